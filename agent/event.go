@@ -1,0 +1,76 @@
+package agent
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Event is something that happened in a run.
+type Event struct {
+	// Cursor resumes a watch after this event.
+	Cursor string    `json:"cursor"`
+	RunID  string    `json:"run_id"`
+	Time   time.Time `json:"time"`
+	Type   EventType `json:"type"`
+	Data   EventData `json:"data"`
+}
+
+// EventType says which fields of an event's data are set.
+type EventType string
+
+// Live events are sent only to those watching at the time, and may have gaps.
+const (
+	EventText       EventType = "text"        // Turn, Offset, Text
+	EventTextReset  EventType = "text_reset"  // Turn: the text so far is void
+	EventToolOutput EventType = "tool_output" // Turn, ID, Tool, Offset, Text
+)
+
+// Stored events reach every watcher, in order and once.
+const (
+	EventMessage      EventType = "message"       // Turn, Role, Text
+	EventToolStarted  EventType = "tool_started"  // Turn, ID, Tool, Text (a summary of the call)
+	EventToolFinished EventType = "tool_finished" // Turn, ID, Tool, Failed, Text (a preview of the result)
+	EventPending      EventType = "pending"       // Pending
+	EventDecided      EventType = "decided"       // ID, By, Text (the decision)
+	EventCompacted    EventType = "compacted"     // Turn, Text
+	EventUsage        EventType = "usage"         // Turn, Usage
+	EventDone         EventType = "done"          // Result
+)
+
+// EventData is an event's content.
+type EventData struct {
+	Turn int    `json:"turn,omitempty"`
+	ID   string `json:"id,omitempty"`
+	Role string `json:"role,omitempty"`
+	Tool string `json:"tool,omitempty"`
+	Text string `json:"text,omitempty"`
+	// Offset is where Text begins in the whole of the live text, in bytes.
+	Offset  int      `json:"offset,omitempty"`
+	Failed  bool     `json:"failed,omitempty"`
+	By      string   `json:"by,omitempty"`
+	Pending *Pending `json:"pending,omitempty"`
+	Usage   *Usage   `json:"usage,omitempty"`
+	Result  *Result  `json:"result,omitempty"`
+	// Metadata is the request's. Only webhooks carry it.
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// Message is an entry of a transcript.
+type Message struct {
+	RunID string    `json:"run_id"`
+	Turn  int       `json:"turn"`
+	Time  time.Time `json:"time"`
+	// Role is "user", "assistant" or "tool", or "compaction" where the context was shrunk.
+	Role  string     `json:"role"`
+	Text  string     `json:"text"`
+	Calls []ToolCall `json:"calls,omitempty"`
+	// CallID names the call that a tool message answers.
+	CallID string `json:"call_id,omitempty"`
+}
+
+// ToolCall is a model's request to use a tool.
+type ToolCall struct {
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+}

@@ -1,0 +1,165 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"regexp"
+	"strings"
+)
+
+const (
+	maxRequestBytes  = 1 << 20
+	maxMetadataBytes = 16 << 10
+	maxScopeBytes    = 200
+	maxRoles         = 32
+	maxRoleRetries   = 5
+	maxListed        = 256 // targets, and writable paths
+	maxCommands      = 32  // checks, and setup commands
+)
+
+var roleName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// ParseRequest decodes and validates a request's JSON. It refuses unknown fields and more than
+// 1 MiB. The error is an [*Error] with code [CodeInvalidRequest].
+func ParseRequest(data []byte) (Request, error) {
+	var r Request
+	if len(data) > maxRequestBytes {
+		return r, Errorf(CodeInvalidRequest, "the request is %d bytes, over the limit of 1 MiB; put large inputs in the workspace", len(data))
+	}
+	if err := decodeStrict(data, &r); err != nil {
+		return r, Errorf(CodeInvalidRequest, "cannot read the request: %s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if strings.TrimSpace(r.Prompt) == "" {
+		return r, Errorf(CodeInvalidRequest, "the request has no prompt")
+	}
+	for _, err := range []error{r.checkChoices(), r.checkSizes(), r.checkWorkspace(), r.Budget.check(), checkRoles(r.Roles)} {
+		if err != nil {
+			return r, Errorf(CodeInvalidRequest, "%v", err)
+		}
+	}
+	return r, nil
+}
+
+func decodeStrict[T any](data []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("there is more after the JSON value")
+	}
+	return nil
+}
+
+func (r Request) checkChoices() error {
+	if p := r.Tools.Profile; p != "" && p != ProfileWorkspace && p != ProfileReasoning {
+		return fmt.Errorf("tools.profile is %q; use %q or %q", p, ProfileWorkspace, ProfileReasoning)
+	}
+	if r.Tools.Profile == ProfileReasoning && len(r.Tools.Only) > 0 {
+		return errors.New(`tools.only names tools, but profile "reasoning" has none`)
+	}
+	if r.OnUnknown != "" && r.OnUnknown != Park && r.OnUnknown != Stop {
+		return fmt.Errorf("on_unknown is %q; use %q or %q", r.OnUnknown, Park, Stop)
+	}
+	for i, image := range r.Images {
+		if !strings.HasPrefix(image, "https://") && !strings.HasPrefix(image, "data:image/") {
+			return fmt.Errorf("images[%d] must be an https: URL or a data:image/ URL", i)
+		}
+	}
+	named := map[string]bool{}
+	for i, check := range r.Checks {
+		if check.Name == "" || strings.TrimSpace(check.Command) == "" || named[check.Name] {
+			return fmt.Errorf("checks[%d] needs a command and a name of its own", i)
+		}
+		named[check.Name] = true
+	}
+	return nil
+}
+
+func (r Request) checkSizes() error {
+	metadata, _ := json.Marshal(r.Metadata)
+	var w Workspace
+	if r.Workspace != nil {
+		w = *r.Workspace
+	}
+	for _, field := range []struct {
+		name, unit  string
+		size, limit int
+	}{
+		{"metadata", "bytes", len(metadata), maxMetadataBytes},
+		{"scope.tenant", "bytes", len(r.Scope.Tenant), maxScopeBytes},
+		{"scope.project", "bytes", len(r.Scope.Project), maxScopeBytes},
+		{"scope.session", "bytes", len(r.Scope.Session), maxScopeBytes},
+		{"targets", "entries", len(r.Targets), maxListed},
+		{"checks", "entries", len(r.Checks), maxCommands},
+		{"roles", "entries", len(r.Roles), maxRoles},
+		{"workspace.setup", "entries", len(w.Setup), maxCommands},
+		{"workspace.writable", "entries", len(w.Writable), maxListed},
+	} {
+		if field.size > field.limit {
+			return fmt.Errorf("%s has %d %s, over the limit of %d", field.name, field.size, field.unit, field.limit)
+		}
+	}
+	if strings.ContainsRune(r.Scope.Tenant+r.Scope.Project+r.Scope.Session, 0) {
+		return errors.New("scope contains a NUL character")
+	}
+	return nil
+}
+
+func (r Request) checkWorkspace() error {
+	w := r.Workspace
+	switch {
+	case w == nil && r.Agent == "" && len(r.Targets)+len(r.Checks) > 0:
+		return errors.New("targets and checks need a workspace")
+	case w == nil:
+		return nil
+	case w.Root != "" && !path.IsAbs(w.Root):
+		return fmt.Errorf("workspace.root %q is not an absolute path", w.Root)
+	case w.Git != nil && w.Root != "":
+		return errors.New("workspace.git clones into a managed or remote workspace; leave out workspace.root")
+	case w.Git != nil && w.Git.URL == "":
+		return errors.New("workspace.git has no url")
+	case w.Exact && !r.Hermetic && r.Agent == "":
+		return errors.New("workspace.exact requires hermetic")
+	case w.Exact && len(w.Writable) == 0:
+		return errors.New("workspace.exact needs the files in workspace.writable")
+	}
+	return nil
+}
+
+func (b Budget) check() error {
+	return nonNegative("budget", b.MaxTurns, b.MaxToolCalls, b.MaxPromptTokens, b.MaxCompletionTokens, b.MaxUnknownCalls)
+}
+
+func checkRoles(roles []Role) error {
+	named := map[string]bool{}
+	for _, role := range roles {
+		switch {
+		case !roleName.MatchString(role.Name):
+			return fmt.Errorf("role name %q must be 1 to 64 letters, digits, _ or -", role.Name)
+		case named[role.Name]:
+			return fmt.Errorf("role %q is declared twice", role.Name)
+		case role.MaxRetries > maxRoleRetries:
+			return fmt.Errorf("role %q has max_retries %d, over the limit of %d", role.Name, role.MaxRetries, maxRoleRetries)
+		}
+		named[role.Name] = true
+		if err := nonNegative("role "+role.Name, role.MaxTurns, role.MaxToolCalls, role.MaxTotalTokens, &role.MaxRetries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func nonNegative(owner string, limits ...*int) error {
+	for _, limit := range limits {
+		if limit != nil && *limit < 0 {
+			return fmt.Errorf("%s has a negative limit, %d", owner, *limit)
+		}
+	}
+	return nil
+}

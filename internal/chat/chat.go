@@ -1,0 +1,57 @@
+// Package chat is the form in which a conversation is stored, whatever the provider.
+package chat
+
+import "encoding/json"
+
+// Role is who speaks in a message.
+type Role string
+
+// The roles. The system prompt is not part of a conversation.
+const (
+	User      Role = "user"
+	Assistant Role = "assistant"
+	Tool      Role = "tool"
+)
+
+// Message is one turn of a conversation.
+type Message struct {
+	Role   Role     `json:"role"`
+	Text   string   `json:"text,omitempty"`
+	Images []string `json:"images,omitempty"`
+	Calls  []Call   `json:"calls,omitempty"`
+	// CallID is the id of the call that a tool message answers.
+	CallID string `json:"call_id,omitempty"`
+	// Opaque holds an assistant message's reasoning and signatures. Only the provider that
+	// Origin names gets it back.
+	Opaque json.RawMessage `json:"opaque,omitempty"`
+	Origin string          `json:"origin,omitempty"`
+	// Keep marks a message that compaction must carry over: a task, a loaded skill.
+	Keep bool `json:"keep,omitempty"`
+	// Artifact holds the whole of a tool result, once its text has been cut or trimmed.
+	Artifact string `json:"artifact,omitempty"`
+}
+
+// Call is a model's request to use a tool.
+type Call struct {
+	// ID pairs the call with its result on the wire, and identifies nothing else.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Arguments is what the model wrote, which need not be valid JSON.
+	Arguments string `json:"arguments"`
+	// Opaque holds the call's signature. See [Message.Opaque].
+	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// Definition is a tool as a model sees it.
+type Definition struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+}
+
+// Request is everything that a model is shown.
+type Request struct {
+	System   string
+	Tools    []Definition
+	Messages []Message
+}

@@ -1,0 +1,121 @@
+// Package tools is the shape that every tool has inside the worker, wherever it comes from.
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/workspace"
+)
+
+// Spec is what a run pins about a tool when it starts.
+type Spec struct {
+	chat.Definition
+	Class agent.Class `json:"class"`
+	// Guidance joins the system prompt of runs that offer the tool.
+	Guidance string `json:"guidance,omitempty"`
+	// Timeout is the longest that any one call may take.
+	Timeout time.Duration `json:"timeout"`
+	// InWorkspace sends calls to where the run's workspace is.
+	InWorkspace bool `json:"in_workspace,omitempty"`
+}
+
+// Tool is a Spec with its behaviour.
+type Tool struct {
+	Spec
+	// Prepare works out what a call would do, and changes nothing. The model sees its error.
+	Prepare func(ctx context.Context, call Call) (Action, error)
+	// Probe, if set, looks for evidence of a call whose outcome was lost. It is given the
+	// action's Intent, and the Key and Attempt of the lost call. It must not act.
+	Probe func(ctx context.Context, call Call, intent json.RawMessage) (Finding, error)
+	// Stop, if set, ends work that outlives the action's context. Otherwise it is like Probe.
+	Stop func(ctx context.Context, call Call, intent json.RawMessage) (Finding, error)
+}
+
+// Action is a prepared call.
+type Action struct {
+	// Intent is journalled before Do is called, for Probe to read.
+	Intent json.RawMessage
+	// Timeout, if not zero, shortens the tool's.
+	Timeout time.Duration
+	// Do acts. Its context ends at the timeout or when the run is canceled, and not when the
+	// worker loses touch with Temporal. Unless the tool is a read, an error leaves the outcome
+	// unknown if it wraps neither [agent.ErrRejected] nor [agent.ErrFailed].
+	Do func(ctx context.Context) (Result, error)
+}
+
+// Call is one attempt at a tool, and the means that the run gives it.
+type Call struct {
+	agent.Call
+	Attempt int
+	// Arguments have passed the tool's schema.
+	Arguments json.RawMessage
+
+	// Files and Jobs are set for a tool that works in the workspace.
+	Files workspace.Files
+	Jobs  job.Runner
+	// Seen returns the digest that a file had when the session last read or wrote it, or "".
+	Seen func(ctx context.Context, path string) (string, error)
+	// OwnsJob reports whether the run has a background job of this id.
+	OwnsJob func(ctx context.Context, id string) (bool, error)
+	// SaveArtifact stores content for the session, and LoadArtifact reads it back.
+	SaveArtifact func(ctx context.Context, content []byte) (id string, err error)
+	LoadArtifact func(ctx context.Context, id string) ([]byte, error)
+	// Live, if set, shows output to watchers. It never blocks.
+	Live func(text string)
+
+	// Reply is set when the call goes on after a [Result.Question]. It is then a new effect,
+	// with a Key of its own.
+	Reply *Reply
+}
+
+// Result is the definite end of a call. The worker redacts its text and cuts it to size.
+type Result struct {
+	Text string `json:"text"`
+	// Failed marks a result that reports an error.
+	Failed bool `json:"failed,omitempty"`
+	// Harmless is set where it is proven that the call changed nothing.
+	Harmless bool `json:"harmless,omitempty"`
+	// Keep carries the result through compaction.
+	Keep bool `json:"keep,omitempty"`
+	// Changed lists the workspace paths that the call changed.
+	Changed []string `json:"changed,omitempty"`
+	// Seen maps the paths that the model now knows to their digests.
+	Seen map[string]string `json:"seen,omitempty"`
+	// ExitStatus is set for a command that ended.
+	ExitStatus *int `json:"exit_status,omitempty"`
+	// JobStarted names a job that the call left running, and JobEnded one whose end it reports.
+	JobStarted string `json:"job_started,omitempty"`
+	JobEnded   string `json:"job_ended,omitempty"`
+	// Question, if set, must be answered by a person before the call can go on.
+	Question *Question `json:"question,omitempty"`
+}
+
+// Question is a tool's request for a person's input.
+type Question struct {
+	Text string `json:"text"`
+	// State comes back to the tool in the [Reply].
+	State json.RawMessage `json:"state,omitempty"`
+}
+
+// Reply is a person's answer to a [Question].
+type Reply struct {
+	Question
+	Answer string
+}
+
+// Finding is what a probe found.
+type Finding struct {
+	Proof agent.Proof
+	// Running means that the work is provably still under way, so that it is worth waiting.
+	Running bool
+	// Result is the call's true result, with [agent.ProofApplied].
+	Result Result
+	// Note tells a person what was seen, and LastOutput what the action last printed.
+	Note       string
+	LastOutput string
+}

@@ -1,0 +1,60 @@
+// Package workspace gives tools a directory that no path can leave.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"time"
+)
+
+// Files is a workspace's directory, on this host or in a sandbox. Paths are relative to its
+// root, slash-separated and clean. A missing file is [fs.ErrNotExist].
+type Files interface {
+	// Root is the directory's absolute path where it lives, as commands see it.
+	Root() string
+	// Resolve returns the path that is left once every symbolic link in path is followed.
+	// The file need not exist. It returns [ErrOutside] if that leaves the workspace.
+	Resolve(ctx context.Context, path string) (string, error)
+	Stat(ctx context.Context, path string) (Entry, error)
+	// List returns a directory's entries in order of name. It follows no link among them.
+	List(ctx context.Context, dir string) ([]Entry, error)
+	// Walk yields everything below dir, but for .git and what lies behind links.
+	Walk(ctx context.Context, dir string) iter.Seq2[Entry, error]
+	// Open opens a regular file.
+	Open(ctx context.Context, path string) (io.ReadCloser, error)
+	// Writable returns why path may not be written, or nil.
+	Writable(ctx context.Context, path string) error
+	// Write stages, syncs and renames. Unless the error is [ErrUncertain], a failed write
+	// has left the file as it was.
+	Write(ctx context.Context, w Write) error
+}
+
+// Entry describes a file, a directory or a link.
+type Entry struct {
+	Path    string
+	Mode    fs.FileMode
+	Size    int64
+	ModTime time.Time
+}
+
+// Write replaces or creates one file, with its parent directories. An existing file keeps
+// its mode.
+type Write struct {
+	Path    string
+	Content []byte
+	// Before is the SHA-256, in hex, that the file must have. Empty means that it must not exist.
+	Before string
+	// Staging is the name, in Path's directory, under which the content waits for its rename.
+	Staging string
+}
+
+// The ways in which a workspace refuses.
+var (
+	ErrOutside   = errors.New("the path leaves the workspace")
+	ErrReadOnly  = errors.New("the path is not in workspace.writable")
+	ErrChanged   = errors.New("the file has changed")
+	ErrUncertain = errors.New("the write may have happened")
+)
