@@ -93,6 +93,9 @@ type Result struct {
 	JobEnded   string `json:"job_ended,omitempty"`
 	// Question, if set, must be answered by a person before the call can go on.
 	Question *Question `json:"question,omitempty"`
+	// Follow, if set, holds the arguments for the read that waits for the work to end. That
+	// read's result then replaces this one.
+	Follow json.RawMessage `json:"follow,omitempty"`
 }
 
 // Question is a tool's request for a person's input.

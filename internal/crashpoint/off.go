@@ -1,0 +1,11 @@
+//go:build !crashpoints
+
+// Package crashpoint marks the moments at which the crash tests stop a worker. Without the
+// build tag crashpoints, as in every release, it does nothing.
+package crashpoint
+
+// At marks a moment.
+func At(string) {}
+
+// Mutated reports whether a test has asked for a guard to be taken out.
+func Mutated(string) bool { return false }
