@@ -1,0 +1,138 @@
+// Package redact takes the worker's secrets out of text before it is stored or shown.
+package redact
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	mark = "[redacted]"
+	// A secret shorter than minSecret would match ordinary text.
+	minSecret = 8
+	// maxAdded and maxAddedBytes bound what [Redactor.Add] remembers.
+	maxAdded      = 1024
+	maxAddedBytes = 1 << 20
+)
+
+// Redactor replaces secrets, as written and as escaped in JSON or a URL. It is safe for
+// concurrent use. A nil Redactor changes no text.
+type Redactor struct {
+	fixed []string
+
+	mu    sync.RWMutex
+	added []string // the least recently added first
+	bytes int
+}
+
+// New returns a Redactor that never forgets these secrets. Those under 8 bytes are ignored.
+func New(secrets ...string) *Redactor {
+	r := &Redactor{}
+	for _, secret := range secrets {
+		r.fixed = append(r.fixed, forms(secret)...)
+	}
+	return r
+}
+
+// Add remembers a secret that turned up while running, such as a tenant's key. Past 1,024
+// forms or 1 MiB the least recently added is forgotten, so call Add at each use.
+func (r *Redactor) Add(secret string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, form := range forms(secret) {
+		if i := slices.Index(r.added, form); i >= 0 {
+			r.forget(i)
+		}
+		r.added = append(r.added, form)
+		r.bytes += len(form)
+	}
+	for len(r.added) > maxAdded || r.bytes > maxAddedBytes && len(r.added) > 1 {
+		r.forget(0)
+	}
+}
+
+func (r *Redactor) forget(i int) {
+	r.bytes -= len(r.added[i])
+	r.added = slices.Delete(r.added, i, i+1)
+}
+
+func forms(secret string) []string {
+	if secret = strings.TrimSpace(secret); len(secret) < minSecret {
+		return nil
+	}
+	quoted, _ := json.Marshal(secret) // a string always encodes
+	all := []string{secret, string(quoted[1 : len(quoted)-1]), url.QueryEscape(secret)}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// String returns s with every secret replaced by "[redacted]".
+func (r *Redactor) String(s string) string { return r.replace(s, false) }
+
+// Partial is String for text that is still growing: it also leaves off an ending that could
+// be the start of a secret. Partial(s) is a prefix of Partial(s+more) and of String(s+more).
+func (r *Redactor) Partial(s string) string { return r.replace(s, true) }
+
+type span struct{ start, end int }
+
+// replace finds all matches before it replaces any, so that secrets that overlap leave no piece.
+func (r *Redactor) replace(s string, growing bool) string {
+	if r == nil {
+		return s
+	}
+	var found []span
+	settled := len(s)
+	r.mu.RLock()
+	for _, secrets := range [][]string{r.fixed, r.added} {
+		for _, secret := range secrets {
+			found = appendMatches(found, s, secret)
+			if growing {
+				settled = min(settled, unfinished(s, secret))
+			}
+		}
+	}
+	r.mu.RUnlock()
+	if len(found) == 0 {
+		return s[:settled]
+	}
+
+	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	done := 0
+	for _, match := range found {
+		if match.start >= settled {
+			break
+		}
+		if match.start >= done {
+			out.WriteString(s[done:match.start])
+			out.WriteString(mark)
+		}
+		done = max(done, match.end)
+	}
+	out.WriteString(s[min(done, settled):settled])
+	return out.String()
+}
+
+func appendMatches(found []span, s, secret string) []span {
+	for from := 0; ; from++ {
+		i := strings.Index(s[from:], secret)
+		if i < 0 {
+			return found
+		}
+		from += i
+		found = append(found, span{from, from + len(secret)})
+	}
+}
+
+// unfinished returns where the longest ending of s that could grow into secret begins.
+func unfinished(s, secret string) int {
+	start := max(len(s)-len(secret)+1, 0)
+	for !strings.HasPrefix(secret, s[start:]) {
+		start++
+	}
+	return start
+}
