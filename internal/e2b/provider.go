@@ -1,0 +1,165 @@
+package e2b
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptrace"
+	"regexp"
+	"sync/atomic"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+)
+
+type provider struct {
+	config Config
+	key    string
+}
+
+// record is a sandbox as the control plane describes it. Listings leave out the last two fields.
+type record struct {
+	ID        string            `json:"sandboxID"`
+	State     string            `json:"state"`
+	Metadata  map[string]string `json:"metadata"`
+	StartedAt time.Time         `json:"startedAt"`
+	EndAt     time.Time         `json:"endAt"`
+	Token     string            `json:"envdAccessToken"`
+	Domain    string            `json:"domain"`
+}
+
+func (r record) info() agent.SandboxInfo {
+	return agent.SandboxInfo{ID: r.ID, Paused: r.paused(), Metadata: r.Metadata, StartedAt: r.StartedAt, EndsAt: r.EndAt}
+}
+
+func (r record) paused() bool { return r.State == "paused" }
+
+type createRequest struct {
+	Template string            `json:"templateID"`
+	Timeout  int               `json:"timeout"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Without Secure, anyone who knows the id can run commands.
+	Secure   bool `json:"secure"`
+	Internet bool `json:"allow_internet_access"`
+	Network  struct {
+		AllowPublicTraffic bool `json:"allowPublicTraffic"`
+	} `json:"network"`
+}
+
+type leaseRequest struct {
+	Timeout int `json:"timeout"`
+}
+
+func seconds(lease time.Duration) int { return int(math.Ceil(lease.Seconds())) }
+
+func (p *provider) Binding() string {
+	return fmt.Sprintf("e2b api_url=%s template=%s network=%t", p.config.APIURL, p.config.Template, p.config.Network)
+}
+
+func (p *provider) Create(ctx context.Context, metadata map[string]string, lease time.Duration) (string, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	request := createRequest{
+		Template: p.config.Template, Timeout: seconds(lease), Metadata: metadata,
+		Secure: true, Internet: p.config.Network,
+	}
+	var created record
+	_, err := p.call(ctx, unpooled, http.MethodPost, "/sandboxes", request, &created)
+	switch {
+	case err != nil && (!connected.Load() || refused(err)):
+		return "", fmt.Errorf("e2b: create a sandbox: %w: %w", agent.ErrRejected, err)
+	case err != nil:
+		return "", fmt.Errorf("e2b: create a sandbox: %w", err)
+	case !wellFormed(created.ID):
+		return "", errors.New("e2b: create a sandbox: the reply has no valid sandbox id")
+	}
+	return created.ID, nil
+}
+
+// refused reports whether a create's answer is one that E2B gives before it starts a sandbox.
+func refused(err error) bool {
+	failure, ok := errors.AsType[*statusError](err)
+	if !ok {
+		return false
+	}
+	switch failure.status {
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusTooManyRequests:
+		return true
+	case http.StatusServiceUnavailable:
+		return failure.ErrorCode == "sandbox_capacity_unavailable" || failure.ErrorCode == "sandbox_no_compatible_node"
+	}
+	return false
+}
+
+func (p *provider) Get(ctx context.Context, id string) (agent.SandboxInfo, error) {
+	found, err := p.get(ctx, id)
+	return found.info(), err
+}
+
+func (p *provider) get(ctx context.Context, id string) (found record, err error) {
+	err = p.callSandbox(ctx, http.MethodGet, id, "", nil, &found)
+	return found, describe("look up", id, err)
+}
+
+func (p *provider) Renew(ctx context.Context, id string, lease time.Duration) error {
+	err := p.callSandbox(ctx, http.MethodPost, id, "/timeout", leaseRequest{seconds(lease)}, nil)
+	if errors.Is(err, agent.ErrSandboxNotFound) {
+		// This route says the same of a paused sandbox.
+		var found record
+		if found, err = p.get(ctx, id); err != nil || found.paused() {
+			return err
+		}
+		err = errors.New("it was changing state; try again")
+	}
+	return describe("renew", id, err)
+}
+
+func (p *provider) Pause(ctx context.Context, id string) error {
+	err := p.callSandbox(ctx, http.MethodPost, id, "/pause", struct{}{}, nil)
+	if answered(err, http.StatusConflict) {
+		// Either it is paused already, or it cannot be.
+		if found, err := p.get(ctx, id); err != nil || found.paused() {
+			return err
+		}
+	}
+	return describe("pause", id, err)
+}
+
+func (p *provider) Resume(ctx context.Context, id string, lease time.Duration) error {
+	return describe("resume", id, p.callSandbox(ctx, http.MethodPost, id, "/connect", leaseRequest{seconds(lease)}, nil))
+}
+
+func (p *provider) Kill(ctx context.Context, id string) error {
+	err := p.callSandbox(ctx, http.MethodDelete, id, "", nil, nil)
+	if errors.Is(err, agent.ErrSandboxNotFound) {
+		return nil
+	}
+	return describe("kill", id, err)
+}
+
+func (p *provider) Open(id string) agent.Sandbox { return &sandbox{provider: p, id: id} }
+
+// An id may come from a person, and goes into paths and host names.
+var wellFormed = regexp.MustCompile(`^[a-z0-9]{1,63}$`).MatchString
+
+func (p *provider) callSandbox(ctx context.Context, method, id, route string, in, out any) error {
+	if !wellFormed(id) {
+		return agent.ErrSandboxNotFound
+	}
+	_, err := p.call(ctx, pooled, method, "/sandboxes/"+id+route, in, out)
+	if answered(err, http.StatusNotFound) {
+		return agent.ErrSandboxNotFound
+	}
+	return err
+}
+
+func describe(action, id string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("e2b: %s sandbox %q: %w", action, id, err)
+}
