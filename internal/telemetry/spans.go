@@ -1,0 +1,61 @@
+package telemetry
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/reckon/reckon/agent"
+)
+
+const scope = "github.com/reckon/reckon"
+
+// StartChat starts the span of a model call on the global provider. The span records that the
+// call failed but not the error's text, in which a provider may quote the prompt.
+func StartChat(ctx context.Context, model, runID string) (_ context.Context, end func(agent.Tokens, error)) {
+	model = label(model)
+	ctx, span := otel.Tracer(scope).Start(ctx, "chat "+model,
+		trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithAttributes(
+			semconv.GenAIOperationNameChat,
+			semconv.GenAIProviderNameOpenAI, // the wire format, whoever serves it
+			semconv.GenAIRequestModel(model),
+			attribute.String("reckon.run.id", runID),
+		))
+	return ctx, func(tokens agent.Tokens, err error) {
+		if tokens != (agent.Tokens{}) {
+			span.SetAttributes(
+				semconv.GenAIUsageInputTokens(tokens.PromptTokens),
+				semconv.GenAIUsageOutputTokens(tokens.CompletionTokens),
+				semconv.GenAIUsageCacheReadInputTokens(tokens.CachedTokens),
+				semconv.GenAIUsageReasoningOutputTokens(tokens.ReasoningTokens),
+			)
+		}
+		if err != nil {
+			span.SetAttributes(semconv.ErrorType(err))
+			span.SetStatus(codes.Error, "the model call failed")
+		}
+		span.End()
+	}
+}
+
+// StartTool starts the span of the tool call that key identifies, on the global provider.
+func StartTool(ctx context.Context, tool, key string) (_ context.Context, end func(failed bool)) {
+	tool = label(tool)
+	ctx, span := otel.Tracer(scope).Start(ctx, "execute_tool "+tool, trace.WithAttributes(
+		semconv.GenAIOperationNameExecuteTool,
+		semconv.GenAIToolName(tool),
+		semconv.GenAIToolCallID(key),
+	))
+	return ctx, func(failed bool) {
+		if failed {
+			span.SetAttributes(semconv.ErrorTypeKey.String("tool_error"))
+			span.SetStatus(codes.Error, "the tool failed")
+		}
+		span.End()
+	}
+}
