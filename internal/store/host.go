@@ -1,0 +1,33 @@
+package store
+
+import (
+	"time"
+
+	"github.com/reckon/reckon/agent"
+)
+
+// Host is a data directory, and the workers that share it.
+type Host struct {
+	ID   string    `json:"id"`
+	Name string    `json:"name"`
+	Seen time.Time `json:"seen"`
+	// Lost is set once a person has declared the host gone. It can then claim nothing.
+	Lost *agent.HostLoss `json:"lost,omitempty"`
+}
+
+// Host loads a host.
+func (tx *Tx) Host(id string) (Host, bool) {
+	return body[Host](tx, `SELECT body FROM hosts WHERE id = $1`, id)
+}
+
+// Hosts returns every host that has used the store.
+func (tx *Tx) Hosts() []Host { return bodies[Host](tx, `SELECT body FROM hosts ORDER BY id`) }
+
+// UpdateHost changes a host's record, which it creates if need be.
+func (tx *Tx) UpdateHost(id string, change func(*Host)) {
+	tx.Lock("host " + id)
+	host, _ := tx.Host(id)
+	host.ID = id
+	change(&host)
+	tx.exec(`INSERT INTO hosts VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET body = excluded.body`, id, encode(tx, host))
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/policy"
+)
+
+// ErrEnded means that the run has ended or is stopping, so that nothing more may start for it.
+var ErrEnded = errors.New("the run has ended")
+
+// Run is what changes about a run. What is fixed at its start is in its plan.
+type Run struct {
+	Key     string      `json:"key"`
+	ID      string      `json:"id"`
+	Session string      `json:"session"`
+	Scope   agent.Scope `json:"scope"`
+	// Parent and Root are the keys of a child's ancestors.
+	Parent string `json:"parent,omitempty"`
+	Root   string `json:"root,omitempty"`
+	// Host has the run's local workspace. Lease is that directory, if the run may change it.
+	Host    string    `json:"host,omitempty"`
+	Lease   string    `json:"lease,omitempty"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+
+	// Executions lists the Temporal executions that have worked on the run. Those before Epoch
+	// may no longer do so.
+	Executions []string `json:"executions"`
+	Epoch      int      `json:"epoch,omitempty"`
+	// Stopping refuses new claims, and tells actions under way to stop.
+	Stopping bool `json:"stopping,omitempty"`
+
+	// Step is the last one with a reply, and Closed the last whose results are in the transcript.
+	Step   int `json:"step"`
+	Closed int `json:"closed"`
+	// Head is the session's head as the run left it.
+	Head string `json:"head,omitempty"`
+
+	Usage agent.Usage `json:"usage"`
+	// Turns counts the children's too. Reserved is what each live child may yet spend.
+	Turns    int                       `json:"turns"`
+	Reserved map[string]policy.Amounts `json:"reserved,omitempty"`
+	Charges  int                       `json:"charges,omitempty"`
+	// InFlight is the estimated cost of a model call that has been sent and not answered.
+	InFlight *agent.Usage `json:"in_flight,omitempty"`
+	// Counted is the provider's last count of the context, and CountedMessages its length then.
+	Counted         int `json:"counted,omitempty"`
+	CountedMessages int `json:"counted_messages,omitempty"`
+	// Compacted is the step and try of the last compaction.
+	Compacted [2]int          `json:"compacted,omitzero"`
+	Patience  policy.Patience `json:"patience,omitzero"`
+
+	Planning bool     `json:"planning,omitempty"`
+	Granted  []string `json:"granted,omitempty"`
+	// Revealed lists the deferred tools that tool_search has found.
+	Revealed []string `json:"revealed,omitempty"`
+	// Touched is set once a child may have changed the world.
+	Touched bool `json:"touched,omitempty"`
+	// First and Last are checkpoints of the workspace: before the run changed it, and at its end.
+	First string `json:"first,omitempty"`
+	Last  string `json:"last,omitempty"`
+
+	// Result fills up as the run goes, and is complete once it has ended.
+	Result agent.Result `json:"result"`
+}
+
+// Live reports whether the run has not ended.
+func (r Run) Live() bool { return r.Ended.IsZero() }
+
+// Left returns what the run may yet spend of its limits.
+func (r Run) Left(limits policy.Amounts) policy.Amounts {
+	left := limits.Less(policy.Spent(r.Usage, r.Turns))
+	for _, reserved := range r.Reserved {
+		left = left.Less(reserved)
+	}
+	return left
+}
+
+// End fences every execution that has worked on the run.
+func (r *Run) End() { r.Ended, r.Epoch = time.Now(), len(r.Executions) }
+
+// Run loads a run by its key.
+func (tx *Tx) Run(key string) (Run, bool) {
+	return body[Run](tx, `SELECT body FROM runs WHERE run_key = $1`, key)
+}
+
+// LockRun loads a run with its session locked.
+func (tx *Tx) LockRun(key string) (Run, bool) {
+	if tx.store.postgres {
+		session, _ := value[string](tx, `SELECT session_id FROM runs WHERE run_key = $1`, key)
+		tx.Lock(session)
+	}
+	return tx.Run(key)
+}
+
+// LatestRun loads the last run to have had this id.
+func (tx *Tx) LatestRun(id string) (Run, bool) {
+	return body[Run](tx, `SELECT body FROM runs WHERE run_id = $1 ORDER BY started DESC LIMIT 1`, id)
+}
+
+// LiveRuns returns the runs that have not recorded an end.
+func (tx *Tx) LiveRuns() []Run { return bodies[Run](tx, `SELECT body FROM runs WHERE live = 1`) }
+
+// PutRun stores a run.
+func (tx *Tx) PutRun(r Run) {
+	tx.exec(`INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run_key) DO UPDATE SET live = excluded.live, body = excluded.body`,
+		r.Key, r.ID, r.Session, flag(r.Live()), r.Started.UnixMilli(), encode(tx, r))
+}
+
+// Owner is one Temporal execution of a run.
+type Owner struct{ Key, Execution string }
+
+// Own locks a run and its session for an execution that may still work on them. It returns
+// [ErrEnded] to one that was fenced. A new execution of an ended run, which a reset or a retry
+// makes, takes the session again unless another run has had it since.
+func (tx *Tx) Own(o Owner) (Run, Session, error) {
+	run, found := tx.LockRun(o.Key)
+	session, kept := tx.Session(run.Session)
+	if !found || !kept {
+		return run, session, agent.Errorf(agent.CodeSessionMoved, "the run's records have been deleted from the store")
+	}
+	known := slices.Index(run.Executions, o.Execution)
+	switch {
+	case known >= run.Epoch:
+		return run, session, nil
+	case known >= 0:
+		return run, session, ErrEnded
+	case session.Owner != run.Key || !run.Live() && session.Head != run.Head:
+		return run, session, agent.Errorf(agent.CodeSessionMoved, "the session has moved on since this run last had it; start a new run")
+	}
+	if !run.Live() {
+		if holder, held := tx.LeaseHolder(run); held {
+			return run, session, agent.Errorf(agent.CodeWorkspaceBusy, "run %s is working in %s", holder.ID, holder.Lease)
+		}
+	}
+	run.Executions, run.Ended, run.Stopping = append(run.Executions, o.Execution), time.Time{}, false
+	tx.PutRun(run)
+	return run, session, nil
+}
+
+// LeaseHolder finds another live run that may change the run's workspace, or a directory
+// above or below it. No other transaction can take a lease on that host until this one ends.
+func (tx *Tx) LeaseHolder(run Run) (Run, bool) {
+	if run.Lease == "" {
+		return Run{}, false
+	}
+	tx.Lock("leases on " + run.Host)
+	for _, other := range tx.LiveRuns() {
+		if other.Key != run.Key && other.Host == run.Host && other.Lease != "" && (within(run.Lease, other.Lease) || within(other.Lease, run.Lease)) {
+			return other, true
+		}
+	}
+	return Run{}, false
+}
+
+func within(dir, top string) bool { return strings.HasPrefix(dir+"/", top+"/") }
+
+// Plan loads what a run pinned at its start.
+func (tx *Tx) Plan(key string) (json.RawMessage, bool) {
+	return body[json.RawMessage](tx, `SELECT body FROM plans WHERE run_key = $1`, key)
+}
+
+// PutPlan stores a run's plan. The first one stays.
+func (tx *Tx) PutPlan(key string, plan json.RawMessage) {
+	tx.exec(`INSERT INTO plans VALUES ($1, $2) ON CONFLICT DO NOTHING`, key, string(plan))
+}
+
+// Charge adds to a run's usage, and to the ledger that outlives the run. The caller stores
+// the run.
+func (tx *Tx) Charge(r *Run, usage agent.Usage) {
+	r.Usage = policy.Sum(r.Usage, usage)
+	r.Charges++
+	tx.exec(`INSERT INTO charges VALUES ($1, $2, $3, $4, $5)`, r.Key, r.Charges, r.Scope.Tenant, time.Now().UnixMilli(), encode(tx, usage))
+}

@@ -1,0 +1,125 @@
+// Package store keeps what must outlive a worker: transcripts, the effect journal, artifacts,
+// events and usage. The same SQL runs on SQLite and on PostgreSQL.
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	_ "modernc.org/sqlite" // the driver "sqlite"
+)
+
+// format is the newest store format that this release understands. Migrations are additive, so
+// a store refuses an older release only once a migration has raised its "needs_format".
+const format = 1
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Store is an open database.
+type Store struct {
+	// ID tells this store from any other. A run pins it.
+	ID string
+
+	writer, reader *sql.DB
+	postgres       bool
+	statements     sync.Map // statementKey to *sql.Stmt
+}
+
+// Open opens a postgres:// URL or a SQLite file, and brings its schema up to date. Any number
+// of workers may do so at once.
+func Open(ctx context.Context, location string) (*Store, error) {
+	s := &Store{postgres: strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")}
+	open := s.openSQLite
+	if s.postgres {
+		open = s.openPostgres
+	} else if scheme, _, ok := strings.Cut(location, "://"); ok {
+		return nil, fmt.Errorf("the store is a postgres:// URL or the path of a SQLite file, and not %s://", scheme)
+	}
+	err := open(ctx, location)
+	if err == nil {
+		err = s.Write(ctx, s.identify)
+	}
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("open the store: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
+	dsn := (&url.URL{Scheme: "file", Opaque: (&url.URL{Path: path}).EscapedPath()}).String() +
+		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)"
+	if s.writer, err = sql.Open("sqlite", dsn+"&_txlock=immediate"); err != nil {
+		return err
+	}
+	if s.reader, err = sql.Open("sqlite", dsn); err != nil {
+		return err
+	}
+	s.writer.SetMaxOpenConns(1)
+	s.reader.SetMaxOpenConns(4)
+	s.reader.SetMaxIdleConns(4)
+	migrating := flock.New(path + ".lock")
+	if err := migrating.Lock(); err != nil {
+		return err
+	}
+	defer migrating.Close()
+	return s.migrate(ctx, goose.DialectSQLite3)
+}
+
+func (s *Store) openPostgres(ctx context.Context, dsn string) (err error) {
+	if s.writer, err = sql.Open("pgx", dsn); err != nil {
+		return err
+	}
+	s.reader = s.writer
+	s.writer.SetMaxOpenConns(16)
+	s.writer.SetMaxIdleConns(16)
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return err
+	}
+	return s.migrate(ctx, goose.DialectPostgres, goose.WithSessionLocker(locker))
+}
+
+func (s *Store) migrate(ctx context.Context, dialect goose.Dialect, options ...goose.ProviderOption) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, s.writer, files, append(options, goose.WithDisableGlobalRegistry(true))...)
+	if err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+func (s *Store) identify(tx *Tx) error {
+	tx.exec(`INSERT INTO meta VALUES ('id', $1), ('needs_format', $2) ON CONFLICT DO NOTHING`, strings.ToLower(rand.Text()[:12]), strconv.Itoa(format))
+	s.ID, _ = value[string](tx, `SELECT value FROM meta WHERE name = 'id'`)
+	if needs, _ := value[int](tx, `SELECT value FROM meta WHERE name = 'needs_format'`); needs > format {
+		return fmt.Errorf("it needs format %d, and this release knows %d; upgrade reckon", needs, format)
+	}
+	return nil
+}
+
+// Close releases the store's connections.
+func (s *Store) Close() {
+	for _, db := range []*sql.DB{s.writer, s.reader} {
+		if db != nil {
+			_ = db.Close()
+		}
+	}
+}

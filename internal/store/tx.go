@@ -1,0 +1,191 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/reckon/reckon/agent"
+)
+
+// ErrUnavailable wraps every failure of the database itself. The transaction may or may not
+// have committed.
+var ErrUnavailable = errors.New("the store is unavailable")
+
+// Tx is a transaction. Like a bufio.Writer it remembers its first failure: later methods then
+// do nothing and return zero values, and [Store.Write] or [Store.Read] returns that failure.
+// So code inside a transaction must not act on the world.
+type Tx struct {
+	ctx      context.Context
+	tx       *sql.Tx
+	store    *Store
+	db       *sql.DB
+	err      error
+	uncached []string
+}
+
+type statementKey struct {
+	db    *sql.DB
+	query string
+}
+
+// Write runs do in a transaction, and commits it durably unless do returns an error.
+func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
+	return s.transact(ctx, s.writer, nil, do)
+}
+
+// Read runs do on one consistent view of the store.
+func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
+	options := &sql.TxOptions{ReadOnly: true}
+	if s.postgres {
+		options.Isolation = sql.LevelRepeatableRead
+	}
+	return s.transact(ctx, s.reader, options, do)
+}
+
+// Get is [Store.Read] for one value.
+func Get[T any](ctx context.Context, s *Store, get func(*Tx) T) (got T, err error) {
+	err = s.Read(ctx, func(tx *Tx) error {
+		got = get(tx)
+		return nil
+	})
+	return got, err
+}
+
+func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, do func(*Tx) error) error {
+	begun, err := db.BeginTx(ctx, options)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	tx := &Tx{ctx: ctx, tx: begun, store: s, db: db}
+	defer tx.release()
+	if err = do(tx); err == nil && tx.err == nil {
+		tx.check(begun.Commit())
+	}
+	if tx.err != nil {
+		return tx.err
+	}
+	return err
+}
+
+// release ends the transaction. Only then is the connection free to prepare statements on.
+func (tx *Tx) release() {
+	_ = tx.tx.Rollback()
+	for _, query := range tx.uncached {
+		if statement, err := tx.db.PrepareContext(tx.ctx, query); err == nil {
+			if _, raced := tx.store.statements.LoadOrStore(statementKey{tx.db, query}, statement); raced {
+				_ = statement.Close()
+			}
+		}
+	}
+}
+
+func (tx *Tx) prepare(query string) *sql.Stmt {
+	if tx.err != nil {
+		return nil
+	}
+	if cached, ok := tx.store.statements.Load(statementKey{tx.db, query}); ok {
+		return tx.tx.StmtContext(tx.ctx, cached.(*sql.Stmt))
+	}
+	statement, err := tx.tx.PrepareContext(tx.ctx, query)
+	if tx.check(err) {
+		tx.uncached = append(tx.uncached, query)
+	}
+	return statement
+}
+
+func (tx *Tx) check(err error) bool {
+	if err != nil {
+		tx.fail(fmt.Errorf("%w: %w", ErrUnavailable, err))
+	}
+	return tx.err == nil
+}
+
+func (tx *Tx) fail(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
+}
+
+// Lock makes the transactions that lock one name take turns. SQLite's writers always do.
+func (tx *Tx) Lock(name string) {
+	if tx.store.postgres {
+		tx.exec(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, name)
+	}
+}
+
+func (tx *Tx) exec(query string, args ...any) {
+	if statement := tx.prepare(query); statement != nil {
+		_, err := statement.ExecContext(tx.ctx, args...)
+		tx.check(err)
+	}
+}
+
+// values returns the single column of each row.
+func values[T any](tx *Tx, query string, args ...any) []T {
+	statement := tx.prepare(query)
+	if statement == nil {
+		return nil
+	}
+	rows, err := statement.QueryContext(tx.ctx, args...)
+	if !tx.check(err) {
+		return nil
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var one T
+		if !tx.check(rows.Scan(&one)) {
+			return nil
+		}
+		all = append(all, one)
+	}
+	tx.check(rows.Err())
+	return all
+}
+
+func value[T any](tx *Tx, query string, args ...any) (T, bool) {
+	return first(values[T](tx, query, args...))
+}
+
+// bodies decodes the single JSON column of each row.
+func bodies[T any](tx *Tx, query string, args ...any) []T {
+	var all []T
+	for _, encoded := range values[[]byte](tx, query, args...) {
+		var one T
+		if err := json.Unmarshal(encoded, &one); err != nil {
+			tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "a stored %T cannot be read: %v", one, err))
+			return nil
+		}
+		all = append(all, one)
+	}
+	return all
+}
+
+func body[T any](tx *Tx, query string, args ...any) (T, bool) {
+	return first(bodies[T](tx, query, args...))
+}
+
+func first[T any](all []T) (one T, found bool) {
+	if len(all) == 0 {
+		return one, false
+	}
+	return all[0], true
+}
+
+func encode[T any](tx *Tx, record T) string {
+	encoded, err := json.Marshal(record)
+	if err != nil {
+		tx.fail(err)
+	}
+	return string(encoded)
+}
+
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}

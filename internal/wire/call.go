@@ -1,0 +1,110 @@
+package wire
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+)
+
+// Kind says on whose behalf a call is made.
+type Kind string
+
+// The model makes calls of KindTool, and the run itself the others. Index counts within a
+// step and kind.
+const (
+	KindTool   Kind = "tool"
+	KindFollow Kind = "follow"
+	KindClone  Kind = "clone"
+	KindSetup  Kind = "setup"
+	KindTarget Kind = "target"
+	KindCheck  Kind = "check"
+	KindPush   Kind = "push"
+	KindHook   Kind = "hook"
+)
+
+// Call is one thing to do, with what the workflow needs to schedule it. Its arguments are in
+// the store.
+type Call struct {
+	Step  int  `json:"step"`
+	Kind  Kind `json:"kind"`
+	Index int  `json:"index"`
+	// Tool is the tool's name, or a hook's event.
+	Tool        string        `json:"tool"`
+	Class       agent.Class   `json:"class"`
+	Timeout     time.Duration `json:"timeout"`
+	InWorkspace bool          `json:"in_workspace,omitempty"`
+	// Concurrent lets an effect run beside its neighbours, as reads do.
+	Concurrent bool   `json:"concurrent,omitempty"`
+	Summary    string `json:"summary,omitempty"`
+}
+
+// ID is the call's identity, and that of its effect, within the run that has this key.
+func (c Call) ID(key string) string { return fmt.Sprintf("%s.%d.%s.%d", key, c.Step, c.Kind, c.Index) }
+
+// Dispatch is one attempt at a call.
+type Dispatch struct {
+	Ref     Ref  `json:"ref"`
+	Call    Call `json:"call"`
+	Attempt int  `json:"attempt"`
+	// GiveUp, if set, is why the call is to be answered without acting.
+	GiveUp string `json:"give_up,omitempty"`
+}
+
+// Outcome is how a dispatch ended. The zero value means that the call has its result.
+type Outcome struct {
+	// Lost means that only an inspection can tell what happened.
+	Lost bool `json:"lost,omitempty"`
+	// Pending is what a person must decide before the call is dispatched again.
+	Pending *agent.Pending `json:"pending,omitempty"`
+	// Follow is a read that waits for the work that the call began.
+	Follow *Call `json:"follow,omitempty"`
+	// Team is what the call needs done about the run's children.
+	Team *TeamOrder `json:"team,omitempty"`
+}
+
+// Inspection asks what became of a call.
+type Inspection struct {
+	Ref    Ref    `json:"ref"`
+	CallID string `json:"call_id"`
+	// Attempt is the last one dispatched. It is fenced, with all before it.
+	Attempt int `json:"attempt"`
+	// HostAway means that the claimant's host did not answer.
+	HostAway bool `json:"host_away,omitempty"`
+}
+
+// Finding is what an inspection found. Unless one of the first three is set, nothing of the
+// call is in doubt, and it may be dispatched as attempt Next.
+type Finding struct {
+	// Elsewhere is the host that has the evidence.
+	Elsewhere string         `json:"elsewhere,omitempty"`
+	Pending   *agent.Pending `json:"pending,omitempty"`
+	Abandoned bool           `json:"abandoned,omitempty"`
+	Next      int            `json:"next,omitempty"`
+}
+
+// Deciding carries a person's decision, as they sent it.
+type Deciding struct {
+	Ref Ref `json:"ref"`
+	// RunID stands in for Ref when the run has closed.
+	RunID   string          `json:"run_id,omitempty"`
+	Signal  string          `json:"signal"`
+	Payload json.RawMessage `json:"payload"`
+	// Waiting lists the ids that the run waits on, for a decision that names none.
+	Waiting []string `json:"waiting,omitempty"`
+	// Token tells a retry of this activity from a repeat of the decision.
+	Token string `json:"token"`
+	// HostAway means that the claimant's host did not answer.
+	HostAway bool `json:"host_away,omitempty"`
+}
+
+// Decided is what became of a decision.
+type Decided struct {
+	Ack agent.Ack `json:"ack"`
+	ID  string    `json:"id,omitempty"`
+	// Elsewhere, if set, is the host that must first say whether the owner is alive.
+	Elsewhere string `json:"elsewhere,omitempty"`
+	// Wake lists the workflows that wait on the decision.
+	Wake []string `json:"wake,omitempty"`
+}

@@ -1,0 +1,127 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+)
+
+// The activities of a run, in the order in which it first meets them.
+const (
+	Preflight Op[Opening, Opened]      = "Preflight"
+	AskModel  Op[Asking, Reply]        = "AskModel"
+	Compact   Op[Asking, None]         = "Compact"
+	CallTool  Op[Dispatch, Outcome]    = "CallTool"
+	Inspect   Op[Inspection, Finding]  = "Inspect"
+	PingHost  Op[Ref, None]            = "PingHost"
+	Decide    Op[Deciding, Decided]    = "Decide"
+	Notify    Op[Notice, None]         = "Notify"
+	Conclude  Op[Concluding, Closing]  = "Conclude"
+	Halt      Op[Halting, None]        = "Halt"
+	Finish    Op[Ending, agent.Result] = "Finish"
+)
+
+// Ref names a run in its store.
+type Ref struct {
+	Key   string `json:"key"`
+	Store string `json:"store"`
+}
+
+// Opening asks for a request to be checked and its session taken.
+type Opening struct {
+	Key     string          `json:"key"`
+	Request json.RawMessage `json:"request,omitempty"`
+	// Delegated marks a child, whose request its parent has put in the store.
+	Delegated bool `json:"delegated,omitempty"`
+}
+
+// Opened is what the workflow needs to know of an admitted run.
+type Opened struct {
+	Ref Ref `json:"ref"`
+	// Elsewhere, if set, is all there is: the host on which preflight must run instead.
+	Elsewhere string `json:"elsewhere,omitempty"`
+
+	Scope     agent.Scope       `json:"scope,omitzero"`
+	Metadata  map[string]string `json:"metadata,omitempty"`
+	Summary   string            `json:"summary,omitempty"`
+	Timeout   time.Duration     `json:"timeout"`
+	Deadline  time.Time         `json:"deadline,omitzero"`
+	OnUnknown agent.OnUnknown   `json:"on_unknown,omitempty"`
+	// Host has the run's local workspace, if it has one.
+	Host string `json:"host,omitempty"`
+	// Sandbox is the id of the workflow that owns the run's remote workspace, if it has one.
+	Sandbox string `json:"sandbox,omitempty"`
+	// Indexed is set where the namespace has reckon's search attributes.
+	Indexed  bool     `json:"indexed,omitempty"`
+	Webhook  bool     `json:"webhook,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Inherited are the calls that earlier runs of the session left open.
+	Inherited []string `json:"inherited,omitempty"`
+	// Calls come before the first turn, and the other two around each compaction.
+	Calls         []Call `json:"calls,omitempty"`
+	BeforeCompact []Call `json:"before_compact,omitempty"`
+	AfterCompact  []Call `json:"after_compact,omitempty"`
+}
+
+// Asking asks for a step's reply, or for room to be made for it.
+type Asking struct {
+	Ref  Ref `json:"ref"`
+	Step int `json:"step"`
+	// Inbox holds messages for the model. Each has a key.
+	Inbox []agent.Steer `json:"inbox,omitempty"`
+	// Compactions counts those already made for this step.
+	Compactions int `json:"compactions,omitempty"`
+	// Forced is set when it was the provider that found the context too large.
+	Forced bool `json:"forced,omitempty"`
+}
+
+// Reply is what the model wants next.
+type Reply struct {
+	Calls []Call `json:"calls,omitempty"`
+	// Final marks an answer, which ends the run unless something objects to it.
+	Final bool `json:"final,omitempty"`
+	// Full means that there is no reply until the context has been compacted.
+	Full   bool `json:"full,omitempty"`
+	Forced bool `json:"forced,omitempty"`
+	// Usage is the run's so far.
+	Usage agent.Usage `json:"usage"`
+}
+
+// Concluding asks what remains to be done about an answer.
+type Concluding struct {
+	Ref  Ref `json:"ref"`
+	Step int `json:"step"`
+	// Stage counts the rounds of calls already made for this answer.
+	Stage int `json:"stage,omitempty"`
+}
+
+// Closing is the next thing to do about an answer: calls, another turn, or nothing.
+type Closing struct {
+	Calls []Call `json:"calls,omitempty"`
+	Stage int    `json:"stage,omitempty"`
+	// Resume means that the model has more to do.
+	Resume bool `json:"resume,omitempty"`
+	// Last means that the calls publish the answer, so that no message can change it any more.
+	Last bool `json:"last,omitempty"`
+}
+
+// Halting asks for everything that a run has under way to be stopped.
+type Halting struct {
+	Ref Ref `json:"ref"`
+}
+
+// Ending asks for a run's result to be recorded and its session released.
+type Ending struct {
+	Ref Ref `json:"ref"`
+	// Error is why the run ends. Nil means that it has its answer.
+	Error *agent.Error `json:"error,omitempty"`
+	// Inbox holds messages that the model never saw. They stay in the session.
+	Inbox []agent.Steer `json:"inbox,omitempty"`
+}
+
+// Notice is an event for the webhook.
+type Notice struct {
+	ID    string      `json:"id"`
+	Event agent.Event `json:"event"`
+}

@@ -1,0 +1,70 @@
+// Package wire holds the names and payloads that pass between workflows, activities and
+// clients. They are recorded in histories, so a change must keep old ones readable.
+package wire
+
+import "strings"
+
+// Op names an activity together with its input and output types.
+type Op[In, Out any] string
+
+// None is the input or output of an activity that has none.
+type None struct{}
+
+// Names of a run's query and signals. Each decision is also an update of the same name.
+const (
+	QueryStatus     = "status"
+	SignalReconcile = "reconcile"
+	SignalApprove   = "approve"
+	SignalAnswer    = "answer"
+	SignalSteer     = "steer"
+	SignalHostLost  = "host_lost"
+	// SignalWake tells a parked run that the store has news for it.
+	SignalWake = "reckon.wake"
+)
+
+// WorkflowReconcile decides an effect that a closed run left open. Its input is a
+// reconciliation with a run_id.
+const WorkflowReconcile = "ReconcileRun"
+
+// MemoStatus holds a run's status as of its last change of state, for readers with no worker.
+const MemoStatus = "status"
+
+// Keyword search attributes.
+const (
+	AttributeState   = "ReckonState"
+	AttributeOutcome = "ReckonOutcome"
+	AttributeTenant  = "ReckonTenant"
+	AttributeSession = "ReckonSession"
+	AttributeHost    = "ReckonHost"
+)
+
+// Types of application error.
+const (
+	// ErrorFailed and ErrorUnknown end a workflow, with the result as the first detail. From
+	// an activity, ErrorFailed ends the run, with an agent.Error as the first detail.
+	ErrorFailed   = "Failed"
+	ErrorUnknown  = "Unknown"
+	ErrorCanceled = "Canceled"
+	// ErrorStalled means that the store could not be reached. It uses up no tries.
+	ErrorStalled = "Stalled"
+	// ErrorHandedBack means that the worker lacks the run's store or tool, and did nothing.
+	ErrorHandedBack = "HandedBack"
+)
+
+// HostQueue names the task queue that only one host serves.
+func HostQueue(shared, host string) string { return shared + "@" + host }
+
+// SharedQueue is the inverse of [HostQueue], and leaves a shared queue's name as it is.
+func SharedQueue(queue, host string) string { return strings.TrimSuffix(queue, "@"+host) }
+
+// Live is what a model or tool activity puts in its heartbeat for watchers.
+type Live struct {
+	Turn    int `json:"turn"`
+	Attempt int `json:"attempt"`
+	// ID and Tool are empty for model text.
+	ID   string `json:"id,omitempty"`
+	Tool string `json:"tool,omitempty"`
+	// Text is the last 8 KiB at most, and Offset is where that begins.
+	Offset int    `json:"offset"`
+	Text   string `json:"text"`
+}
