@@ -1,0 +1,121 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/reckon/reckon/internal/tools"
+)
+
+const maxEdits = 200
+
+type replacement struct {
+	Old string `json:"old_string" jsonschema:"the text to replace, white space included"`
+	New string `json:"new_string"`
+	All bool   `json:"replace_all,omitempty" jsonschema:"replace every occurrence"`
+}
+
+type editArgs struct {
+	Path string `json:"path" jsonschema:"relative to the workspace's root"`
+	replacement
+}
+
+type multiEditArgs struct {
+	Path  string        `json:"path" jsonschema:"relative to the workspace's root"`
+	Edits []replacement `json:"edits"`
+}
+
+func editFile(ctx context.Context, call tools.Call, in editArgs) (change, error) {
+	return multiEdit(ctx, call, multiEditArgs{in.Path, []replacement{in.replacement}})
+}
+
+func multiEdit(ctx context.Context, call tools.Call, in multiEditArgs) (change, error) {
+	file, doc, err := loadForEdit(ctx, call, in.Path, len(in.Edits))
+	if err != nil {
+		return change{}, err
+	}
+	total := 0
+	for i, edit := range in.Edits {
+		count, err := doc.replace(edit)
+		if err != nil {
+			if len(in.Edits) > 1 {
+				err = fmt.Errorf("edit %d: %w", i+1, err)
+			}
+			return change{}, fmt.Errorf("%s: %w", file.path, err)
+		}
+		total += count
+	}
+	return edited(file, doc, total), nil
+}
+
+// loadForEdit does not ask that the file was read: an edit quotes what it replaces.
+func loadForEdit(ctx context.Context, call tools.Call, name string, edits int) (original, document, error) {
+	if edits < 1 || edits > maxEdits {
+		return original{}, document{}, fmt.Errorf("edits must have 1 to %d items, not %d", maxEdits, edits)
+	}
+	file, _, err := load(ctx, call, name)
+	if err != nil {
+		return original{}, document{}, err
+	}
+	if file.digest == "" {
+		return original{}, document{}, fmt.Errorf("%s: %w; write_file creates one", file.path, fs.ErrNotExist)
+	}
+	doc, err := parseText(file.path, file.content)
+	return file, doc, err
+}
+
+func edited(file original, doc document, places int) change {
+	if places == 1 {
+		return change{file, doc.String(), fmt.Sprintf("Edited %s.", file.path)}
+	}
+	return change{file, doc.String(), fmt.Sprintf("Edited %s in %d places.", file.path, places)}
+}
+
+// replace matches as if all line ends were LF, and leaves each byte outside a match as it was.
+func (d *document) replace(edit replacement) (count int, err error) {
+	view, old, with := toLF(d.body), toLF(edit.Old), d.adopt(toLF(edit.New))
+	switch count = strings.Count(view, old); {
+	case old == "":
+		return 0, errors.New("old_string is empty; quote the text to replace, or use write_file")
+	case count == 0:
+		return 0, notFound(view, old)
+	case !edit.All && strings.Index(view, old) != strings.LastIndex(view, old):
+		return 0, fmt.Errorf("old_string occurs %d times; quote more of its surroundings, or set replace_all", max(count, 2))
+	case len(d.body)+count*(len(with)-len(old)) > maxFile:
+		return 0, errTooLarge
+	}
+	var out strings.Builder
+	rest := d.body
+	for range count {
+		kept, after, _ := strings.Cut(view, old)
+		start := span(rest, len(kept))
+		out.WriteString(rest[:start])
+		out.WriteString(with)
+		view, rest = after, rest[start+span(rest[start:], len(old)):]
+	}
+	d.body = out.String() + rest
+	return count, nil
+}
+
+// span returns how many bytes of s make the first n bytes of toLF(s).
+func span(s string, n int) int {
+	end := 0
+	for range n {
+		if strings.HasPrefix(s[end:], "\r\n") {
+			end++
+		}
+		end++
+	}
+	return end
+}
+
+func notFound(view, old string) error {
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	if near := squeeze(old); near != "" && strings.Contains(squeeze(view), near) {
+		return errors.New("old_string was not found, though the same text with other white space is there; copy it exactly")
+	}
+	return errors.New("old_string was not found; read the file and copy the text, without line numbers")
+}

@@ -1,0 +1,109 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/policy"
+)
+
+const (
+	maxCandidates = 200_000
+	maxGitignore  = 256 << 10
+	maxPattern    = 4096
+	// maxBraces bounds a glob's alternatives, whose number is exponential in its groups.
+	maxBraces = 8
+)
+
+type globArgs struct {
+	Pattern string `json:"pattern" jsonschema:"such as src/**/*.{js,ts}; one with no slash matches names at any depth"`
+	Path    string `json:"path,omitempty" jsonschema:"the directory to search; the workspace's root by default"`
+	window
+}
+
+func glob(ctx context.Context, call tools.Call, in globArgs) (tools.Result, error) {
+	if in.Pattern == "" {
+		return tools.Result{}, errors.New("pattern is empty")
+	}
+	found, err := find(ctx, call.Files, in.Path, in.Pattern)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	return page(in.window, slices.Values(found), "[No file matches.]", func(_ int, entry workspace.Entry) string {
+		return shown(entry.Path)
+	})
+}
+
+// find returns, in order of path, the files at or below top that match pattern and that a search
+// may look at.
+func find(ctx context.Context, files workspace.Files, top, pattern string) ([]workspace.Entry, error) {
+	top, err := locate(ctx, files, top)
+	if err != nil {
+		return nil, err
+	}
+	if workspace.InGit(top) || policy.IsCredential(top) {
+		return nil, fmt.Errorf("%s is not searched, being a credential or part of .git; use read_file", top)
+	}
+	matches, err := matcher(files.Root(), top, pattern)
+	if err != nil {
+		return nil, err
+	}
+	if entry, err := files.Stat(ctx, top); err != nil {
+		return nil, plain(top, err)
+	} else if !entry.Mode.IsDir() {
+		return []workspace.Entry{entry}, nil
+	}
+	// Without a readable .gitignore a search only sees more.
+	rules, _ := workspace.ReadFile(ctx, files, ".gitignore", maxGitignore)
+	ignored := parseGitignore(rules).below(top)
+
+	var found []workspace.Entry
+	for entry, err := range files.Walk(ctx, top) {
+		switch {
+		case unreadable(err):
+		case err != nil:
+			return nil, err
+		case entry.Mode.IsDir() || !matches(entry.Path) || ignored(entry.Path) || policy.IsCredential(entry.Path):
+		case len(found) == maxCandidates:
+			return nil, fmt.Errorf("there are more than %d files to consider; narrow the path or the pattern", maxCandidates)
+		default:
+			found = append(found, entry)
+		}
+	}
+	slices.SortFunc(found, func(a, b workspace.Entry) int { return strings.Compare(a.Path, b.Path) })
+	return found, nil
+}
+
+// matcher compiles a pattern that is relative to top, or absolute.
+func matcher(root, top, pattern string) (func(name string) bool, error) {
+	if len(pattern) > maxPattern || strings.Count(pattern, "{") > maxBraces {
+		return nil, fmt.Errorf("a glob may have at most %d bytes and %d {} groups", maxPattern, maxBraces)
+	}
+	if !doublestar.ValidatePattern(pattern) {
+		return nil, fmt.Errorf("%q is not a valid glob", text.Clip(pattern, 200))
+	}
+	if !strings.Contains(pattern, "/") {
+		return func(name string) bool { return doublestar.MatchUnvalidated(pattern, path.Base(name)) }, nil
+	}
+	prefix := top + "/"
+	if path.IsAbs(pattern) {
+		prefix = ""
+	}
+	pattern, err := workspace.Clean(root, pattern)
+	return func(name string) bool { return doublestar.MatchUnvalidated(pattern, strings.TrimPrefix(name, prefix)) }, err
+}
+
+// unreadable reports an error that concerns one file, which a search passes over.
+func unreadable(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,140 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace"
+)
+
+const (
+	maxSearched = 8 << 20
+	// maxExcerpt is how much of a matching line is shown.
+	maxExcerpt   = 500
+	defaultFinds = 200
+	// readAhead files are read at once, since in a sandbox each is a round trip.
+	readAhead = 16
+)
+
+type grepArgs struct {
+	Pattern    string `json:"pattern" jsonschema:"a regular expression in RE2 syntax, matched against each line"`
+	Path       string `json:"path,omitempty" jsonschema:"the file or directory to search; the workspace's root by default"`
+	Glob       string `json:"glob,omitempty" jsonschema:"search only the files that match, such as *.go"`
+	IgnoreCase bool   `json:"ignore_case,omitempty"`
+	FilesOnly  bool   `json:"files_only,omitempty" jsonschema:"show only the paths of the files that match"`
+	Offset     int    `json:"offset,omitempty" jsonschema:"the first match to show, counting from 1"`
+	Limit      int    `json:"limit,omitempty" jsonschema:"how many matches to show at most; 200 by default"`
+}
+
+// search is one grep under way.
+type search struct {
+	files     workspace.Files
+	pattern   *regexp.Regexp
+	filesOnly bool
+	// err is why matches ended early.
+	err error
+}
+
+func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, error) {
+	if in.Pattern == "" || len(in.Pattern) > maxPattern {
+		return tools.Result{}, fmt.Errorf("pattern must have 1 to %d bytes", maxPattern)
+	}
+	if in.IgnoreCase {
+		in.Pattern = "(?i)" + in.Pattern
+	}
+	pattern, err := regexp.Compile(in.Pattern)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	found, err := find(ctx, call.Files, in.Path, cmp.Or(in.Glob, "*"))
+	if err != nil {
+		return tools.Result{}, err
+	}
+	var paths []string
+	oversized := 0
+	for _, entry := range found {
+		if entry.Size > maxSearched {
+			oversized++
+		} else if entry.Mode.IsRegular() {
+			paths = append(paths, entry.Path)
+		}
+	}
+	s := search{files: call.Files, pattern: pattern, filesOnly: in.FilesOnly}
+	part := window{in.Offset, cmp.Or(in.Limit, defaultFinds)}
+	result, err := page(part, s.matches(ctx, paths), "[No line matches.]\n", func(_ int, match string) string { return match })
+	if err := cmp.Or(s.err, err); err != nil {
+		return tools.Result{}, err
+	}
+	if oversized > 0 {
+		result.Text += fmt.Sprintf("[Files over %d MiB were not searched: %d of them.]\n", maxSearched>>20, oversized)
+	}
+	return result, nil
+}
+
+func (s *search) matches(ctx context.Context, paths []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for batch := range slices.Chunk(paths, readAhead) {
+			var docs []document
+			if docs, s.err = s.read(ctx, batch); s.err != nil {
+				return
+			}
+			for i, doc := range docs {
+				if !s.scan(batch[i], doc, yield) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// read returns an empty document for a file that is binary or cannot be read.
+func (s *search) read(ctx context.Context, paths []string) ([]document, error) {
+	docs := make([]document, len(paths))
+	var group errgroup.Group
+	for i, path := range paths {
+		group.Go(func() error {
+			content, err := workspace.ReadFile(ctx, s.files, path, maxSearched)
+			if unreadable(err) || errors.Is(err, workspace.ErrTooLarge) {
+				return nil
+			}
+			docs[i], _ = parseText(path, content)
+			return err
+		})
+	}
+	return docs, cmp.Or(group.Wait(), ctx.Err())
+}
+
+func (s *search) scan(path string, doc document, yield func(string) bool) bool {
+	n := 0
+	for line := range doc.lines() {
+		n++
+		at := s.pattern.FindStringIndex(line)
+		if at == nil {
+			continue
+		}
+		if s.filesOnly {
+			return yield(shown(path))
+		}
+		if !yield(fmt.Sprintf("%s:%d:%s", shown(path), n, excerpt(line, at[0]))) {
+			return false
+		}
+	}
+	return true
+}
+
+// excerpt cuts a long line down to the part around offset at.
+func excerpt(line string, at int) string {
+	if lead := text.Tail(line[:at], maxExcerpt/4); len(line) > maxExcerpt && len(lead) < at {
+		line = "…" + lead + line[at:]
+	}
+	return text.Clip(line, maxExcerpt)
+}

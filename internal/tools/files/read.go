@@ -1,0 +1,132 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/policy"
+)
+
+const (
+	maxLine = 16 << 10
+	// maxArtifactPage fits a result even if mending invalid UTF-8 doubles it.
+	maxArtifactPage = 30_000
+)
+
+type readArgs struct {
+	Path string `json:"path" jsonschema:"relative to the workspace's root"`
+	window
+	Hashes bool `json:"hashes,omitempty" jsonschema:"show each line's LINE:HASH anchor, for edit_file_hashed"`
+}
+
+func readFile(ctx context.Context, call tools.Call, in readArgs) (tools.Result, error) {
+	name, err := locate(ctx, call.Files, in.Path)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	// Permission rules judged the name that the model gave.
+	if policy.IsCredential(name) && !policy.IsCredential(in.Path) {
+		return tools.Result{}, fmt.Errorf("%s leads to the credential file %s; ask for it by that name", in.Path, name)
+	}
+	content, err := workspace.ReadFile(ctx, call.Files, name, maxFile)
+	if err != nil {
+		return tools.Result{}, plain(name, err)
+	}
+	doc, err := parseText(name, content)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	result, err := page(in.window, doc.lines(), "[The file is empty.]", func(n int, line string) string {
+		label := fmt.Sprint(n)
+		if in.Hashes {
+			label = anchor(n, line)
+		}
+		if head := text.Head(line, maxLine); len(head) < len(line) {
+			line = fmt.Sprintf("%s[… %d more bytes on this line; grep shows the part around a match]", head, len(line)-len(head))
+		}
+		return label + "\t" + line
+	})
+	if err != nil {
+		return tools.Result{}, err
+	}
+	result.Seen = map[string]string{name: text.Digest(content)}
+	return result, nil
+}
+
+type listArgs struct {
+	Path string `json:"path,omitempty" jsonschema:"the workspace's root by default"`
+	window
+}
+
+func listDir(ctx context.Context, call tools.Call, in listArgs) (tools.Result, error) {
+	dir, err := locate(ctx, call.Files, in.Path)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	entries, err := call.Files.List(ctx, dir)
+	if err != nil {
+		return tools.Result{}, plain(dir, err)
+	}
+	return page(in.window, slices.Values(entries), "[The directory is empty.]", func(_ int, entry workspace.Entry) string {
+		name := shown(path.Base(entry.Path))
+		switch entry.Mode.Type() {
+		case 0:
+			return fmt.Sprintf("%s\t%d bytes", name, entry.Size)
+		case fs.ModeDir:
+			return name + "/"
+		case fs.ModeSymlink:
+			return name + "@"
+		default:
+			return name + "\tspecial file"
+		}
+	})
+}
+
+// shown quotes a name that could pass for several lines or columns.
+func shown(name string) string {
+	if strings.ContainsAny(name, "\n\r\t") {
+		return fmt.Sprintf("%q", name)
+	}
+	return name
+}
+
+type artifactArgs struct {
+	ID     string `json:"id"`
+	Offset int    `json:"offset,omitempty" jsonschema:"how many bytes to skip"`
+	Limit  int    `json:"limit,omitempty" jsonschema:"how many bytes to show; 30000 by default and at most"`
+}
+
+// readArtifact counts in bytes, since an artifact is often one enormous line.
+func readArtifact(ctx context.Context, call tools.Call, in artifactArgs) (tools.Result, error) {
+	if in.Offset < 0 || in.Limit < 0 {
+		return tools.Result{}, errors.New("offset and limit cannot be negative")
+	}
+	content, err := call.LoadArtifact(ctx, in.ID)
+	switch {
+	case err != nil:
+		return tools.Result{}, err
+	case len(content) == 0:
+		return tools.Result{Text: "[The artifact is empty.]"}, nil
+	case in.Offset >= len(content):
+		return tools.Result{}, fmt.Errorf("offset %d is past the end of the artifact's %d bytes", in.Offset, len(content))
+	}
+	end := min(in.Offset+min(cmp.Or(in.Limit, maxArtifactPage), maxArtifactPage), len(content))
+	for stop := min(end+utf8.UTFMax-1, len(content)); end < stop && !utf8.RuneStart(content[end]); {
+		end++
+	}
+	part := strings.ToValidUTF8(string(content[in.Offset:end]), "\uFFFD")
+	if end < len(content) {
+		part += fmt.Sprintf("\n[The artifact has %d bytes. Go on with offset %d.]", len(content), end)
+	}
+	return tools.Result{Text: part}, nil
+}
