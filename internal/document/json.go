@@ -1,0 +1,91 @@
+// Package document reads the YAML and JSON files that people write.
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	strictjson "sigs.k8s.io/json"
+)
+
+// MaxSize is the size of the largest document, in bytes.
+const MaxSize = 1 << 20
+
+// JSON converts a YAML 1.2 or JSON file, in UTF-8 or in UTF-16 with a byte order mark, to JSON.
+// It refuses duplicate keys. An empty file gives an empty object.
+func JSON(data []byte) ([]byte, error) {
+	if len(data) > MaxSize {
+		return nil, errors.New("the file is over the limit of 1 MiB")
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, fmt.Errorf("the file is not UTF-8 or UTF-16 text: %w", err)
+	}
+	// YAML parsers refuse some JSON, such as escaped surrogate pairs, and round long numbers.
+	if !json.Valid(data) {
+		return fromYAML(data)
+	}
+	return data, decodeStrictly(data, new(any))
+}
+
+// decodeStrictly matches keys by case, and refuses unknown and repeated ones.
+func decodeStrictly(data []byte, into any) error {
+	faults, err := strictjson.UnmarshalStrict(data, into)
+	if err == nil && len(faults) > 0 {
+		return faults[0]
+	}
+	return err
+}
+
+func fromYAML(data []byte) ([]byte, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	var root yaml.Node
+	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	for {
+		var rest any
+		if err := decoder.Decode(&rest); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		} else if rest != nil {
+			return nil, errors.New("the file holds more than one YAML document")
+		}
+	}
+	if size := retag(&root, map[*yaml.Node]int{}); size > 2*MaxSize {
+		return nil, errors.New("the file's aliases expand past the limit of 2 MiB")
+	}
+	var value any
+	if err := root.Decode(&value); err != nil {
+		return nil, err
+	}
+	if value == nil {
+		return []byte("{}"), nil
+	}
+	return json.Marshal(value)
+}
+
+// retag makes strings of keys and dates, as JSON needs. It returns the node's size with its
+// aliases expanded, and records those of anchors in sizes.
+func retag(node *yaml.Node, sizes map[*yaml.Node]int) int {
+	size := 1 + len(node.Value) + sizes[node.Alias]
+	for i, child := range node.Content {
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode
+		if child.Tag == "!!timestamp" || (isKey && child.Tag != "!!merge") {
+			child.Tag = "!!str"
+		}
+		size = min(size+retag(child, sizes), 4*MaxSize)
+	}
+	if node.Anchor != "" {
+		sizes[node] = size
+	}
+	return size
+}

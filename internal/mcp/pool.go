@@ -1,0 +1,206 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/tools"
+)
+
+const (
+	maxConnections = 128
+	maxIdle        = 30 * time.Minute
+)
+
+var errClosed = errors.New("the worker is shutting down")
+
+// Pool connects to servers when they are first needed, and keeps the connections for reuse.
+// Tenants share none, and one that carries a secret serves a single scope.
+type Pool struct {
+	servers map[string]Server
+	secret  func(ctx context.Context, scope agent.Scope, server string) (string, error)
+	log     *zap.Logger
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+
+	mu          sync.Mutex
+	connections map[identity]*connection
+	held        map[string]*exchange
+}
+
+// identity is what two uses must have in common to share a connection.
+type identity struct {
+	server string
+	scope  agent.Scope
+	secret string
+}
+
+// NewPool checks the servers' settings, and starts nothing. If secret is not nil it is asked at
+// each use of a server, and may refuse.
+func NewPool(servers map[string]Server, secret func(ctx context.Context, scope agent.Scope, server string) (string, error), log *zap.Logger) (*Pool, error) {
+	p := &Pool{
+		servers:     map[string]Server{},
+		secret:      secret,
+		log:         log,
+		connections: map[identity]*connection{},
+		held:        map[string]*exchange{},
+	}
+	owners := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		if servers[name].Disabled {
+			continue
+		}
+		if err := servers[name].check(); err != nil {
+			return nil, fmt.Errorf("mcpServers.%s: %w", name, err)
+		}
+		if other, taken := owners[prefixOf(name)]; taken {
+			return nil, fmt.Errorf("mcpServers: %q and %q would give their tools the same names; rename one", other, name)
+		}
+		owners[prefixOf(name)], p.servers[name] = name, servers[name]
+	}
+	p.ctx, p.stop = context.WithCancelCause(context.Background())
+	return p, nil
+}
+
+// Tools asks every server for its tools, and returns them sorted by name. If some servers fail,
+// the error names them and the tools are those of the rest.
+func (p *Pool) Tools(ctx context.Context, scope agent.Scope) ([]tools.Tool, error) {
+	names := slices.Sorted(maps.Keys(p.servers))
+	lists, errs := make([][]tools.Tool, len(names)), make([]error, len(names))
+	var listing sync.WaitGroup
+	for i, name := range names {
+		listing.Go(func() { lists[i], errs[i] = p.toolsOf(ctx, scope, name) })
+	}
+	listing.Wait()
+	all := slices.Concat(lists...)
+	slices.SortFunc(all, func(a, b tools.Tool) int { return strings.Compare(a.Name, b.Name) })
+	return all, errors.Join(errs...)
+}
+
+func (p *Pool) toolsOf(ctx context.Context, scope agent.Scope, server string) ([]tools.Tool, error) {
+	began := time.Now()
+	c, err := p.connect(ctx, scope, server)
+	if err == nil && c.opened.Before(began) && c.list(ctx) != nil && ctx.Err() == nil {
+		// The server may have restarted and forgotten the session. Calls in flight keep theirs.
+		p.retire(c)
+		c, err = p.connect(ctx, scope, server)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var all []tools.Tool
+	for _, offer := range *c.catalog.Load() {
+		all = append(all, p.tool(scope, server, offer))
+	}
+	return all, nil
+}
+
+// Tool finds a tool by the name that a model uses. It involves only that tool's server, and
+// makes no request of one that is already connected.
+func (p *Pool) Tool(ctx context.Context, scope agent.Scope, name string) (tools.Tool, bool, error) {
+	for server := range p.servers {
+		if !strings.HasPrefix(name, prefixOf(server)) {
+			continue
+		}
+		c, err := p.connect(ctx, scope, server)
+		if err != nil {
+			return tools.Tool{}, false, err
+		}
+		if offer, ok := (*c.catalog.Load())[name]; ok {
+			return p.tool(scope, server, offer), true, nil
+		}
+	}
+	return tools.Tool{}, false, nil
+}
+
+// Close ends every call and connection, and waits for the servers' processes to be gone.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.stop(errClosed)
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// connect returns a connection that has listed its tools.
+func (p *Pool) connect(ctx context.Context, scope agent.Scope, server string) (*connection, error) {
+	id, err := p.identify(ctx, scope, server)
+	if err != nil {
+		return nil, fmt.Errorf("MCP server %s: no credentials: %w", server, err)
+	}
+	c, err := p.findOrOpen(id)
+	if err != nil {
+		return nil, fmt.Errorf("MCP server %s: %w", server, err)
+	}
+	select {
+	case <-c.ready:
+		return c, c.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("MCP server %s: %w", server, ctx.Err())
+	}
+}
+
+func (p *Pool) identify(ctx context.Context, scope agent.Scope, server string) (identity, error) {
+	shared := identity{server: server, scope: agent.Scope{Tenant: scope.Tenant}}
+	if p.secret == nil {
+		return shared, nil
+	}
+	secret, err := p.secret(ctx, scope, server)
+	if cfg := p.servers[server]; err != nil || secret == "" || (cfg.URL == "" && cfg.SecretEnv == "") {
+		return shared, err
+	}
+	return identity{server, scope, secret}, nil
+}
+
+func (p *Pool) findOrOpen(id identity) (*connection, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return nil, errClosed
+	}
+	if c := p.connections[id]; c != nil && c.touch() {
+		return c, nil
+	}
+	if len(p.connections) >= maxConnections && !p.evict() {
+		return nil, fmt.Errorf("all %d MCP connections of this worker are in use", maxConnections)
+	}
+	c := newConnection(p.ctx, id, p.servers[id.server], p.log)
+	p.connections[id] = c
+	p.running.Go(func() {
+		c.run()
+		p.retire(c)
+	})
+	return c, nil
+}
+
+// evict closes the connection that has been idle for longest, if any is. The caller holds p.mu.
+func (p *Pool) evict() bool {
+	byAge := slices.SortedFunc(maps.Values(p.connections), func(a, b *connection) int { return a.lastUsed().Compare(b.lastUsed()) })
+	for _, c := range byAge {
+		if c.closeIfIdle() {
+			delete(p.connections, c.id)
+			return true
+		}
+	}
+	return false
+}
+
+// retire gives a connection no new calls. It closes now, or once it has been idle for long.
+func (p *Pool) retire(c *connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.connections[c.id] == c {
+		delete(p.connections, c.id)
+	}
+	c.closeIfIdle()
+}
