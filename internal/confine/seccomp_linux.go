@@ -1,0 +1,96 @@
+//go:build amd64 || arm64
+
+package confine
+
+import (
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Offsets in the kernel's struct seccomp_data. An argument is read by its low 32 bits.
+const (
+	callNumber = 0
+	callArch   = 4
+	argument0  = 16
+	argument1  = 24
+	argument2  = 32
+	argument3  = 40
+)
+
+// x32Calls marks the system calls of amd64's second numbering.
+const x32Calls = 0x40000000
+
+type filter = []unix.SockFilter
+
+var (
+	allow = filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}
+	deny  = filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)}}
+)
+
+// seccomp closes the ways round Landlock. Its port rules see only a plain TCP connect, not
+// MPTCP or Fast Open, and its signal rule does not see the signals that a resource limit sends.
+func seccomp(p Policy, abi int) error {
+	arch := uint32(unix.AUDIT_ARCH_X86_64)
+	if runtime.GOARCH == "arm64" {
+		arch = unix.AUDIT_ARCH_AARCH64
+	}
+	program := slices.Concat(when(callArch, arch,
+		whenSet(callNumber, x32Calls, deny),
+		when(callNumber, unix.SYS_SOCKET, sockets(p, abi)),
+		when(callNumber, unix.SYS_SENDTO, whenSet(argument3, unix.MSG_FASTOPEN, deny)),
+		when(callNumber, unix.SYS_SENDMSG, whenSet(argument2, unix.MSG_FASTOPEN, deny)),
+		when(callNumber, unix.SYS_SENDMMSG, whenSet(argument3, unix.MSG_FASTOPEN, deny)),
+		when(callNumber, unix.SYS_PRLIMIT64, when(argument0, 0, allow), deny),
+		when(callNumber, unix.SYS_IO_URING_SETUP, deny), // It makes calls that no filter sees.
+		when(callNumber, unix.SYS_KEYCTL, deny),         // The user's keyring holds credentials.
+		allow,
+	), deny)
+	header := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&header))); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func sockets(p Policy, abi int) filter {
+	local, internet := deny, deny
+	if abi >= abiUnixSockets {
+		// Before that, any socket file could be reached, such as Docker's or the store's.
+		local = allow
+	}
+	if p.Network || p.Isolation != NoSockets {
+		internet = slices.Concat(
+			whenSet(argument1, unix.SOCK_RDM, deny), // SOCK_SEQPACKET has this bit, and means SCTP.
+			when(argument2, 0, allow),
+			when(argument2, unix.IPPROTO_TCP, allow),
+			when(argument2, unix.IPPROTO_UDP, allow),
+			// Go tries MPTCP first, and remembers this answer.
+			filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPROTONOSUPPORT)}},
+		)
+	}
+	return slices.Concat(
+		when(argument0, unix.AF_UNIX, local),
+		when(argument0, unix.AF_INET, internet),
+		when(argument0, unix.AF_INET6, internet),
+		when(argument0, unix.AF_NETLINK, when(argument2, unix.NETLINK_ROUTE, allow)),
+		deny,
+	)
+}
+
+// when runs body if the field has this value.
+func when(field, value uint32, body ...filter) filter {
+	return branch(unix.BPF_JEQ, field, value, slices.Concat(body...))
+}
+
+// whenSet runs body if the field has any of these bits.
+func whenSet(field, bits uint32, body filter) filter { return branch(unix.BPF_JSET, field, bits, body) }
+
+func branch(test uint16, field, operand uint32, body filter) filter {
+	return append(filter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: field},
+		{Code: unix.BPF_JMP | test, K: operand, Jf: uint8(len(body))},
+	}, body...)
+}

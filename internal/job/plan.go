@@ -1,0 +1,113 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/internal/confine"
+)
+
+// MaxCommand is the size of the longest command. Linux takes no more in one argument.
+const MaxCommand = 128<<10 - 1
+
+// plan is all that a supervisor is told. It travels by pipe, as it may hold secrets.
+type plan struct {
+	Dir     directory
+	Root    string
+	Program confine.Program
+	// Policy is nil for an unconfined command.
+	Policy  *confine.Policy
+	Timeout time.Duration
+}
+
+func (p Place) plan(dir directory, spec Spec) (plan, error) {
+	switch {
+	case len(spec.Command) > MaxCommand:
+		return plan{}, fmt.Errorf("the command has %d bytes, and the limit is %d", len(spec.Command), MaxCommand)
+	case strings.ContainsRune(spec.Command, 0):
+		return plan{}, errors.New("the command contains a NUL byte")
+	case spec.Timeout <= 0:
+		return plan{}, errors.New("the command has no timeout")
+	}
+	if err := p.Check(); err != nil {
+		return plan{}, err
+	}
+	if err := os.MkdirAll(p.Home, 0o700); err != nil {
+		return plan{}, err
+	}
+	_ = os.Mkdir(p.temp(), 0o700) // What an earlier command put in its place is that command's affair.
+
+	env := p.environment()
+	program := confine.Program{Args: []string{p.shell(), "-c", "--", spec.Command}}
+	if spec.Python {
+		program.Args = []string{"/usr/bin/env", "python3", "-u", "-c", spec.Command}
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		program.Env = append(program.Env, name+"="+env[name])
+	}
+	program.Env = append(program.Env, dir.mark())
+	return plan{Dir: dir, Root: p.Root, Program: program, Policy: p.policy(spec, env["PATH"]), Timeout: spec.Timeout}, nil
+}
+
+func (p Place) temp() string { return filepath.Join(p.Home, "tmp") }
+
+func (p Place) shell() string {
+	switch {
+	case p.Config.Shell != "":
+		return p.Config.Shell
+	case exists("/bin/bash"):
+		return "/bin/bash"
+	}
+	return "/bin/sh"
+}
+
+func (p Place) environment() map[string]string {
+	env := map[string]string{
+		"PATH": os.Getenv("PATH"), "HOME": p.Home, "TMPDIR": p.temp(), "PWD": p.Root,
+		"LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat",
+		"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true",
+		"GIT_AUTHOR_NAME": "reckon", "GIT_AUTHOR_EMAIL": "reckon@localhost",
+		"GIT_COMMITTER_NAME": "reckon", "GIT_COMMITTER_EMAIL": "reckon@localhost",
+		"GOFLAGS": "-modcacherw", // Otherwise the home could not be deleted.
+	}
+	if env["PATH"] == "" {
+		env["PATH"] = "/usr/local/bin:/usr/bin:/bin"
+	}
+	if dir := rustupHome(); dir != "" {
+		env["RUSTUP_HOME"] = dir
+	}
+	maps.Copy(env, p.Config.Env)
+	return env
+}
+
+func (p Place) policy(spec Spec, path string) *confine.Policy {
+	if Unconfined(p.Config) != "" {
+		return nil
+	}
+	// The workspace has its own rules, and a path inside it may have become a link to anywhere.
+	outside := func(paths []string) []string {
+		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return confine.Contains(p.Root, path) })
+	}
+	policy := &confine.Policy{
+		Root:        p.Root,
+		Writable:    p.Writable,
+		Read:        slices.Concat(systemPaths, toolchains(path, p.Root), []string{p.shell()}, outside(p.Config.Read)),
+		Write:       slices.Concat(devices, []string{p.Home}, outside(p.Config.Write)),
+		Hidden:      slices.Concat([]string{p.DataDir, p.Dir}, p.Hidden),
+		Network:     p.Config.Network || spec.Setup && p.Config.SetupNetwork,
+		ClosedPorts: p.ClosedPorts,
+	}
+	if os.Geteuid() == 0 {
+		policy.Hidden = append(policy.Hidden, rootSecrets...)
+	}
+	if !policy.Network {
+		policy.Isolation = confine.BestIsolation()
+	}
+	return policy
+}
