@@ -1,0 +1,61 @@
+# Temporal's server takes minutes to compile, and again for each change of -race, -trimpath or
+# platform. So test binaries leave it out (the slim tag), and the end-to-end tests build the real
+# binary with default flags.
+
+E2E       := ./testsuite/e2e
+UNIT       = $(shell go list -e ./... | grep -v /testsuite/e2e)
+# The race detector needs a C compiler.
+RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+TOOLS     := $(CURDIR)/.tools
+
+# $(call having,REGEXP) lists the packages with a test file that matches.
+having = $(or $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.tools --exclude-dir=testdata '$(1)' .))),$(error no test file matches $(1)))
+
+.PHONY: build test test-interop test-live chaos bench lint dist schemas
+
+build:
+	go build -o bin/reckon ./cmd/reckon
+
+# Needs only Go. The first step compiles the server outside any test's time limit.
+test:
+	go build ./...
+	go test $(RACE) -tags slim $(UNIT)
+	go test -timeout 20m $(E2E)
+
+# Needs npm, Python, PostgreSQL's server, and either the Temporal CLI or micromamba.
+test-interop: export RECKON_TEST_NODE_MODULES = $(TOOLS)/node_modules
+test-interop: export RECKON_TEST_PYTHON = $(TOOLS)/venv/bin/python
+test-interop: export RECKON_TEST_TEMPORAL = $(or $(shell command -v temporal),$(TOOLS)/conda/bin/temporal)
+test-interop:
+	.ci/tools
+	.ci/with-postgres go test -count 1 -tags interop,slim ./internal/store/...
+	.ci/with-postgres go test -count 1 -tags interop,slim -timeout 30m -run '^TestInterop' $(call having,^func TestInterop)
+
+# Needs a real model server: OPENAI_BASE_URL, RECKON_MODEL and perhaps OPENAI_API_KEY.
+test-live:
+	go test -count 1 -tags live,slim -timeout 30m -v -run Live $(call having,^//go:build.*live)
+
+chaos:
+	go test -count 1 -tags chaos -timeout 60m $(E2E)
+
+bench:
+	go test -p 1 -tags slim -timeout 60m -run '^$$' -bench . -benchtime 1x $(call having,^func Benchmark)
+
+# .ci/run shows how to install the two tools.
+lint: export PATH := $(PATH):$(shell go env GOPATH)/bin
+lint:
+	go vet ./...
+	golangci-lint run
+	workflowcheck ./workflows/...
+	GOOS=darwin GOARCH=arm64 go build -tags slim -o /dev/null ./cmd/reckon
+
+dist:
+	set -e; for platform in $(PLATFORMS); do \
+		export CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
+		go build -trimpath -ldflags '-s -w' -o dist/reckon-$$GOOS-$$GOARCH ./cmd/reckon; \
+		go build -trimpath -ldflags '-s -w' -tags slim -o dist/reckon-slim-$$GOOS-$$GOARCH ./cmd/reckon; \
+	done
+
+schemas:
+	go generate ./...

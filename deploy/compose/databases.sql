@@ -1,0 +1,2 @@
+CREATE DATABASE temporal;
+CREATE DATABASE temporal_visibility;
