@@ -1,0 +1,128 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/internal/workspace"
+)
+
+// look runs one of the operations in files.sh that change nothing.
+func (w *Workspace) look(ctx context.Context, operation, name string) ([]byte, error) {
+	out, err := w.repeat(ctx, filesScript, operation, name)
+	if err != nil {
+		return nil, &fs.PathError{Op: operation, Path: name, Err: err}
+	}
+	return out, nil
+}
+
+// Resolve implements [workspace.Files].
+func (w *Workspace) Resolve(ctx context.Context, name string) (string, error) {
+	out, err := w.look(ctx, "resolve", name)
+	return string(out), err
+}
+
+// Stat implements [workspace.Files].
+func (w *Workspace) Stat(ctx context.Context, name string) (workspace.Entry, error) {
+	entries, err := w.entries(ctx, "stat", name)
+	if err != nil {
+		return workspace.Entry{}, err
+	}
+	if len(entries) != 1 {
+		return workspace.Entry{}, fmt.Errorf("stat %q: the sandbox gave %d entries", name, len(entries))
+	}
+	return entries[0], nil
+}
+
+// List implements [workspace.Files].
+func (w *Workspace) List(ctx context.Context, dir string) ([]workspace.Entry, error) {
+	return w.entries(ctx, "list", dir)
+}
+
+// Walk implements [workspace.Files].
+func (w *Workspace) Walk(ctx context.Context, dir string) iter.Seq2[workspace.Entry, error] {
+	return func(yield func(workspace.Entry, error) bool) {
+		entries, err := w.entries(ctx, "walk", dir)
+		if err != nil {
+			yield(workspace.Entry{}, err)
+		}
+		for _, entry := range entries {
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (w *Workspace) entries(ctx context.Context, operation, name string) ([]workspace.Entry, error) {
+	out, err := w.look(ctx, operation, name)
+	if err != nil {
+		return nil, err
+	}
+	return parseEntries(name, string(out))
+}
+
+// Open implements [workspace.Files].
+func (w *Workspace) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	out, err := w.look(ctx, "open", name)
+	if err != nil {
+		return nil, err
+	}
+	large, content, _ := bytes.Cut(out, []byte{0})
+	if len(large) > 0 {
+		return w.sandbox.ReadFile(ctx, string(large))
+	}
+	return io.NopCloser(bytes.NewReader(content)), nil
+}
+
+// Writable implements [workspace.Files].
+func (w *Workspace) Writable(ctx context.Context, name string) error {
+	_, err := w.target(ctx, name)
+	return err
+}
+
+// target returns the path that a write to name would change, if it may.
+func (w *Workspace) target(ctx context.Context, name string) (string, error) {
+	resolved, err := w.Resolve(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	covers := func(allowed string) bool {
+		if strings.HasSuffix(allowed, "/") {
+			dir := path.Clean(allowed)
+			return dir == "." || strings.HasPrefix(resolved, dir+"/")
+		}
+		return resolved == path.Clean(allowed)
+	}
+	if w.writable != nil && !slices.ContainsFunc(w.writable, covers) {
+		return "", &fs.PathError{Op: "write", Path: name, Err: workspace.ErrReadOnly}
+	}
+	return resolved, nil
+}
+
+// Write implements [workspace.Files].
+func (w *Workspace) Write(ctx context.Context, write workspace.Write) error {
+	target, err := w.target(ctx, write.Path)
+	if err != nil {
+		return err
+	}
+	upload, err := w.upload(ctx, bytes.NewReader(write.Content))
+	if err != nil {
+		return err
+	}
+	_, err = w.run(ctx, filesScript, "write", target, upload, write.Before, path.Base(write.Staging))
+	if err == nil {
+		return nil
+	}
+	if !refused(err) {
+		err = fmt.Errorf("%w: %w", workspace.ErrUncertain, err)
+	}
+	return &fs.PathError{Op: "write", Path: write.Path, Err: err}
+}
