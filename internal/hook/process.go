@@ -57,7 +57,7 @@ func (p process) exchange(ctx context.Context, in agent.HookInput, input []byte)
 	defer abort()
 	stdout, stderr = &capture{onOverflow: abort}, &capture{onOverflow: func() {}}
 
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.script) //nolint:gosec // the operator's own command
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.script)
 	cmd.Env = p.environment(in)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// With pipes of our own, Wait returns when the shell does, whoever still holds them.
