@@ -13,8 +13,9 @@ import (
 // through it happens there, whatever becomes of the path that led to it.
 type directory struct {
 	*os.Root
-	// lineage runs from the workspace's root to the directory itself.
-	lineage []identity
+	// lineage holds the inodes from the workspace's root to the directory itself. Numbers are
+	// all that an overlay file system keeps when it copies a directory up for a write.
+	lineage []uint64
 }
 
 var errMoved = fmt.Errorf("%w: it, or a directory above it, was moved or replaced", ErrChanged)
@@ -47,25 +48,22 @@ func (d *directory) step(name string, create bool) (*directory, error) {
 		}
 	}
 	// With the dot, name is opened as a directory or not at all, so a FIFO cannot block.
-	self, _, err := d.openUnlinked(name, name+"/.")
-	if err != nil {
-		return nil, err
-	}
-	defer self.Close()
-	id, err := identify(self)
-	if err != nil {
-		return nil, err
-	}
 	root, err := d.OpenRoot(name + "/.")
 	if err != nil {
 		return nil, err
 	}
 	opened, err := root.Stat(".")
-	if checked, _ := self.Stat(); err != nil || !os.SameFile(opened, checked) {
+	if err != nil || !d.holds(name, opened) {
 		root.Close()
 		return nil, errMoved
 	}
-	return &directory{root, append(d.lineage, id)}, nil
+	return &directory{root, append(d.lineage, opened.Sys().(*syscall.Stat_t).Ino)}, nil
+}
+
+// holds reports whether what was opened is the entry name itself, and not a link's target.
+func (d *directory) holds(name string, opened fs.FileInfo) bool {
+	named, err := d.Lstat(name)
+	return err == nil && os.SameFile(opened, named)
 }
 
 // open opens the regular file of this name, and never a link's target.
@@ -77,21 +75,15 @@ func (d *directory) open(name string) (*os.File, fs.FileInfo, error) {
 	if err := regular(name, info); err != nil {
 		return nil, nil, err
 	}
-	return d.openUnlinked(name, name)
-}
-
-// openUnlinked opens path, and checks that what it got is the directory's own entry name.
-func (d *directory) openUnlinked(name, path string) (*os.File, fs.FileInfo, error) {
-	file, err := d.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := d.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, err
 	}
-	opened, err := file.Stat()
-	if named, _ := d.Lstat(name); err != nil || !os.SameFile(opened, named) {
+	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() || !d.holds(name, info) {
 		file.Close()
 		return nil, nil, errMoved
 	}
-	return file, opened, nil
+	return file, info, nil
 }
 
 // sync makes the directory's entries survive a loss of power.

@@ -27,13 +27,13 @@ import (
 type Binding struct {
 	Path string   `json:"path"`
 	File identity `json:"file"`
-	// Ancestors runs from the root to the file's directory.
-	Ancestors []identity `json:"ancestors"`
-	Secret    string     `json:"secret"`
+	// Ancestors holds the inodes from the root to the file's directory.
+	Ancestors []uint64 `json:"ancestors"`
+	Secret    string   `json:"secret"`
 }
 
-// identity tells files apart. An inode's number is reused, hence the time of birth; a device's
-// number can change with a reboot, hence its absence.
+// identity tells files apart. It has more than the inode's number, which is reused, and leaves
+// out the device's, which can change with a reboot.
 type identity string
 
 const sealAttribute = "user.reckon.seal"

@@ -63,7 +63,7 @@ func (l *Local) authorize(ctx context.Context, name string) (target, error) {
 
 // state is what lies at a target. A missing file has neither info nor digest.
 type state struct {
-	lineage []identity
+	lineage []uint64
 	info    fs.FileInfo
 	digest  string
 }

@@ -1,0 +1,49 @@
+package conformance
+
+import (
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/reckon/reckon/internal/job"
+)
+
+var commandCases = map[string]func(*session){
+	"CommandReportsStatusAndBothOutputs": func(s *session) {
+		status := s.wait(s.start(job.Spec{Command: `cat; echo out; echo err >&2; exit 3`, Timeout: time.Minute}))
+		if status.State != job.Exited || status.ExitStatus != 3 || status.Output != "out\nerr\n" {
+			s.Errorf("got %+v", status)
+		}
+	},
+
+	"CommandReportsWhatItChanged": func(s *session) {
+		s.sh(`touch kept edited removed`)
+		status := s.wait(s.start(job.Spec{Command: `echo x > edited; rm removed; touch added`, Timeout: time.Minute}))
+		if got := slices.Sorted(slices.Values(status.Changed)); !slices.Equal(got, []string{"added", "edited", "removed"}) {
+			s.Errorf("changed %q", got)
+		}
+	},
+
+	"TimeoutKillsTheWholeTree": func(s *session) {
+		// The loop has an end, so that a failure leaves nothing behind for long.
+		loop := `: > log; (for i in $(seq 1000); do echo x >> log; sleep 0.02; done) & wait`
+		if status := s.wait(s.start(job.Spec{Command: loop, Timeout: time.Second})); status.State != job.Exited || !status.TimedOut {
+			s.Errorf("got %+v", status)
+		}
+		s.prints(`: > log; sleep 0.2; cat log`, "")
+	},
+
+	"SettleBarsALateStart": func(s *session) {
+		id := rand.Text()
+		for range 2 {
+			if status, err := s.jobs.Settle(s.Context(), id); err != nil || status.State != job.NeverStarted {
+				s.Fatalf("got %+v, %v", status, err)
+			}
+			// Whether this fails or not, the command must not run.
+			_ = s.jobs.Start(s.Context(), id, job.Spec{Command: `touch ran`, Timeout: time.Minute})
+		}
+		if s.wait(id).State != job.NeverStarted || s.exists("ran") {
+			s.Error("the command ran")
+		}
+	},
+}
