@@ -1,0 +1,108 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// Reply is what the model does with a request. The zero value is a complete, empty answer.
+type Reply struct {
+	// Text is streamed as one piece, after any Chunks.
+	Text string
+	// Chunks are pieces of text that are streamed one by one, each after Pause.
+	Chunks []string
+	Pause  time.Duration
+	Calls  []Call
+	// Reasoning is sent as a provider's reasoning, which a client should hand back.
+	Reasoning string
+	// Length ends the reply as if it had reached the output limit.
+	Length bool
+	// NoUsage leaves out the token counts.
+	NoUsage bool
+
+	// Hold, if not nil, keeps the stream open after the text and calls until it is closed.
+	Hold <-chan struct{}
+	// Cut closes the stream after the text and calls, without finishing the reply.
+	Cut bool
+
+	// Status, if not zero, makes the reply an HTTP error, with Text as its message.
+	Status int
+	// Code is the error's code and type, such as "insufficient_quota".
+	Code string
+	// RetryAfter is the error's Retry-After header, rounded up to whole seconds.
+	RetryAfter time.Duration
+
+	// rejection marks an error that is the server's verdict, not a part of the script.
+	rejection bool
+}
+
+// Call is a use of a tool.
+type Call struct {
+	// ID is the call's id. Empty in a reply means one that is unique at this server.
+	ID   string
+	Name string
+	// Arguments is sent as it is, so it need not be valid JSON.
+	Arguments string
+}
+
+// Say returns a reply of text alone.
+func Say(text string) Reply { return Reply{Text: text} }
+
+// Use returns a reply that calls one tool. See [Reply.And].
+func Use(tool string, arguments any) Reply { return Reply{}.And(tool, arguments) }
+
+// And returns r with one more call. A string is taken as the arguments' text, valid or not, and
+// nil as no arguments. Any other value is encoded as JSON, and And panics if it cannot be.
+func (r Reply) And(tool string, arguments any) Reply {
+	call := Call{Name: tool}
+	switch arguments := arguments.(type) {
+	case nil:
+		call.Arguments = "{}"
+	case string:
+		call.Arguments = arguments
+	default:
+		encoded, err := json.Marshal(arguments)
+		if err != nil {
+			panic(fmt.Sprintf("the arguments of %s: %v", tool, err))
+		}
+		call.Arguments = string(encoded)
+	}
+	r.Calls = append(r.Calls[:len(r.Calls):len(r.Calls)], call)
+	return r
+}
+
+// Script answers a request that holds n assistant messages with replies[n]. It keeps no state,
+// so a retry gets the same reply and concurrent runs do not disturb each other. A request past
+// the script's end is rejected.
+func Script(replies ...Reply) func(Request) Reply {
+	return func(r Request) Reply {
+		turn := r.Turn()
+		if turn >= len(replies) {
+			return Reply{
+				Status: http.StatusBadRequest, Code: "script_ended", rejection: true,
+				Text: fmt.Sprintf("the script has %d replies, and reply %d was asked for", len(replies), turn+1),
+			}
+		}
+		return replies[turn]
+	}
+}
+
+func (r Reply) pieces() []string {
+	if r.Text == "" {
+		return r.Chunks
+	}
+	return append(r.Chunks[:len(r.Chunks):len(r.Chunks)], r.Text)
+}
+
+func (r Reply) tokens() int {
+	size := len(r.Reasoning)
+	for _, piece := range r.pieces() {
+		size += len(piece)
+	}
+	for _, call := range r.Calls {
+		size += len(call.Name) + len(call.Arguments)
+	}
+	return 1 + size/bytesPerToken
+}

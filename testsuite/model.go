@@ -1,0 +1,77 @@
+package testsuite
+
+import (
+	"net/http/httptest"
+	"testing"
+
+	"github.com/reckon/reckon/internal/fake/model"
+)
+
+type (
+	// ModelRequest is what a [Model] was asked.
+	ModelRequest = model.Request
+	// ModelMessage is one turn of a [ModelRequest].
+	ModelMessage = model.Message
+	// Reply is what a [Model] does with a request: text, calls, an HTTP error, a broken stream.
+	Reply = model.Reply
+	// ToolCall is a use of a tool, in a [Reply] or a [ModelMessage].
+	ToolCall = model.Call
+)
+
+// Say returns a reply of text alone.
+func Say(text string) Reply { return model.Say(text) }
+
+// Use returns a reply that calls a tool; its And method adds more calls. A string is taken as
+// the arguments' text, valid or not, and any other value is encoded as JSON.
+func Use(tool string, arguments any) Reply { return model.Use(tool, arguments) }
+
+// Script answers a request that holds n assistant messages with replies[n], so a retry gets the
+// same reply and concurrent runs can share a model. A request past the end is rejected.
+func Script(replies ...Reply) func(ModelRequest) Reply { return model.Script(replies...) }
+
+// Model is a scripted, OpenAI-compatible server on loopback. Like a strict provider, it rejects
+// an unanswered call, an orphan result, invalid arguments, empty content and an illegal tool name.
+type Model struct {
+	// URL is the base_url of a profile that uses the model, under any model name.
+	URL string
+
+	server           model.Server
+	expectRejections bool
+}
+
+// A ModelOption changes what [NewModel] starts.
+type ModelOption func(*Model)
+
+// WithWindow makes the model reject a request of more tokens, counted at four bytes each.
+func WithWindow(tokens int) ModelOption { return func(m *Model) { m.server.Window = tokens } }
+
+// ExpectRejections keeps a rejected request from failing the test.
+func ExpectRejections() ModelOption { return func(m *Model) { m.expectRejections = true } }
+
+// NewModel starts a model that lives until the test ends, and fails the test if it rejected a
+// request. respond may be called concurrently.
+func NewModel(t testing.TB, respond func(ModelRequest) Reply, options ...ModelOption) *Model {
+	t.Helper()
+	m := &Model{server: model.Server{Respond: respond}}
+	for _, option := range options {
+		option(m)
+	}
+	listener := httptest.NewServer(&m.server)
+	m.URL = listener.URL + "/v1"
+	t.Cleanup(func() {
+		listener.CloseClientConnections() // Close alone would wait for a held stream.
+		listener.Close()
+		if !m.expectRejections {
+			for _, reason := range m.Rejections() {
+				t.Errorf("the model rejected a request: %s", reason)
+			}
+		}
+	})
+	return m
+}
+
+// Requests returns the requests so far, rejected ones included.
+func (m *Model) Requests() []ModelRequest { return m.server.Requests() }
+
+// Rejections returns the reason for each rejected request.
+func (m *Model) Rejections() []string { return m.server.Rejections() }
