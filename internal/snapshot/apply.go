@@ -28,6 +28,8 @@ const (
 func (m Merge) begun() string { return text.Digest(m.ID) + ".begun" }
 func (m Merge) ended() string { return text.Digest(m.ID) + ".ended" }
 
+func (m Merge) staging() string { return stagingPrefix + text.Digest(m.ID)[:16] }
+
 // Progress finds out how much of a merge is in root, and changes nothing.
 func (v *Vault) Progress(root string, m Merge) (Progress, error) {
 	if m.ConflictCount > 0 {
@@ -104,7 +106,7 @@ func (v *Vault) Apply(ctx context.Context, root string, m Merge) (err error) {
 	}
 	defer func() { _ = dir.Close() }()
 
-	u := update{vault: v, root: dir, staging: stagingPrefix + text.Digest(m.ID)[:16]}
+	u := update{vault: v, root: dir, staging: m.staging()}
 	defer u.clean()
 	if u.changes, err = v.pending(dir, m); err != nil {
 		return err

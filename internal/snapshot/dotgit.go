@@ -54,10 +54,10 @@ func outsideGitDirs(root string) []string {
 	if _, inside := within(realRoot, gitDir); gitDir == "" || inside {
 		return nil
 	}
-	if resolve(gitDir, readSetting(gitDir, "gitdir")) == filepath.Join(realRoot, ".git") {
-		if common := resolve(gitDir, readSetting(gitDir, "commondir")); common != "" {
-			return []string{common, gitDir}
-		}
+	// The commondir file is not believed: it could name any directory at all.
+	if worktrees := filepath.Dir(gitDir); filepath.Base(worktrees) == "worktrees" &&
+		resolve(gitDir, readSetting(gitDir, "gitdir")) == filepath.Join(realRoot, ".git") {
+		return []string{filepath.Dir(worktrees), gitDir}
 	}
 	if back := workTree.FindStringSubmatch(readSetting(gitDir, "config")); back != nil && resolve(gitDir, strings.TrimSpace(back[1])) == realRoot {
 		return []string{gitDir}

@@ -114,11 +114,9 @@ func (s *scan) dir(ctx context.Context, dir *os.Root, path string, rs rules) (id
 	data, fresh := make([]byte, 0, 96*len(items)), cachedDir{Files: make([]cachedFile, 0, len(items))}
 	for _, it := range items {
 		switch {
-		case errors.Is(it.err, fs.ErrNotExist) && it.entry.id == "": // deleted since it was listed
-			continue
 		case it.err != nil:
 			return "", it.err
-		case it.entry.kind == directory && it.entry.id == emptyTree:
+		case it.entry.kind == absent, it.entry.kind == directory && it.entry.id == emptyTree:
 			continue
 		case (it.entry.kind == file || it.entry.kind == link) && it.stamp.settled(s.began):
 			fresh.Files = append(fresh.Files, cachedFile{it.name, it.stamp, it.entry.id})
@@ -151,12 +149,12 @@ func (d cachedDir) recall(it *item) bool {
 func (s *scan) list(dir *os.Root, path string, rs rules) ([]item, rules, error) {
 	f, err := dir.Open(".")
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, unlessMissing(err)
 	}
 	defer func() { _ = f.Close() }()
 	names, err := f.Readdirnames(-1)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, unlessMissing(err)
 	}
 	slices.Sort(names)
 	rs = s.rules(dir, path, rs, slices.Contains(names, ignoreFile))
@@ -216,32 +214,35 @@ func entryOf(st *unix.Stat_t) entry {
 
 func skippedEntry(size int64) entry { return entry{kind: skipped, id: strconv.FormatInt(size, 10)} }
 
-// visit stores an item's content and completes its entry.
+// visit stores an item's content and completes its entry, which is absent if the item has gone
+// since it was listed.
 func (s *scan) visit(ctx context.Context, dir *os.Root, path string, it *item, rs rules) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if it.entry.kind == directory {
-		sub, err := dir.OpenRoot(it.name)
-		if errors.Is(err, fs.ErrPermission) {
-			it.entry = skippedEntry(0)
-			return nil
-		} else if err != nil {
-			return err
-		}
-		defer func() { _ = sub.Close() }()
-		it.entry.id, err = s.dir(ctx, sub, path+it.name+"/", rs)
+		it.entry, err = s.subdir(ctx, dir, path, it.name, rs)
 		return err
 	}
-	var content []byte
-	if it.entry, content, err = read(dir, it.name); err != nil || it.entry.kind == skipped {
-		return err
+	e, content, err := read(dir, it.name)
+	if err != nil || e.kind == directory {
+		it.entry = entry{}
+		return unlessMissing(err)
 	}
-	if it.entry.kind == directory {
-		return fs.ErrNotExist
-	}
-	if s.vault.has(blobs, it.entry.id) {
+	if it.entry = e; e.kind == skipped || s.vault.has(blobs, e.id) {
 		return nil
 	}
-	return s.vault.write(blobs, it.entry.id, content)
+	return s.vault.write(blobs, e.id, content)
+}
+
+func (s *scan) subdir(ctx context.Context, parent *os.Root, path, name string, rs rules) (entry, error) {
+	dir, err := parent.OpenRoot(name)
+	if errors.Is(err, fs.ErrPermission) {
+		return skippedEntry(0), nil
+	} else if err != nil {
+		return entry{}, unlessMissing(err)
+	}
+	defer func() { _ = dir.Close() }()
+	id, err := s.dir(ctx, dir, path+name+"/", rs)
+	return entry{kind: directory, id: id}, err
 }

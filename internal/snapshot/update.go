@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -43,7 +42,7 @@ func (v *Vault) Restore(ctx context.Context, root, to string) error {
 		return err
 	}
 	defer func() { _ = dir.Close() }()
-	u := update{v, dir, stagingPrefix + rand.Text(), withoutSkipped(changes)}
+	u := update{v, dir, stagingPrefix + "restore", withoutSkipped(changes)}
 	defer u.clean()
 	if err := u.stage(ctx); err != nil {
 		return fmt.Errorf("restore %s: %w", root, err)
