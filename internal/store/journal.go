@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -48,8 +49,9 @@ type Effect struct {
 	// Repeated is set once an idempotent effect has been tried again after an unclear try.
 	Repeated bool `json:"repeated,omitempty"`
 	// Doubt says why the outcome is unknown.
-	Doubt      string `json:"doubt,omitempty"`
-	LastOutput string `json:"last_output,omitempty"`
+	Doubt      string   `json:"doubt,omitempty"`
+	LastOutput string   `json:"last_output,omitempty"`
+	Candidates []string `json:"candidates,omitempty"`
 
 	Receipt  *tools.Result         `json:"receipt,omitempty"`
 	Decision *agent.Reconciliation `json:"decision,omitempty"`
@@ -83,8 +85,12 @@ func (e Effect) Pending() agent.Pending {
 	if reason == "" {
 		reason = "it was started, and no result was recorded"
 	}
+	kind := agent.PendingEffect
+	if e.Call.Kind == wire.KindSandbox {
+		kind = agent.PendingSandbox
+	}
 	return agent.Pending{
-		ID: e.ID, Kind: agent.PendingEffect, RunID: e.RunID, Tool: e.Tool, Arguments: text.Ends(string(e.Arguments), 8<<10),
+		ID: e.ID, Kind: kind, Candidates: e.Candidates, RunID: e.RunID, Tool: e.Tool, Arguments: text.Ends(string(e.Arguments), 8<<10),
 		Reason: reason, Key: e.ID, Host: e.Host, Since: e.Started, LastOutput: e.LastOutput,
 		Digest: text.Digest(fmt.Sprintf("%s %d %d %s", e.ID, e.Attempt, e.Started.UnixNano(), e.Arguments))[:16],
 	}
@@ -134,4 +140,10 @@ func (tx *Tx) Question(id string) (Question, bool) {
 // PutQuestion stores a question.
 func (tx *Tx) PutQuestion(q Question) {
 	tx.exec(`INSERT INTO questions VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = excluded.body`, q.Pending.ID, q.RunKey, encode(tx, q))
+}
+
+// Unanswered returns what a run has put to people and not yet heard back about.
+func (tx *Tx) Unanswered(key string) []Question {
+	all := bodies[Question](tx, `SELECT body FROM questions WHERE run_key = $1 ORDER BY id`, key)
+	return slices.DeleteFunc(all, func(q Question) bool { return !q.Decided.IsZero() })
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -56,6 +57,35 @@ func (tx *Tx) Call(id string) Call {
 func (tx *Tx) PutCall(c Call) {
 	tx.exec(`INSERT INTO calls VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET run_key = excluded.run_key, step = excluded.step, body = excluded.body`,
 		c.ID, c.RunKey, c.Step, encode(tx, c))
+}
+
+// Limits on a tool's result: what the model is shown, and what is kept as an artifact.
+const (
+	maxResultBytes   = 72 << 10
+	MaxArtifactBytes = 16 << 20
+)
+
+// Fit cuts a result's text to size, and keeps the whole as an artifact of the session.
+func (tx *Tx) Fit(session string, result tools.Result) tools.Result {
+	if len(result.Text) > maxResultBytes {
+		id := tx.PutArtifact(session, []byte(text.Ends(result.Text, MaxArtifactBytes)))
+		result.Text = fmt.Sprintf("%s\n[The result is %d bytes. Read the rest with read_artifact, id %s.]", text.Ends(result.Text, 32<<10), len(result.Text), id)
+	}
+	return result
+}
+
+// Answer records a call's result, in place of any earlier one.
+func (tx *Tx) Answer(run Run, call wire.Call, result tools.Result) {
+	result = tx.Fit(run.Session, result)
+	record := tx.Call(call.ID(run.Key))
+	if record.Result == nil && call.Kind != wire.KindHook {
+		tx.Emit(run, agent.EventToolFinished, agent.EventData{
+			Turn: call.Step, ID: record.ID, Tool: call.Tool, Failed: result.Failed, Text: text.Clip(result.Text, 400),
+		})
+	}
+	record.RunKey, record.Step, record.Result = run.Key, call.Step, &result
+	tx.PutCall(record)
+	tx.Observe(run, result)
 }
 
 // Observe records what a result says about the run's files and jobs.

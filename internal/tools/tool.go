@@ -9,6 +9,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
 )
 
@@ -96,6 +97,10 @@ type Result struct {
 	// Follow, if set, holds the arguments for the read that waits for the work to end. That
 	// read's result then replaces this one.
 	Follow json.RawMessage `json:"follow,omitempty"`
+	// Order is what the workflow must do about the run's children, before any Follow.
+	Order *wire.TeamOrder `json:"order,omitempty"`
+	// Fatal, if set, ends the run.
+	Fatal *agent.Error `json:"fatal,omitempty"`
 }
 
 // Question is a tool's request for a person's input.
@@ -121,4 +126,6 @@ type Finding struct {
 	// Note tells a person what was seen, and LastOutput what the action last printed.
 	Note       string
 	LastOutput string
+	// Candidates are the sandboxes that a lost create may have made.
+	Candidates []string
 }

@@ -14,14 +14,15 @@ type Kind string
 // The model makes calls of KindTool, and the run itself the others. Index counts within a
 // step and kind.
 const (
-	KindTool   Kind = "tool"
-	KindFollow Kind = "follow"
-	KindClone  Kind = "clone"
-	KindSetup  Kind = "setup"
-	KindTarget Kind = "target"
-	KindCheck  Kind = "check"
-	KindPush   Kind = "push"
-	KindHook   Kind = "hook"
+	KindTool    Kind = "tool"
+	KindFollow  Kind = "follow"
+	KindSandbox Kind = "sandbox"
+	KindClone   Kind = "clone"
+	KindSetup   Kind = "setup"
+	KindTarget  Kind = "target"
+	KindCheck   Kind = "check"
+	KindPush    Kind = "push"
+	KindHook    Kind = "hook"
 )
 
 // Call is one thing to do, with what the workflow needs to schedule it. Its arguments are in
@@ -60,8 +61,8 @@ type Outcome struct {
 	Pending *agent.Pending `json:"pending,omitempty"`
 	// Follow is a read that waits for the work that the call began.
 	Follow *Call `json:"follow,omitempty"`
-	// Team is what the call needs done about the run's children.
-	Team *TeamOrder `json:"team,omitempty"`
+	// Order is what the call needs done about the run's children.
+	Order *TeamOrder `json:"team,omitempty"`
 }
 
 // Inspection asks what became of a call.
@@ -93,8 +94,6 @@ type Deciding struct {
 	Payload json.RawMessage `json:"payload"`
 	// Waiting lists the ids that the run waits on, for a decision that names none.
 	Waiting []string `json:"waiting,omitempty"`
-	// Token tells a retry of this activity from a repeat of the decision.
-	Token string `json:"token"`
 	// HostAway means that the claimant's host did not answer.
 	HostAway bool `json:"host_away,omitempty"`
 }

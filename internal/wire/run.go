@@ -18,7 +18,7 @@ const (
 	Decide    Op[Deciding, Decided]    = "Decide"
 	Notify    Op[Notice, None]         = "Notify"
 	Conclude  Op[Concluding, Closing]  = "Conclude"
-	Halt      Op[Halting, None]        = "Halt"
+	Halt      Op[Ref, None]            = "Halt"
 	Finish    Op[Ending, agent.Result] = "Finish"
 )
 
@@ -50,8 +50,6 @@ type Opened struct {
 	OnUnknown agent.OnUnknown   `json:"on_unknown,omitempty"`
 	// Host has the run's local workspace, if it has one.
 	Host string `json:"host,omitempty"`
-	// Sandbox is the id of the workflow that owns the run's remote workspace, if it has one.
-	Sandbox string `json:"sandbox,omitempty"`
 	// Indexed is set where the namespace has reckon's search attributes.
 	Indexed  bool     `json:"indexed,omitempty"`
 	Webhook  bool     `json:"webhook,omitempty"`
@@ -104,11 +102,6 @@ type Closing struct {
 	Resume bool `json:"resume,omitempty"`
 	// Last means that the calls publish the answer, so that no message can change it any more.
 	Last bool `json:"last,omitempty"`
-}
-
-// Halting asks for everything that a run has under way to be stopped.
-type Halting struct {
-	Ref Ref `json:"ref"`
 }
 
 // Ending asks for a run's result to be recorded and its session released.

@@ -2,7 +2,15 @@
 // clients. They are recorded in histories, so a change must keep old ones readable.
 package wire
 
-import "strings"
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
+)
 
 // Op names an activity together with its input and output types.
 type Op[In, Out any] string
@@ -67,4 +75,23 @@ type Live struct {
 	// Text is the last 8 KiB at most, and Offset is where that begins.
 	Offset int    `json:"offset"`
 	Text   string `json:"text"`
+}
+
+// RequestDigest is equal for requests that mean the same, however their JSON was written.
+func RequestDigest(r agent.Request) string {
+	var tree any
+	encoded, _ := json.Marshal(r)
+	_ = json.Unmarshal(encoded, &tree)
+	sorted, _ := json.Marshal(tree)
+	return text.Digest(sorted)
+}
+
+// Decode reads a decision's JSON, and refuses a field that it does not have.
+func Decode[T any](payload []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(payload))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return fmt.Errorf("cannot read the payload: %s", text.Line(err.Error(), 300))
+	}
+	return nil
 }

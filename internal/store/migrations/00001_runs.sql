@@ -21,6 +21,7 @@ CREATE TABLE notes (run_key TEXT NOT NULL, name TEXT NOT NULL, seq BIGINT NOT NU
 CREATE TABLE changes (run_key TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (run_key, path));
 CREATE TABLE events (run_key TEXT NOT NULL, seq BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_key, seq));
 CREATE TABLE questions (id TEXT PRIMARY KEY, run_key TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX questions_by_run ON questions (run_key);
 CREATE TABLE jobs (id TEXT PRIMARY KEY, run_key TEXT NOT NULL, session_id TEXT NOT NULL, running INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE INDEX jobs_running ON jobs (running, session_id);
 
@@ -28,6 +29,10 @@ CREATE TABLE effects (id TEXT PRIMARY KEY, call_id TEXT NOT NULL, run_key TEXT N
 CREATE INDEX effects_by_call ON effects (call_id);
 CREATE INDEX effects_by_run ON effects (run_key);
 CREATE INDEX effects_by_state ON effects (state, session_id);
+
+CREATE TABLE children (run_key TEXT PRIMARY KEY, parent_key TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX children_by_parent ON children (parent_key);
+CREATE TABLE sandboxes (session_id TEXT NOT NULL, generation INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (session_id, generation));
 
 CREATE TABLE charges (run_key TEXT NOT NULL, seq INTEGER NOT NULL, tenant TEXT NOT NULL, charged BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_key, seq));
 CREATE INDEX charges_by_time ON charges (charged);

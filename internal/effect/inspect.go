@@ -1,0 +1,156 @@
+package effect
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/tools"
+)
+
+// Probe looks for evidence of one effect. It never acts, though it may stop.
+type Probe func(context.Context) (tools.Finding, error)
+
+// Fence bars a call's attempts up to the given one from claiming anything. It returns the
+// call's effects, and the number of the next attempt.
+func (j *Journal) Fence(ctx context.Context, key, callID string, attempt int) (effects []store.Effect, next int, err error) {
+	err = j.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.LockRun(key)
+		call := tx.Call(callID)
+		effects = tx.CallEffects(callID)
+		for _, e := range effects {
+			key, attempt = e.RunKey, max(attempt, e.Attempt)
+		}
+		call.RunKey, call.Fenced = key, max(call.Fenced, attempt)
+		tx.PutCall(call)
+		next = call.Fenced + 1
+		return nil
+	})
+	return effects, next, err
+}
+
+// evidence is what can be seen of an open effect at one moment.
+type evidence struct {
+	tools.Finding
+	// alive and dead are both false away from the claimant's host, where nothing proves either.
+	alive, dead bool
+}
+
+// verdict applies the protocol's table. It returns a receipt if the evidence settles the
+// attempt, and otherwise why it does not.
+func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
+	switch {
+	case v.Proof == agent.ProofApplied:
+		return &receipt{e.ID, e.Attempt, &v.Result}, ""
+	case v.Proof == agent.ProofNotApplied && v.dead:
+		return &receipt{ID: e.ID, Attempt: e.Attempt}, ""
+	case v.alive || v.Running:
+		doubt = "it is still under way and has not reported"
+	case !v.dead:
+		doubt = "its host, " + e.Host + ", does not answer"
+	case e.State == store.Claimed && e.Doubt != "":
+		doubt = e.Doubt
+	default:
+		doubt = "its worker stopped before recording a result"
+	}
+	if v.Note != "" {
+		doubt += "; " + v.Note
+	}
+	return nil, doubt
+}
+
+// Inspect settles an open effect from evidence, or else marks it as in doubt, and returns its
+// record. It waits for work that is provably under way, but not past until. probe may be nil.
+func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, until time.Time) (store.Effect, error) {
+	for pause := 20 * time.Millisecond; e.Open(); pause = min(2*pause, 500*time.Millisecond) {
+		patient := time.Now().Before(until) && e.State == store.Claimed
+		seen, err := j.look(ctx, e, probe, patient)
+		if err != nil {
+			return e, err
+		}
+		switch settled, doubt := seen.verdict(e); {
+		case settled != nil:
+			if settled.Result != nil {
+				*settled.Result = j.Clean(*settled.Result)
+			}
+			err = j.settle(ctx, *settled, strings.TrimSuffix("inspection: "+j.brief(seen.Note), ": "))
+			j.Recovered("evidence")
+		case patient && (seen.alive || seen.Running):
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+				return e, ctx.Err()
+			}
+		default:
+			return j.markInDoubt(ctx, e, seen.Finding, doubt)
+		}
+		if err != nil {
+			return e, err
+		}
+		if e, err = j.reload(ctx, e.ID); err != nil {
+			return e, err
+		}
+	}
+	return e, nil
+}
+
+// look gathers evidence. With patience it leaves a living owner to report for itself.
+func (j *Journal) look(ctx context.Context, e store.Effect, probe Probe, patient bool) (seen evidence, err error) {
+	if e.Host == j.Host {
+		alive, spooled, err := observe(j.lockPath(e.ID, e.Attempt))
+		switch {
+		case err != nil:
+			return seen, err
+		case spooled != nil && spooled.Result != nil:
+			return evidence{Finding: tools.Finding{Proof: agent.ProofApplied, Result: *spooled.Result}}, nil
+		case spooled != nil:
+			return evidence{Finding: tools.Finding{Proof: agent.ProofNotApplied}, dead: true}, nil
+		}
+		seen.alive, seen.dead = alive, !alive
+	}
+	if probe == nil || seen.alive && patient {
+		return seen, nil
+	}
+	probing, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if seen.Finding, err = Guard(probing, probe); errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
+		return seen, errors.Join(err, ctx.Err())
+	} else if err != nil {
+		seen.Finding = tools.Finding{Note: "the probe failed: " + err.Error()}
+	}
+	return seen, nil
+}
+
+// Alive reports whether an open effect's work is provably still under way.
+func (j *Journal) Alive(ctx context.Context, e store.Effect, probe Probe) (bool, error) {
+	seen, err := j.look(ctx, e, probe, true)
+	return seen.alive || seen.Running, err
+}
+
+func (j *Journal) markInDoubt(ctx context.Context, seen store.Effect, found tools.Finding, doubt string) (store.Effect, error) {
+	err := j.update(ctx, seen.ID, func(tx *store.Tx, e *store.Effect, run store.Run) {
+		if !e.Open() || e.Attempt != seen.Attempt {
+			return
+		}
+		e.LastOutput, e.Candidates = j.brief(found.LastOutput), found.Candidates
+		if e.State == store.Claimed {
+			e.Doubt = j.brief(doubt)
+			e.Move(store.InDoubt, e.Doubt)
+			tx.Emit(run, agent.EventPending, agent.EventData{Pending: new(e.Pending())})
+		}
+	})
+	if err != nil {
+		return seen, err
+	}
+	return j.reload(ctx, seen.ID)
+}
+
+func (j *Journal) reload(ctx context.Context, id string) (store.Effect, error) {
+	return store.Get(ctx, j.Store, func(tx *store.Tx) store.Effect {
+		e, _ := tx.Effect(id)
+		return e
+	})
+}

@@ -1,0 +1,43 @@
+// Package effect is the protocol by which an action happens at most once: claim it, act, and
+// record the receipt; and if the worker is lost on the way, find out from evidence what happened.
+package effect
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync/atomic"
+
+	"github.com/reckon/reckon/internal/store"
+)
+
+// ErrLost means that only an inspection can tell what became of an attempt.
+var ErrLost = errors.New("the attempt's outcome needs inspection")
+
+// Journal runs and inspects effects for one worker.
+type Journal struct {
+	Options
+	draining atomic.Bool
+}
+
+// Options are what a [Journal] works with.
+type Options struct {
+	Store *store.Store
+	// Dir holds the host's locks and spooled receipts.
+	Dir  string
+	Host string
+	// Redact takes secrets out of text before it is written anywhere.
+	Redact func(string) string
+	// Wake tells a run that an effect it may be parked on has been settled.
+	Wake func(ctx context.Context, runID string)
+	// Recovered counts an effect that was settled after its attempt was lost.
+	Recovered func(how string)
+}
+
+// Open returns the journal of a host.
+func Open(options Options) (*Journal, error) {
+	return &Journal{Options: options}, os.MkdirAll(options.Dir, 0o700)
+}
+
+// Drain makes the journal refuse new claims. Actions under way go on.
+func (j *Journal) Drain() { j.draining.Store(true) }

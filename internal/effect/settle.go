@@ -1,0 +1,167 @@
+package effect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// update changes an effect with its session locked. If that closes an effect that was in
+// doubt, it wakes the run that has the session.
+func (j *Journal) update(ctx context.Context, id string, change func(*store.Tx, *store.Effect, store.Run)) error {
+	var parked store.Run
+	err := j.Store.Write(ctx, func(tx *store.Tx) error {
+		e, known := tx.Effect(id)
+		if !known {
+			return nil
+		}
+		run, _ := tx.LockRun(e.RunKey)
+		e, _ = tx.Effect(id)
+		doubted := e.State == store.InDoubt
+		change(tx, &e, run)
+		tx.PutEffect(e)
+		if doubted && !e.Open() {
+			session, _ := tx.Session(e.Session)
+			parked, _ = tx.Run(session.Owner)
+		}
+		return nil
+	})
+	if err == nil && parked.ID != "" && parked.Live() {
+		j.Wake(ctx, parked.ID)
+	}
+	return err
+}
+
+// deliver spools a receipt, stores it and releases the lock.
+func (j *Journal) deliver(ctx context.Context, held lock, r receipt) error {
+	held.spool(r)
+	if err := j.settle(ctx, r, "receipt"); err != nil {
+		held.keep()
+		return err
+	}
+	held.discard()
+	return nil
+}
+
+// settle records what an attempt came to. The first word on an attempt stands.
+func (j *Journal) settle(ctx context.Context, r receipt, source string) error {
+	return j.update(ctx, r.ID, func(tx *store.Tx, e *store.Effect, run store.Run) {
+		switch {
+		case e.Attempt != r.Attempt || e.Receipt != nil:
+		case r.Result == nil:
+			if e.Open() {
+				e.Move(store.Void, source)
+			}
+		case e.State == store.Decided:
+			e.Receipt = new(tx.Fit(e.Session, *r.Result))
+			secondGuess(tx, e, run)
+		default:
+			e.Receipt = new(tx.Fit(e.Session, *r.Result))
+			e.Move(store.Settled, source)
+			publish(tx, *e, run, *e.Receipt)
+		}
+	})
+}
+
+// secondGuess records a receipt that arrived after a person's decision, and makes it known if
+// the two disagree.
+func secondGuess(tx *store.Tx, e *store.Effect, run store.Run) {
+	applied := !e.Receipt.Harmless
+	if e.Decision.Verdict != agent.VerdictAbandon && applied == (e.Decision.Verdict != agent.VerdictNotApplied) {
+		e.Move(store.Decided, "a late receipt agrees with the decision")
+		return
+	}
+	news := fmt.Sprintf("A late receipt contradicts the decision %q on %s. The call's own result was: %s",
+		e.Decision.Verdict, e.Call.Summary, text.Clip(e.Receipt.Text, 2<<10))
+	e.Move(store.Decided, news)
+	tx.Observe(run, *e.Receipt)
+	tx.Emit(run, agent.EventDecided, agent.EventData{ID: e.ID, Failed: true, Text: news})
+	tellSession(tx, e.Session, news)
+}
+
+// publish makes an effect's result known to the model: as its call's result, and in a message
+// of its own if the transcript already says that the outcome is unknown.
+func publish(tx *store.Tx, e store.Effect, run store.Run, result tools.Result) {
+	if e.Tool != e.Call.Tool || result.Question != nil {
+		return
+	}
+	if e.Call.Kind == wire.KindTool && e.Call.Step <= run.Closed {
+		tellSession(tx, e.Session, fmt.Sprintf("The outcome of the earlier call %s is now known:\n%s", e.Call.Summary, result.Text))
+	}
+	tx.Answer(run, e.Call, result)
+}
+
+func tellSession(tx *store.Tx, id, news string) {
+	if session, kept := tx.Session(id); kept {
+		session.Unheard = append(session.Unheard, news)
+		tx.PutSession(session)
+	}
+}
+
+// Decide closes an open effect with a person's verdict, which the caller has checked in the
+// same transaction.
+func Decide(tx *store.Tx, e store.Effect, run store.Run, decision agent.Reconciliation, token string) {
+	e.Decision, e.Token = &decision, token
+	e.Move(store.Decided, fmt.Sprintf("%s, by %q: %s", decision.Verdict, decision.By, decision.Evidence))
+	tx.PutEffect(e)
+	publish(tx, e, run, Result(e))
+}
+
+// Result is what a closed effect came to.
+func Result(e store.Effect) tools.Result {
+	if e.Decision == nil {
+		return *e.Receipt
+	}
+	result := tools.Result{Text: "This call's result was lost. ", Failed: true}
+	switch e.Decision.Verdict {
+	case agent.VerdictApplied, agent.VerdictAdopt:
+		result.Text, result.Failed = result.Text+"A person checked, and confirmed that it took effect. Do not repeat it.", false
+	case agent.VerdictNotApplied:
+		result.Text, result.Harmless = result.Text+"A person checked, and found that it did not take effect. It has not been tried again.", true
+	default:
+		result.Text += "Whether it took effect is unknown, and a person has given up finding out. Do not assume either."
+	}
+	if e.Decision.Result != "" {
+		result.Text += "\nThey report: " + e.Decision.Result
+	}
+	return result
+}
+
+// Sweep stores the receipts that their owners could not, and clears away dead owners' locks.
+func (j *Journal) Sweep(ctx context.Context) error {
+	files, err := os.ReadDir(j.Dir)
+	for _, file := range files {
+		// Looking at a lock holds it for a moment, which must not turn a new owner away.
+		if info, gone := file.Info(); gone == nil && time.Since(info.ModTime()) > time.Second {
+			err = errors.Join(err, j.sweep(ctx, filepath.Join(j.Dir, file.Name())))
+		}
+	}
+	return err
+}
+
+func (j *Journal) sweep(ctx context.Context, path string) error {
+	alive, spooled, err := observe(path)
+	if err == nil && spooled != nil {
+		err = j.settle(ctx, *spooled, "spooled receipt")
+	}
+	if err != nil || alive {
+		return err
+	}
+	if held, err := acquire(path); err == nil {
+		if _, newer, _ := observe(path); newer != nil && spooled == nil {
+			held.keep()
+		} else {
+			held.discard()
+		}
+	}
+	return nil
+}

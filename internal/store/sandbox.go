@@ -1,0 +1,69 @@
+package store
+
+import (
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Sandbox is one generation of a session's remote workspace. Lock the session to change it.
+type Sandbox struct {
+	Session    string     `json:"session"`
+	Generation int        `json:"generation"`
+	Phase      wire.Phase `json:"phase"`
+	Provider   string     `json:"provider"`
+	Binding    string     `json:"binding"`
+	// Effect is the journal's record of the create, and RunKey the run that asked for it.
+	Effect string `json:"effect"`
+	RunKey string `json:"run_key"`
+	// Metadata is what the create carried. No other sandbox has it.
+	Metadata map[string]string `json:"metadata"`
+	ID       string            `json:"id,omitempty"`
+	Paused   bool              `json:"paused,omitempty"`
+	// Vanished is set if the provider lost the sandbox, and Mourned once a run has said so.
+	Vanished bool `json:"vanished,omitempty"`
+	Mourned  bool `json:"mourned,omitempty"`
+	// Charged is the time up to which its use is in the ledger.
+	Charged time.Time `json:"charged,omitzero"`
+}
+
+// Sandbox loads the latest generation of a session's sandbox.
+func (tx *Tx) Sandbox(session string) (Sandbox, bool) {
+	s, found := body[Sandbox](tx, `SELECT body FROM sandboxes WHERE session_id = $1 ORDER BY generation DESC LIMIT 1`, session)
+	return tx.follow(s), found
+}
+
+// Sandboxes returns every generation of every session's sandbox.
+func (tx *Tx) Sandboxes() []Sandbox {
+	all := bodies[Sandbox](tx, `SELECT body FROM sandboxes ORDER BY session_id, generation`)
+	for i, s := range all {
+		all[i] = tx.follow(s)
+	}
+	return all
+}
+
+// follow brings a sandbox that is being created up to date with the journal.
+func (tx *Tx) follow(s Sandbox) Sandbox {
+	if s.Phase != wire.PhaseCreating && s.Phase != wire.PhaseUnknown {
+		return s
+	}
+	switch e, _ := tx.Effect(s.Effect); {
+	case e.State == Claimed:
+		s.Phase = wire.PhaseCreating
+	case e.State == InDoubt:
+		s.Phase = wire.PhaseUnknown
+	case e.State == Settled && !e.Receipt.Failed:
+		s.Phase, s.ID = wire.PhaseReady, e.Receipt.Text
+	case e.State == Decided && e.Decision.Verdict == agent.VerdictAdopt:
+		s.Phase, s.ID = wire.PhaseReady, e.Decision.SandboxID
+	default:
+		s.Phase = wire.PhaseClosed
+	}
+	return s
+}
+
+// PutSandbox stores a generation of a sandbox.
+func (tx *Tx) PutSandbox(s Sandbox) {
+	tx.exec(`INSERT INTO sandboxes VALUES ($1, $2, $3) ON CONFLICT (session_id, generation) DO UPDATE SET body = excluded.body`, s.Session, s.Generation, encode(tx, s))
+}

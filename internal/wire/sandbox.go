@@ -1,0 +1,48 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/reckon/reckon/agent"
+)
+
+// WorkflowSandboxOwner looks after a session's sandbox. Its input is a [Tending].
+const WorkflowSandboxOwner = "SandboxOwner"
+
+// TendSandbox does what a sandbox needs now: renewing, pausing or closing. It never creates.
+const TendSandbox Op[Tending, SandboxState] = "TendSandbox"
+
+// SandboxOwnerID is the id of the workflow that owns a session's sandbox.
+func SandboxOwnerID(session string) string { return "reckon-sandbox-" + session }
+
+// Tending names a session.
+type Tending struct {
+	Session string `json:"session"`
+	Store   string `json:"store"`
+}
+
+// Phase is where a sandbox is in its life.
+type Phase string
+
+// The phases of a sandbox.
+const (
+	PhaseCreating Phase = "creating"
+	PhaseReady    Phase = "ready"
+	PhaseUnknown  Phase = "unknown"
+	PhaseClosing  Phase = "closing"
+	PhaseClosed   Phase = "closed"
+)
+
+// SandboxState is the owner's status.
+type SandboxState struct {
+	Phase      Phase           `json:"phase"`
+	Generation int             `json:"generation"`
+	SandboxID  string          `json:"sandbox_id,omitempty"`
+	Paused     bool            `json:"paused,omitempty"`
+	Pending    []agent.Pending `json:"pending,omitempty"`
+	Refusals   []agent.Refusal `json:"refusals,omitempty"`
+	// RunKey is that of the run that made the sandbox.
+	RunKey string `json:"run_key,omitempty"`
+	// Next is how long it can be left alone. Zero means that there is nothing more to look after.
+	Next time.Duration `json:"next,omitempty"`
+}

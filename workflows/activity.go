@@ -1,0 +1,70 @@
+package workflows
+
+import (
+	"errors"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+const (
+	// heartbeatTimeout is how soon a dead worker is noticed. A false alarm costs an inspection.
+	heartbeatTimeout = 3 * time.Second
+	// hostPatience is how long a host's queue may stay silent before the host counts as away.
+	hostPatience = 10 * time.Second
+)
+
+func execute[In, Out any](ctx workflow.Context, op wire.Op[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
+	options.Priority = workflow.GetInfo(ctx).Priority
+	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), string(op), in).Get(ctx, &out)
+	return out, err
+}
+
+// steady is for activities that are safe to repeat. They are retried until they give an answer
+// or a final error, so a store that is down stalls the run and loses nothing.
+func steady(summary string) workflow.ActivityOptions {
+	return workflow.ActivityOptions{
+		Summary:             summary,
+		StartToCloseTimeout: 25 * time.Hour,
+		HeartbeatTimeout:    heartbeatTimeout,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval:        200 * time.Millisecond,
+			MaximumInterval:        10 * time.Second,
+			NonRetryableErrorTypes: []string{wire.ErrorCanceled, wire.ErrorUnknown},
+		},
+	}
+}
+
+// onHost sends an activity to one host, and gives up if the host does not take it in time.
+func onHost(ctx workflow.Context, host string, options workflow.ActivityOptions) workflow.ActivityOptions {
+	options.TaskQueue = wire.HostQueue(workflow.GetInfo(ctx).TaskQueueName, host)
+	options.ScheduleToStartTimeout = hostPatience
+	return options
+}
+
+// unstarted reports whether an activity timed out waiting for a worker.
+func unstarted(err error) bool {
+	timeout, ok := errors.AsType[*temporal.TimeoutError](err)
+	return ok && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START
+}
+
+func errorType(err error) string {
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return failure.Type()
+	}
+	return ""
+}
+
+// fatal returns the reason to end the run that err carries, or nil.
+func fatal(err error) *agent.Error {
+	reason, _ := errors.AsType[*agent.Error](err)
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == wire.ErrorFailed {
+		_ = failure.Details(&reason)
+	}
+	return reason
+}

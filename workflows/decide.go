@@ -1,0 +1,56 @@
+package workflows
+
+import (
+	"encoding/json"
+	"time"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// decide commits a person's decision, and wakes the other workflows that wait on it.
+func decide(ctx workflow.Context, deciding wire.Deciding) wire.Decided {
+	if len(deciding.Payload) > maxDecisionBytes || !json.Valid(deciding.Payload) {
+		return refusal(agent.CodeMalformed, "the payload must be a JSON object of at most 64 KiB")
+	}
+	options := steady(deciding.Signal)
+	decided, err := execute(ctx, wire.Decide, deciding, options)
+	if err == nil && decided.Elsewhere != "" {
+		there := onHost(ctx, decided.Elsewhere, options)
+		there.ScheduleToStartTimeout = 3 * time.Second
+		if decided, err = execute(ctx, wire.Decide, deciding, there); unstarted(err) {
+			deciding.HostAway = true
+			decided, err = execute(ctx, wire.Decide, deciding, options)
+		}
+	}
+	if err != nil {
+		reason := reasonFor(err)
+		return refusal(reason.Code, reason.Reason)
+	}
+	for _, id := range decided.Wake {
+		if id != runID(ctx) {
+			// A workflow that has closed has nothing to wake up for.
+			_ = workflow.SignalExternalWorkflow(ctx, id, "", wire.SignalWake, wire.None{}).Get(ctx, nil)
+		}
+	}
+	return decided
+}
+
+// reconcileRun decides an effect that a closed run left open.
+func reconcileRun(ctx workflow.Context, raw converter.RawValue) (agent.Ack, error) {
+	var input struct {
+		RunID string `json:"run_id"`
+		agent.Reconciliation
+	}
+	if err := wire.Decode(raw.Payload().GetData(), &input); err != nil {
+		return refusal(agent.CodeMalformed, err.Error()).Ack, nil
+	}
+	payload, err := json.Marshal(input.Reconciliation)
+	if err != nil {
+		return agent.Ack{}, err
+	}
+	return decide(ctx, wire.Deciding{RunID: input.RunID, Signal: wire.SignalReconcile, Payload: payload}).Ack, nil
+}

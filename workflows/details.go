@@ -1,0 +1,75 @@
+package workflows
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// details renders what a run waits for as the Markdown that Temporal's UI shows. Whatever came
+// from a model, a tool or a user goes through block or plain, so that it stays text.
+func details(task string, s agent.Status) string {
+	var page strings.Builder
+	fmt.Fprintf(&page, "**%s** %s\n\n", strings.ReplaceAll(string(s.State), "_", " "), plain(task))
+	if s.State == agent.StateWaitingForHost {
+		fmt.Fprintf(&page, "The run goes on when host %s returns. If it never will, send the signal `%s`:\n\n%s",
+			plain(s.Host), wire.SignalHostLost, payload(agent.HostLoss{Host: s.Host}))
+	}
+	if n := len(s.Refusals); n > 0 {
+		last := s.Refusals[n-1]
+		fmt.Fprintf(&page, "**The last `%s` was refused** (`%s`): %s\n\n", last.Signal, last.Code, plain(last.Reason))
+	}
+	for _, p := range s.Pending {
+		describe(&page, p)
+	}
+	return page.String()
+}
+
+func describe(page *strings.Builder, p agent.Pending) {
+	fmt.Fprintf(page, "### %s: %s\n\n%s\n\n%s", p.Kind, plain(p.Tool), plain(p.Reason), block(p.Arguments))
+	fmt.Fprintf(page, "Since %s", p.Since.UTC().Format(time.RFC3339))
+	if p.Key != "" {
+		fmt.Fprintf(page, ", on host %s, with key %s", plain(p.Host), plain(p.Key))
+	}
+	page.WriteString(".\n\n")
+	if p.LastOutput != "" {
+		page.WriteString("Last output:\n\n" + block(p.LastOutput))
+	}
+	offer := func(when, signal, body string) {
+		fmt.Fprintf(page, "%s, send the signal `%s`:\n\n%s", when, signal, body)
+	}
+	verdict := func(when string, v agent.Verdict, sandbox string) {
+		offer(when+" (fill in `evidence`)", wire.SignalReconcile, payload(agent.Reconciliation{
+			ID: p.ID, Digest: p.Digest, Verdict: v, SandboxID: sandbox, EffectsStopped: v != agent.VerdictAbandon,
+		}))
+	}
+	switch p.Kind {
+	case agent.PendingApproval:
+		offer("To allow it", wire.SignalApprove, payload(agent.Approval{ID: p.ID, Digest: p.Digest, Approved: true}))
+		offer("To deny it", wire.SignalApprove, payload(agent.Approval{ID: p.ID, Digest: p.Digest}))
+		return
+	case agent.PendingQuestion:
+		offer("To reply", wire.SignalAnswer, payload(agent.Answer{ID: p.ID}))
+		return
+	case agent.PendingEffect:
+		verdict("If it happened and is over", agent.VerdictApplied, "")
+		verdict("If it did not happen and no longer can", agent.VerdictNotApplied, "")
+	case agent.PendingSandbox:
+		for _, candidate := range p.Candidates {
+			verdict("To adopt this sandbox", agent.VerdictAdopt, candidate)
+		}
+	}
+	verdict("To give up", agent.VerdictAbandon, "")
+}
+
+func payload[T any](decision T) string {
+	encoded, _ := json.Marshal(decision)
+	return block(string(encoded))
+}
+
+func block(s string) string { return wire.MarkdownBlock(s) }
+func plain(s string) string { return wire.MarkdownText(s, 2<<10) }

@@ -1,0 +1,102 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+// conclude puts an answer through hooks, targets, checks and the push. It reports whether the
+// answer stands; if not, the model has been told why, or has a message to read.
+func (r *run) conclude(ctx workflow.Context) (bool, error) {
+	if err := r.awaitChildren(ctx); err != nil {
+		return false, err
+	}
+	concluding := wire.Concluding{Ref: r.Opened.Ref, Step: r.Step}
+	for len(r.Inbox) == 0 {
+		next, err := atHome(ctx, r, wire.Conclude, concluding, steady("review the answer"))
+		if err != nil || next.Resume || len(r.Inbox) > 0 {
+			return false, err
+		}
+		r.closing = r.closing || next.Last || len(next.Calls) == 0
+		if len(next.Calls) == 0 {
+			return true, nil
+		}
+		if err := r.dispatchAll(ctx, next.Calls); err != nil {
+			return false, err
+		}
+		concluding.Stage = next.Stage
+	}
+	return false, nil
+}
+
+// finish stops what is under way, records the result and closes the workflow with it.
+func (r *run) finish(ctx workflow.Context, cause error) (agent.Result, error) {
+	var reason *agent.Error
+	switch {
+	case cause == nil:
+	case ctx.Err() != nil:
+		reason = agent.Errorf(agent.CodeCanceled, "the run was canceled")
+	case r.interrupt != nil:
+		reason = r.interrupt
+	default:
+		reason = reasonFor(cause)
+	}
+	r.closing = true
+	r.stopWork()
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+
+	result := r.record(ctx, reason)
+	r.result, r.Usage = &result, result.Usage
+	r.reportToParent(ctx, result)
+	r.notify(ctx, r.Opened.Ref.Key+".done", agent.EventDone, agent.EventData{Result: &result})
+	_ = r.awaitQuiet(ctx)
+	r.publish(ctx)
+	return result, policy.Failure(result)
+}
+
+func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
+	result := agent.Result{RunID: runID(ctx), Error: reason, Usage: r.Usage}
+	if r.Opened.Ref.Key == "" {
+		// Preflight changes nothing, but its failure says nothing of an earlier execution.
+		if workflow.GetInfo(ctx).ContinuedExecutionRunID == "" || reason.Code != agent.CodeSessionMoved {
+			result.SideEffects = agent.EffectsNone
+		}
+		return policy.Judge(result)
+	}
+	if reason != nil {
+		r.cancelChildren(ctx)
+		r.halt(ctx)
+	}
+	recorded, err := execute(ctx, wire.Finish, wire.Ending{Ref: r.Opened.Ref, Error: reason, Inbox: r.Inbox}, steady("record the result"))
+	if err != nil {
+		result.Error = reasonFor(err)
+		return policy.Judge(result)
+	}
+	return recorded
+}
+
+// halt stops the run's actions and jobs, and collects their results. It does so on the run's
+// host if that answers; what cannot be proven stopped ends up as unresolved.
+func (r *run) halt(ctx workflow.Context) {
+	options := steady("stop what is under way")
+	if r.Opened.Host != "" && !r.HostLost {
+		there := onHost(ctx, r.Opened.Host, options)
+		there.ScheduleToStartTimeout = 3 * time.Second
+		if _, err := execute(ctx, wire.Halt, r.Opened.Ref, there); !unstarted(err) {
+			return
+		}
+	}
+	_, _ = execute(ctx, wire.Halt, r.Opened.Ref, options)
+}
+
+func reasonFor(err error) *agent.Error {
+	if reason := fatal(err); reason != nil {
+		return reason
+	}
+	return agent.Errorf(agent.CodeInternal, "%v", err)
+}

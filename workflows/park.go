@@ -1,0 +1,52 @@
+package workflows
+
+import (
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// park waits, at no cost, until there may be news of something pending. Decisions live in the
+// store, so waking only means looking again. wakes is the count from before the last look.
+func (r *run) park(ctx workflow.Context, pending agent.Pending, wakes int) (err error) {
+	r.pending = append(r.pending, pending)
+	r.publish(ctx)
+	if !slices.Contains(r.announced, pending.ID) {
+		r.announced = append(r.announced, pending.ID)
+		workflow.Go(ctx, func(ctx workflow.Context) {
+			r.notify(ctx, pending.ID, agent.EventPending, agent.EventData{Pending: &pending})
+		})
+	}
+	woken := func() bool { return r.wakes != wakes }
+	if pending.Expires.IsZero() {
+		err = workflow.Await(ctx, woken)
+	} else {
+		_, err = workflow.AwaitWithTimeout(ctx, max(pending.Expires.Sub(workflow.Now(ctx)), time.Second), woken)
+	}
+	r.pending = slices.DeleteFunc(r.pending, func(p agent.Pending) bool { return p.ID == pending.ID })
+	r.publish(ctx)
+	return err
+}
+
+// notify calls the webhook, with retries. A webhook that stays down does not fail the run.
+func (r *run) notify(ctx workflow.Context, id string, kind agent.EventType, data agent.EventData) {
+	if !r.Opened.Webhook {
+		return
+	}
+	data.Metadata = r.Opened.Metadata
+	event := agent.Event{RunID: runID(ctx), Time: workflow.Now(ctx), Type: kind, Data: data}
+	options := steady("webhook: " + string(kind))
+	options.RetryPolicy.InitialInterval, options.ScheduleToCloseTimeout = time.Second, time.Hour
+	if kind == agent.EventDone {
+		options.ScheduleToCloseTimeout = 30 * time.Second // the run's callers are waiting
+	}
+	if _, err := execute(ctx, wire.Notify, wire.Notice{ID: id, Event: event}, options); err != nil && ctx.Err() == nil {
+		workflow.GetLogger(ctx).Warn("the webhook was not delivered", "error", err)
+	}
+}
+
+func runID(ctx workflow.Context) string { return workflow.GetInfo(ctx).WorkflowExecution.ID }

@@ -1,0 +1,16 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Register adds reckon's workflows to a worker or a replayer.
+func Register(to worker.WorkflowRegistry) {
+	to.RegisterWorkflowWithOptions(agentRun, workflow.RegisterOptions{Name: agent.WorkflowType})
+	to.RegisterWorkflowWithOptions(reconcileRun, workflow.RegisterOptions{Name: wire.WorkflowReconcile})
+	to.RegisterWorkflowWithOptions(sandboxOwner, workflow.RegisterOptions{Name: wire.WorkflowSandboxOwner})
+}

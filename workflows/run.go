@@ -1,0 +1,151 @@
+// Package workflows is reckon's deterministic orchestration. A workflow here holds only control:
+// where the run is, what it waits for and how long it has worked. All else is in the store.
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+// run is one execution of the workflow AgentRun.
+type run struct {
+	carried
+
+	pending   []agent.Pending // the run's own; its children's are in Children
+	wakes     int             // counts the hints that the store has news
+	announced []string        // the ids of pending things that the webhook has been told of
+	handling  int             // counts the decisions on their way to the store
+	awayFrom  int             // counts the calls that wait for the host
+	awaiting  int             // counts the calls that wait for a child
+	closing   bool            // no message can reach the model any more
+	result    *agent.Result
+
+	clock     clock
+	published string
+	interrupt *agent.Error // why the work was canceled, unless a user did it
+	stopWork  workflow.CancelFunc
+	atHost    []*workflow.CancelFunc
+}
+
+// carried is all that continue-as-new hands on. A parent starts its child with one, too.
+type carried struct {
+	// RequestDigest lets a client tell a repeat of the request from another one.
+	RequestDigest string      `json:"request_digest,omitempty"`
+	Opened        wire.Opened `json:"opened,omitzero"`
+	// Step is the last one to have been finished.
+	Step     int              `json:"step,omitempty"`
+	Started  time.Time        `json:"started,omitzero"`
+	Worked   time.Duration    `json:"worked,omitempty"`
+	Usage    agent.Usage      `json:"usage,omitzero"`
+	Inbox    []agent.Steer    `json:"inbox,omitempty"`
+	Steers   int              `json:"steers,omitempty"`
+	Refusals []agent.Refusal  `json:"refusals,omitempty"`
+	HostLost bool             `json:"host_lost,omitempty"`
+	Children []wire.ChildNews `json:"children,omitempty"`
+	// Parent is the workflow id of a child's parent, and Key is the child's key.
+	Parent string `json:"parent,omitempty"`
+	Key    string `json:"key,omitempty"`
+}
+
+// agentRun takes its request raw, so that a malformed one gets an answer that names the cause.
+func agentRun(ctx workflow.Context, request converter.RawValue, from *carried) (agent.Result, error) {
+	r := newRun(ctx, from)
+	work, stopWork := workflow.WithCancel(ctx)
+	r.stopWork = stopWork
+	if err := r.listen(ctx); err != nil {
+		return agent.Result{}, err
+	}
+	err := r.live(work, request)
+	if workflow.IsContinueAsNewError(err) {
+		return agent.Result{}, err
+	}
+	return r.finish(ctx, err)
+}
+
+func newRun(ctx workflow.Context, from *carried) *run {
+	r := &run{}
+	if info := workflow.GetInfo(ctx); from != nil && (info.ContinuedExecutionRunID != "" || info.ParentWorkflowExecution != nil) {
+		r.carried = *from
+	}
+	if r.Started.IsZero() {
+		r.Started = workflow.Now(ctx)
+	}
+	return r
+}
+
+// live is the story of a run. It returns nil once the run has its answer.
+func (r *run) live(ctx workflow.Context, request converter.RawValue) error {
+	if r.Step == 0 {
+		if err := r.open(ctx, request); err != nil {
+			return err
+		}
+	}
+	r.startClock(ctx)
+	if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	for {
+		reply, err := r.askModel(ctx, r.Step+1)
+		if err != nil {
+			return err
+		}
+		r.Step++
+		if err := r.dispatchAll(ctx, reply.Calls); err != nil {
+			return err
+		}
+		if reply.Final {
+			if done, err := r.conclude(ctx); done || err != nil {
+				return err
+			}
+		}
+		if historyIsLong(ctx) {
+			return r.continueAsNew(ctx)
+		}
+	}
+}
+
+// dispatchAll makes calls in order, and neighbouring reads together.
+func (r *run) dispatchAll(ctx workflow.Context, calls []wire.Call) error {
+	for _, batch := range policy.Batches(calls) {
+		var failure error
+		left := len(batch)
+		for _, call := range batch {
+			workflow.Go(ctx, func(ctx workflow.Context) {
+				if err := r.dispatch(ctx, call); failure == nil {
+					failure = err
+				}
+				left--
+			})
+		}
+		if err := workflow.Await(ctx, func() bool { return left == 0 || failure != nil }); err != nil {
+			return err
+		}
+		if failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
+// historyIsLong keeps histories short enough to replay quickly on a cold worker.
+func historyIsLong(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return info.GetCurrentHistoryLength() > 2000 || info.GetContinueAsNewSuggested()
+}
+
+func (r *run) continueAsNew(ctx workflow.Context) error {
+	if err := r.awaitQuiet(ctx); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.Worked = r.clock.worked(ctx)
+	return workflow.NewContinueAsNewError(ctx, agent.WorkflowType, nil, &r.carried)
+}

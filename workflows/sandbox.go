@@ -1,0 +1,60 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// sandboxOwner looks after a session's sandbox for as long as there is one. It remembers
+// nothing itself, so terminating or resetting it loses nothing.
+func sandboxOwner(ctx workflow.Context, tending wire.Tending) error {
+	var (
+		state    wire.SandboxState
+		woken    bool
+		handling int
+	)
+	receive(ctx, wire.SignalWake, func(workflow.Context, converter.RawValue) { woken = true })
+	err := serve(ctx, wire.SignalReconcile, &handling, func(ctx workflow.Context, payload []byte) agent.Ack {
+		if workflow.Await(ctx, func() bool { return state.Phase != "" }) != nil {
+			return refusal(agent.CodeRunClosed, "the sandbox's owner was canceled").Ack
+		}
+		decided := decide(ctx, wire.Deciding{Ref: wire.Ref{Key: state.RunKey, Store: tending.Store}, Signal: wire.SignalReconcile, Payload: payload})
+		if woken = true; !decided.Ack.Accepted {
+			state.Refusals = refused(ctx, state.Refusals, wire.SignalReconcile, decided)
+		}
+		return decided.Ack
+	})
+	if err != nil {
+		return err
+	}
+	if err := workflow.SetQueryHandler(ctx, wire.QueryStatus, func() (wire.SandboxState, error) { return state, nil }); err != nil {
+		return err
+	}
+	for {
+		woken = false
+		tended, err := execute(ctx, wire.TendSandbox, tending, steady("look after the sandbox"))
+		if err != nil {
+			return err
+		}
+		tended.Refusals = state.Refusals
+		state = tended
+		workflow.SetCurrentDetails(ctx, details(state.SandboxID, agent.Status{State: agent.State(state.Phase), Pending: state.Pending, Refusals: state.Refusals}))
+		if state.Next > 0 {
+			if _, err := workflow.AwaitWithTimeout(ctx, state.Next, func() bool { return woken }); err != nil {
+				return err
+			}
+		}
+		if err := awaitQuiet(ctx, &handling, wire.SignalWake, wire.SignalReconcile); err != nil {
+			return err
+		}
+		switch {
+		case state.Next == 0 && !woken:
+			return nil
+		case historyIsLong(ctx):
+			return workflow.NewContinueAsNewError(ctx, wire.WorkflowSandboxOwner, tending)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package workflows
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+const (
+	maxDecisionBytes = 64 << 10
+	maxInboxBytes    = 512 << 10
+	maxRefusals      = 10
+)
+
+var decisionSignals = []string{wire.SignalReconcile, wire.SignalApprove, wire.SignalAnswer, wire.SignalSteer, wire.SignalHostLost}
+
+// listen serves the run's query, signals and updates until the workflow closes.
+func (r *run) listen(ctx workflow.Context) error {
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	for _, name := range decisionSignals {
+		err := serve(ctx, name, &r.handling, func(ctx workflow.Context, payload []byte) agent.Ack {
+			decided := r.handle(ctx, name, payload)
+			if !decided.Ack.Accepted {
+				r.Refusals = refused(ctx, r.Refusals, name, decided)
+				r.publish(ctx)
+			}
+			return decided.Ack
+		})
+		if err != nil {
+			return err
+		}
+	}
+	receive(ctx, wire.SignalWake, func(workflow.Context, converter.RawValue) { r.wakes++ })
+	receive(ctx, wire.SignalChild, r.hear)
+	return workflow.SetQueryHandler(ctx, wire.QueryStatus, func() (agent.Status, error) { return r.status(ctx), nil })
+}
+
+// serve takes a decision as a signal and as an update. The payload is raw because the SDK
+// drops a signal that does not decode.
+func serve(ctx workflow.Context, name string, busy *int, handle func(workflow.Context, []byte) agent.Ack) error {
+	receive(ctx, name, func(ctx workflow.Context, raw converter.RawValue) {
+		*busy++
+		workflow.Go(ctx, func(ctx workflow.Context) {
+			handle(ctx, raw.Payload().GetData())
+			*busy--
+		})
+	})
+	return workflow.SetUpdateHandler(ctx, name, func(ctx workflow.Context, raw converter.RawValue) (agent.Ack, error) {
+		ctx, _ = workflow.NewDisconnectedContext(ctx)
+		return handle(ctx, raw.Payload().GetData()), nil
+	})
+}
+
+func receive[T any](ctx workflow.Context, name string, handle func(workflow.Context, T)) {
+	channel := workflow.GetSignalChannel(ctx, name)
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		for {
+			var payload T
+			channel.Receive(ctx, &payload)
+			handle(ctx, payload)
+		}
+	})
+}
+
+// awaitQuiet waits until every signal and update that has arrived has been dealt with.
+func (r *run) awaitQuiet(ctx workflow.Context) error {
+	return awaitQuiet(ctx, &r.handling, append([]string{wire.SignalChild}, decisionSignals...)...)
+}
+
+func awaitQuiet(ctx workflow.Context, busy *int, signals ...string) error {
+	return workflow.Await(ctx, func() bool {
+		queued := slices.ContainsFunc(signals, func(name string) bool { return workflow.GetSignalChannel(ctx, name).Len() > 0 })
+		return *busy == 0 && !queued && workflow.AllHandlersFinished(ctx)
+	})
+}
+
+func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Decided {
+	if name == wire.SignalSteer {
+		return r.steer(ctx, payload)
+	}
+	var loss agent.HostLoss
+	if name == wire.SignalHostLost && json.Unmarshal(payload, &loss) == nil && loss.Host != r.Opened.Host {
+		return refusal(agent.CodeNotPending, "the run's workspace is not on that host")
+	}
+	deciding := wire.Deciding{Ref: r.Opened.Ref, Signal: name, Payload: payload}
+	for _, pending := range r.allPending() {
+		deciding.Waiting = append(deciding.Waiting, pending.ID)
+	}
+	decided := decide(ctx, deciding)
+	if decided.Ack.Accepted && name == wire.SignalHostLost {
+		r.loseHost()
+	} else if decided.Ack.Accepted {
+		r.wakes++
+	}
+	return decided
+}
+
+// steer puts a message in the inbox, which the next turn empties into the transcript.
+func (r *run) steer(ctx workflow.Context, payload []byte) wire.Decided {
+	var message agent.Steer
+	queued := 0
+	for _, waiting := range r.Inbox {
+		queued += len(waiting.Text)
+	}
+	switch err := wire.Decode(payload, &message); {
+	case len(payload) > maxDecisionBytes:
+		return refusal(agent.CodeMalformed, "the message is over the limit of 64 KiB")
+	case err != nil:
+		return refusal(agent.CodeMalformed, err.Error())
+	case message.Text == "":
+		return refusal(agent.CodeMalformed, "the message has no text")
+	case r.closing:
+		return refusal(agent.CodeRunClosed, "the run is ending; start another in its session")
+	case queued+len(message.Text) > maxInboxBytes:
+		return refusal(agent.CodeConflict, "512 KiB of messages already wait for the model")
+	}
+	if r.Steers++; message.Key == "" {
+		// A reset delivers the same signals in the same order, and so makes the same keys.
+		message.Key = fmt.Sprintf("#%d.%d.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))
+	}
+	r.Inbox = append(r.Inbox, message)
+	return wire.Decided{Ack: agent.Ack{Accepted: true}}
+}
+
+func refusal(code agent.Code, reason string) wire.Decided {
+	return wire.Decided{Ack: agent.Ack{Code: code, Reason: reason}}
+}
+
+// refused adds to a list of the latest refusals.
+func refused(ctx workflow.Context, list []agent.Refusal, signal string, d wire.Decided) []agent.Refusal {
+	list = append(list, agent.Refusal{Signal: signal, ID: d.ID, Code: d.Ack.Code, Reason: d.Ack.Reason, Time: workflow.Now(ctx)})
+	return list[max(len(list)-maxRefusals, 0):]
+}

@@ -1,0 +1,84 @@
+package workflows
+
+import (
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+func (r *run) allPending() []agent.Pending {
+	all := append([]agent.Pending{}, r.pending...)
+	for _, child := range r.Children {
+		all = append(all, child.Pending...)
+	}
+	return all
+}
+
+func (r *run) status(ctx workflow.Context) agent.Status {
+	s := agent.Status{
+		RunID: runID(ctx), State: agent.StateRunning, Turn: r.Step, Usage: r.Usage, Result: r.result,
+		Refusals: append([]agent.Refusal{}, r.Refusals...), Pending: r.allPending(),
+		Scope: r.Opened.Scope, Metadata: r.Opened.Metadata, Host: r.Opened.Host, Started: r.Started, Warnings: r.Opened.Warnings,
+	}
+	unknown := func(p agent.Pending) bool { return p.Kind == agent.PendingEffect || p.Kind == agent.PendingSandbox }
+	switch {
+	case r.result != nil:
+		s.State, s.Pending = agent.StateDone, []agent.Pending{}
+	case slices.ContainsFunc(s.Pending, unknown):
+		s.State = agent.StateNeedsReconciliation
+	case len(s.Pending) > 0:
+		s.State = agent.StateNeedsApproval
+	case r.awayFrom > 0:
+		s.State = agent.StateWaitingForHost
+	}
+	return s
+}
+
+// publish shows a change of state to Temporal's UI and lists, and to the run's parent. It adds
+// nothing to the history on an ordinary turn.
+func (r *run) publish(ctx workflow.Context) {
+	s := r.status(ctx)
+	workflow.SetCurrentDetails(ctx, details(r.Opened.Summary, s))
+	state := fmt.Sprint(s.State, s.Host, r.Opened.Ref)
+	for _, p := range s.Pending {
+		state += fmt.Sprint(p.ID, p.Digest, p.Candidates)
+	}
+	if state == r.published && s.State != agent.StateDone {
+		return
+	}
+	r.published = state
+	if r.Parent != "" && r.result == nil {
+		ctx, _ := workflow.NewDisconnectedContext(ctx)
+		r.tellParent(ctx, wire.ChildNews{ID: s.RunID, Pending: s.Pending})
+	}
+	if s.Result != nil {
+		s.Result = &agent.Result{RunID: s.RunID, Outcome: s.Result.Outcome, SideEffects: s.Result.SideEffects, Retryable: s.Result.Retryable, Error: s.Result.Error, Truncated: true}
+	}
+	// A memo is for lists, and must stay small.
+	s.Pending = slices.Clone(s.Pending[:min(len(s.Pending), 8)])
+	_ = workflow.UpsertMemo(ctx, map[string]any{wire.MemoStatus: s})
+	if r.Opened.Indexed {
+		_ = workflow.UpsertTypedSearchAttributes(ctx, attributes(s)...)
+	}
+}
+
+func attributes(s agent.Status) (updates []temporal.SearchAttributeUpdate) {
+	set := func(name, value string) {
+		if value != "" {
+			updates = append(updates, temporal.NewSearchAttributeKeyKeyword(name).ValueSet(value))
+		}
+	}
+	set(wire.AttributeState, string(s.State))
+	set(wire.AttributeTenant, s.Scope.Tenant)
+	set(wire.AttributeSession, s.Scope.Session)
+	set(wire.AttributeHost, s.Host)
+	if s.Result != nil {
+		set(wire.AttributeOutcome, string(s.Result.Outcome))
+	}
+	return updates
+}

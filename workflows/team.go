@@ -1,0 +1,112 @@
+package workflows
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// obey does what a call needs done about a child. Children are known by workflow id alone,
+// since a handle would not survive continue-as-new.
+func (r *run) obey(ctx workflow.Context, order wire.TeamOrder) error {
+	if order.Start != "" {
+		if err := r.startChild(ctx, order); err != nil {
+			return err
+		}
+	}
+	// A child that has closed refuses these, and its result will say how it ended.
+	if order.Steer != "" {
+		_ = workflow.SignalExternalWorkflow(ctx, order.ID, "", wire.SignalSteer, agent.Steer{Text: order.Steer}).Get(ctx, nil)
+	}
+	if order.Cancel {
+		_ = workflow.RequestCancelExternalWorkflow(ctx, order.ID, "").Get(ctx, nil)
+	}
+	if order.Await {
+		return r.awaitChild(ctx, func() bool { return r.child(order.ID).Done })
+	}
+	return nil
+}
+
+func (r *run) startChild(ctx workflow.Context, order wire.TeamOrder) error {
+	// The run must learn that the child has started even if it is canceled meanwhile.
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	r.child(order.ID)
+	options := workflow.ChildWorkflowOptions{
+		WorkflowID:            order.ID,
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
+		RetryPolicy:           &temporal.RetryPolicy{MaximumAttempts: int32(order.Retries) + 1},
+		StaticSummary:         "child of " + wire.MarkdownText(runID(ctx), 200),
+	}
+	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), agent.WorkflowType, nil, &carried{Parent: runID(ctx), Key: order.Start})
+	err := child.GetChildWorkflowExecution().Get(ctx, nil)
+	if _, earlier := errors.AsType[*temporal.ChildWorkflowExecutionAlreadyStartedError](err); earlier {
+		return nil
+	}
+	return err
+}
+
+func (r *run) child(id string) *wire.ChildNews {
+	i := slices.IndexFunc(r.Children, func(c wire.ChildNews) bool { return c.ID == id })
+	if i < 0 {
+		i, r.Children = len(r.Children), append(r.Children, wire.ChildNews{ID: id})
+	}
+	return &r.Children[i]
+}
+
+func (r *run) hear(ctx workflow.Context, news wire.ChildNews) {
+	if child := r.child(news.ID); !child.Done {
+		*child = news
+		r.publish(ctx)
+	}
+}
+
+func (r *run) childrenDone() bool {
+	return !slices.ContainsFunc(r.Children, func(c wire.ChildNews) bool { return !c.Done })
+}
+
+func (r *run) awaitChild(ctx workflow.Context, done func() bool) error {
+	r.awaiting++
+	defer func() { r.awaiting-- }()
+	return workflow.Await(ctx, done)
+}
+
+// awaitChildren holds an answer back until the children have ended, or a message arrives.
+func (r *run) awaitChildren(ctx workflow.Context) error {
+	return r.awaitChild(ctx, func() bool { return r.childrenDone() || len(r.Inbox) > 0 })
+}
+
+// cancelChildren waits a bounded time. A child that outlasts it can claim nothing once its
+// root has ended, and its open effects are reported as unresolved.
+func (r *run) cancelChildren(ctx workflow.Context) {
+	if r.childrenDone() {
+		return
+	}
+	for _, child := range slices.Clone(r.Children) {
+		if !child.Done && workflow.RequestCancelExternalWorkflow(ctx, child.ID, "").Get(ctx, nil) != nil {
+			r.child(child.ID).Done = true
+		}
+	}
+	_, _ = workflow.AwaitWithTimeout(ctx, time.Minute, r.childrenDone)
+}
+
+// reportToParent stores a child's result and then says so, unless Temporal will try it again.
+func (r *run) reportToParent(ctx workflow.Context, result agent.Result) {
+	info := workflow.GetInfo(ctx)
+	if r.Parent == "" || result.Retryable && info.RetryPolicy != nil && info.Attempt < info.RetryPolicy.MaximumAttempts {
+		return
+	}
+	_, _ = execute(ctx, wire.Report, wire.Reporting{Ref: wire.Ref{Key: r.Key, Store: r.Opened.Ref.Store}, Result: result}, steady("report to the parent"))
+	_ = r.tellParent(ctx, wire.ChildNews{ID: runID(ctx), Done: true}).Get(ctx, nil)
+}
+
+func (r *run) tellParent(ctx workflow.Context, news wire.ChildNews) workflow.Future {
+	return workflow.SignalExternalWorkflow(ctx, r.Parent, "", wire.SignalChild, news)
+}
