@@ -138,8 +138,7 @@ func (a *chatAssembler) reply(done bool) (Reply, error) {
 	}
 	if u := a.usage; u != nil && u.PromptTokens > 0 {
 		reply.Counted = true
-		// Gemini and xAI count reasoning in the total but not in the completion.
-		reply.Tokens = agent.Tokens{PromptTokens: u.PromptTokens, CompletionTokens: max(u.CompletionTokens, u.TotalTokens-u.PromptTokens, 0)}
+		reply.Tokens = agent.Tokens{PromptTokens: u.PromptTokens, CompletionTokens: max(u.CompletionTokens, 0)}
 		if u.PromptTokensDetails != nil {
 			reply.Tokens.CachedTokens = u.PromptTokensDetails.CachedTokens
 		}
