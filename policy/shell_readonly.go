@@ -23,7 +23,7 @@ func provenReadOnly(source string) bool {
 		return false
 	}
 	for _, dialect := range []syntax.LangVariant{syntax.LangBash, syntax.LangPOSIX} {
-		file, err := syntax.NewParser(syntax.Variant(dialect)).Parse(strings.NewReader(source), "")
+		file, err := parseShell(source, dialect)
 		if err != nil || len(file.Stmts) == 0 {
 			return false
 		}

@@ -7,7 +7,9 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -30,9 +32,9 @@ var errUnusable = errors.New("it is not a regular file, or it links to credentia
 
 // skippable tells a fault of one file from a workspace that cannot be reached.
 func skippable(err error) bool {
-	var ofPath *fs.PathError
-	return errors.As(err, &ofPath) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) ||
-		errors.Is(err, workspace.ErrOutside) || errors.Is(err, errUnusable)
+	return slices.ContainsFunc([]error{
+		fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, workspace.ErrOutside, errUnusable,
+	}, func(fault error) bool { return errors.Is(err, fault) })
 }
 
 // readText returns up to limit bytes of a file as clean text, and whether that is all of it.

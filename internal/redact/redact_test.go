@@ -1,0 +1,64 @@
+package redact_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/reckon/reckon/internal/redact"
+)
+
+func TestSecretsAreReplacedInEachForm(t *testing.T) {
+	r := redact.New("short", "abcdefgh", "efghijkl", "pa\"ss/word\n")
+	for in, want := range map[string]string{
+		"short abcdefg":                  "short abcdefg",
+		"x abcdefghijkl y":               "x [redacted] y",
+		`pa"ss/word, pa\"ss/word`:        "[redacted], [redacted]",
+		"postgres://u:pa%22ss%2Fword@db": "postgres://u:[redacted]@db",
+	} {
+		if got := r.String(in); got != want {
+			t.Errorf("%q: got %q, want %q", in, got, want)
+		}
+	}
+}
+
+func TestGrowingTextNeverShowsWhatIsLaterRedacted(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		secrets := rapid.SliceOfN(rapid.StringMatching(`[xy]{8,10}`), 1, 3).Draw(t, "secrets")
+		whole := strings.Join(rapid.SliceOf(rapid.SampledFrom(append([]string{"x", "y", " "}, secrets...))).Draw(t, "text"), "") + "."
+		r := redact.New(secrets...)
+		shown := ""
+		for i := range len(whole) + 1 {
+			next := r.Partial(whole[:i])
+			if !strings.HasPrefix(next, shown) {
+				t.Fatalf("%q was followed by %q", shown, next)
+			}
+			shown = next
+		}
+		if shown != r.String(whole) || strings.Contains(shown, secrets[0]) {
+			t.Fatalf("ended as %q, and in one piece as %q", shown, r.String(whole))
+		}
+	})
+}
+
+func TestOnlyAddedSecretsThatFellOutOfUseAreForgotten(t *testing.T) {
+	r := redact.New("fixed-secret")
+	r.Add("stale-secret")
+	var group sync.WaitGroup
+	for worker := range 4 {
+		group.Go(func() {
+			for i := range 300 {
+				r.Add(fmt.Sprintf("tenant-%d-%d", worker, i))
+				r.Add("active-secret")
+				r.String("text")
+			}
+		})
+	}
+	group.Wait()
+	if got := r.String("fixed-secret active-secret stale-secret"); got != "[redacted] [redacted] stale-secret" {
+		t.Error(got)
+	}
+}
