@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"iter"
 	"path"
-	"slices"
-	"strings"
 
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -90,21 +88,17 @@ func (w *Workspace) Writable(ctx context.Context, name string) error {
 
 // target returns the path that a write to name would change, if it may.
 func (w *Workspace) target(ctx context.Context, name string) (string, error) {
-	resolved, err := w.Resolve(ctx, name)
-	if err != nil {
+	out, err := w.look(ctx, "check", name)
+	switch resolved := string(out); {
+	case err != nil:
 		return "", err
+	case workspace.InGit(resolved):
+		return "", fmt.Errorf("%s: the path is inside .git, which only git may write", name)
+	case !w.limits.Allows(resolved):
+		return "", fmt.Errorf("%s: %w", resolved, workspace.ErrReadOnly)
+	default:
+		return resolved, nil
 	}
-	covers := func(allowed string) bool {
-		if strings.HasSuffix(allowed, "/") {
-			dir := path.Clean(allowed)
-			return dir == "." || strings.HasPrefix(resolved, dir+"/")
-		}
-		return resolved == path.Clean(allowed)
-	}
-	if w.writable != nil && !slices.ContainsFunc(w.writable, covers) {
-		return "", &fs.PathError{Op: "write", Path: name, Err: workspace.ErrReadOnly}
-	}
-	return resolved, nil
 }
 
 // Write implements [workspace.Files].

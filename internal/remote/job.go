@@ -13,7 +13,7 @@ import (
 	"github.com/reckon/reckon/internal/job"
 )
 
-var isJobID = regexp.MustCompile(`^[A-Za-z0-9-]{1,200}$`).MatchString
+var isJobID = regexp.MustCompile(`^[A-Za-z0-9-]{1,128}$`).MatchString
 
 func checkID(id string) error {
 	if !isJobID(id) {
@@ -22,7 +22,7 @@ func checkID(id string) error {
 	return nil
 }
 
-// Start implements [job.Runner]. For an id that has started before, it does nothing.
+// Start implements [job.Runner].
 func (w *Workspace) Start(ctx context.Context, id string, spec job.Spec) error {
 	args, err := w.prepare(ctx, id, spec)
 	if err != nil {

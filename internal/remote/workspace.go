@@ -24,7 +24,7 @@ import (
 type Options struct {
 	// Env is added to the sandbox's own environment for every job.
 	Env map[string]string
-	// Writable lists the files, and the directories (ending in a slash), that Write accepts.
+	// Writable lists the clean paths that Write accepts; a directory ends in a slash.
 	// Nil means all. It does not bind jobs.
 	Writable []string
 }
@@ -34,7 +34,7 @@ type Workspace struct {
 	sandbox     agent.Sandbox
 	root, state string
 	env         []string
-	writable    []string
+	limits      workspace.Limits
 }
 
 var (
@@ -47,7 +47,7 @@ var isVariableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`).MatchString
 // Open makes the workspace's directories if need be, in one round trip. It fails if the
 // sandbox lacks a command that the workspace depends on.
 func Open(ctx context.Context, sandbox agent.Sandbox, options Options) (*Workspace, error) {
-	w := &Workspace{sandbox: sandbox, writable: options.Writable}
+	w := &Workspace{sandbox: sandbox, limits: workspace.Limits{Writable: options.Writable}}
 	for _, name := range slices.Sorted(maps.Keys(options.Env)) {
 		if !isVariableName(name) {
 			return nil, fmt.Errorf("%q cannot be the name of an environment variable", name)

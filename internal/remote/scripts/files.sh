@@ -6,7 +6,10 @@ entry='%y %m %s %T@/%P\0'
 refuse() { echo "$1" >&2; exit 100; }
 need_file() { [ -e "$real" ] || exit 101; }
 need_directory() { need_file; [ -d "$real" ] || refuse 'not a directory'; }
-need_regular() { [ -f "$real" ] || refuse 'not a regular file'; }
+need_regular() {
+	[ ! -d "$real" ] || refuse 'is a directory'
+	[ -f "$real" ] || refuse 'is not a regular file'
+}
 
 # The dot protects a name that ends in a newline.
 case $name in /*) exit 102 ;; esac
@@ -19,6 +22,8 @@ case $real/ in "$root"/*) ;; *) exit 102 ;; esac
 op_resolve() {
 	if [ "$real" = "$root" ]; then printf .; else printf %s "${real#"$root"/}"; fi
 }
+
+op_check() { [ ! -e "$real" ] || need_regular; op_resolve; }
 
 op_stat() { need_file; find "$real" -maxdepth 0 -printf "$entry"; }
 

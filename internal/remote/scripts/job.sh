@@ -19,11 +19,13 @@ op_start() {
 		setsid -f sh supervise </dev/null >supervise.log 2>&1
 		return
 	fi
-	if [ "$(readlink claim)" = fenced ]; then
-		rm -f "$2"
-		echo 'the job was called off before it started' >&2
-		exit 100
-	fi
+	# Finding our own token means that this very request was sent before.
+	token=$(readlink claim)
+	[ "$token" != "$1" ] || return 0
+	rm -f "$2"
+	[ "$token" = fenced ] || { echo 'the job has been started before' >&2; exit 1; }
+	echo 'the job was called off before it started' >&2
+	exit 100
 }
 
 # Sets total, and keeps the collector from removing the segments that hold the end of the output.

@@ -5,6 +5,8 @@ cd "$dir"
 token=$(readlink claim)
 
 collect() {
+	# Only exec truly closes the lock: round a function, a shell keeps a copy to restore.
+	exec 9>&-
 	n=0
 	while stdbuf -o0 head -c $segment >"out/$n" && [ "$(stat -c %s "out/$n")" -eq $segment ]; do
 		: >"out/$((n += 1))"
@@ -48,7 +50,7 @@ snapshot before || compared=false
 mkfifo "$token"
 exec 7>draining
 flock 7
-collect <"$token" 9>&- &
+collect <"$token" &
 exec 7>&-
 
 # The inner shell always ends with 0, so 124 can only mean the deadline.
