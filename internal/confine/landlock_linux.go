@@ -5,73 +5,81 @@ package confine
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
+	"unsafe"
 
-	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
+// portRule is LANDLOCK_RULE_NET_PORT, which package unix lacks.
+const portRule = 2
+
 const (
-	readAccess  = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
-	allAccess   = ll.AccessFSResolveUnix<<1 - 1
-	writeAccess = allAccess &^ (ll.AccessFSMakeChar | ll.AccessFSMakeBlock)
+	readAccess  = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	allAccess   = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX<<1 - 1
+	writeAccess = allAccess &^ (unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 	// fileAccess is the part that applies to anything but a directory.
-	fileAccess = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSWriteFile |
-		ll.AccessFSTruncate | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix
-	tcpAccess = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
+	fileAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
+		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	tcpAccess = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 )
 
-// ruleset adds rules by descriptor, so that a path cannot be swapped once it has been checked.
+// ruleset makes the system calls itself, because go-landlock links a cgo library (see package
+// reexec). It adds rules by descriptor, so that a path cannot be swapped once it is checked.
 type ruleset struct {
-	fd      int
+	fd      uintptr
 	handled uint64
 }
 
 func landlock(p Policy, abi int) error {
-	attr := ll.RulesetAttr{HandledAccessFS: allAccess, Scoped: ll.ScopeSignal | ll.ScopeAbstractUnixSocket}
+	attr := unix.LandlockRulesetAttr{
+		Handled_access_fs: allAccess,
+		Scoped:            unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET,
+	}
 	if abi < abiUnixSockets {
-		attr.HandledAccessFS &^= ll.AccessFSResolveUnix
+		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	}
 	if p.Network && len(p.ClosedPorts) > 0 {
-		attr.HandledAccessNet = tcpAccess
+		attr.Handled_access_net = tcpAccess
 	}
-	fd, err := ll.LandlockCreateRuleset(&attr, 0)
-	if err != nil {
-		return err
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return errno
 	}
-	defer unix.Close(fd)
-	rules := ruleset{fd, attr.HandledAccessFS}
+	defer unix.Close(int(fd))
+	rules := ruleset{fd, attr.Handled_access_fs}
 
-	root, err := filepath.EvalSymlinks(p.Root)
+	err := errors.Join(rules.allowWorkspace(p.Root, p.Writable), rules.allowAll(p.Read, readAccess), rules.allowAll(p.Write, writeAccess))
 	if err != nil {
 		return err
 	}
-	hidden := resolve(p.Hidden)
-	err = errors.Join(rules.allowWorkspace(root, p.Writable), rules.allowAll(p.Read, hidden, readAccess))
-	if p.Writable != nil {
-		hidden = append(hidden, root)
-	}
-	if err = errors.Join(err, rules.allowAll(p.Write, hidden, writeAccess)); err != nil {
-		return err
-	}
-	if attr.HandledAccessNet != 0 {
+	if attr.Handled_access_net != 0 {
 		if err := rules.allowPortsBut(p.ClosedPorts); err != nil {
 			return err
 		}
 	}
-	return ll.LandlockRestrictSelf(fd, 0)
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
-func (r ruleset) allowAll(paths, hidden []string, access uint64) error {
-	for _, path := range resolve(paths) {
-		for _, part := range carve(path, hidden) {
-			if err := r.allow(part, access, func(unix.Stat_t) bool { return true }); err != nil {
-				return err
-			}
+func (r ruleset) add(kind uintptr, rule unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, kind, uintptr(rule), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func (r ruleset) allowAll(paths []string, access uint64) error {
+	for _, path := range paths {
+		if err := r.allow(path, access, func(unix.Stat_t) bool { return true }); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -87,16 +95,16 @@ func (r ruleset) allowWorkspace(root string, writable []string) error {
 	}
 	defer workspace.Close()
 	for _, name := range writable {
-		if !filepath.IsLocal(name) {
+		if !fs.ValidPath(path.Clean(name)) {
 			return fmt.Errorf("writable path %q leaves the workspace", name)
 		}
 		fits := isSoleFile
 		if strings.HasSuffix(name, "/") {
 			// A rule needs something to hold on to. If this fails, nothing is granted.
-			_ = workspace.MkdirAll(filepath.Clean(name), 0o777)
+			_ = workspace.MkdirAll(path.Clean(name), 0o777)
 			fits = isDir
 		}
-		if err := r.allow(filepath.Join(root, name), writeAccess, fits); err != nil {
+		if err := r.allow(path.Join(root, name), writeAccess, fits); err != nil {
 			return err
 		}
 	}
@@ -127,16 +135,19 @@ func (r ruleset) allow(path string, access uint64, fits func(unix.Stat_t) bool) 
 	if !isDir(stat) {
 		access &= fileAccess
 	}
-	return ll.LandlockAddPathBeneathRule(r.fd, &ll.PathBeneathAttr{AllowedAccess: access & r.handled, ParentFd: fd}, 0)
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: access & r.handled, Parent_fd: int32(fd)}
+	return r.add(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&rule))
 }
 
 // allowPortsBut names every other port, since Landlock has neither ranges nor denials.
 func (r ruleset) allowPortsBut(closed []int) error {
+	rule := struct{ access, port uint64 }{access: tcpAccess}
 	for port := range math.MaxUint16 + 1 {
 		if port != 0 && slices.Contains(closed, port) {
 			continue
 		}
-		if err := ll.LandlockAddNetPortRule(r.fd, &ll.NetPortAttr{AllowedAccess: tcpAccess, Port: uint64(port)}, 0); err != nil {
+		rule.port = uint64(port)
+		if err := r.add(portRule, unsafe.Pointer(&rule)); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"syscall"
 
-	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
 	"github.com/reckon/reckon/internal/reexec"
@@ -40,11 +39,11 @@ func init() {
 
 // kernelABI is 0 without Landlock.
 var kernelABI = func() int {
-	abi, err := ll.LandlockGetABIVersion()
-	if err != nil {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
 		return 0
 	}
-	return abi
+	return int(abi)
 }
 
 // Unsupported returns why this host cannot enforce a [Policy], or "".

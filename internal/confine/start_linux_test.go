@@ -31,7 +31,7 @@ func TestHostWithoutNamespacesOrSocketRulesStillHasNoNetwork(t *testing.T) {
 			t.Fatal(err)
 		}
 		script := fmt.Sprintf("exec 3<>/dev/%s/127.0.0.1/%d", protocol, listener.Addr().(*net.TCPAddr).Port)
-		policy := Policy{Root: t.TempDir(), Read: []string{"/usr", "/bin", "/lib", "/lib64"}, Isolation: NoSockets}
+		policy := Policy{Root: t.TempDir(), Read: []string{"/"}, Isolation: NoSockets}
 		process, err := Start(policy, Program{Args: []string{"/bin/bash", "-c", script}}, writer)
 		if err != nil {
 			t.Fatal(err)

@@ -82,7 +82,7 @@ func (p Place) Check() error {
 	if err != nil {
 		return fmt.Errorf("the workspace is missing: %w", err)
 	}
-	if data, err := filepath.EvalSymlinks(p.DataDir); err == nil && confine.Contains(root, data) {
+	if data, err := filepath.EvalSymlinks(p.DataDir); err == nil && contains(root, data) {
 		return fmt.Errorf("the workspace %s contains the data directory %s; move that with --data-dir", p.Root, p.DataDir)
 	}
 	if reason := Unconfined(p.Config); reason != "" && p.Writable != nil {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -113,8 +114,8 @@ func TestKernelKeepsTheWriteSet(t *testing.T) {
 // filesNot lists the files under root that have other content.
 func filesNot(content, root string) []string {
 	var paths []string
-	for _, path := range (inventory{}).changes(takeInventory(root, 99)) {
-		if string(must(os.ReadFile(filepath.Join(root, path)))) != content {
+	for _, path := range append(must(fs.Glob(os.DirFS(root), "*/*")), must(fs.Glob(os.DirFS(root), "*"))...) {
+		if got, err := os.ReadFile(filepath.Join(root, path)); err == nil && string(got) != content {
 			paths = append(paths, path)
 		}
 	}

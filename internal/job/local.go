@@ -7,11 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/reexec"
+	"github.com/reckon/reckon/internal/job/supervisor"
 )
 
 // stopPatience is how long Stop waits for proof.
@@ -25,12 +24,12 @@ var _ Runner = (*Local)(nil)
 // NewLocal returns a runner for place. Only Start needs more of it than Dir.
 func NewLocal(place Place) *Local { return &Local{place} }
 
-func (l *Local) directory(id string) (directory, error) {
+func (l *Local) directory(id string) (supervisor.Directory, error) {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 	if id == "" || len(id) > 128 || strings.Trim(id, allowed) != "" {
 		return "", fmt.Errorf("%.140q is not a job id", id)
 	}
-	return directory(filepath.Join(l.place.Dir, id)), nil
+	return supervisor.Directory(filepath.Join(l.place.Dir, id)), nil
 }
 
 // Start implements [Runner].
@@ -39,42 +38,19 @@ func (l *Local) Start(ctx context.Context, id string, spec Spec) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
 	}
-	if err = ctx.Err(); err == nil {
-		err = l.spawn(dir, spec)
+	plan, err := l.place.plan(dir, spec)
+	if err = errors.Join(err, ctx.Err()); err == nil {
+		err = supervisor.Spawn(plan)
 	}
 	// The directory has the last word, whatever the supervisor did or did not say.
-	state, stateErr := dir.state()
-	if stateErr == nil && state == NeverStarted {
+	state, stateErr := dir.State()
+	if stateErr == nil && state == supervisor.NeverStarted {
 		if err == nil {
 			err = errors.New("the supervisor died before it started the command")
 		}
 		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
 	}
 	return errors.Join(err, stateErr)
-}
-
-func (l *Local) spawn(dir directory, spec Spec) error {
-	plan, err := l.place.plan(dir, spec)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(string(dir), 0o700); err != nil {
-		return err
-	}
-	if exists(dir.path(claimFile)) {
-		return errClaimed
-	}
-	lock, err := dir.lock(syscall.LOCK_EX)
-	if err != nil {
-		return fmt.Errorf("lock the job: %w", err)
-	}
-	defer lock.Close()
-	supervisor, err := reexec.Start(supervisorHelper, plan, lock, &syscall.SysProcAttr{Setsid: true})
-	if err != nil {
-		return err
-	}
-	go func() { _, _ = supervisor.Wait() }()
-	return nil
 }
 
 // Wait implements [Runner].
@@ -84,9 +60,9 @@ func (l *Local) Wait(ctx context.Context, id string) (Status, error) {
 		return Status{}, err
 	}
 	for began := time.Now(); ; {
-		if state, err := dir.state(); err != nil {
+		if state, err := dir.State(); err != nil {
 			return Status{}, err
-		} else if state != Running {
+		} else if state != supervisor.Running {
 			return l.Settle(ctx, id)
 		}
 		// Looking is cheap. This pace adds a twentieth to a short command, and 25 ms to a long one.
@@ -104,19 +80,22 @@ func (l *Local) Settle(_ context.Context, id string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	state, err := dir.state()
+	state, err := dir.State()
 	if err != nil {
 		return Status{}, err
 	}
-	end, err := dir.read()
+	record, err := dir.Read()
 	if err != nil {
 		return Status{}, err
 	}
-	status := end.Status
-	if status.State != Exited {
-		status.State = state
+	status := Status{State: State(state)}
+	if exit := record.Exit; exit != nil {
+		status = Status{
+			State: Exited, ExitStatus: exit.Status, TimedOut: exit.TimedOut, Stopped: exit.Stopped,
+			Changed: exit.Changed, Hints: exit.Hints,
+		}
 	}
-	status.Output = end.Capture.String()
+	status.Output = Ends(record.Output.Head, record.Output.Tail, record.Output.Total)
 	return status, nil
 }
 
@@ -126,10 +105,10 @@ func (l *Local) Stop(ctx context.Context, id string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	if state, err := dir.state(); err != nil {
+	if state, err := dir.State(); err != nil {
 		return Status{}, err
-	} else if state == Running {
-		if err := os.WriteFile(dir.path(stopFile), nil, 0o600); err != nil {
+	} else if state == supervisor.Running {
+		if err := dir.RequestStop(); err != nil {
 			return Status{}, err
 		}
 		patience, cancel := context.WithTimeout(ctx, stopPatience)
@@ -138,7 +117,7 @@ func (l *Local) Stop(ctx context.Context, id string) (Status, error) {
 	}
 	status, err := l.Settle(ctx, id)
 	if status.State == Lost {
-		killMarked(dir.mark())
+		dir.KillOrphans()
 	}
 	return status, err
 }
@@ -149,11 +128,11 @@ func (l *Local) Tail(_ context.Context, id string, from int64, limit int) ([]byt
 	if err != nil {
 		return nil, 0, err
 	}
-	end, err := dir.read()
+	record, err := dir.Read()
 	if err != nil {
 		return nil, 0, err
 	}
-	c := end.Capture
+	c := record.Output
 	size := max(min(int64(len(c.Tail)), int64(limit), c.Total-from), 0)
 	return c.Tail[int64(len(c.Tail))-size:], c.Total - size, nil
 }
@@ -165,10 +144,10 @@ func (l *Local) Remove(id string) error {
 	if err != nil || !exists(string(dir)) {
 		return err
 	}
-	switch state, err := dir.state(); {
-	case err != nil || state == NeverStarted:
+	switch state, err := dir.State(); {
+	case err != nil || state == supervisor.NeverStarted:
 		return err
-	case state == Running:
+	case state == supervisor.Running:
 		return fmt.Errorf("job %s is still running", id)
 	}
 	return os.RemoveAll(string(dir))

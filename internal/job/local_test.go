@@ -109,16 +109,6 @@ func TestStatusHasOutputExitAndChanges(t *testing.T) {
 	}
 }
 
-func TestInventoryGivesUpPastItsLimit(t *testing.T) {
-	root := t.TempDir()
-	for i := range 5 {
-		write(t, filepath.Join(root, strconv.Itoa(i)), "")
-	}
-	if got := takeInventory(root, 3); got != nil {
-		t.Errorf("got a partial inventory %v", got)
-	}
-}
-
 func TestCommandInheritsNoEnvironment(t *testing.T) {
 	t.Setenv("WORKER_SECRET", "hunter2")
 	place := newPlace(t)

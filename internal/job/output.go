@@ -1,15 +1,15 @@
 package job
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
-	"sync"
 	"unicode/utf8"
+
+	"github.com/reckon/reckon/internal/job/supervisor"
 )
 
 // MaxOutput is how many bytes of a job's output are kept, half from each end.
-const MaxOutput = 64 << 10
+const MaxOutput = supervisor.MaxOutput
 
 // Ends makes a [Status.Output] from the first and the last bytes of an output of total bytes.
 // Each must have at least MaxOutput/2 bytes, or be the whole. They may overlap.
@@ -39,37 +39,3 @@ func WholeRunes(output []byte) int {
 
 // valid uses a one-byte stand-in, so that binary output cannot grow past the limit.
 func valid(s string) string { return strings.ToValidUTF8(s, "?") }
-
-// capture is both ends of an output. Tail has up to MaxOutput bytes, and may overlap Head.
-type capture struct {
-	Head, Tail []byte
-	Total      int64
-}
-
-func (c capture) String() string { return Ends(c.Head, c.Tail, c.Total) }
-
-// recorder captures a stream in constant memory.
-type recorder struct {
-	mu sync.Mutex
-	c  capture
-}
-
-func (r *recorder) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	c := &r.c
-	c.Total += int64(len(p))
-	c.Head = append(c.Head, p[:min(len(p), MaxOutput/2-len(c.Head))]...)
-	// Slack spreads the cost of sliding the tail over many writes.
-	if c.Tail = append(c.Tail, p...); len(c.Tail) > 8*MaxOutput {
-		c.Tail = append(c.Tail[:0], c.Tail[len(c.Tail)-MaxOutput:]...)
-	}
-	return len(p), nil
-}
-
-func (r *recorder) snapshot() capture {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	tail := r.c.Tail[max(len(r.c.Tail)-MaxOutput, 0):]
-	return capture{Head: r.c.Head, Tail: bytes.Clone(tail), Total: r.c.Total}
-}

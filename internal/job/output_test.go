@@ -11,17 +11,14 @@ import (
 	"github.com/reckon/reckon/internal/text"
 )
 
-func TestStreamIsCutLikeTheWholeText(t *testing.T) {
+func TestEndsAreCutLikeTheWholeText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.SampledFrom([]int{0, MaxOutput / 2, MaxOutput - 8, 10 * MaxOutput}).Draw(t, "size")
 		unit := rapid.StringN(1, 9, -1).Draw(t, "unit")
 		whole := strings.Repeat(unit, size/len(unit)) + rapid.StringN(0, 9, -1).Draw(t, "end")
-		chunk := rapid.IntRange(100, 3*MaxOutput).Draw(t, "chunk")
-		var r recorder
-		for i := 0; i < len(whole); i += chunk {
-			_, _ = r.Write([]byte(whole[i:min(i+chunk, len(whole))]))
-		}
-		if got := r.snapshot().String(); got != text.Ends(whole, MaxOutput) {
+		kept := rapid.IntRange(MaxOutput/2, 2*MaxOutput).Draw(t, "kept")
+		head, tail := whole[:min(kept, len(whole))], whole[max(len(whole)-kept, 0):]
+		if got := Ends([]byte(head), []byte(tail), int64(len(whole))); got != text.Ends(whole, MaxOutput) {
 			t.Fatalf("%d bytes became %d", len(whole), len(got))
 		}
 	})

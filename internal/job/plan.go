@@ -8,38 +8,32 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reckon/reckon/internal/confine"
+	"github.com/reckon/reckon/internal/job/supervisor"
 )
 
 // MaxCommand is the size of the longest command. Linux takes no more in one argument.
 const MaxCommand = 128<<10 - 1
 
-// plan is all that a supervisor is told. It travels by pipe, as it may hold secrets.
-type plan struct {
-	Dir     directory
-	Root    string
-	Program confine.Program
-	// Policy is nil for an unconfined command.
-	Policy  *confine.Policy
-	Timeout time.Duration
-}
-
-func (p Place) plan(dir directory, spec Spec) (plan, error) {
+func (p Place) plan(dir supervisor.Directory, spec Spec) (supervisor.Plan, error) {
 	switch {
 	case len(spec.Command) > MaxCommand:
-		return plan{}, fmt.Errorf("the command has %d bytes, and the limit is %d", len(spec.Command), MaxCommand)
+		return supervisor.Plan{}, fmt.Errorf("the command has %d bytes, and the limit is %d", len(spec.Command), MaxCommand)
 	case strings.ContainsRune(spec.Command, 0):
-		return plan{}, errors.New("the command contains a NUL byte")
+		return supervisor.Plan{}, errors.New("the command contains a NUL byte")
 	case spec.Timeout <= 0:
-		return plan{}, errors.New("the command has no timeout")
+		return supervisor.Plan{}, errors.New("the command has no timeout")
 	}
 	if err := p.Check(); err != nil {
-		return plan{}, err
+		return supervisor.Plan{}, err
+	}
+	root, err := filepath.EvalSymlinks(p.Root)
+	if err != nil {
+		return supervisor.Plan{}, err
 	}
 	if err := os.MkdirAll(p.Home, 0o700); err != nil {
-		return plan{}, err
+		return supervisor.Plan{}, err
 	}
 	_ = os.Mkdir(p.temp(), 0o700) // What an earlier command put in its place is that command's affair.
 
@@ -51,8 +45,8 @@ func (p Place) plan(dir directory, spec Spec) (plan, error) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		program.Env = append(program.Env, name+"="+env[name])
 	}
-	program.Env = append(program.Env, dir.mark())
-	return plan{Dir: dir, Root: p.Root, Program: program, Policy: p.policy(spec, env["PATH"]), Timeout: spec.Timeout}, nil
+	program.Env = append(program.Env, dir.Mark())
+	return supervisor.Plan{Dir: dir, Root: p.Root, Program: program, Policy: p.policy(spec, root, env["PATH"]), Timeout: spec.Timeout}, nil
 }
 
 func (p Place) temp() string { return filepath.Join(p.Home, "tmp") }
@@ -86,25 +80,29 @@ func (p Place) environment() map[string]string {
 	return env
 }
 
-func (p Place) policy(spec Spec, path string) *confine.Policy {
+func (p Place) policy(spec Spec, root, path string) *confine.Policy {
 	if Unconfined(p.Config) != "" {
 		return nil
 	}
 	// The workspace has its own rules, and a path inside it may have become a link to anywhere.
 	outside := func(paths []string) []string {
-		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return confine.Contains(p.Root, path) })
+		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return contains(p.Root, path) })
+	}
+	hidden := slices.Concat([]string{p.DataDir, p.Dir}, p.Hidden)
+	if os.Geteuid() == 0 {
+		hidden = append(hidden, rootSecrets...)
+	}
+	read := grants(slices.Concat(systemPaths, toolchains(path, p.Root), []string{p.shell()}, outside(p.Config.Read)), hidden)
+	if p.Writable != nil {
+		hidden = append(hidden, p.Root)
 	}
 	policy := &confine.Policy{
-		Root:        p.Root,
+		Root:        root,
 		Writable:    p.Writable,
-		Read:        slices.Concat(systemPaths, toolchains(path, p.Root), []string{p.shell()}, outside(p.Config.Read)),
-		Write:       slices.Concat(devices, []string{p.Home}, outside(p.Config.Write)),
-		Hidden:      slices.Concat([]string{p.DataDir, p.Dir}, p.Hidden),
+		Read:        read,
+		Write:       grants(slices.Concat(devices, []string{p.Home}, outside(p.Config.Write)), hidden),
 		Network:     p.Config.Network || spec.Setup && p.Config.SetupNetwork,
 		ClosedPorts: p.ClosedPorts,
-	}
-	if os.Geteuid() == 0 {
-		policy.Hidden = append(policy.Hidden, rootSecrets...)
 	}
 	if !policy.Network {
 		policy.Isolation = confine.BestIsolation()

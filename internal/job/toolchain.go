@@ -4,8 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/reckon/reckon/internal/confine"
 )
 
 var (
@@ -32,7 +30,7 @@ func toolchains(path, root string) []string {
 	home, _ := os.UserHomeDir()
 	var dirs []string
 	for _, bin := range filepath.SplitList(path) {
-		if !filepath.IsAbs(bin) || confine.Contains(root, bin) {
+		if !filepath.IsAbs(bin) || contains(root, bin) {
 			continue
 		}
 		dirs = append(dirs, installation(bin)...)
@@ -48,7 +46,7 @@ func toolchains(path, root string) []string {
 		dirs = append(dirs, dir)
 	}
 	slices.Sort(dirs)
-	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return confine.Contains(dir, home) })
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return contains(dir, home) })
 }
 
 // installation returns bin and what was installed with it. The rest of a prefix such as ~/.local

@@ -52,11 +52,6 @@ func ask(program string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // rustupHome is where rustup's stand-ins for cargo and rustc find the real ones, or "".
 func rustupHome() string {
 	home, _ := os.UserHomeDir()

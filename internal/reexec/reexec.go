@@ -1,5 +1,10 @@
 // Package reexec starts the running binary again as a helper process. Helpers take over from an
 // init function, so they work in any program that links them, tests included.
+//
+// Go initializes whichever ready package has the first import path, so a helper starts only after
+// most of what sorts before its own imports. One that imports nothing later than
+// golang.org/x/sys/unix with an init of its own starts in a few milliseconds. With path/filepath,
+// regexp or a cgo library, it first waits for the protobuf registries of Temporal's server.
 package reexec
 
 import (

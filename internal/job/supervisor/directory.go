@@ -1,18 +1,18 @@
-package job
+package supervisor
 
 import (
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"path"
 	"syscall"
 
 	"github.com/reckon/reckon/internal/text"
 )
 
-// directory is a job's record on disk, and all that its supervisor and workers share.
-type directory string
+// Directory is a job's record on disk, and all that its supervisor and workers share.
+type Directory string
 
 const (
 	// lockFile is locked from before the supervisor starts until it is gone.
@@ -20,27 +20,50 @@ const (
 	// claimFile is a symbolic link, which only one of those who race for it can make. It says
 	// Running if the supervisor won, and NeverStarted if a fence did.
 	claimFile = "claim"
-	// outputFile holds a recent [capture], and exitFile the [ending].
+	// outputFile holds a recent [Record], and exitFile the last.
 	outputFile = "output"
 	exitFile   = "exit"
 	// stopFile asks the supervisor to stop.
 	stopFile = "stop"
 )
 
-// ending is a supervisor's last word.
-type ending struct {
-	// Status lacks Output, which is made from the capture.
-	Status  Status
-	Capture capture
+// State is where a job is in its life. Package job gives the values their meaning.
+type State string
+
+// The states of a job.
+const (
+	NeverStarted State = "never_started"
+	Running      State = "running"
+	Exited       State = "exited"
+	Lost         State = "lost"
+)
+
+// Record is what a supervisor has to say.
+type Record struct {
+	Output Capture
+	// Exit is nil until the whole process tree is gone.
+	Exit *Exit
 }
 
-func (d directory) path(name string) string { return filepath.Join(string(d), name) }
+// Exit is how a command ended.
+type Exit struct {
+	Status            int
+	TimedOut, Stopped bool
+	Changed, Hints    []string
+}
 
-// mark is an environment entry that the job's processes have and no others do.
-func (d directory) mark() string { return "RECKON_JOB=" + text.Digest(string(d))[:32] }
+func (d Directory) path(name string) string { return path.Join(string(d), name) }
+
+func (d Directory) has(name string) bool {
+	_, err := os.Lstat(d.path(name))
+	return err == nil
+}
+
+// Mark is an environment entry that the job's processes have and no others do.
+func (d Directory) Mark() string { return "RECKON_JOB=" + text.Digest(string(d))[:32] }
 
 // lock returns EWOULDBLOCK rather than wait.
-func (d directory) lock(how int) (*os.File, error) {
+func (d Directory) lock(how int) (*os.File, error) {
 	file, err := os.OpenFile(d.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -53,7 +76,7 @@ func (d directory) lock(how int) (*os.File, error) {
 
 // claim tries to decide whether the job starts, and returns the decision that stands. It is
 // durable: a command that ran must not read as never started after a power cut.
-func (d directory) claim(want State) (stands State, won bool, err error) {
+func (d Directory) claim(want State) (stands State, won bool, err error) {
 	err = os.Symlink(string(want), d.path(claimFile))
 	if errors.Is(err, fs.ErrExist) {
 		target, err := os.Readlink(d.path(claimFile))
@@ -61,11 +84,11 @@ func (d directory) claim(want State) (stands State, won bool, err error) {
 	} else if err != nil {
 		return "", false, err
 	}
-	return want, true, errors.Join(syncDir(string(d)), syncDir(filepath.Dir(string(d))))
+	return want, true, errors.Join(syncDir(string(d)), syncDir(path.Dir(string(d))))
 }
 
 // retract turns the supervisor's claim into a fence, when the command could not be started.
-func (d directory) retract() error {
+func (d Directory) retract() error {
 	staged := d.path(claimFile + ".new")
 	if err := os.Symlink(string(NeverStarted), staged); err != nil {
 		return err
@@ -73,8 +96,8 @@ func (d directory) retract() error {
 	return os.Rename(staged, d.path(claimFile))
 }
 
-// state fences a job that has not started.
-func (d directory) state() (State, error) {
+// State returns the job's state, and fences a job that has not started.
+func (d Directory) State() (State, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return "", err
 	}
@@ -103,43 +126,49 @@ func (d directory) state() (State, error) {
 	return Lost, nil
 }
 
-// read returns the job's ending, or only its output so far if it has none yet.
-func (d directory) read() (ending, error) {
-	var end ending
+// Read returns the job's latest record.
+func (d Directory) Read() (Record, error) {
+	var record Record
 	if content, err := os.ReadFile(d.path(exitFile)); err == nil {
-		err = json.Unmarshal(content, &end)
-		return end, err
+		err = json.Unmarshal(content, &record)
+		return record, err
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return end, err
+		return record, err
 	}
 	// This file is not synced, so a power cut can leave it torn. Then there is no output to show.
 	if content, err := os.ReadFile(d.path(outputFile)); err == nil {
-		_ = json.Unmarshal(content, &end.Capture)
+		_ = json.Unmarshal(content, &record)
 	}
-	return end, nil
+	return record, nil
 }
 
+// RequestStop asks the supervisor to end the job.
+func (d Directory) RequestStop() error { return os.WriteFile(d.path(stopFile), nil, 0o600) }
+
+// KillOrphans kills what it can find of a [Lost] job.
+func (d Directory) KillOrphans() { killMarked(d.Mark()) }
+
 // publish replaces a file in one step.
-func publish[T capture | ending](path string, value T, durable bool) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+func publish(name string, record Record, durable bool) error {
+	file, err := os.OpenFile(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	err = json.NewEncoder(file).Encode(value)
+	err = json.NewEncoder(file).Encode(record)
 	if err == nil && durable {
 		err = file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil || !durable {
+	if err := os.Rename(file.Name(), name); err != nil || !durable {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return syncDir(path.Dir(name))
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
+func syncDir(name string) error {
+	dir, err := os.Open(name)
 	if err != nil {
 		return err
 	}

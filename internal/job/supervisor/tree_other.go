@@ -1,6 +1,6 @@
 //go:build !linux
 
-package job
+package supervisor
 
 import (
 	"syscall"

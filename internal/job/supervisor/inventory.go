@@ -1,10 +1,9 @@
-package job
+package supervisor
 
 import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -43,7 +42,7 @@ func takeInventory(root string, limit int) inventory {
 			return nil
 		}
 		var stat unix.Stat_t
-		if err = unix.Lstat(filepath.Join(root, path), &stat); err == nil {
+		if err = unix.Lstat(root+"/"+path, &stat); err == nil {
 			found[path] = version{stat.Ino, stat.Size, stat.Ctim}
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -56,7 +55,7 @@ func takeInventory(root string, limit int) inventory {
 	return found
 }
 
-// changes returns a [Status.Changed].
+// changes returns nil if they are unavailable.
 func (before inventory) changes(after inventory) []string {
 	if before == nil || after == nil {
 		return nil

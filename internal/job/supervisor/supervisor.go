@@ -1,7 +1,10 @@
-package job
+// Package supervisor is the process that sees one command to its end, and the directory through
+// which workers learn of it. Its imports follow the rule in package reexec.
+package supervisor
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -22,10 +25,42 @@ const (
 
 var errClaimed = errors.New("the job was started or called off before")
 
+// Plan is all that a supervisor is told. It travels by pipe, as it may hold secrets.
+type Plan struct {
+	Dir     Directory
+	Root    string
+	Program confine.Program
+	// Policy is nil for an unconfined command.
+	Policy  *confine.Policy
+	Timeout time.Duration
+}
+
+// Spawn starts a detached supervisor and waits until it has started the command or given up.
+// Only the directory's state says which.
+func Spawn(p Plan) error {
+	if err := os.MkdirAll(string(p.Dir), 0o700); err != nil {
+		return err
+	}
+	if p.Dir.has(claimFile) {
+		return errClaimed
+	}
+	lock, err := p.Dir.lock(syscall.LOCK_EX)
+	if err != nil {
+		return fmt.Errorf("lock the job: %w", err)
+	}
+	defer lock.Close()
+	process, err := reexec.Start(supervisorHelper, p, lock, &syscall.SysProcAttr{Setsid: true})
+	if err != nil {
+		return err
+	}
+	go func() { _, _ = process.Wait() }()
+	return nil
+}
+
 func init() { reexec.Serve(supervisorHelper, supervise) }
 
 // supervise is the life of a supervisor. It holds the job's lock simply by keeping it open.
-func supervise(p plan, _ *os.File, ready func()) error {
+func supervise(p Plan, _ *os.File, ready func()) error {
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	if err := adoptOrphans(); err != nil {
@@ -55,23 +90,23 @@ func supervise(p plan, _ *os.File, ready func()) error {
 		defer close(drained)
 		_, _ = io.Copy(&output, reader)
 	}()
-	status := p.watch(command.Pid, &output, terminated)
+	exit := p.watch(command.Pid, &output, terminated)
 	killDescendants(command.Pid)
 	_ = reader.SetReadDeadline(time.Now().Add(drainPatience))
 	<-drained
 
 	captured := output.snapshot()
 	if before != nil {
-		status.Changed = before.changes(takeInventory(p.Root, inventoryLimit))
+		exit.Changed = before.changes(takeInventory(p.Root, inventoryLimit))
 	}
-	if status.ExitStatus != 0 && p.Policy != nil {
-		status.Hints = hints(captured.String(), *p.Policy)
+	if exit.Status != 0 && p.Policy != nil {
+		exit.Hints = hints(string(captured.Head)+string(captured.Tail), *p.Policy)
 	}
-	return publish(p.Dir.path(exitFile), ending{status, captured}, true)
+	return publish(p.Dir.path(exitFile), Record{captured, &exit}, true)
 }
 
 // start makes the command the leader of a new session.
-func (p plan) start(output *os.File) (*os.Process, error) {
+func (p Plan) start(output *os.File) (*os.Process, error) {
 	if p.Policy != nil {
 		return confine.Start(*p.Policy, p.Program, output)
 	}
@@ -84,7 +119,7 @@ func (p plan) start(output *os.File) (*os.Process, error) {
 }
 
 // watch returns when the command's first process has ended, by itself or not.
-func (p plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Status {
+func (p Plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Exit {
 	exited := make(chan syscall.WaitStatus)
 	go func() { exited <- reapUntil(pid) }()
 	deadline, ticks := time.After(p.Timeout), time.Tick(tick)
@@ -95,18 +130,18 @@ func (p plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Stat
 		select {
 		case how := <-exited:
 			if !how.Signaled() {
-				return Status{State: Exited, ExitStatus: how.ExitStatus()}
+				return Exit{Status: how.ExitStatus()}
 			}
-			return Status{State: Exited, ExitStatus: 128 + int(how.Signal()), TimedOut: timedOut, Stopped: stopped}
+			return Exit{Status: 128 + int(how.Signal()), TimedOut: timedOut, Stopped: stopped}
 		case <-deadline:
 			timedOut = !stopped
 		case <-terminated:
 			stopped = !timedOut
 		case <-ticks:
 			// Without its directory, nobody could ever stop the job or learn its end.
-			if exists(p.Dir.path(stopFile)) || !exists(p.Dir.path(claimFile)) {
+			if p.Dir.has(stopFile) || !p.Dir.has(claimFile) {
 				stopped = !timedOut
-			} else if now := output.snapshot(); now.Total > published && publish(p.Dir.path(outputFile), now, false) == nil {
+			} else if now := output.snapshot(); now.Total > published && publish(p.Dir.path(outputFile), Record{Output: now}, false) == nil {
 				published = now.Total
 			}
 		}

@@ -1,0 +1,41 @@
+package supervisor
+
+import (
+	"bytes"
+	"sync"
+)
+
+// MaxOutput is how much of an output is kept: half as much of its head, and this much of its tail.
+const MaxOutput = 64 << 10
+
+// Capture is both ends of an output. Tail has up to MaxOutput bytes, and may overlap Head.
+type Capture struct {
+	Head, Tail []byte
+	Total      int64
+}
+
+// recorder captures a stream in constant memory.
+type recorder struct {
+	mu sync.Mutex
+	c  Capture
+}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := &r.c
+	c.Total += int64(len(p))
+	c.Head = append(c.Head, p[:min(len(p), MaxOutput/2-len(c.Head))]...)
+	// Slack spreads the cost of sliding the tail over many writes.
+	if c.Tail = append(c.Tail, p...); len(c.Tail) > 8*MaxOutput {
+		c.Tail = append(c.Tail[:0], c.Tail[len(c.Tail)-MaxOutput:]...)
+	}
+	return len(p), nil
+}
+
+func (r *recorder) snapshot() Capture {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	tail := r.c.Tail[max(len(r.c.Tail)-MaxOutput, 0):]
+	return Capture{Head: r.c.Head, Tail: bytes.Clone(tail), Total: r.c.Total}
+}
