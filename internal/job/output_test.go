@@ -48,12 +48,13 @@ func BenchmarkGibibyteOfOutput(b *testing.B) {
 	b.SetBytes(1 << 30)
 	for b.Loop() {
 		place := newPlace(b)
-		runner := start(b, place, "job", Spec{Command: "yes | head -c 1073741824; grep VmHWM /proc/$PPID/status"})
+		runner := start(b, place, "job", Spec{Command: "yes | head -c 1073741824; grep -E 'VmHWM|RssAnon' /proc/$PPID/status"})
 		output := must(runner.Wait(b.Context(), "job")).Output
-		var memory, disk float64
-		must(fmt.Sscanf(output[strings.LastIndex(output, "VmHWM"):], "VmHWM: %f", &memory))
+		var memory, private, disk float64
+		must(fmt.Sscanf(output[strings.LastIndex(output, "VmHWM"):], "VmHWM: %f kB\nRssAnon: %f", &memory, &private))
 		must(fmt.Sscan(ask("du", "-sk", place.Dir), &disk))
-		b.ReportMetric(memory/1024, "supervisor-MiB")
+		b.ReportMetric(memory/1024, "peak-MiB")
+		b.ReportMetric(private/1024, "private-MiB")
 		b.ReportMetric(disk, "disk-KiB")
 	}
 }
