@@ -94,7 +94,7 @@ func Failure(r agent.Result) error {
 // each effect alone.
 func Batches(calls []wire.Call) [][]wire.Call {
 	const widest = 16
-	together := func(c wire.Call) bool { return c.Class == agent.ClassRead || c.Concurrent }
+	together := func(c wire.Call) bool { return c.Kind == wire.KindTool && (c.Class == agent.ClassRead || c.Concurrent) }
 	var batches [][]wire.Call
 	for i, call := range calls {
 		if last := len(batches) - 1; i > 0 && together(call) && together(calls[i-1]) && len(batches[last]) < widest {

@@ -1,5 +1,7 @@
 package policy
 
+import "time"
+
 // How often a run lets the model try again before it gives up.
 const (
 	maxRepeats       = 3 // replies with the same calls that got the same results
@@ -41,4 +43,17 @@ func (p *Patience) Object(reason string) bool {
 	}
 	p.Objections[reason]++
 	return p.Objections[reason] <= maxObjections
+}
+
+// ModelRetry says whether a model call that has failed so many times in a row is tried again,
+// and after what pause. The provider's own figure, if it gave one, is honoured.
+func ModelRetry(failures int, rateLimited bool, asked time.Duration) (pause time.Duration, again bool) {
+	tries := 6
+	if rateLimited {
+		tries = 10
+	}
+	if pause = asked; asked <= 0 {
+		pause = min(500*time.Millisecond<<min(failures-1, 7), time.Minute)
+	}
+	return pause, failures < tries
 }

@@ -124,8 +124,10 @@ func (tx *Tx) OpenEffects(session string) []Effect {
 
 // Question is an approval or a question that was put to a person, and their decision.
 type Question struct {
-	Pending  agent.Pending   `json:"pending"`
-	RunKey   string          `json:"run_key"`
+	Pending agent.Pending `json:"pending"`
+	RunKey  string        `json:"run_key"`
+	// Asked is a tool's own question, which it gets back with the answer.
+	Asked    *tools.Question `json:"asked,omitempty"`
 	Approval *agent.Approval `json:"approval,omitempty"`
 	Answer   *agent.Answer   `json:"answer,omitempty"`
 	Decided  time.Time       `json:"decided,omitzero"`

@@ -49,6 +49,9 @@ type Run struct {
 	Charges  int                       `json:"charges,omitempty"`
 	// InFlight is the estimated cost of a model call that has been sent and not answered.
 	InFlight *agent.Usage `json:"in_flight,omitempty"`
+	// Sent counts the model calls sent, and Failures those that failed since the last reply.
+	Sent     int `json:"sent,omitempty"`
+	Failures int `json:"failures,omitempty"`
 	// Counted is the provider's last count of the context, and CountedMessages its length then.
 	Counted         int `json:"counted,omitempty"`
 	CountedMessages int `json:"counted_messages,omitempty"`
@@ -65,6 +68,11 @@ type Run struct {
 	// First and Last are checkpoints of the workspace: before the run changed it, and at its end.
 	First string `json:"first,omitempty"`
 	Last  string `json:"last,omitempty"`
+
+	// Patch is the artifact with the run's changes to a cloned or remote workspace, and Kept
+	// maps a remote workspace's targets to theirs.
+	Patch string            `json:"patch,omitempty"`
+	Kept  map[string]string `json:"kept,omitempty"`
 
 	// Result fills up as the run goes, and is complete once it has ended.
 	Result agent.Result `json:"result"`

@@ -67,3 +67,17 @@ func (tx *Tx) follow(s Sandbox) Sandbox {
 func (tx *Tx) PutSandbox(s Sandbox) {
 	tx.exec(`INSERT INTO sandboxes VALUES ($1, $2, $3) ON CONFLICT (session_id, generation) DO UPDATE SET body = excluded.body`, s.Session, s.Generation, encode(tx, s))
 }
+
+// ChargeTo adds the time that the sandbox has run since it was last charged to a run's usage.
+// The caller stores the sandbox, and must load the run again to see the charge.
+func (s *Sandbox) ChargeTo(tx *Tx, run Run) {
+	seconds := int(time.Since(s.Charged).Seconds())
+	if seconds == 0 {
+		return
+	}
+	s.Charged = s.Charged.Add(time.Duration(seconds) * time.Second)
+	if !s.Paused && run.Key != "" {
+		tx.Charge(&run, agent.Usage{SandboxSeconds: seconds})
+		tx.PutRun(run)
+	}
+}

@@ -25,9 +25,10 @@ type Session struct {
 	Guides []string `json:"guides,omitempty"`
 	// Unheard holds what the next run must tell the model first.
 	Unheard []string `json:"unheard,omitempty"`
-	// Host has the session's managed workspace, and Base is the commit cloned into it.
-	Host string `json:"host,omitempty"`
-	Base string `json:"base,omitempty"`
+	// Host has the session's local workspace. Base is the commit of Origin that was cloned.
+	Origin string `json:"origin,omitempty"`
+	Host   string `json:"host,omitempty"`
+	Base   string `json:"base,omitempty"`
 }
 
 // SessionID identifies a scope's session. A scope that names none has one for each run.

@@ -44,6 +44,8 @@ type Call struct {
 	Fenced int `json:"fenced,omitempty"`
 	// Result is what the model is told.
 	Result *tools.Result `json:"result,omitempty"`
+	// Reviewed is set once no hook has anything more to say about the result.
+	Reviewed bool `json:"reviewed,omitempty"`
 }
 
 // Call loads the record of a call, or returns a blank one.

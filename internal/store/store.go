@@ -123,3 +123,6 @@ func (s *Store) Close() {
 		}
 	}
 }
+
+// Ping reports whether the store answers.
+func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }

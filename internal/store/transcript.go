@@ -19,7 +19,9 @@ type Entry struct {
 	Time   time.Time `json:"time"`
 	// Base marks an entry whose messages replace all before them in the model's context: a
 	// compaction, or the start of a fresh branch.
-	Base     bool           `json:"base,omitempty"`
+	Base bool `json:"base,omitempty"`
+	// Summary is what a model wrote for a compaction.
+	Summary  string         `json:"summary,omitempty"`
 	Messages []chat.Message `json:"messages"`
 }
 

@@ -189,3 +189,6 @@ func flag(set bool) int {
 	}
 	return 0
 }
+
+// Err returns the transaction's first failure so far.
+func (tx *Tx) Err() error { return tx.err }

@@ -22,6 +22,7 @@ const (
 	KindTarget  Kind = "target"
 	KindCheck   Kind = "check"
 	KindPush    Kind = "push"
+	KindJob     Kind = "job"
 	KindHook    Kind = "hook"
 )
 

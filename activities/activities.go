@@ -1,0 +1,129 @@
+// Package activities adapts the engine to Temporal: it registers each activity, heartbeats for
+// it, and turns its errors into the types that workflows and retry policies know.
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+const (
+	heartbeatEvery = 700 * time.Millisecond
+	// handBackTries bounds how often an activity goes round workers that cannot serve it.
+	handBackTries = 60
+)
+
+// Register adds reckon's activities to a worker.
+func Register(to worker.ActivityRegistry, e *engine.Engine) {
+	add(to, e, wire.Preflight, e.Preflight)
+	add(to, e, wire.AskModel, e.AskModel)
+	add(to, e, wire.Compact, e.Compact)
+	add(to, e, wire.CallTool, e.CallTool)
+	add(to, e, wire.Inspect, e.Inspect)
+	add(to, e, wire.PingHost, e.PingHost)
+	add(to, e, wire.Decide, e.Decide)
+	add(to, e, wire.Notify, e.Notify)
+	add(to, e, wire.Conclude, e.Conclude)
+	add(to, e, wire.Halt, e.Halt)
+	add(to, e, wire.Finish, e.Finish)
+	add(to, e, wire.Report, e.Report)
+	add(to, e, wire.TendSandbox, e.TendSandbox)
+}
+
+func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[In, Out], serve func(context.Context, engine.Task, In) (Out, error)) {
+	to.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+		info := activity.GetInfo(ctx)
+		serving, done := context.WithCancel(ctx)
+		defer done()
+		out, err := serve(serving, engine.Task{
+			WorkflowID: info.WorkflowExecution.ID, Execution: info.WorkflowExecution.RunID, Attempt: int(info.Attempt),
+			Token: info.WorkflowExecution.RunID + "/" + info.ActivityID, Show: heartbeat(serving),
+		}, in)
+		if err != nil {
+			err = translate(ctx, e, err, string(op) == string(wire.CallTool))
+		}
+		return out, err
+	}, activity.RegisterOptions{Name: string(op)})
+}
+
+// heartbeat keeps an activity alive until ctx ends, and returns a way to put live text in its
+// heartbeats. Sending happens here, so that a slow server cannot slow the work.
+func heartbeat(ctx context.Context) func(wire.Live) {
+	var (
+		mutex  sync.Mutex
+		latest []any
+		news   = make(chan struct{}, 1)
+	)
+	go func() {
+		ticker := time.NewTicker(heartbeatEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			case <-news:
+			}
+			mutex.Lock()
+			details := latest
+			mutex.Unlock()
+			activity.RecordHeartbeat(ctx, details...)
+		}
+	}()
+	return func(live wire.Live) {
+		mutex.Lock()
+		latest = []any{live}
+		mutex.Unlock()
+		select {
+		case news <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// translate gives an error its type. For a dispatch, the workflow and not Temporal deals with
+// a store that is down and a call that was handed back, so that neither uses up a try.
+func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) error {
+	message := text.Ends(e.Redact(err.Error()), 4<<10)
+	final := func(code agent.Code, reason string) error {
+		reason = text.Ends(e.Redact(reason), 4<<10)
+		return temporal.NewNonRetryableApplicationError(fmt.Sprintf("%s: %s", code, reason), wire.ErrorFailed, nil, agent.Error{Code: code, Reason: reason})
+	}
+	again := func(kind string, pause time.Duration, byTemporal bool) error {
+		return temporal.NewApplicationErrorWithOptions(message, kind, temporal.ApplicationErrorOptions{NextRetryDelay: pause, NonRetryable: !byTemporal})
+	}
+	reason, fatal := errors.AsType[*agent.Error](err)
+	later, postponed := errors.AsType[*engine.Later](err)
+	switch {
+	case fatal:
+		return final(reason.Code, reason.Reason)
+	case ctx.Err() != nil:
+		// Only the workflow knows whether a user canceled. A shutdown must not look as if one had.
+		return again("Interrupted", 0, true)
+	case errors.Is(err, store.ErrUnavailable):
+		return again(wire.ErrorStalled, time.Second, !dispatch)
+	case errors.Is(err, store.ErrEnded):
+		return final(agent.CodeTerminated, "the run has been ended in the store")
+	case errors.Is(err, engine.ErrHandBack) && (dispatch || activity.GetInfo(ctx).Attempt < handBackTries):
+		activity.GetLogger(ctx).Warn("handing a task back", "reason", message)
+		return again(wire.ErrorHandedBack, time.Second, !dispatch)
+	case errors.Is(err, engine.ErrHandBack):
+		return final(agent.CodeStoreMismatch, message)
+	case postponed:
+		return again("Retry", later.Pause, true)
+	}
+	return again("Retry", 0, true)
+}

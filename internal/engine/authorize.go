@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/policy"
+)
+
+// rules joins the worker's permission rules, as they are now, with the request's.
+func (r *run) rules() policy.Rules {
+	worker, request := r.Config.Permissions, r.plan.Request
+	rules := policy.Rules{Allow: worker.Allow, Ask: slices.Concat(worker.Ask, request.Tools.Ask), Deny: slices.Concat(worker.Deny, request.Tools.Deny)}
+	if request.Hermetic {
+		rules.Allow = nil
+	}
+	return rules
+}
+
+// clear returns the call's tool once the call may go ahead, and who approved it if anyone had
+// to. It leaves the workspace open, and the arguments as hooks have rewritten them.
+func (c *call) clear(ctx context.Context) (tool entry, approver string, err error) {
+	if c.Call.Kind != wire.KindTool {
+		return c.clearChore(ctx)
+	}
+	name := c.step.Calls[c.Call.Index].Name
+	if _, offered := c.plan.spec(name); !offered {
+		return tool, "", fmt.Errorf("there is no tool %q in this run; it has: %s", c.Call.Tool, cmp.Or(strings.Join(c.plan.toolNames(), ", "), "none"))
+	}
+	if tool, err = c.lookUp(ctx, name); err != nil {
+		return tool, "", err
+	}
+	if policy.Riskier(tool.Class, c.Call.Class) {
+		return tool, "", fmt.Errorf("%s is now of class %s, and was %s when the run began, so it is refused", name, tool.Class, c.Call.Class)
+	}
+	if err := c.enter(ctx); err != nil {
+		return tool, "", err
+	}
+	judged, err := c.judge(ctx, tool)
+	if err == nil && c.hasHooks(agent.HookPreToolUse) {
+		judged, err = c.gate(ctx, tool, judged)
+	}
+	if err == nil && judged.Permit == policy.Ask {
+		approver, err = c.seekApproval(ctx, judged)
+	}
+	return tool, approver, err
+}
+
+// clearChore is clear for the calls that the run makes itself. Their commands are the
+// requester's and not the model's, but the worker's rules bind them all the same.
+func (c *call) clearChore(ctx context.Context) (tool entry, approver string, err error) {
+	if tool, err = c.chore(c.Call); err != nil {
+		return tool, "", err
+	}
+	if err := c.enter(ctx); err != nil {
+		return tool, "", err
+	}
+	if c.Call.Kind != wire.KindFollow {
+		c.arguments = c.choreArguments()
+	}
+	if c.Call.Kind != wire.KindSetup && c.Call.Kind != wire.KindCheck {
+		return tool, "", nil
+	}
+	authority := policy.Authority{Tools: commandTools, Rules: c.rules(), Unconfined: c.unconfined(), Granted: c.record.Granted}
+	switch judged := policy.Authorize(authority, policy.Call{Tool: "run_command", Class: agent.ClassEffect, Arguments: c.arguments}); judged.Permit {
+	case policy.Deny:
+		err = errors.New("denied: " + judged.Reason)
+	case policy.Ask:
+		approver, err = c.seekApproval(ctx, judged)
+	}
+	return tool, approver, err
+}
+
+func (c *call) enter(ctx context.Context) error {
+	if !c.Call.InWorkspace || !c.plan.hasWorkspace() {
+		return nil
+	}
+	opened, err := c.openSite(ctx)
+	if err == nil {
+		c.site = opened
+	}
+	return err
+}
+
+// judge checks the arguments and the authority. A denial is an error.
+func (c *call) judge(ctx context.Context, tool entry) (policy.Judgement, error) {
+	spec, _ := c.plan.spec(tool.Name)
+	if err := c.plan.checkArguments(spec, c.arguments); err != nil {
+		return policy.Judgement{}, fmt.Errorf("invalid arguments for %s: %w", tool.Name, err)
+	}
+	authority := policy.Authority{Tools: []string{spec.Name}, Rules: c.rules(), Plan: c.record.Planning, Unconfined: c.unconfined(), Granted: c.record.Granted}
+	judged := policy.Authorize(authority, policy.Call{Tool: spec.Name, Class: spec.Class, Arguments: c.arguments, Paths: c.paths(ctx)})
+	if judged.Permit == policy.Deny {
+		return judged, errors.New("denied: " + judged.Reason)
+	}
+	if tool.approval == nil || slices.Contains(c.record.Granted, "*") && tool.Name != exitPlan {
+		return judged, nil
+	}
+	return effect.Guard(ctx, func(context.Context) (policy.Judgement, error) {
+		if summary, ask := tool.approval(c.toolCall(c.id, c.Attempt, nil, site{}).Call, c.arguments); ask {
+			return policy.Judgement{Permit: policy.Ask, Reason: summary}, nil
+		}
+		return judged, nil
+	})
+}
+
+// paths returns the forms of a call's path argument that rules must be matched against.
+func (c *call) paths(ctx context.Context) []string {
+	var in struct {
+		Path string `json:"path"`
+	}
+	if c.site.files == nil || json.Unmarshal(c.arguments, &in) != nil || in.Path == "" {
+		return nil
+	}
+	clean, err := workspace.Clean(c.site.files.Root(), in.Path)
+	if err != nil {
+		return nil
+	}
+	if resolved, err := c.site.files.Resolve(ctx, clean); err == nil && resolved != clean {
+		return []string{clean, resolved}
+	}
+	return []string{clean}
+}
+
+func (c *call) question(ctx context.Context, id string) (store.Question, error) {
+	return store.Get(ctx, c.Store, func(tx *store.Tx) store.Question {
+		q, _ := tx.Question(id)
+		return q
+	})
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/evidence"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+type childReference struct {
+	ChildID string `json:"child_id"`
+}
+
+// child finds one of the run's own children.
+func (r *run) child(ctx context.Context, id string) (store.Child, error) {
+	children, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Child { return tx.Children(r.key) })
+	if i := slices.IndexFunc(children, func(c store.Child) bool { return c.ID == id }); i >= 0 {
+		return children[i], nil
+	} else if err == nil {
+		err = fmt.Errorf("this run has no child %q", id)
+	}
+	return store.Child{}, err
+}
+
+// liveOrder drops an order about a child that has ended, as one that is retraced may have.
+func (r *run) liveOrder(ctx context.Context, order wire.TeamOrder) (*wire.TeamOrder, error) {
+	if child, err := r.child(ctx, order.ID); err != nil || child.Result != nil {
+		return nil, err
+	}
+	return &order, nil
+}
+
+func (r *run) childResult() entry {
+	tool := inward(childResult, "Show a child's result, or that it is still working.", func(ctx context.Context, call tools.Call, in childReference) (tools.Result, error) {
+		child, err := r.child(ctx, in.ChildID)
+		if err != nil || child.Result == nil {
+			return tools.Result{Text: "child_id: " + child.ID + "\nThe child is still working."}, err
+		}
+		result := tools.Result{Text: describeChild(child), Failed: child.Result.Outcome != agent.Succeeded}
+		if child.Role == explore.Name && child.Result.Output != nil && call.Files != nil {
+			if stale, err := evidence.Stale(ctx, call.Files, child.Result.Output); err == nil && len(stale) > 0 {
+				result.Text += "\n" + staleWarning(child, stale)
+			}
+		}
+		return result, nil
+	})
+	tool.InWorkspace = r.plan.hasWorkspace()
+	return tool
+}
+
+func staleWarning(child store.Child, paths []string) string {
+	return fmt.Sprintf("The evidence in the report of %s is stale: %s changed since it was cited.", child.ID, strings.Join(paths, ", "))
+}
+
+// warnOfStaleEvidence tells the model when its call has changed a file that an explorer cited.
+func (r *run) warnOfStaleEvidence(ctx context.Context, at site) error {
+	children, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Child { return tx.Children(r.key) })
+	for _, child := range children {
+		if child.Role != explore.Name || child.Result == nil || child.Result.Output == nil {
+			continue
+		}
+		if stale, _ := evidence.Stale(ctx, at.files, child.Result.Output); len(stale) > 0 {
+			warning := staleWarning(child, stale)
+			err = errors.Join(err, r.change(ctx, func(s *state) error { s.tell(warning, warning); return nil }))
+		}
+	}
+	return err
+}
+
+func describeChild(child store.Child) string {
+	result := child.Result
+	lines := []string{"child_id: " + child.ID, fmt.Sprintf("outcome: %s (side effects: %s)", result.Outcome, result.SideEffects)}
+	if result.Error != nil {
+		lines = append(lines, "error: "+result.Error.Error())
+	}
+	if child.Copy != "" && !child.Merged && len(result.Changed) > 0 {
+		lines = append(lines, "changed in its own copy, and not yet merged: "+text.Clip(strings.Join(result.Changed, ", "), 2<<10))
+	}
+	return strings.TrimSpace(strings.Join(append(lines, result.Text, string(result.Output)), "\n"))
+}
+
+func (r *run) childControl() entry {
+	type input struct {
+		ChildID string `json:"child_id"`
+		Action  string `json:"action" jsonschema:"wait, steer or cancel"`
+		Message string `json:"message,omitempty" jsonschema:"for steer"`
+	}
+	tool := inward(childControl, "Wait for a child, send it a message, or cancel it.", func(ctx context.Context, _ tools.Call, in input) (tools.Result, error) {
+		child, err := r.child(ctx, in.ChildID)
+		switch {
+		case err != nil:
+			return tools.Result{}, err
+		case in.Action == "wait" || in.Action == "cancel":
+			order := &wire.TeamOrder{ID: child.ID, Await: true, Cancel: in.Action == "cancel"}
+			return tools.Result{Text: "The child has not ended yet.", Order: order, Follow: mustJSON(childReference{child.ID})}, nil
+		case in.Action != "steer" || in.Message == "" || len(in.Message) > 32<<10:
+			return tools.Result{}, errors.New("action is wait, cancel, or steer with a message of at most 32 KiB")
+		case child.Result != nil:
+			return tools.Result{}, errors.New("the child has ended; delegate with continuation_of to go on")
+		}
+		return tools.Result{Text: "The message is on its way. The child sees it unless it ends first.", Order: &wire.TeamOrder{ID: child.ID, Steer: in.Message}}, nil
+	})
+	tool.InWorkspace = r.plan.hasWorkspace()
+	return tool
+}
+
+func (r *run) reportToParent() entry {
+	type input struct {
+		Message string `json:"message"`
+	}
+	return inward(reportToParent, "Send your parent a message without ending your work.", func(ctx context.Context, call tools.Call, in input) (tools.Result, error) {
+		return tools.Result{Text: "Your parent will see it on its next turn."}, r.Store.Write(ctx, func(tx *store.Tx) error {
+			tx.LockRun(r.plan.Parent)
+			tx.Tell(r.plan.Parent, call.Key, chat.Message{Role: chat.User, Text: "Child " + call.RunID + " reports: " + text.Ends(r.Redact(in.Message), 8<<10)})
+			return nil
+		})
+	})
+}
+
+// Report settles a child with its parent, once: its usage and side effects roll up, and the rest
+// of its reservation goes back.
+func (e *Engine) Report(ctx context.Context, _ Task, in wire.Reporting) (wire.None, error) {
+	if err := e.serves(in.Ref.Store); err != nil {
+		return wire.None{}, err
+	}
+	return wire.None{}, e.Store.Write(ctx, func(tx *store.Tx) error {
+		child, known := tx.Child(in.Ref.Key)
+		if !known {
+			return fmt.Errorf("%w: its store has no such child", ErrHandBack)
+		}
+		parent, _ := tx.LockRun(child.Parent)
+		if child, _ = tx.Child(in.Ref.Key); child.Result != nil {
+			return nil
+		}
+		record, _ := tx.Run(child.Key)
+		child.Result = &in.Result
+		parent.Usage, parent.Turns = policy.Sum(parent.Usage, record.Usage), parent.Turns+record.Turns
+		parent.Touched = parent.Touched || in.Result.SideEffects != agent.EffectsNone
+		delete(parent.Reserved, child.Key)
+		if child.Background {
+			tx.Tell(parent.Key, "ended "+child.Key, chat.Message{Role: chat.User, Text: "A child has ended.\n" + text.Ends(describeChild(child), 16<<10)})
+		}
+		tx.PutChild(child)
+		tx.PutRun(parent)
+		return nil
+	})
+}
+
+// reportOrphan does for a terminated child what its workflow no longer can.
+func (e *Engine) reportOrphan(ctx context.Context, record store.Run, result agent.Result) error {
+	if _, err := e.Report(ctx, Task{}, wire.Reporting{Ref: wire.Ref{Key: record.Key}, Result: result}); err != nil {
+		return err
+	}
+	parent, err := store.Get(ctx, e.Store, func(tx *store.Tx) store.Run {
+		parent, _ := tx.Run(record.Parent)
+		return parent
+	})
+	if err == nil {
+		e.Cluster.ChildDone(ctx, parent.ID, record.ID)
+	}
+	return err
+}
+
+// openInChildren returns the effects that ended children have left open.
+func (s *state) openInChildren() []store.Effect {
+	if !s.run.Touched {
+		return nil
+	}
+	return s.openBelow(s.run.Key, false)
+}
+
+func (s *state) openBelow(key string, liveToo bool) (open []store.Effect) {
+	for _, child := range s.Children(key) {
+		if record, began := s.Run(child.Key); began && (liveToo || child.Result != nil) {
+			for _, e := range s.OpenEffects(record.Session) {
+				if e.RunKey == child.Key {
+					open = append(open, e)
+				}
+			}
+			open = append(open, s.openBelow(child.Key, true)...)
+		}
+	}
+	return open
+}

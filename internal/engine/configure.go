@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/e2b"
+	"github.com/reckon/reckon/internal/hook"
+	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/llm"
+	"github.com/reckon/reckon/internal/mcp"
+	"github.com/reckon/reckon/internal/redact"
+	"github.com/reckon/reckon/internal/webhook"
+	"github.com/reckon/reckon/policy"
+)
+
+// configure checks the configuration, and builds what follows from it alone.
+func (e *Engine) configure() (err error) {
+	c := e.Config
+	e.e2b = sync.OnceValues(func() (agent.SandboxProvider, error) { return e2b.New(c.E2B) })
+	e.secrets = redact.New(secretsOf(c)...)
+	if err := errors.Join(policy.CheckRules(c.Permissions), job.Check(c.Commands), e.configureModels(), e.buildCatalog()); err != nil {
+		return err
+	}
+	if _, err := recheck(agent.Request{Prompt: "-", Roles: c.Roles}); err != nil {
+		return fmt.Errorf("roles: %w", err)
+	}
+	if c.Webhook != (webhook.Config{}) {
+		if err := webhook.Check(c.Webhook); err != nil {
+			return err
+		}
+	}
+	if e.hooks, err = hook.New(c.Hooks, e.Hooks); err != nil {
+		return err
+	}
+	e.mcp, err = mcp.NewPool(c.MCPServers, func(ctx context.Context, scope agent.Scope, server string) (string, error) {
+		return e.credential(ctx, agent.Credential{Scope: scope, Kind: agent.CredentialMCP, Name: server})
+	}, e.Log)
+	return err
+}
+
+func (e *Engine) configureModels() error {
+	e.models = map[string]model{}
+	for name, written := range e.Config.Models {
+		profile, warnings, err := llm.Complete(written)
+		if err != nil {
+			return fmt.Errorf("models.%s: %w", name, err)
+		}
+		if _, known := e.Config.Models[profile.SummaryModel]; profile.SummaryModel != "" && !known {
+			return fmt.Errorf("models.%s.summary_model: there is no profile %q", name, profile.SummaryModel)
+		}
+		e.models[name] = model{profile, name, warnings}
+	}
+	return nil
+}
+
+// recheck validates a request that was put together here.
+func recheck(request agent.Request) (agent.Request, error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return request, err
+	}
+	return agent.ParseRequest(encoded)
+}
+
+// secretsOf lists the secrets that the configuration and the environment give the worker.
+func secretsOf(c Config) []string {
+	secrets := mcp.Secrets(c.MCPServers)
+	variables := []string{"OPENAI_API_KEY", "TEMPORAL_API_KEY", cmp.Or(c.E2B.APIKeyEnv, "E2B_API_KEY"), c.Git.TokenEnv, c.Webhook.SecretEnv, c.Encryption.TokenEnv}
+	headers := func(headers map[string]string) {
+		for name, value := range headers {
+			if name := strings.ToLower(name); strings.Contains(name, "auth") || strings.Contains(name, "key") || strings.Contains(name, "token") {
+				secrets = append(secrets, value, value[strings.LastIndex(value, " ")+1:])
+			}
+		}
+	}
+	for _, profile := range c.Models {
+		variables = append(variables, profile.APIKeyEnv)
+		headers(profile.Headers)
+	}
+	for _, remote := range c.RemoteAgents {
+		headers(remote.Headers)
+	}
+	for _, key := range c.Encryption.Keys {
+		variables = append(variables, key.Env)
+	}
+	for _, name := range variables {
+		secrets = append(secrets, os.Getenv(name))
+	}
+	if location, err := url.Parse(c.Store); err == nil {
+		password, _ := location.User.Password()
+		secrets = append(secrets, password)
+	}
+	return secrets
+}
+
+// credential asks the worker's credentials function, if it has one. Empty means that the
+// environment's secret applies.
+func (e *Engine) credential(ctx context.Context, c agent.Credential) (string, error) {
+	if e.Credentials == nil {
+		return "", nil
+	}
+	secret, err := e.Credentials(ctx, c)
+	if err != nil {
+		return "", fmt.Errorf("the %s credential for %s was refused: %w", c.Kind, c.Name, err)
+	}
+	e.secrets.Add(secret)
+	e.secrets.Add(secret[strings.LastIndex(secret, ":")+1:])
+	return secret, nil
+}
+
+func (e *Engine) modelKey(ctx context.Context, scope agent.Scope, m model) (string, error) {
+	key, err := e.credential(ctx, agent.Credential{Scope: scope, Kind: agent.CredentialModel, Name: m.name})
+	if key == "" && err == nil {
+		key, err = llm.Key(m.Profile)
+	}
+	if err != nil {
+		return "", agent.Errorf(agent.CodeModelAuth, "%v", err)
+	}
+	return key, nil
+}

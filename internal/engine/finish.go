@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/webhook"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+const maxResultBytes = 256 << 10
+
+// Finish ends a run in the store, after which nothing more can start for it, and returns its
+// result. It can be repeated.
+func (e *Engine) Finish(ctx context.Context, task Task, in wire.Ending) (result agent.Result, err error) {
+	r, err := e.resume(ctx, task, in.Ref)
+	if err != nil {
+		return result, err
+	}
+	err = r.change(ctx, func(s *state) error {
+		if in.Error != nil && in.Error.Code == agent.CodeHookBlocked && s.run.Sent == 0 {
+			s.MarkTold(r.key) // a blocked prompt must not reach the model through the next run
+		}
+		if sandbox, made := s.Sandbox(s.session.ID); made && sandbox.Phase == wire.PhaseReady {
+			sandbox.ChargeTo(s.Tx, s.run)
+			s.PutSandbox(sandbox)
+			s.run, _ = s.Run(r.key)
+		}
+		r.receive(s, in.Inbox)
+		s.end(in.Error)
+		result = s.run.Result
+		return nil
+	})
+	if errors.Is(err, store.ErrEnded) {
+		var record store.Run
+		record, _, err = r.record(ctx)
+		result = record.Result
+	} else if err == nil {
+		e.Metrics.RunEnded(result.Outcome)
+		e.contexts.Remove(r.plan.Session)
+	}
+	if err == nil && r.plan.Sandbox == r.plan.Session {
+		err = r.tend(ctx)
+	}
+	return result, err
+}
+
+// end answers the open calls, fences the run and reads its result from the journal.
+func (s *state) end(reason *agent.Error) {
+	s.closeStep()
+	s.chargeLostCall()
+	s.doubtJobs()
+	s.run.End()
+	s.run.Head, s.run.Failures = s.session.Head, 0
+
+	result := s.run.Result
+	result.RunID, result.Error, result.Usage, result.Changed = s.run.ID, reason, s.run.Usage, s.Changes(s.run.Key)
+	result.SideEffects, result.Unresolved = agent.EffectsNone, nil
+	if s.run.Touched || len(s.run.Reserved) > 0 || slices.ContainsFunc(s.RunEffects(s.run.Key), mayHaveApplied) {
+		result.SideEffects = agent.EffectsPossible
+	}
+	for _, open := range slices.Concat(s.OpenEffects(s.session.ID), s.openBelow(s.run.Key, true)) {
+		result.Unresolved = append(result.Unresolved, open.Pending())
+	}
+	s.run.Result = s.fit(policy.Judge(result))
+	s.session.Fresh = reason != nil && (reason.Code == agent.CodeContextOverflow || reason.Code == agent.CodeModelRejected ||
+		reason.Code == agent.CodeBudgetExceeded && s.run.Step > 0 && strings.HasSuffix(reason.Reason, "max_turns"))
+	s.Emit(s.run, agent.EventDone, agent.EventData{Result: &s.run.Result})
+}
+
+func mayHaveApplied(e store.Effect) bool {
+	switch {
+	case e.State == store.Void:
+		return false
+	case e.Open():
+		return true
+	case e.Call.Kind == wire.KindSandbox:
+		return false // an empty sandbox is the worker's own, and its owner closes it
+	}
+	return !effect.Result(e).Harmless || e.Receipt != nil && !e.Receipt.Harmless
+}
+
+// fit cuts a result to size, and keeps the whole text or output as an artifact.
+func (s *state) fit(result agent.Result) agent.Result {
+	result.Truncated, result.Artifact = false, ""
+	if len(mustJSON(result)) <= maxResultBytes {
+		return result
+	}
+	result.Truncated, result.Artifact = true, s.PutArtifact(s.session.ID, []byte(result.Text))
+	if len(result.Output) > maxResultBytes/2 {
+		result.Artifact, result.Output = s.PutArtifact(s.session.ID, result.Output), nil
+	}
+	for len(mustJSON(result)) > maxResultBytes {
+		switch {
+		case len(result.Changed) > 100:
+			result.Changed = result.Changed[:len(result.Changed)/2]
+		case len(result.Text) > 0:
+			result.Text = text.Head(result.Text, len(result.Text)*3/4)
+		case len(result.Unresolved) > 1:
+			result.Unresolved = result.Unresolved[:len(result.Unresolved)/2]
+		default:
+			result.Output, result.Changed, result.Files, result.Checks = nil, nil, nil, nil
+			return result
+		}
+	}
+	return result
+}
+
+// Notify makes one attempt to call the webhook.
+func (e *Engine) Notify(ctx context.Context, _ Task, in wire.Notice) (wire.None, error) {
+	err := webhook.Send(ctx, e.Config.Webhook, in.Event, text.Digest(in.ID)[:32])
+	if errors.Is(err, agent.ErrRejected) {
+		err = agent.Errorf(agent.CodeInvalidRequest, "%v", err)
+	}
+	return wire.None{}, err
+}
+
+// PingHost answers a run that waits for this host.
+func (e *Engine) PingHost(_ context.Context, _ Task, ref wire.Ref) (wire.None, error) {
+	return wire.None{}, e.serves(ref.Store)
+}

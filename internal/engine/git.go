@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/gitrepo"
+	"github.com/reckon/reckon/internal/remote"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+)
+
+func (p *plan) git() *agent.Git {
+	if p.Request.Workspace == nil {
+		return nil
+	}
+	return p.Request.Workspace.Git
+}
+
+// repository opens the worker's copy of the run's repository, with the credential of the moment.
+func (r *run) repository(ctx context.Context) (*gitrepo.Repo, error) {
+	git := *r.plan.git()
+	if err := gitrepo.Check(r.Config.Git, git); err != nil {
+		return nil, err
+	}
+	secret, err := r.credential(ctx, agent.Credential{Scope: r.plan.Request.Scope, Kind: agent.CredentialGit, Name: git.URL})
+	// A copy holds what one tenant's credential could fetch.
+	dir := r.dir("repositories", text.Digest(r.plan.Request.Scope.Tenant)[:16])
+	return gitrepo.Open(dir, r.Config.Git, git.URL, cmp.Or(secret, os.Getenv(r.Config.Git.TokenEnv))), err
+}
+
+// clone fills the session's workspace, the first time.
+func (r *run) clone() tools.Tool {
+	return repeatable("clone", func(ctx context.Context, call tools.Call) (tools.Result, error) {
+		sandbox, isRemote := call.Files.(*remote.Workspace)
+		if r.plan.git() == nil {
+			return tools.Result{Text: "The workspace is ready."}, sandbox.Baseline(ctx)
+		}
+		repo, err := r.repository(ctx)
+		if err != nil {
+			return tools.Result{}, err
+		}
+		base, err := r.pinBase(ctx, repo)
+		if err != nil {
+			return tools.Result{}, err
+		}
+		if !isRemote {
+			return tools.Result{Text: base}, repo.Checkout(ctx, base, r.plan.Root)
+		}
+		bundle, writer := io.Pipe()
+		defer bundle.Close()
+		go func() { writer.CloseWithError(repo.Bundle(ctx, base, writer)) }()
+		if err := sandbox.Seed(ctx, bundle, base); err != nil {
+			return tools.Result{}, err
+		}
+		return tools.Result{Text: base}, sandbox.Baseline(ctx)
+	})
+}
+
+// pinBase returns the commit that the session works from, which its first clone chooses.
+func (r *run) pinBase(ctx context.Context, repo *gitrepo.Repo) (string, error) {
+	git := r.plan.git()
+	_, session, err := r.record(ctx)
+	if err != nil {
+		return "", err
+	}
+	if session.Origin != "" && session.Origin != git.URL {
+		return "", invalid("the session's workspace is a clone of %s; use another session for %s", session.Origin, git.URL)
+	}
+	base, err := repo.Fetch(ctx, cmp.Or(session.Base, git.Ref))
+	if err != nil {
+		return "", err
+	}
+	err = r.change(ctx, func(s *state) error {
+		base = cmp.Or(s.session.Base, base)
+		s.session.Origin, s.session.Base, s.run.Result.Git = git.URL, base, &agent.GitResult{Base: base}
+		return nil
+	})
+	return base, err
+}
+
+// patch returns the changes to a cloned or remote workspace.
+func (r *run) patch(ctx context.Context, at site, base string) ([]byte, error) {
+	if at.remote != nil {
+		return at.remote.Patch(ctx)
+	}
+	repo, err := r.repository(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return repo.Patch(ctx, base, r.plan.Root)
+}
+
+// push commits the patch that the checks passed. The commit is the same on every attempt, and a
+// push never forces, so a push still in flight can at most do what the next one does.
+func (r *run) push() tools.Tool {
+	branch := r.plan.git().Push
+	return tools.Tool{
+		Spec: tools.Spec{Class: agent.ClassEffect, Timeout: 10 * time.Minute},
+		Prepare: func(ctx context.Context, _ tools.Call) (tools.Action, error) {
+			repo, commit, err := r.commit(ctx)
+			return tools.Action{Intent: mustJSON(commit), Do: func(ctx context.Context) (tools.Result, error) {
+				err := repo.Push(ctx, commit, branch)
+				crashpoint.At("mid-act")
+				return tools.Result{Text: commit}, err
+			}}, err
+		},
+		Probe: func(ctx context.Context, _ tools.Call, intent json.RawMessage) (tools.Finding, error) {
+			var commit string
+			repo, err := r.repository(ctx)
+			if err = errors.Join(err, json.Unmarshal(intent, &commit)); err != nil {
+				return tools.Finding{}, err
+			}
+			if pushed, err := repo.Has(ctx, commit, branch); !pushed {
+				return tools.Finding{Proof: agent.ProofNotApplied}, err
+			}
+			return tools.Finding{Proof: agent.ProofApplied, Result: tools.Result{Text: commit}}, nil
+		},
+	}
+}
+
+func (r *run) commit(ctx context.Context) (*gitrepo.Repo, string, error) {
+	record, session, err := r.record(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	patch, err := r.loadArtifact(ctx, session.ID, record.Patch)
+	if err != nil {
+		return nil, "", err
+	}
+	repo, err := r.repository(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	message := text.Line(r.Redact(r.plan.Request.Prompt), 72) + "\n\nReckon-Run: " + text.Line(record.ID, 200)
+	commit, err := repo.Commit(ctx, session.Base, patch, message, record.Started)
+	return repo, commit, err
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Inspect fences a call's attempts so far, and finds out what became of them. It never acts.
+func (e *Engine) Inspect(ctx context.Context, task Task, in wire.Inspection) (wire.Finding, error) {
+	r, err := e.resume(ctx, task, in.Ref)
+	if err != nil {
+		return wire.Finding{}, err
+	}
+	// A reset run may meet its first activity here, and must have its session back.
+	if err := r.change(ctx, func(*state) error { return nil }); err != nil {
+		return wire.Finding{}, err
+	}
+	effects, next, err := e.journal.Fence(ctx, r.key, in.CallID, in.Attempt)
+	if err != nil {
+		return wire.Finding{}, err
+	}
+	for _, claimed := range effects {
+		if claimed.Open() {
+			if host, err := e.witness(ctx, claimed); err != nil || host != "" && !in.HostAway {
+				return wire.Finding{Elsewhere: host}, err
+			}
+			if claimed, err = e.journal.Inspect(ctx, claimed, e.probe(claimed, false), claimed.Deadline.Add(effect.Grace)); err != nil {
+				return wire.Finding{}, err
+			}
+		}
+		if claimed.Open() {
+			return wire.Finding{Pending: e.present(claimed)}, nil
+		}
+		if claimed.Decision != nil && claimed.Decision.Verdict == agent.VerdictAbandon {
+			return wire.Finding{Abandoned: true}, nil
+		}
+	}
+	return wire.Finding{Next: next}, nil
+}
+
+func (e *Engine) present(open store.Effect) *agent.Pending {
+	pending := open.Pending()
+	pending.Arguments = e.Redact(pending.Arguments)
+	return &pending
+}
+
+// witness returns the host that has an effect's lock, if that is another one that may answer.
+func (e *Engine) witness(ctx context.Context, claimed store.Effect) (string, error) {
+	if claimed.Host == e.Host || claimed.Host == "" {
+		return "", nil
+	}
+	return store.Get(ctx, e.Store, func(tx *store.Tx) string {
+		if host, _ := tx.Host(claimed.Host); host.Lost != nil {
+			return ""
+		}
+		return claimed.Host
+	})
+}
+
+// probe returns the way to look for an effect's evidence from this worker. With stop it ends
+// what is still running first.
+func (e *Engine) probe(claimed store.Effect, stop bool) effect.Probe {
+	return func(ctx context.Context) (found tools.Finding, err error) {
+		if claimed.Tool != claimed.Call.Tool {
+			return found, nil // a hook leaves no evidence
+		}
+		r, err := e.about(ctx, claimed.RunKey)
+		if err != nil {
+			return found, err
+		}
+		r.task.WorkflowID = claimed.RunID
+		tool, err := r.chore(claimed.Call)
+		if claimed.Call.Kind == wire.KindTool {
+			tool, err = r.lookUp(ctx, claimed.Tool)
+		}
+		look := tool.Probe
+		if stop && tool.Stop != nil {
+			look = tool.Stop
+		}
+		if err != nil || look == nil {
+			return found, err
+		}
+		ask := func(at site) (err error) {
+			found, err = look(ctx, r.toolCall(claimed.ID, claimed.Attempt, claimed.Arguments, at), claimed.Intent)
+			return err
+		}
+		if tool.InWorkspace || claimed.Call.Kind == wire.KindJob {
+			err = r.atSite(ctx, ask)
+		} else {
+			err = ask(site{})
+		}
+		if errors.Is(err, ErrHandBack) {
+			err = nil // the evidence is on a host that is away
+		}
+		return found, err
+	}
+}

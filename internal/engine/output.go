@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/evidence"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace"
+)
+
+// submitResult takes the run's output as its arguments. Providers want those to be an object,
+// so any other kind of output goes in the field "value".
+func (r *run) submitResult() entry {
+	schema := r.plan.Request.OutputSchema
+	var outer struct{ Type json.RawMessage }
+	_ = json.Unmarshal(schema, &outer)
+	wrapped := outer.Type != nil && string(outer.Type) != `"object"`
+	if wrapped {
+		schema = json.RawMessage(`{"type": "object", "required": ["value"], "properties": {"value": ` + string(schema) + `}}`)
+	}
+	return entry{Tool: tools.Tool{
+		Spec: tools.Spec{
+			Definition: chat.Definition{Name: submitResult, Description: "Submit the result. This ends your work.", Schema: schema},
+			Class:      agent.ClassRead, Timeout: time.Minute, InWorkspace: r.plan.Baseline != "",
+		},
+		Prepare: tools.Direct(func(ctx context.Context, call tools.Call, output json.RawMessage) (tools.Result, error) {
+			if wrapped {
+				var in struct{ Value json.RawMessage }
+				_ = json.Unmarshal(output, &in)
+				output = in.Value
+			}
+			return tools.Result{Text: "The result is recorded."}, r.acceptOutput(ctx, call.Files, output)
+		}),
+	}}
+}
+
+// acceptOutput records the run's output, or returns why the model must try again.
+func (r *run) acceptOutput(ctx context.Context, files workspace.Files, output json.RawMessage) error {
+	validator, err := tools.Compile(r.plan.Request.OutputSchema)
+	if err == nil {
+		err = validator.Check(output)
+	}
+	if err != nil {
+		return fmt.Errorf("the result does not match the schema: %w", err)
+	}
+	if r.plan.Baseline != "" {
+		baseline, err := r.loadArtifact(ctx, r.plan.Session, r.plan.Baseline)
+		if err != nil {
+			return err
+		}
+		if output, err = evidence.Verify(ctx, files, baseline, output); err != nil {
+			return err
+		}
+	}
+	if output = json.RawMessage(r.Redact(string(output))); !json.Valid(output) {
+		return errors.New("the result contains a secret")
+	}
+	return r.change(ctx, func(s *state) error {
+		s.run.Result.Output = output
+		return nil
+	})
+}
+
+// unfenced returns the content of an answer that is one Markdown code block, or else the answer.
+func unfenced(answer string) json.RawMessage {
+	answer = strings.TrimSpace(answer)
+	if _, inside, lines := strings.Cut(answer, "\n"); lines && strings.HasPrefix(answer, "```") {
+		answer = strings.TrimSuffix(inside, "```")
+	}
+	return json.RawMessage(answer)
+}

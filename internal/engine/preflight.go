@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/llm"
+	"github.com/reckon/reckon/internal/prompt"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+// Preflight refuses a request that cannot be served as it asks, and otherwise pins its plan and
+// takes its session. A run that has a plan already keeps it.
+func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (wire.Opened, error) {
+	p, err := e.loadPlan(ctx, in.Key)
+	if err != nil {
+		return wire.Opened{}, err
+	}
+	r := &run{e, task, in.Key, p}
+	if p == nil && in.Delegated {
+		return wire.Opened{}, fmt.Errorf("%w: its store has no such child", ErrHandBack)
+	}
+	if p == nil {
+		request, err := e.applyPreset(in.Request)
+		if err != nil {
+			return wire.Opened{}, err
+		}
+		r.plan = &plan{Request: request, Session: store.SessionID(request.Scope, in.Key)}
+		if host, err := r.homeHost(ctx); err != nil || host != e.Host {
+			return wire.Opened{Elsewhere: host}, err
+		}
+		for _, step := range []func(context.Context) error{r.planModel, r.planWorkspace, r.planSkills, r.planTools, r.planAuthority} {
+			if err := step(ctx); err != nil {
+				return wire.Opened{}, err
+			}
+		}
+		r.plan.Limits, r.plan.Timeout = policy.Limits(request.Budget)
+		r.plan.writeSystemPrompt()
+	}
+	inherited, err := r.admit(ctx)
+	if err != nil {
+		return wire.Opened{}, err
+	}
+	return r.opened(ctx, inherited), nil
+}
+
+func invalid(format string, args ...any) error {
+	return agent.Errorf(agent.CodeInvalidRequest, format, args...)
+}
+
+func choices[V any](named map[string]V) string {
+	return cmp.Or(strings.Join(slices.Sorted(maps.Keys(named)), ", "), "none")
+}
+
+// applyPreset lays a request over the preset that it names. The preset's rules stay in force.
+func (e *Engine) applyPreset(raw json.RawMessage) (agent.Request, error) {
+	request, err := agent.ParseRequest(raw)
+	if err != nil || request.Agent == "" {
+		return request, err
+	}
+	preset, known := e.Config.Agents[request.Agent]
+	if !known {
+		return request, invalid("there is no agent %q; the worker has: %s", request.Agent, choices(e.Config.Agents))
+	}
+	var merged agent.Request
+	_ = json.Unmarshal(mustJSON(preset), &merged)
+	// Decoding into a list of structs would blend the elements.
+	if request.Checks != nil {
+		merged.Checks = nil
+	}
+	if request.Roles != nil {
+		merged.Roles = nil
+	}
+	_ = json.Unmarshal(mustJSON(request), &merged)
+	merged.Agent = ""
+	merged.Tools.Ask, merged.Tools.Deny = slices.Concat(preset.Tools.Ask, request.Tools.Ask), slices.Concat(preset.Tools.Deny, request.Tools.Deny)
+	return recheck(merged)
+}
+
+func (r *run) planModel(ctx context.Context) error {
+	request := r.plan.Request
+	r.plan.Model = cmp.Or(request.Model, "default")
+	m, known := r.models[r.plan.Model]
+	if !known {
+		return invalid("there is no model profile %q; the worker has: %s. Name one, add it under models, or set RECKON_MODEL on the worker", r.plan.Model, choices(r.models))
+	}
+	if len(request.Images) > 0 && !llm.SeesImages(m.Profile) {
+		return invalid("the request has images, and model %s cannot see; set models.%s.vision if it can", m.Model, m.name)
+	}
+	if len(request.OutputSchema) > 0 {
+		if _, err := tools.Compile(request.OutputSchema); err != nil {
+			return invalid("output_schema is not a usable JSON Schema: %v", err)
+		}
+	}
+	r.plan.Warnings = append(r.plan.Warnings, m.warnings...)
+	_, err := r.modelKey(ctx, request.Scope, m)
+	return err
+}
+
+func (p *plan) writeSystemPrompt() {
+	shown := slices.DeleteFunc(slices.Clone(p.Tools), func(s tools.Spec) bool { return slices.Contains(p.Deferred, s.Name) })
+	root := p.Root
+	if p.Sandbox != "" {
+		root = "~/workspace"
+	}
+	p.System = prompt.System(prompt.Sections{
+		Instructions: p.Request.Instructions, Root: root, Tools: shown, Skills: p.Skills, Roles: p.Roles,
+		Targets: p.Request.Targets, Checks: p.Request.Checks, Writable: p.Writable.Writable,
+		Plan: p.Request.Tools.Plan, Structured: slices.Contains(p.toolNames(), submitResult), Deferred: len(p.Deferred),
+	})
+	if _, offered := p.spec(submitResult); !offered && len(p.Request.OutputSchema) > 0 {
+		p.System += "\n\nYour final answer must be only a JSON value that matches this schema:\n" + string(p.Request.OutputSchema)
+	}
+}
+
+func (r *run) opened(ctx context.Context, inherited []string) wire.Opened {
+	p, request := r.plan, r.plan.Request
+	o := wire.Opened{
+		Ref: wire.Ref{Key: r.key, Store: r.Store.ID}, Scope: request.Scope, Metadata: request.Metadata,
+		Summary: text.Line(r.Redact(request.Prompt), 200), Timeout: p.Timeout, Deadline: request.Budget.Deadline,
+		OnUnknown: request.OnUnknown, Host: p.Host, Webhook: r.Config.Webhook.URL != "",
+		Warnings: slices.Clone(p.Warnings[:min(len(p.Warnings), 10)]), Inherited: inherited,
+		BeforeCompact: r.hookCalls(0, agent.HookPreCompact), AfterCompact: r.hookCalls(0, agent.HookPostCompact),
+	}
+	if warning := r.Cluster.Unindexed(ctx); warning != "" {
+		o.Warnings = append(o.Warnings, warning)
+	} else {
+		o.Indexed = true
+	}
+	if p.Parent == "" {
+		o.Calls = append(r.hookCalls(0, agent.HookUserPromptSubmit), r.setupCalls()...)
+	}
+	return o
+}
