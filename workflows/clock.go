@@ -33,7 +33,10 @@ func (r *run) startClock(ctx workflow.Context) {
 			options := workflow.AwaitOptions{Timeout: max(r.Opened.Timeout-r.clock.before, time.Millisecond), TimerOptions: workflow.TimerOptions{Summary: "budget.timeout"}}
 			paused, err := workflow.AwaitWithOptions(ctx, options, r.idle)
 			r.clock = clock{before: r.clock.worked(ctx)}
-			if err == nil && !paused {
+			if err != nil {
+				return
+			}
+			if !paused {
 				r.outOfTime("budget.timeout")
 				return
 			}
