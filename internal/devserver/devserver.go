@@ -18,6 +18,8 @@ import (
 type Options struct {
 	DataDir string
 	Ports   instance.Ports
+	// Background is published as [instance.Info.Background].
+	Background bool
 	// Logger gets the server's errors, and at debug level all that it says. Nil means none.
 	Logger *zap.Logger
 }
@@ -47,6 +49,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 		owner.Close()
 		return nil, err
 	}
+	s.Background = opts.Background
 	if err := owner.Publish(s.Info); err != nil {
 		s.Close()
 		return nil, err

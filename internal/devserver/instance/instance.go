@@ -43,6 +43,9 @@ type Info struct {
 	// Ports lists every port that the server listens on, the two above included. Each gives
 	// control of all runs, so a confined command must reach none of them.
 	Ports []int `json:"ports"`
+	// Background is set on a server that was started on demand. It has no worker, so each command
+	// that uses it brings its own.
+	Background bool `json:"background,omitempty"`
 }
 
 // Address returns the host:port for Temporal clients.

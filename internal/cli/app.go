@@ -1,0 +1,144 @@
+// Package cli is the reckon command.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/logs"
+	"github.com/reckon/reckon/worker"
+)
+
+// app is one invocation of the command.
+type app struct {
+	// Results go to stdout, and progress and logs to stderr.
+	stdout, stderr io.Writer
+
+	// The flags that every command takes.
+	address, configFile, dataDir, logLevel string
+	json                                   bool
+
+	// Set by load. The configuration's DataDir exists, and is absolute.
+	config worker.Config
+	log    *zap.Logger
+
+	// understood is set once the command line has been parsed.
+	understood bool
+	connection *connection
+	cleanups   []func()
+}
+
+// Main runs the command with args, and returns its exit status.
+func Main(args []string) int {
+	a := &app{stdout: os.Stdout, stderr: os.Stderr}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	status := a.report(ctx, command, err)
+	for _, cleanup := range slices.Backward(a.cleanups) {
+		cleanup()
+	}
+	return status
+}
+
+// onExit adds to what is done, last first, when the command has ended.
+func (a *app) onExit(cleanup func()) { a.cleanups = append(a.cleanups, cleanup) }
+
+// The groups of commands in the help. A command that names none is listed under groupOperate.
+const (
+	groupStart   = "start"
+	groupLook    = "look"
+	groupAct     = "act"
+	groupOperate = "operate"
+)
+
+// Annotations on a command.
+const (
+	// standalone marks a command that needs neither configuration nor a data directory.
+	standalone = "standalone"
+	// service marks a command that runs until it is stopped, and so logs more.
+	service = "service"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:               "reckon",
+		Short:             "Run LLM agents that survive crashes and never repeat an action behind your back",
+		Example:           "  reckon demo\n  reckon run --model MODEL \"Fix the failing test\"",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.load,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.address, "address", "", "Temporal's `HOST:PORT` (default: $TEMPORAL_ADDRESS, or the data directory's own server)")
+	flags.StringVar(&a.configFile, "config", "", "configuration `FILE` (default: $RECKON_CONFIG)")
+	flags.StringVar(&a.dataDir, "data-dir", "", "data `DIR` (default: $RECKON_DATA_DIR, or ~/.local/state/reckon)")
+	flags.StringVar(&a.logLevel, "log-level", "", "log `LEVEL`: debug, info, warn or error")
+	flags.BoolVar(&a.json, "json", false, "print results and logs as JSON")
+
+	root.AddGroup(
+		&cobra.Group{ID: groupStart, Title: "Start:"},
+		&cobra.Group{ID: groupLook, Title: "Look:"},
+		&cobra.Group{ID: groupAct, Title: "Act:"},
+		&cobra.Group{ID: groupOperate, Title: "Operate:"},
+	)
+	root.SetHelpCommandGroupID(groupOperate)
+	root.SetCompletionCommandGroupID(groupOperate)
+	for _, command := range slices.Concat(a.commands(), a.consoleCommands()) {
+		command.GroupID = cmp.Or(command.GroupID, groupOperate)
+		root.AddCommand(command)
+	}
+	return root
+}
+
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.devCommand(), a.workerCommand(), a.backgroundCommand(), a.versionCommand(),
+	}
+}
+
+// load reads the configuration and makes the logger, before any command runs.
+func (a *app) load(command *cobra.Command, _ []string) (err error) {
+	if err := cmp.Or(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
+		return err
+	}
+	a.understood = true
+	level := "error"
+	if command.Annotations[service] != "" {
+		level = "info"
+	}
+	if a.log, err = logs.New(a.stderr, logs.Options{Level: cmp.Or(a.logLevel, level), JSON: a.json}); err != nil {
+		return usageError{err}
+	}
+	if command.Annotations[standalone] != "" || builtIn(command) {
+		return nil
+	}
+	if a.config, err = worker.LoadConfig(a.configFile); err != nil {
+		return usageError{err}
+	}
+	if a.config.DataDir, err = engine.DataDir(cmp.Or(a.dataDir, a.config.DataDir)); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// builtIn reports whether command is one of cobra's own.
+func builtIn(command *cobra.Command) bool {
+	for command.HasParent() && command.Parent().HasParent() {
+		command = command.Parent()
+	}
+	return slices.Contains([]string{"help", "completion", cobra.ShellCompRequestCmd}, command.Name())
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/internal/devserver"
+	"github.com/reckon/reckon/internal/devserver/instance"
+	"github.com/reckon/reckon/internal/job"
+)
+
+const (
+	defaultPort   = 7233
+	defaultUIPort = 8233
+	// backgroundName is the hidden command that the background server runs as.
+	backgroundName = "background-server"
+	backgroundIdle = 5 * time.Minute
+)
+
+func (a *app) devCommand() *cobra.Command {
+	var (
+		flags          workerFlags
+		port, uiPort   uint16
+		noWorker, stop bool
+	)
+	command := &cobra.Command{
+		Use:         "dev",
+		Short:       "Run an embedded Temporal server, its Web UI and a worker",
+		GroupID:     groupStart,
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{service: "yes"},
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			if stop {
+				return a.stopServer(ctx)
+			}
+			server, err := a.startServer(ctx, devserver.Options{Ports: instance.Ports{Port: int(port), UIPort: int(uiPort)}})
+			if err != nil {
+				return err
+			}
+			line := ready{Address: server.Address(), UI: server.UI()}
+			if !noWorker {
+				c, err := a.dialOwn(ctx, server.Info)
+				if err != nil {
+					return err
+				}
+				config := flags.apply(a.config)
+				config.Commands = job.ForUser(config.Commands)
+				w, err := a.serve(c, config)
+				if err != nil {
+					return err
+				}
+				line.Host, line.TaskQueue = w.Host(), config.TaskQueue
+			}
+			if err := a.printReady(line); err != nil {
+				return err
+			}
+			return server.Wait(ctx, 0)
+		},
+	}
+	flags.register(command)
+	command.Flags().Uint16Var(&port, "port", defaultPort, "the server's `PORT`; 0 takes any that is free")
+	command.Flags().Uint16Var(&uiPort, "ui-port", defaultUIPort, "the Web UI's `PORT`; 0 takes any that is free")
+	command.Flags().BoolVar(&noWorker, "no-worker", false, "run only the server and its UI")
+	command.Flags().BoolVar(&stop, "stop", false, "stop the data directory's server, and exit")
+	return command
+}
+
+func (a *app) backgroundCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:         backgroundName,
+		Hidden:      true,
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{service: "yes"},
+		RunE: func(command *cobra.Command, _ []string) error {
+			ports := instance.Ports{Port: defaultPort, UIPort: defaultUIPort, OrFree: true}
+			server, err := a.startServer(command.Context(), devserver.Options{Ports: ports, Background: true})
+			if err != nil {
+				return err
+			}
+			return server.Wait(command.Context(), backgroundIdle)
+		},
+	}
+}
+
+// startServer runs the data directory's server until the command ends.
+func (a *app) startServer(ctx context.Context, options devserver.Options) (*devserver.Server, error) {
+	if err := devserver.Available(); err != nil {
+		return nil, usageError{err}
+	}
+	options.DataDir, options.Logger = a.config.DataDir, a.log
+	server, err := devserver.Start(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	a.onExit(func() {
+		if err := server.Close(); err != nil {
+			a.log.Warn("the server did not stop cleanly", zap.Error(err))
+		}
+	})
+	return server, nil
+}
+
+func (a *app) stopServer(ctx context.Context) error {
+	err := instance.Stop(ctx, a.config.DataDir)
+	if errors.Is(err, instance.ErrNotRunning) {
+		a.notef("%v\n", err)
+		return nil
+	}
+	return err
+}

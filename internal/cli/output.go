@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"golang.org/x/term"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/reckon/reckon/internal/text"
+)
+
+// printf writes a result. Nothing in it can drive a terminal.
+func (a *app) printf(format string, args ...any) {
+	_, _ = io.WriteString(a.stdout, text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// notef writes progress or advice. Nothing in it can drive a terminal.
+func (a *app) notef(format string, args ...any) {
+	_, _ = io.WriteString(a.stderr, text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// printJSON writes value as one line. It escapes the controls that JSON would let through.
+func (a *app) printJSON(value any) error {
+	var encoded, line strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			fmt.Fprintf(&line, `\u%04x`, r)
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(a.stdout, line.String())
+	return err
+}
+
+// printTable writes rows in columns. The first row is the heading.
+func (a *app) printTable(rows [][]string) error {
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = text.Line(cell, 1000)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// suggest returns a command line to paste, which reaches the same server as this one did.
+func (a *app) suggest(args ...string) string {
+	for _, flag := range [][]string{{"--address", a.address}, {"--config", a.configFile}, {"--data-dir", a.dataDir}} {
+		if flag[1] != "" {
+			args = append(args, flag...)
+		}
+	}
+	line := "reckon"
+	for _, arg := range args {
+		quoted, _ := syntax.Quote(arg, syntax.LangBash) // fails only on a NUL, which no argument holds
+		line += " " + quoted
+	}
+	return line
+}
