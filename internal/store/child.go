@@ -34,3 +34,13 @@ func (tx *Tx) Children(parent string) []Child {
 func (tx *Tx) PutChild(c Child) {
 	tx.exec(`INSERT INTO children VALUES ($1, $2, $3) ON CONFLICT (run_key) DO UPDATE SET body = excluded.body`, c.Key, c.Parent, encode(tx, c))
 }
+
+// Forsaken reports whether one of a run's ancestors has ended or is stopping.
+func (tx *Tx) Forsaken(run Run) bool {
+	for run.Parent != "" {
+		if run, _ = tx.Run(run.Parent); run.Stopping || !run.Live() {
+			return true
+		}
+	}
+	return false
+}
