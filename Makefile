@@ -2,7 +2,7 @@
 # platform. So test binaries leave it out (the slim tag), and the end-to-end tests build the real
 # binary with default flags.
 
-E2E       := ./testsuite/e2e
+E2E       := ./testsuite/e2e/...
 UNIT       = $(shell go list -e ./... | grep -v /testsuite/e2e)
 # The race detector needs a C compiler.
 RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -21,7 +21,7 @@ build:
 test:
 	go build ./...
 	go test $(RACE) -tags slim $(UNIT)
-	go test -timeout 20m $(E2E)
+	go test -tags crashpoints -parallel 8 -timeout 20m $(E2E)
 
 # Needs npm, Python, PostgreSQL's server, and either the Temporal CLI or micromamba.
 test-interop: export RECKON_TEST_NODE_MODULES = $(TOOLS)/node_modules
@@ -30,17 +30,17 @@ test-interop: export RECKON_TEST_TEMPORAL = $(or $(shell command -v temporal),$(
 test-interop:
 	.ci/tools
 	.ci/with-postgres go test -count 1 -tags interop,slim ./internal/store/...
-	.ci/with-postgres go test -count 1 -tags interop,slim -timeout 30m -run '^TestInterop' $(call having,^func TestInterop)
+	.ci/with-postgres go test -count 1 -tags interop,slim,crashpoints -timeout 30m -run '^TestInterop' $(call having,^func TestInterop)
 
 # Needs a real model server: OPENAI_BASE_URL, RECKON_MODEL and perhaps OPENAI_API_KEY.
 test-live:
 	go test -count 1 -tags live,slim -timeout 30m -v -run Live $(call having,^//go:build.*live)
 
 chaos:
-	go test -count 1 -tags chaos -timeout 60m $(E2E)
+	go test -count 1 -tags chaos,crashpoints -parallel 8 -timeout 60m $(E2E)
 
 bench:
-	go test -p 1 -tags slim -timeout 60m -run '^$$' -bench . -benchtime 1x $(call having,^func Benchmark)
+	go test -p 1 -tags slim,crashpoints -timeout 60m -run '^$$' -bench . -benchtime 1x $(call having,^func Benchmark)
 
 # .ci/run shows how to install the two tools.
 lint: export PATH := $(PATH):$(shell go env GOPATH)/bin

@@ -5,7 +5,6 @@ package activities
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -98,9 +97,9 @@ func heartbeat(ctx context.Context) func(wire.Live) {
 // a store that is down and a call that was handed back, so that neither uses up a try.
 func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) error {
 	message := text.Ends(e.Redact(err.Error()), 4<<10)
-	final := func(code agent.Code, reason string) error {
-		reason = text.Ends(e.Redact(reason), 4<<10)
-		return temporal.NewNonRetryableApplicationError(fmt.Sprintf("%s: %s", code, reason), wire.ErrorFailed, nil, agent.Error{Code: code, Reason: reason})
+	final := func(reason agent.Error) error {
+		reason.Reason = text.Ends(e.Redact(reason.Reason), 4<<10)
+		return temporal.NewNonRetryableApplicationError(reason.Error(), wire.ErrorFailed, nil, reason)
 	}
 	again := func(kind string, pause time.Duration, byTemporal bool) error {
 		return temporal.NewApplicationErrorWithOptions(message, kind, temporal.ApplicationErrorOptions{NextRetryDelay: pause, NonRetryable: !byTemporal})
@@ -109,19 +108,19 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) 
 	later, postponed := errors.AsType[*engine.Later](err)
 	switch {
 	case fatal:
-		return final(reason.Code, reason.Reason)
+		return final(*reason)
 	case ctx.Err() != nil:
 		// Only the workflow knows whether a user canceled. A shutdown must not look as if one had.
 		return again("Interrupted", 0, true)
 	case errors.Is(err, store.ErrUnavailable):
 		return again(wire.ErrorStalled, time.Second, !dispatch)
 	case errors.Is(err, store.ErrEnded):
-		return final(agent.CodeTerminated, "the run has been ended in the store")
+		return final(agent.Error{Code: agent.CodeTerminated, Reason: "the run has been ended in the store"})
 	case errors.Is(err, engine.ErrHandBack) && (dispatch || activity.GetInfo(ctx).Attempt < handBackTries):
 		activity.GetLogger(ctx).Warn("handing a task back", "reason", message)
 		return again(wire.ErrorHandedBack, time.Second, !dispatch)
 	case errors.Is(err, engine.ErrHandBack):
-		return final(agent.CodeStoreMismatch, message)
+		return final(agent.Error{Code: agent.CodeStoreMismatch, Reason: message})
 	case postponed:
 		return again("Retry", later.Pause, true)
 	}

@@ -6,6 +6,8 @@ import "fmt"
 type Error struct {
 	Code   Code   `json:"code"`
 	Reason string `json:"reason"`
+	// Holder is the id of the run in the way, with [CodeSessionBusy] and [CodeWorkspaceBusy].
+	Holder string `json:"holder,omitempty"`
 }
 
 // Errorf returns an error with the given code and a formatted reason.

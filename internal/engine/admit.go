@@ -91,7 +91,9 @@ func (r *run) take(tx *store.Tx) error {
 // vacant returns what stands in a new run's way, or nil.
 func (r *run) vacant(s *state) error {
 	refuse := func(code agent.Code, what string, holder store.Run) error {
-		return &busy{agent.Errorf(code, "run %s has %s; wait for it, or `reckon resume` or `reckon cancel` it", holder.ID, what), []store.Run{holder}}
+		reason := agent.Errorf(code, "run %s has %s; wait for it, or `reckon resume` or `reckon cancel` it", holder.ID, what)
+		reason.Holder = holder.ID
+		return &busy{reason, []store.Run{holder}}
 	}
 	if owner, known := s.Run(s.session.Owner); known && owner.Live() {
 		return refuse(agent.CodeSessionBusy, "the session", owner)

@@ -37,6 +37,9 @@ const WorkflowReconcile = "ReconcileRun"
 // MemoStatus holds a run's status as of its last change of state, for readers with no worker.
 const MemoStatus = "status"
 
+// MemoScope holds the scope that a client started a run with, from before a worker has seen it.
+const MemoScope = "scope"
+
 // Keyword search attributes.
 const (
 	AttributeState   = "ReckonState"

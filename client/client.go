@@ -1,0 +1,127 @@
+// Package client starts, follows and decides on runs. It needs only a Temporal connection.
+//
+// A refusal, whether of a request or of a decision, is an [*agent.Error].
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	temporalclient "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+const maxIDBytes = 200
+
+// Client is safe for concurrent use.
+type Client struct {
+	temporal temporalclient.Client
+	queue    string
+	// tenant is nil for a client that may see every run.
+	tenant *string
+	// converter reads memos and heartbeats, which the connection does not decode by itself.
+	converter converter.DataConverter
+}
+
+// Option changes a [Client].
+type Option func(*Client)
+
+// WithTaskQueue names the queue that the workers serve, if it is not "reckon".
+func WithTaskQueue(queue string) Option { return func(c *Client) { c.queue = queue } }
+
+// WithTenant binds a client to one tenant. Its runs get that tenant, and every method treats
+// another tenant's run as one that does not exist.
+func WithTenant(tenant string) Option { return func(c *Client) { c.tenant = &tenant } }
+
+// WithDataConverter must repeat the connection's data converter, if it has one of its own.
+func WithDataConverter(dc converter.DataConverter) Option {
+	return func(c *Client) { c.converter = dc }
+}
+
+// New returns a client on a connection, which the caller closes.
+func New(temporal temporalclient.Client, options ...Option) *Client {
+	c := &Client{temporal: temporal, queue: agent.DefaultTaskQueue, converter: converter.GetDefaultDataConverter()}
+	for _, option := range options {
+		option(c)
+	}
+	return c
+}
+
+// Get returns a handle on a run, without looking whether there is one.
+func (c *Client) Get(id string) *Run { return &Run{client: c, id: id} }
+
+// Start starts a run, and is safe to repeat: the same request under the same id attaches to the
+// run, even after it has ended, and another one fails with [agent.CodeIDConflict]. An empty id
+// means a new, random one.
+func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*Run, error) {
+	request, err := c.admit(request)
+	if err != nil {
+		return nil, err
+	}
+	if id == "" {
+		id = "run-" + strings.ToLower(rand.Text()[:12])
+	}
+	if len(id) > maxIDBytes || text.Line(id, maxIDBytes) != id {
+		return nil, agent.Errorf(agent.CodeInvalidRequest, "a run's id is one printable line of at most %d bytes", maxIDBytes)
+	}
+	_, err = c.temporal.ExecuteWorkflow(ctx, temporalclient.StartWorkflowOptions{
+		ID: id, TaskQueue: c.queue, StaticSummary: wire.MarkdownText(request.Prompt, 200),
+		Memo:                                     map[string]any{wire.MemoScope: request.Scope},
+		Priority:                                 temporal.Priority{FairnessKey: text.Head(request.Scope.Tenant, 64)},
+		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}, agent.WorkflowType, request)
+	if taken, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
+		err = c.compare(ctx, id, taken.RunId, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.Get(id), nil
+}
+
+// admit gives a request the client's tenant, and checks it as a worker would.
+func (c *Client) admit(request agent.Request) (agent.Request, error) {
+	if c.tenant != nil {
+		if request.Scope.Tenant != "" && request.Scope.Tenant != *c.tenant {
+			return request, agent.Errorf(agent.CodeUnauthorized, "the client is bound to tenant %q", *c.tenant)
+		}
+		request.Scope.Tenant = *c.tenant
+	}
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return request, agent.Errorf(agent.CodeInvalidRequest, "%v", err)
+	}
+	return agent.ParseRequest(encoded)
+}
+
+// compare reads the request that an execution began with, whoever started it.
+func (c *Client) compare(ctx context.Context, id, execution string, request agent.Request) error {
+	first, err := c.temporal.GetWorkflowHistory(ctx, id, execution, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT).Next()
+	if err != nil {
+		return err
+	}
+	var (
+		started = first.GetWorkflowExecutionStartedEventAttributes()
+		earlier agent.Request
+		carried struct {
+			RequestDigest string `json:"request_digest"`
+		}
+	)
+	if started.GetWorkflowType().GetName() == agent.WorkflowType && c.converter.FromPayloads(started.GetInput(), &earlier, &carried) == nil {
+		if digest := wire.RequestDigest(request); digest == carried.RequestDigest || digest == wire.RequestDigest(earlier) {
+			return nil
+		}
+	}
+	return agent.Errorf(agent.CodeIDConflict, "the id %s was used for a different request; choose another", id)
+}

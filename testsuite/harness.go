@@ -1,0 +1,92 @@
+// Package testsuite lets a test run real agents, with its own tools, against a scripted model.
+// It needs a Temporal server, such as that of `reckon dev --no-worker`.
+package testsuite
+
+import (
+	"cmp"
+	"crypto/rand"
+	"maps"
+	"testing"
+	"time"
+
+	temporalclient "go.temporal.io/sdk/client"
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/logs"
+	"github.com/reckon/reckon/worker"
+)
+
+// Harness is a worker in the test's process, on a task queue of its own, with a scripted model
+// and a client. It is stopped when the test ends.
+type Harness struct {
+	Model    *Model
+	Client   *client.Client
+	Temporal temporalclient.Client
+	Worker   *worker.Worker
+	// Workspace is an empty directory that a request may name as its workspace.root.
+	Workspace string
+	// Options are the worker's, as they were completed.
+	Options worker.Options
+
+	t testing.TB
+}
+
+// NewHarness starts a worker on the Temporal server at address. Where options leave them out,
+// the worker gets a temporary data directory, and the scripted model as its default profile and
+// as the endpoint of every profile without a base URL.
+func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, options worker.Options, modelOptions ...ModelOption) *Harness {
+	t.Helper()
+	h := &Harness{Model: NewModel(t, respond, modelOptions...), Workspace: t.TempDir(), t: t}
+	config := &options.Config
+	config.DataDir = cmp.Or(config.DataDir, t.TempDir())
+	config.TaskQueue = cmp.Or(config.TaskQueue, "test-"+rand.Text())
+	config.DrainTimeout = cmp.Or(config.DrainTimeout, agent.Duration(time.Second))
+	config.WorkspaceRoots = append([]string{h.Workspace}, config.WorkspaceRoots...)
+	models := map[string]worker.Model{"default": {}}
+	maps.Copy(models, config.Models)
+	for name, profile := range models {
+		profile.Model, profile.BaseURL = cmp.Or(profile.Model, "scripted"), cmp.Or(profile.BaseURL, h.Model.URL)
+		profile.ContextWindow = cmp.Or(profile.ContextWindow, 128_000)
+		models[name] = profile
+	}
+	config.Models = models
+	h.Options = options
+
+	var err error
+	h.Temporal, err = temporalclient.DialContext(t.Context(), temporalclient.Options{HostPort: address, Logger: logs.Temporal(cmp.Or(options.Logger, zap.NewNop()))})
+	if err != nil {
+		t.Fatalf("connect to Temporal at %s: %v", address, err)
+	}
+	t.Cleanup(h.Temporal.Close)
+	if h.Worker, err = worker.New(h.Temporal, h.Options); err == nil {
+		err = h.Worker.Start()
+	}
+	if err != nil {
+		t.Fatalf("start the worker: %v", err)
+	}
+	t.Cleanup(func() { h.Worker.Stop() })
+	h.Client = client.New(h.Temporal, client.WithTaskQueue(config.TaskQueue))
+	return h
+}
+
+// Start starts a run under a new id.
+func (h *Harness) Start(request agent.Request) *client.Run {
+	h.t.Helper()
+	run, err := h.Client.Start(h.t.Context(), "", request)
+	if err != nil {
+		h.t.Fatalf("start the run: %v", err)
+	}
+	return run
+}
+
+// Run starts a run and returns its result, whatever the outcome.
+func (h *Harness) Run(request agent.Request) agent.Result {
+	h.t.Helper()
+	result, err := h.Start(request).Wait(h.t.Context())
+	if err != nil {
+		h.t.Fatalf("wait for the run: %v", err)
+	}
+	return result
+}
