@@ -15,10 +15,11 @@ import (
 func (r *run) park(ctx workflow.Context, pending agent.Pending, wakes int) (err error) {
 	r.pending = append(r.pending, pending)
 	r.publish(ctx)
-	if !slices.Contains(r.announced, pending.ID) {
-		r.announced = append(r.announced, pending.ID)
+	// An effect can be in doubt more than once, and in more than one run of its session.
+	if wait := r.Opened.Ref.Key + " " + pending.ID + " " + pending.Digest; !slices.Contains(r.announced, wait) {
+		r.announced = append(r.announced, wait)
 		workflow.Go(ctx, func(ctx workflow.Context) {
-			r.notify(ctx, pending.ID, agent.EventPending, agent.EventData{Pending: &pending})
+			r.notify(ctx, wait, agent.EventPending, agent.EventData{Pending: &pending})
 		})
 	}
 	woken := func() bool { return r.wakes != wakes }

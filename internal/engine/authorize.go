@@ -50,7 +50,7 @@ func (c *call) clear(ctx context.Context) (tool entry, approver string, err erro
 	if err == nil && c.hasHooks(agent.HookPreToolUse) {
 		judged, err = c.gate(ctx, tool, judged)
 	}
-	if err == nil && judged.Permit == policy.Ask {
+	if err == nil {
 		approver, err = c.seekApproval(ctx, judged)
 	}
 	return tool, approver, err
@@ -72,12 +72,11 @@ func (c *call) clearChore(ctx context.Context) (tool entry, approver string, err
 		return tool, "", nil
 	}
 	authority := policy.Authority{Tools: commandTools, Rules: c.rules(), Unconfined: c.unconfined(), Granted: c.record.Granted}
-	switch judged := policy.Authorize(authority, policy.Call{Tool: "run_command", Class: agent.ClassEffect, Arguments: c.arguments}); judged.Permit {
-	case policy.Deny:
-		err = errors.New("denied: " + judged.Reason)
-	case policy.Ask:
-		approver, err = c.seekApproval(ctx, judged)
+	judged := policy.Authorize(authority, policy.Call{Tool: "run_command", Class: agent.ClassEffect, Arguments: c.arguments})
+	if judged.Permit == policy.Deny {
+		return tool, "", errors.New("denied: " + judged.Reason)
 	}
+	approver, err = c.seekApproval(ctx, judged)
 	return tool, approver, err
 }
 
@@ -103,12 +102,13 @@ func (c *call) judge(ctx context.Context, tool entry) (policy.Judgement, error) 
 	if judged.Permit == policy.Deny {
 		return judged, errors.New("denied: " + judged.Reason)
 	}
-	if tool.approval == nil || slices.Contains(c.record.Granted, "*") && tool.Name != exitPlan {
+	if tool.approval == nil {
 		return judged, nil
 	}
+	// No grant lifts a tool's own rule: its author counts on a named approver for each such call.
 	return effect.Guard(ctx, func(context.Context) (policy.Judgement, error) {
 		if summary, ask := tool.approval(c.toolCall(c.id, c.Attempt, nil, site{}).Call, c.arguments); ask {
-			return policy.Judgement{Permit: policy.Ask, Reason: summary}, nil
+			return policy.Judgement{Permit: policy.Ask, Reason: cmp.Or(summary, "the tool asks for approval")}, nil
 		}
 		return judged, nil
 	})

@@ -13,10 +13,8 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
 	"github.com/reckon/reckon/internal/hook"
-	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
-	"github.com/reckon/reckon/policy"
 )
 
 // hookSlack covers the time that a hook may take to return after its deadline.
@@ -81,7 +79,7 @@ func (c *call) fire(ctx context.Context, in agent.HookInput, heed func(agent.Hoo
 		var out agent.HookOutput
 		var failure error
 		if result.Failed || json.Unmarshal([]byte(result.Text), &out) != nil {
-			failure = fmt.Errorf("hook %s gave no answer: %s", h.Label, result.Text)
+			failure = fmt.Errorf("hook %s gave no answer: %s", h.Label, strings.TrimPrefix(result.Text, "Error: "))
 		}
 		if out.Stop {
 			return agent.Errorf(agent.CodeHookBlocked, "hook %s stopped the run: %s", h.Label, out.Reason)
@@ -96,6 +94,7 @@ func (c *call) fire(ctx context.Context, in agent.HookInput, heed func(agent.Hoo
 	return nil
 }
 
+// runHook returns a hook's answer as JSON, from the journal if it has given one before.
 func (c *call) runHook(ctx context.Context, h hook.Hook, in agent.HookInput) (tools.Result, error) {
 	do := func(ctx context.Context) (tools.Result, error) {
 		out, err := h.Run(ctx, in)
@@ -113,17 +112,19 @@ func (c *call) runHook(ctx context.Context, h hook.Hook, in agent.HookInput) (to
 		if err != nil {
 			result = effect.Failure(err)
 		}
-		return result, ctx.Err()
+		return c.journal.Clean(result), ctx.Err()
 	}
 	id := fmt.Sprintf("%s.%s.%s", c.id, in.Event, h.Name)
-	if e, closed := c.closedEffect(id); closed {
+	if e, closed := c.closedEffect(id); closed && e.Decision != nil {
+		// The verdict is on what the hook did. Told as it stands, it would read as one on the call.
+		return tools.Result{Text: "it was lost while it ran", Failed: true}, nil
+	} else if closed {
 		return effect.Result(e), nil
 	}
-	result, err := c.journal.Do(ctx, effect.Attempt{
+	return c.journal.Do(ctx, effect.Attempt{
 		Owner: c.owner(), ID: id, Call: c.Call, Number: c.Attempt, Tool: fmt.Sprintf("hook %s (%s)", in.Event, h.Label),
 		Class: agent.ClassEffect, Arguments: in.Arguments, Action: tools.Action{Timeout: h.Timeout + hookSlack, Do: do},
 	})
-	return result, err
 }
 
 // veto turns a gate's failure or refusal into the call's.
@@ -135,89 +136,4 @@ func veto(out agent.HookOutput, failure error) error {
 		return errors.New("denied by a hook: " + cmp.Or(out.Reason, "it gave no reason"))
 	}
 	return nil
-}
-
-// gate lets hooks deny a call, ask about it or rewrite it. None can allow what was not allowed.
-func (c *call) gate(ctx context.Context, tool entry, judged policy.Judgement) (policy.Judgement, error) {
-	var asked *policy.Judgement
-	err := c.fire(ctx, agent.HookInput{Event: agent.HookPreToolUse, Tool: tool.Name}, func(out agent.HookOutput, failure error) (err error) {
-		if out.Permission == agent.HookAsk {
-			asked = &policy.Judgement{Permit: policy.Ask, Reason: cmp.Or(out.Reason, "a hook asks for approval")}
-		}
-		if err = veto(out, failure); err == nil && out.UpdatedInput != nil {
-			c.arguments = out.UpdatedInput
-			c.context = append(c.context, "A hook changed the call's arguments to: "+string(c.arguments))
-			judged, err = c.judge(ctx, tool)
-		}
-		return err
-	})
-	return *cmp.Or(asked, &judged), err
-}
-
-func (c *call) screenRequest(ctx context.Context) error {
-	return c.fire(ctx, agent.HookInput{Event: agent.HookPermissionRequest, Tool: c.Call.Tool}, veto)
-}
-
-// review lets hooks add to the result of a call that was made.
-func (c *call) review(ctx context.Context, result tools.Result) (tools.Result, error) {
-	if c.Call.Kind != wire.KindTool {
-		return result, nil
-	}
-	event := agent.HookPostToolUse
-	if result.Failed {
-		event = agent.HookPostToolUseFailure
-	}
-	if len(c.context) == 0 && len(c.matching(event, c.Call.Tool)) == 0 {
-		return result, nil
-	}
-	err := c.fire(ctx, agent.HookInput{Event: event, Tool: c.Call.Tool, Response: result.Text}, func(out agent.HookOutput, _ error) error {
-		result.Text = cmp.Or(out.UpdatedOutput, result.Text)
-		if out.Block {
-			c.context = append(c.context, "The call was made, and a hook objects to it: "+out.Reason)
-		}
-		return nil
-	})
-	if stop, stopped := errors.AsType[*agent.Error](err); stopped {
-		result.Fatal = stop
-	} else if err != nil {
-		return result, err
-	}
-	result.Text, c.stored.Reviewed = strings.Join(append([]string{result.Text}, c.context...), "\n\n"), true
-	return c.answer(ctx, result, true)
-}
-
-// fireEvent is a call of KindHook. Its result is Failed if a hook objects to the model's stop.
-func (c *call) fireEvent(ctx context.Context) (tools.Result, error) {
-	in := agent.HookInput{Event: agent.HookEvent(c.Call.Tool), Response: c.record.Result.Text, StopHookActive: c.record.Patience.Objections[objectionHook] > 0}
-	switch in.Event {
-	case agent.HookUserPromptSubmit:
-		in.Prompt = c.plan.Request.Prompt
-	case agent.HookPostCompact:
-		entries, err := store.Get(ctx, c.Store, func(tx *store.Tx) []store.Entry { return tx.Entries(c.session.ID, c.session.Head, "") })
-		if err != nil || len(entries) == 0 {
-			return tools.Result{}, err
-		}
-		in.Response = entries[0].Summary
-	}
-	result := tools.Result{Harmless: true}
-	err := c.fire(ctx, in, func(out agent.HookOutput, failure error) error {
-		if refusal := veto(out, failure); refusal != nil && in.Event == agent.HookUserPromptSubmit {
-			return agent.Errorf(agent.CodeHookBlocked, "the prompt was %v", refusal)
-		}
-		if out.Block {
-			result.Failed, result.Text = true, result.Text+out.Reason+"\n"
-		}
-		return nil
-	})
-	if err != nil {
-		return c.refuse(ctx, err)
-	}
-	if added := strings.Join(c.context, "\n\n"); in.Event == agent.HookStop || in.Event == agent.HookSubagentStop {
-		result.Text += added
-	} else if added != "" {
-		if err := c.change(ctx, func(s *state) error { s.tell(c.id, c.Redact(added)); return nil }); err != nil {
-			return result, err
-		}
-	}
-	return c.answer(ctx, result, false)
 }

@@ -22,12 +22,10 @@ func (r *run) liveText(live wire.Live) func(string) {
 	return func(more string) {
 		mutex.Lock()
 		defer mutex.Unlock()
-		held += more
-		safe := r.secrets.Partial(held)
-		if safe != r.secrets.String(held) && len(held) < liveTailBytes {
+		var safe string
+		if safe, held = r.secrets.Cut(held + more); safe == "" {
 			return
 		}
-		held = ""
 		whole := live.Text + safe
 		live.Text = text.Tail(whole, liveTailBytes)
 		live.Offset += len(whole) - len(live.Text)

@@ -71,50 +71,60 @@ func forms(secret string) []string {
 }
 
 // String returns s with every secret replaced by "[redacted]".
-func (r *Redactor) String(s string) string { return r.replace(s, false) }
+func (r *Redactor) String(s string) string {
+	found, _ := r.find(s)
+	return replace(s, found)
+}
 
-// Partial is String for text that is still growing: it also leaves off an ending that could
-// be the start of a secret. Partial(s) is a prefix of Partial(s+more) and of String(s+more).
-func (r *Redactor) Partial(s string) string { return r.replace(s, true) }
+// Cut is String for text that is still growing. It holds back an ending that could be the start
+// of a secret; put that in front of the text that comes next.
+func (r *Redactor) Cut(s string) (safe, held string) {
+	found, settled := r.find(s)
+	for len(found) > 0 && found[len(found)-1].end > settled {
+		settled, found = min(settled, found[len(found)-1].start), found[:len(found)-1]
+	}
+	return replace(s[:settled], found), s[settled:]
+}
 
 type span struct{ start, end int }
 
-// replace finds all matches before it replaces any, so that secrets that overlap leave no piece.
-func (r *Redactor) replace(s string, growing bool) string {
-	if r == nil {
-		return s
+// find returns the secrets in s in order, joined where they overlap so that they leave no piece,
+// and where an unfinished one may begin.
+func (r *Redactor) find(s string) (joined []span, settled int) {
+	if settled = len(s); r == nil {
+		return nil, settled
 	}
 	var found []span
-	settled := len(s)
 	r.mu.RLock()
 	for _, secrets := range [][]string{r.fixed, r.added} {
 		for _, secret := range secrets {
-			found = appendMatches(found, s, secret)
-			if growing {
-				settled = min(settled, unfinished(s, secret))
-			}
+			found, settled = appendMatches(found, s, secret), min(settled, unfinished(s, secret))
 		}
 	}
 	r.mu.RUnlock()
-	if len(found) == 0 {
-		return s[:settled]
-	}
-
 	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	for _, match := range found {
+		if last := len(joined) - 1; last >= 0 && match.start < joined[last].end {
+			joined[last].end = max(joined[last].end, match.end)
+		} else {
+			joined = append(joined, match)
+		}
+	}
+	return joined, settled
+}
+
+func replace(s string, found []span) string {
+	if len(found) == 0 {
+		return s
+	}
 	var out strings.Builder
 	done := 0
 	for _, match := range found {
-		if match.start >= settled {
-			break
-		}
-		if match.start >= done {
-			out.WriteString(s[done:match.start])
-			out.WriteString(mark)
-		}
-		done = max(done, match.end)
+		out.WriteString(s[done:match.start])
+		out.WriteString(mark)
+		done = match.end
 	}
-	out.WriteString(s[min(done, settled):settled])
-	return out.String()
+	return out.String() + s[done:]
 }
 
 func appendMatches(found []span, s, secret string) []span {

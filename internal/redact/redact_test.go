@@ -2,6 +2,7 @@ package redact_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,13 +31,10 @@ func TestGrowingTextNeverShowsWhatIsLaterRedacted(t *testing.T) {
 		secrets := rapid.SliceOfN(rapid.StringMatching(`[xy]{8,10}`), 1, 3).Draw(t, "secrets")
 		whole := strings.Join(rapid.SliceOf(rapid.SampledFrom(append([]string{"x", "y", " "}, secrets...))).Draw(t, "text"), "") + "."
 		r := redact.New(secrets...)
-		shown := ""
-		for i := range len(whole) + 1 {
-			next := r.Partial(whole[:i])
-			if !strings.HasPrefix(next, shown) {
-				t.Fatalf("%q was followed by %q", shown, next)
-			}
-			shown = next
+		var shown, safe, held string
+		for piece := range slices.Chunk([]byte(whole), rapid.IntRange(1, 12).Draw(t, "piece")) {
+			safe, held = r.Cut(held + string(piece))
+			shown += safe
 		}
 		if shown != r.String(whole) || strings.Contains(shown, secrets[0]) {
 			t.Fatalf("ended as %q, and in one piece as %q", shown, r.String(whole))
