@@ -38,8 +38,9 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt)
 		reported, err := Guard(acting, a.Action.Do)
 		crashpoint.At("after-act")
 		if result, err = definite(reported, err, e.Repeated); err != nil {
-			defer held.discard()
-			done <- j.recordDoubt(ctx, e, a.Class, err)
+			err = j.recordDoubt(ctx, e, a.Class, err)
+			held.discard() // before anyone hears, since the next try needs the lock
+			done <- err
 			return
 		}
 		result = j.Clean(result)

@@ -46,8 +46,9 @@ func (j *Journal) claim(ctx context.Context, a Attempt) (e store.Effect, err err
 		var known bool
 		e, known = tx.Effect(a.ID)
 		again := a.Class == agent.ClassIdempotent && e.State == store.Claimed && e.Attempt == a.Number
-		taken := a.Number <= tx.Call(a.Call.ID(run.Key)).Fenced || known && !again && (e.State != store.Void || a.Number <= e.Attempt)
-		if taken && !crashpoint.Mutated("claim") {
+		fenced := a.Number <= tx.Call(a.Call.ID(run.Key)).Fenced
+		taken := known && !again && (e.State != store.Void || a.Number <= e.Attempt)
+		if fenced || taken {
 			return ErrLost
 		}
 		now := time.Now()
@@ -57,9 +58,7 @@ func (j *Journal) claim(ctx context.Context, a Attempt) (e store.Effect, err err
 			Attempt: a.Number, Host: j.Host, Started: now, Deadline: now.Add(a.Action.Timeout), Repeated: again,
 		}
 		e.Move(store.Claimed, "")
-		if !crashpoint.Mutated("claim") {
-			tx.PutEffect(e)
-		}
+		tx.PutEffect(e)
 		if a.WithClaim == nil {
 			return nil
 		}
@@ -105,6 +104,9 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 	}
 	// From here on nothing that Temporal does, a missed heartbeat included, may interrupt.
 	ctx = context.WithoutCancel(ctx)
+	if crashpoint.Mutated("claim") {
+		a.Action = actUnclaimed(ctx, a.Action)
+	}
 	e, err := j.claim(ctx, a)
 	unsure := errors.Is(err, store.ErrUnavailable) && e.State == store.Claimed && !e.Repeated
 	if err != nil && !unsure {
@@ -120,4 +122,12 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 		return tools.Result{}, errors.Join(ErrLost, err, j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt}))
 	}
 	return j.act(ctx, held, e, a)
+}
+
+// actUnclaimed acts at once and leaves only the recording for later, as an engine without claims
+// does. The crash tests use it to show that they would notice.
+func actUnclaimed(ctx context.Context, action tools.Action) tools.Action {
+	result, err := action.Do(ctx)
+	action.Do = func(context.Context) (tools.Result, error) { return result, err }
+	return action
 }

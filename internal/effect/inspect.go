@@ -49,7 +49,7 @@ func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 		return &receipt{ID: e.ID, Attempt: e.Attempt}, ""
 	case v.alive || v.Running:
 		doubt = "it is still under way and has not reported"
-	case !v.dead:
+	case !v.dead && e.Host != "":
 		doubt = "its host, " + e.Host + ", does not answer"
 	case e.State == store.Claimed && e.Doubt != "":
 		doubt = e.Doubt

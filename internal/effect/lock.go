@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -30,6 +31,12 @@ var errHeld = errors.New("the lock is held")
 
 func (j *Journal) lockPath(id string, attempt int) string {
 	return filepath.Join(j.Dir, fmt.Sprintf("%s-%d", text.Digest(id)[:32], attempt))
+}
+
+// Held reports whether a process on this host may still hold the lock of an effect's attempt.
+func (j *Journal) Held(e store.Effect) bool {
+	alive, _, err := observe(j.lockPath(e.ID, e.Attempt))
+	return alive || err != nil
 }
 
 // acquire returns errHeld rather than wait.

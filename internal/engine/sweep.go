@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,17 +14,20 @@ import (
 )
 
 // Sweep looks after what no activity is waiting for, until ctx ends: receipts that were left
-// in the spool, background jobs, and runs whose workflow was terminated.
+// in the spool, background jobs, effects whose owner has died, and runs that were terminated.
 func (e *Engine) Sweep(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
+	revisited := map[string]int{}
 	for tick := 0; ; tick++ {
-		err := errors.Join(e.journal.Sweep(ctx), e.sweepJobs(ctx))
-		if tick%10 == 0 {
-			err = errors.Join(err, e.sweepRuns(ctx), e.announceHost(ctx))
-			if err != nil && ctx.Err() == nil {
-				e.Log.Warn("the sweep failed, and will be tried again", zap.String("error", e.Redact(err.Error())))
-			}
+		var err error
+		thorough := tick%10 == 0
+		if thorough {
+			err = errors.Join(e.sweepRuns(ctx), e.announceHost(ctx))
+		}
+		err = errors.Join(err, e.journal.Sweep(ctx), e.sweepJobs(ctx), e.sweepEffects(ctx, revisited))
+		if thorough && err != nil && ctx.Err() == nil {
+			e.Log.Warn("the sweep failed, and will be tried again", zap.String("error", e.Redact(err.Error())))
 		}
 		select {
 		case <-ticker.C:
@@ -58,54 +62,53 @@ func (e *Engine) sweepJobs(ctx context.Context) error {
 	return err
 }
 
-// sweepRuns notices the terminated runs that others wait for or that have left jobs running.
+// sweepRuns notices the terminated runs that others wait for or that have left work running.
 // The rest cost nothing until a new run wants their session or workspace.
 func (e *Engine) sweepRuns(ctx context.Context) error {
 	runs, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Run {
-		children := slices.DeleteFunc(tx.LiveRuns(), func(run store.Run) bool { return run.Parent == "" })
-		return append(children, e.reachable(tx)...)
+		open, withJobs := tx.OpenEffects(""), e.reachable(tx)
+		return slices.DeleteFunc(tx.LiveRuns(), func(run store.Run) bool {
+			acting := slices.ContainsFunc(open, func(c store.Effect) bool {
+				return c.RunKey == run.Key && c.State == store.Claimed && c.Host == e.Host
+			})
+			return run.Parent == "" && !acting && !slices.ContainsFunc(withJobs, func(other store.Run) bool { return other.Key == run.Key })
+		})
 	})
 	if err == nil {
 		_, err = e.evictClosed(ctx, runs)
 	}
-	open, failure := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Effect { return tx.OpenEffects("") })
-	for _, left := range open {
-		if left.Call.Kind == wire.KindJob && left.State == store.Claimed && (left.Host == e.Host || left.Host == "") {
-			_, failure := e.journal.Inspect(ctx, left, e.probe(left, true), time.Now())
-			err = errors.Join(err, failure)
-		}
-	}
-	return errors.Join(err, failure)
+	return err
 }
 
-// waitingSince returns when a run began to wait for a person, or zero if it does not.
-func waitingSince(tx *store.Tx, run store.Run) (since time.Time) {
-	note := func(t time.Time) {
-		if since.IsZero() || t.Before(since) {
-			since = t
-		}
-	}
-	for _, q := range tx.Unanswered(run.Key) {
-		note(q.Pending.Since)
-	}
-	for _, e := range tx.OpenEffects(run.Session) {
-		if e.State == store.InDoubt {
-			note(e.History[len(e.History)-1].Time)
-		}
-	}
-	return since
-}
-
-func (e *Engine) oldestWait() time.Duration {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	oldest, _ := store.Get(ctx, e.Store, func(tx *store.Tx) (oldest time.Duration) {
-		for _, run := range tx.LiveRuns() {
-			if since := waitingSince(tx, run); !since.IsZero() {
-				oldest = max(oldest, time.Since(since))
+// sweepEffects looks once more at this host's open effects that no inspection is coming for.
+// Their owner's death, or this host's return, may be the proof that the last one lacked; and
+// what an ended run has left running must be stopped. revisited holds the attempts that have had
+// their look, so that a probe is not called for as long as a person takes.
+func (e *Engine) sweepEffects(ctx context.Context, revisited map[string]int) error {
+	ended := map[string]bool{}
+	left, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Effect {
+		return slices.DeleteFunc(tx.OpenEffects(""), func(c store.Effect) bool {
+			if c.Host != e.Host && c.Host != "" || c.Call.Kind == wire.KindSandbox {
+				return true
 			}
-		}
-		return oldest
+			run, _ := tx.Run(c.RunKey)
+			ended[c.ID] = !run.Live()
+			return run.Live() && c.State == store.Claimed
+		})
 	})
-	return oldest
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(revisited, func(id string, _ int) bool { _, open := ended[id]; return !open })
+	for _, c := range left {
+		if attempt, seen := revisited[c.ID]; seen && attempt == c.Attempt || e.journal.Held(c) {
+			continue
+		}
+		if _, failure := e.journal.Inspect(ctx, c, e.probe(c, ended[c.ID]), time.Now()); failure != nil {
+			err = errors.Join(err, failure)
+		} else {
+			revisited[c.ID] = c.Attempt
+		}
+	}
+	return err
 }
