@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -13,9 +14,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
-	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 	_ "modernc.org/sqlite" // the driver "sqlite"
@@ -79,10 +82,16 @@ func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
 	return s.migrate(ctx, goose.DialectSQLite3)
 }
 
-func (s *Store) openPostgres(ctx context.Context, dsn string) (err error) {
-	if s.writer, err = sql.Open("pgx", dsn); err != nil {
+func (s *Store) openPostgres(ctx context.Context, dsn string) error {
+	config, err := pgx.ParseConfig(dsn)
+	if err != nil {
 		return err
 	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
+	// A worker that freezes or drops off the network inside a transaction must not keep its locks.
+	const idle = "idle_in_transaction_session_timeout"
+	config.RuntimeParams[idle] = cmp.Or(config.RuntimeParams[idle], "30s")
+	s.writer = stdlib.OpenDB(*config)
 	s.reader = s.writer
 	s.writer.SetMaxOpenConns(16)
 	s.writer.SetMaxIdleConns(16)

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/reckon/reckon/agent"
 )
@@ -33,7 +35,12 @@ type statementKey struct {
 
 // Write runs do in a transaction, and commits it durably unless do returns an error.
 func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
-	return s.transact(ctx, s.writer, nil, do)
+	options := &sql.TxOptions{}
+	if s.postgres {
+		// Whatever the server's default, a read after [Tx.Lock] must see the last holder's writes.
+		options.Isolation = sql.LevelReadCommitted
+	}
+	return s.transact(ctx, s.writer, options, do)
 }
 
 // Read runs do on one consistent view of the store.
@@ -110,6 +117,9 @@ func (tx *Tx) fail(err error) {
 }
 
 // Lock makes the transactions that lock one name take turns. SQLite's writers always do.
+//
+// The order is a session, its root's session, a host's leases, and then a tenant. PostgreSQL
+// breaks a deadlock by failing one transaction with [ErrUnavailable], which is tried again.
 func (tx *Tx) Lock(name string) {
 	if tx.store.postgres {
 		tx.exec(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, name)
@@ -118,9 +128,28 @@ func (tx *Tx) Lock(name string) {
 
 func (tx *Tx) exec(query string, args ...any) {
 	if statement := tx.prepare(query); statement != nil {
-		_, err := statement.ExecContext(tx.ctx, args...)
+		_, err := statement.ExecContext(tx.ctx, storable(args)...)
 		tx.check(err)
 	}
+}
+
+// storable replaces what PostgreSQL refuses in text, on both databases alike. A refusal would
+// read as an outage, and stall a run for ever. JSON escapes NUL, so bodies keep theirs.
+func storable(args []any) []any {
+	for i, arg := range args {
+		if s, isText := arg.(string); isText {
+			args[i] = strings.ReplaceAll(validUTF8(s), "\x00", "\uFFFD")
+		}
+	}
+	return args
+}
+
+// validUTF8 replaces each stray byte, as encoding/json does.
+func validUTF8(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return string([]rune(s))
 }
 
 // values returns the single column of each row.
@@ -129,7 +158,7 @@ func values[T any](tx *Tx, query string, args ...any) []T {
 	if statement == nil {
 		return nil
 	}
-	rows, err := statement.QueryContext(tx.ctx, args...)
+	rows, err := statement.QueryContext(tx.ctx, storable(args)...)
 	if !tx.check(err) {
 		return nil
 	}
@@ -180,7 +209,7 @@ func encode[T any](tx *Tx, record T) string {
 	if err != nil {
 		tx.fail(err)
 	}
-	return string(encoded)
+	return validUTF8(string(encoded)) // Marshal lets a RawMessage's bytes through
 }
 
 func flag(set bool) int {

@@ -14,8 +14,8 @@ CREATE TABLE runs (run_key TEXT PRIMARY KEY, run_id TEXT NOT NULL, session_id TE
 CREATE INDEX runs_by_id ON runs (run_id, started);
 CREATE INDEX runs_by_session ON runs (session_id);
 CREATE INDEX runs_live ON runs (live);
-CREATE TABLE steps (run_key TEXT NOT NULL, step INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_key, step));
-CREATE TABLE calls (id TEXT PRIMARY KEY, run_key TEXT NOT NULL, step INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE TABLE steps (run_key TEXT NOT NULL, step BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_key, step));
+CREATE TABLE calls (id TEXT PRIMARY KEY, run_key TEXT NOT NULL, step BIGINT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX calls_by_step ON calls (run_key, step);
 CREATE TABLE notes (run_key TEXT NOT NULL, name TEXT NOT NULL, seq BIGINT NOT NULL, told INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_key, name));
 CREATE TABLE changes (run_key TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (run_key, path));

@@ -1,0 +1,84 @@
+//go:build interop
+
+package store
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// location makes an empty database on the server that .ci/with-postgres started.
+func location(t *testing.T) string {
+	t.Helper()
+	server, err := url.Parse(os.Getenv("RECKON_TEST_POSTGRES"))
+	if err != nil || server.Host == "" {
+		t.Fatal("RECKON_TEST_POSTGRES is not a URL; run the tests under .ci/with-postgres")
+	}
+	admin, err := sql.Open("pgx", server.String())
+	must(t, err)
+	defer admin.Close()
+	server.Path = "test_" + strings.ToLower(rand.Text())
+	_, err = admin.ExecContext(t.Context(), "CREATE DATABASE "+server.Path)
+	must(t, err)
+	// The store must not depend on an operator leaving this alone.
+	_, err = admin.ExecContext(t.Context(), "ALTER DATABASE "+server.Path+" SET default_transaction_isolation = 'repeatable read'")
+	must(t, err)
+	return server.String()
+}
+
+func TestDeadlockFailsOneTransactionAsAnOutage(t *testing.T) {
+	t.Parallel()
+	s := open(t, location(t))
+	var holding sync.WaitGroup
+	holding.Add(2)
+	errs := together(2, func(i int) error {
+		names := []string{"a", "b"}
+		return s.Write(t.Context(), func(tx *Tx) error {
+			tx.UpdateHost(names[i], func(*Host) {})
+			holding.Done()
+			holding.Wait()
+			tx.UpdateHost(names[1-i], func(*Host) {})
+			return nil
+		})
+	})
+	if (errs[0] == nil) == (errs[1] == nil) || !errors.Is(errors.Join(errs...), ErrUnavailable) {
+		t.Errorf("got %v, want one commit and one ErrUnavailable", errs)
+	}
+}
+
+func TestFrozenWorkerLosesItsLocks(t *testing.T) {
+	t.Parallel()
+	at := location(t)
+	frozen, other := open(t, at+"&idle_in_transaction_session_timeout=300ms"), open(t, at)
+	owner := begin(t, other, Run{Key: "run"})
+	err := frozen.Write(t.Context(), func(tx *Tx) error {
+		run, _, _ := tx.Own(owner)
+		write(t, other, func(tx *Tx) {
+			run, _ := tx.LockRun(owner.Key)
+			run.End()
+			tx.PutRun(run)
+		})
+		tx.PutRun(run)
+		return nil
+	})
+	if !errors.Is(err, ErrUnavailable) || own(t, other, owner) == nil {
+		t.Errorf("the frozen transaction ended with %v, and must not have revived the run", err)
+	}
+}
+
+func TestPasswordStaysOutOfErrors(t *testing.T) {
+	t.Parallel()
+	at, _ := url.Parse(location(t))
+	at.User = url.UserPassword("reckon", "not-the-password")
+	for _, bad := range []string{at.String(), at.String() + "&connect_timeout=soon"} {
+		if _, err := Open(t.Context(), bad); err == nil || strings.Contains(err.Error(), "not-the-password") {
+			t.Errorf("got %v, want an error without the password", err)
+		}
+	}
+}

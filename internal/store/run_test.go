@@ -1,0 +1,116 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/chat"
+)
+
+func TestEndingFencesEveryExecutionSoFar(t *testing.T) {
+	t.Parallel()
+	s := open(t, location(t))
+	first := begin(t, s, Run{Key: "run"})
+	continued, reset := Owner{"run", "continued"}, Owner{"run", "reset"}
+	end(t, s, continued)
+	must(t, own(t, s, reset))
+	for _, fenced := range []Owner{first, continued} {
+		if err := own(t, s, fenced); !errors.Is(err, ErrEnded) {
+			t.Errorf("execution %s got %v, want ErrEnded", fenced.Execution, err)
+		}
+	}
+	if live := get(t, s, (*Tx).LiveRuns); len(live) != 1 {
+		t.Errorf("after the reset the live runs are %v", live)
+	}
+}
+
+func TestEndedRunCannotTakeBackWhatHasMovedOn(t *testing.T) {
+	t.Parallel()
+	s := open(t, location(t))
+	for name, c := range map[string]struct {
+		since func(Run)
+		want  agent.Code
+	}{
+		"taken": {func(r Run) { begin(t, s, Run{Key: "next", Session: r.Session}) }, agent.CodeSessionMoved},
+		"rewound": {func(r Run) {
+			write(t, s, func(tx *Tx) { tx.PutSession(Session{ID: r.Session, Owner: r.Key, Head: "other"}) })
+		}, agent.CodeSessionMoved},
+		"deleted": {func(r Run) {
+			write(t, s, func(tx *Tx) { tx.exec(`DELETE FROM sessions WHERE id = $1`, r.Session) })
+		}, agent.CodeSessionMoved},
+		"leased": {func(r Run) { begin(t, s, Run{Key: "inside", Lease: r.Lease + "/sub"}) }, agent.CodeWorkspaceBusy},
+	} {
+		run := Run{Key: name, Session: name, Lease: "/" + name}
+		end(t, s, begin(t, s, run))
+		c.since(run)
+		if err := own(t, s, Owner{name, "reset"}); code(err) != c.want {
+			t.Errorf("%s: got %v, want %s", name, err, c.want)
+		}
+	}
+}
+
+func TestWorkersTakeTurnsOnARun(t *testing.T) {
+	t.Parallel()
+	at := location(t)
+	workers := []*Store{open(t, at), open(t, at)}
+	owner := begin(t, workers[0], Run{Key: "run"})
+	const turns = 40 // more than there are connections
+	must(t, errors.Join(together(turns, func(i int) error {
+		return change(t, workers[i%2], owner, func(tx *Tx, run *Run, session *Session) {
+			tx.Charge(run, agent.Usage{ToolCalls: 1})
+			tx.Emit(*run, agent.EventUsage, agent.EventData{Turn: run.Usage.ToolCalls})
+			tx.Tell(run.Key, fmt.Sprint(i), chat.Message{})
+			tx.Append(session, Entry{Messages: []chat.Message{{}}})
+		})
+	})...))
+	write(t, workers[0], func(tx *Tx) {
+		run, session, _ := tx.Own(owner)
+		events := tx.Events(run.Key, 0, 1000)
+		if got := [...]int{run.Usage.ToolCalls, len(events), len(tx.Untold(run.Key)), len(tx.Context(session, Context{}).Messages)}; got != [...]int{turns, turns, turns, turns} {
+			t.Errorf("charges, events, notes and entries number %v, want %d each", got, turns)
+		}
+		for i, event := range events {
+			if event.Data.Turn != i+1 {
+				t.Errorf("event %d is that of turn %d", i+1, event.Data.Turn)
+			}
+		}
+	})
+}
+
+// Admission locks a session, leases and a tenant, and a reset a session and leases. Neither
+// may deadlock with the other, and a directory goes to one of them.
+func TestAdmissionsAndResetsRaceForOneLease(t *testing.T) {
+	t.Parallel()
+	at := location(t)
+	workers := []*Store{open(t, at), open(t, at)}
+	const racers = 24
+	run := func(i int) Run { return Run{Key: fmt.Sprint(i), Session: fmt.Sprint(i), Host: "h", Lease: "/repo"} }
+	for i := range racers / 2 {
+		end(t, workers[0], begin(t, workers[0], run(i)))
+	}
+	errs := together(racers, func(i int) error {
+		s, run := workers[i%2], run(i)
+		if i < racers/2 {
+			return own(t, s, Owner{run.Key, "reset"})
+		}
+		return s.Write(t.Context(), func(tx *Tx) error {
+			tx.Lock(run.Session)
+			if _, held := tx.LeaseHolder(run); held {
+				return agent.Errorf(agent.CodeWorkspaceBusy, "held")
+			}
+			tx.Lock("tenant ")
+			tx.PutRun(run)
+			return nil
+		})
+	})
+	for _, err := range errs {
+		if err != nil && code(err) != agent.CodeWorkspaceBusy {
+			t.Error(err)
+		}
+	}
+	if live := get(t, workers[0], (*Tx).LiveRuns); len(live) != 1 {
+		t.Errorf("%d runs have the lease", len(live))
+	}
+}
