@@ -24,7 +24,7 @@ import (
 func Cluster(temporal client.Client, queue string, log *zap.Logger) engine.Cluster {
 	c := &cluster{temporal: temporal, queue: queue, log: log}
 	return engine.Cluster{
-		Open: c.open, Tend: c.tend, Unindexed: c.unindexed,
+		Open: c.open, Closed: c.closed, Cancel: c.cancel, Tend: c.tend, Unindexed: c.unindexed,
 		Wake: func(_ context.Context, id string) { signal(c, id, wire.SignalWake, wire.None{}) },
 		ChildDone: func(_ context.Context, parent, child string) {
 			signal(c, parent, wire.SignalChild, wire.ChildNews{ID: child, Done: true})
@@ -55,6 +55,21 @@ func (c *cluster) open(ctx context.Context, run store.Run) (bool, error) {
 	info := described.GetWorkflowExecutionInfo()
 	same := run.Parent != "" || info.GetFirstRunId() == run.Key
 	return same && info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+}
+
+func (c *cluster) closed(ctx context.Context, id string) (bool, error) {
+	described, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
+	if notFound(err) {
+		return false, nil
+	}
+	return err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+}
+
+func (c *cluster) cancel(ctx context.Context, id string) error {
+	if err := c.temporal.CancelWorkflow(ctx, id, ""); !notFound(err) {
+		return err
+	}
+	return nil
 }
 
 // signal keeps trying in the background, since a parked run has no other way to hear the news.

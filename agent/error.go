@@ -48,6 +48,7 @@ const (
 	CodeHookBlocked      Code = "hook_blocked"
 	CodeToolUnavailable  Code = "tool_unavailable"
 	CodeSandboxFailed    Code = "sandbox_failed"
+	CodeSandboxBusy      Code = "sandbox_busy"
 	CodeSandboxLost      Code = "sandbox_lost"
 	CodeSessionMoved     Code = "session_moved"
 	CodeSessionCorrupt   Code = "session_corrupt"

@@ -11,6 +11,10 @@ import (
 // never existed.
 var ErrSandboxNotFound = errors.New("the sandbox does not exist")
 
+// ErrSandboxBusy, beside [ErrRejected], says that a create was refused only for now. The run
+// then fails as retryable.
+var ErrSandboxBusy = errors.New("the provider cannot make a sandbox now")
+
 // SandboxProvider makes and ends remote machines. The worker decides when to try again, so a
 // provider sends each request once. A method that takes an id returns an error that wraps
 // [ErrSandboxNotFound] if that sandbox is gone. It must be safe for concurrent use.

@@ -58,7 +58,7 @@ func Judge(r agent.Result) agent.Result {
 // passing reports whether a failure's cause may go away by itself.
 func passing(code agent.Code) bool {
 	switch code {
-	case agent.CodeModelUnavailable, agent.CodeSessionBusy, agent.CodeWorkspaceBusy, agent.CodeTenantBusy, agent.CodeToolUnavailable:
+	case agent.CodeModelUnavailable, agent.CodeSessionBusy, agent.CodeWorkspaceBusy, agent.CodeTenantBusy, agent.CodeToolUnavailable, agent.CodeSandboxBusy:
 		return true
 	}
 	return false

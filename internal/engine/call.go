@@ -172,7 +172,7 @@ func (c *call) lookAround(ctx context.Context, result tools.Result) error {
 		return nil
 	}
 	touched := append(slices.Sorted(maps.Keys(result.Seen)), result.Changed...)
-	if len(touched) > 0 || c.Call.Step == 0 {
+	if len(touched) > 0 || c.Call.Step == 0 || c.Call.Step == c.record.Compacted[0] {
 		if err := c.showGuides(ctx, c.site, c.session, touched); err != nil {
 			return err
 		}

@@ -51,6 +51,9 @@ type Options struct {
 type Cluster struct {
 	// Open reports whether the run's workflow has yet to close.
 	Open func(ctx context.Context, run store.Run) (bool, error)
+	// Closed reports whether a workflow has run and closed. Cancel asks one to cancel.
+	Closed func(ctx context.Context, workflowID string) (bool, error)
+	Cancel func(ctx context.Context, workflowID string) error
 	// Wake tells a workflow to look at the store again, and ChildDone that a child has ended.
 	Wake      func(ctx context.Context, workflowID string)
 	ChildDone func(ctx context.Context, parentID, childID string)

@@ -148,10 +148,18 @@ func (tx *Tx) MarkTold(key string) {
 	tx.exec(`UPDATE notes SET told = 1, body = '{}' WHERE run_key = $1 AND told = 0`, key)
 }
 
-// Emit adds to a run's events. The run's session must be locked.
+// Emit adds to a run's events, and to its root's if a person must know. The run's session must
+// be locked.
 func (tx *Tx) Emit(run Run, kind agent.EventType, data agent.EventData) {
 	event := agent.Event{RunID: run.ID, Time: time.Now(), Type: kind, Data: data}
-	tx.exec(`INSERT INTO events SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM events WHERE run_key = $1`, run.Key, encode(tx, event))
+	keys := []string{run.Key}
+	if run.Root != "" && (kind == agent.EventPending || kind == agent.EventDecided) {
+		tx.LockRun(run.Root)
+		keys = append(keys, run.Root)
+	}
+	for _, key := range keys {
+		tx.exec(`INSERT INTO events SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM events WHERE run_key = $1`, key, encode(tx, event))
+	}
 }
 
 // Events returns up to limit of a run's events, in order. They are numbered from 1 without

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -30,8 +29,9 @@ type Ref struct {
 
 // Opening asks for a request to be checked and its session taken.
 type Opening struct {
-	Key     string          `json:"key"`
-	Request json.RawMessage `json:"request,omitempty"`
+	Key string `json:"key"`
+	// Request is JSON. As bytes it cannot grow past the payload limit by being escaped.
+	Request []byte `json:"request,omitempty"`
 	// Delegated marks a child, whose request its parent has put in the store.
 	Delegated bool `json:"delegated,omitempty"`
 }

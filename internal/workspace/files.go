@@ -32,6 +32,12 @@ type Files interface {
 	Write(ctx context.Context, w Write) error
 }
 
+// Fencer is offered by [Files] whose writes can outlive the process that asked for them.
+type Fencer interface {
+	// Fence returns once the write with this staging name is over, or can no longer happen.
+	Fence(ctx context.Context, staging string) error
+}
+
 // Entry describes a file, a directory or a link.
 type Entry struct {
 	Path    string

@@ -138,6 +138,11 @@ func probe(ctx context.Context, call tools.Call, encoded json.RawMessage) (tools
 	if err := json.Unmarshal(encoded, &record); err != nil {
 		return tools.Finding{}, fmt.Errorf("reading the write's intent: %w", err)
 	}
+	if files, far := call.Files.(workspace.Fencer); far {
+		if err := files.Fence(ctx, record.Staging); err != nil {
+			return tools.Finding{}, err
+		}
+	}
 	staging := path.Join(path.Dir(record.Path), record.Staging)
 	_, err := call.Files.Stat(ctx, staging)
 	leftover := err == nil
