@@ -13,4 +13,5 @@ func Register(to worker.WorkflowRegistry) {
 	to.RegisterWorkflowWithOptions(agentRun, workflow.RegisterOptions{Name: agent.WorkflowType})
 	to.RegisterWorkflowWithOptions(reconcileRun, workflow.RegisterOptions{Name: wire.WorkflowReconcile})
 	to.RegisterWorkflowWithOptions(sandboxOwner, workflow.RegisterOptions{Name: wire.WorkflowSandboxOwner})
+	to.RegisterWorkflowWithOptions(console, workflow.RegisterOptions{Name: wire.WorkflowConsole})
 }

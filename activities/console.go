@@ -1,0 +1,46 @@
+package activities
+
+import (
+	"context"
+	"errors"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+func registerConsole(to worker.ActivityRegistry, e *engine.Engine) {
+	addConsole(to, e, wire.ReadEvents, readEvents)
+	addConsole(to, e, wire.ReadTranscript, engine.Console.ReadTranscript)
+	addConsole(to, e, wire.ReadArtifact, engine.Console.ReadArtifact)
+	addConsole(to, e, wire.ReadFile, engine.Console.ReadFile)
+	addConsole(to, e, wire.ReadDiff, engine.Console.ReadDiff)
+	addConsole(to, e, wire.Rewind, engine.Console.Rewind)
+}
+
+func addConsole[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.ConsoleOp[In, Out], serve func(engine.Console, context.Context, In) (Out, error)) {
+	add(to, e, wire.Op[wire.Inquiry[In], wire.Response[Out]](op), func(ctx context.Context, task engine.Task, in wire.Inquiry[In]) (wire.Response[Out], error) {
+		out, err := serve(engine.Console{Engine: e, Task: task, Caller: in.Caller}, ctx, in.Input)
+		if elsewhere, ok := errors.AsType[*engine.Elsewhere](err); ok {
+			return wire.Response[Out]{Elsewhere: elsewhere.Host}, nil
+		}
+		paged, ok := any(out).(wire.Paged)
+		return wire.Response[Out]{Output: out, More: ok && paged.More()}, err
+	})
+}
+
+// readEvents cuts its long poll short when the worker stops, which would otherwise wait for it.
+func readEvents(c engine.Console, ctx context.Context, in wire.Watching) (wire.Events, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-activity.GetWorkerStopChannel(ctx):
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return c.ReadEvents(ctx, in)
+}

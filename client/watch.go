@@ -1,0 +1,210 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+	"strconv"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	temporalclient "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+	"google.golang.org/grpc/codes"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// A cursor is the run's first execution, the number of the last stored event that was read, and
+// whether the end has been seen too.
+var cursorSyntax = regexp.MustCompile(`^([\w-]*):(\d{1,9})(:done)?$`)
+
+// Watch yields the run's events after cursor, or with "" from the start. Stored events come in
+// order and once, and the last is always [agent.EventDone], with what [Run.Wait] returns. Live
+// events are mixed in if the request has Stream set. Watch waits out a worker or a server that is
+// away, and stops after an error.
+func (r *Run) Watch(ctx context.Context, cursor string) iter.Seq2[agent.Event, error] {
+	return func(yield func(agent.Event, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		w := &watcher{run: r, console: r.client.console(), yield: yield}
+		if err := w.watch(ctx, cursor); err != nil && !errors.Is(err, errEnough) {
+			yield(agent.Event{}, err)
+		}
+	}
+}
+
+var errEnough = errors.New("the caller has stopped watching")
+
+type watcher struct {
+	run      *Run
+	console  console
+	yield    func(agent.Event, error) bool
+	position wire.Watching
+	live     liveView
+}
+
+func (w *watcher) watch(ctx context.Context, cursor string) error {
+	parts := cursorSyntax.FindStringSubmatch(cursor)
+	if parts == nil && cursor != "" {
+		return agent.Errorf(agent.CodeMalformed, "%.100q is not a cursor; use that of an event", cursor)
+	}
+	current, err := w.run.name(ctx)
+	if err != nil {
+		return err
+	}
+	if w.position.Run = current; parts != nil {
+		if parts[3] != "" {
+			return nil
+		}
+		w.position.Run.First = parts[1]
+		w.position.After, _ = strconv.Atoi(parts[2])
+	}
+	// Of a run that Temporal has forgotten, or whose id has been reused, there is only the store.
+	var result *agent.Result
+	if current.First != "" && current == w.position.Run {
+		if result, err = w.follow(ctx); err != nil {
+			return err
+		}
+	}
+	return w.finish(ctx, result)
+}
+
+// follow yields events until the run's workflow closes, and returns its result.
+func (w *watcher) follow(ctx context.Context) (*agent.Result, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	closed := persist(ctx, w.run.Wait)
+	stored := w.poll(ctx)
+	var glance <-chan time.Time
+	for {
+		select {
+		case end := <-closed:
+			return &end.value, end.err
+		case page := <-stored:
+			if page.err != nil {
+				return nil, page.err
+			}
+			if err := w.deliver(page.value.Events); err != nil {
+				return nil, err
+			}
+			if stored = w.poll(ctx); page.value.Stream {
+				glance = time.After(0)
+			}
+		case <-glance:
+			pause, err := w.glance(ctx)
+			if err != nil {
+				return nil, err
+			}
+			glance = time.After(pause)
+		}
+	}
+}
+
+// finish yields the stored events that are left, and then the end.
+func (w *watcher) finish(ctx context.Context, result *agent.Result) error {
+	w.position.Closed = true
+	var page wire.Events
+	for !page.Last {
+		polled := <-w.poll(ctx)
+		if page = polled.value; polled.err != nil {
+			return polled.err
+		}
+		if err := w.deliver(page.Events); err != nil {
+			return err
+		}
+	}
+	switch {
+	case result != nil:
+	case page.Result != nil:
+		result = page.Result
+	case page.Admitted:
+		result = new(cutShort(agent.Status{RunID: w.run.id}))
+	default:
+		return agent.Errorf(agent.CodeNotFound, "there is no run %q", w.run.id)
+	}
+	w.yield(agent.Event{Cursor: w.cursor() + ":done", RunID: w.run.id, Time: time.Now(), Type: agent.EventDone, Data: agent.EventData{Result: result}}, nil)
+	return nil
+}
+
+func (w *watcher) poll(ctx context.Context) <-chan answer[wire.Events] {
+	position := w.position
+	return persist(ctx, func(ctx context.Context) (wire.Events, error) {
+		page, err := ask(ctx, w.console, wire.ReadEvents, position)
+		if errors.Is(err, ErrNoWorker) && !position.Closed {
+			err = nil // the run waits for one too
+		}
+		return page, err
+	})
+}
+
+func (w *watcher) deliver(events []agent.Event) error {
+	for _, event := range events {
+		w.position.After++
+		w.live.note(event)
+		if event.Type == agent.EventDone {
+			continue // it may be that of a try which Temporal repeats
+		}
+		if err := w.emit(event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *watcher) emit(event agent.Event) error {
+	if event.Cursor = w.cursor(); !w.yield(event, nil) {
+		return errEnough
+	}
+	return nil
+}
+
+func (w *watcher) cursor() string {
+	return fmt.Sprintf("%s:%d", w.position.Run.First, w.position.After)
+}
+
+type answer[T any] struct {
+	value T
+	err   error
+}
+
+// persist calls get in the background, and again for as long as its failure may pass.
+func persist[T any](ctx context.Context, get func(context.Context) (T, error)) <-chan answer[T] {
+	answered := make(chan answer[T], 1)
+	go func() {
+		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+			value, err := get(ctx)
+			if ctx.Err() != nil {
+				err = ctx.Err()
+			}
+			if err == nil || ctx.Err() != nil || !mayPass(err) {
+				answered <- answer[T]{value, err}
+				return
+			}
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return answered
+}
+
+// mayPass reports whether an error comes of a server, a store or a console that went away.
+func mayPass(err error) bool {
+	if _, slow := errors.AsType[*temporalclient.WorkflowUpdateServiceTimeoutOrCanceledError](err); slow {
+		return true
+	}
+	if failure, ok := errors.AsType[serviceerror.ServiceError](err); ok {
+		switch failure.Status().Code() {
+		case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Aborted, codes.Canceled, codes.Internal:
+			return true
+		default:
+			return notFound(err)
+		}
+	}
+	return errors.Is(err, context.DeadlineExceeded) || temporal.IsApplicationError(err) || temporal.IsTimeoutError(err) || temporal.IsCanceledError(err)
+}
