@@ -19,7 +19,7 @@ func Share(left Amounts, role agent.Role, parentTimeout time.Duration) (share Am
 		ToolCalls:        part(left.ToolCalls, role.MaxToolCalls),
 		PromptTokens:     part(left.PromptTokens, nil),
 		CompletionTokens: part(left.CompletionTokens, nil),
-		UnknownCalls:     max(left.UnknownCalls, 0) / 4,
+		UnknownCalls:     part(left.UnknownCalls, new(max(left.UnknownCalls/4, 1))),
 	}
 	if total := role.MaxTotalTokens; total != nil {
 		share.CompletionTokens = part(left.CompletionTokens, new(*total/4))

@@ -22,8 +22,8 @@ func (r *run) obey(ctx workflow.Context, order wire.TeamOrder) error {
 		}
 	}
 	// A child that has closed refuses these, and its result will say how it ended.
-	if order.Steer != "" {
-		_ = workflow.SignalExternalWorkflow(ctx, order.ID, "", wire.SignalSteer, agent.Steer{Text: order.Steer}).Get(ctx, nil)
+	if order.Steer != nil {
+		_ = workflow.SignalExternalWorkflow(ctx, order.ID, "", wire.SignalSteer, order.Steer).Get(ctx, nil)
 	}
 	if order.Cancel {
 		_ = workflow.RequestCancelExternalWorkflow(ctx, order.ID, "").Get(ctx, nil)
@@ -37,7 +37,7 @@ func (r *run) obey(ctx workflow.Context, order wire.TeamOrder) error {
 func (r *run) startChild(ctx workflow.Context, order wire.TeamOrder) error {
 	// The run must learn that the child has started even if it is canceled meanwhile.
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	r.child(order.ID)
+	r.child(order.ID).Starting = true
 	options := workflow.ChildWorkflowOptions{
 		WorkflowID:            order.ID,
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
@@ -47,8 +47,9 @@ func (r *run) startChild(ctx workflow.Context, order wire.TeamOrder) error {
 	}
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), agent.WorkflowType, nil, &carried{Parent: runID(ctx), Key: order.Start})
 	err := child.GetChildWorkflowExecution().Get(ctx, nil)
+	r.child(order.ID).Starting = false
 	if _, earlier := errors.AsType[*temporal.ChildWorkflowExecutionAlreadyStartedError](err); earlier {
-		return nil
+		return nil // by the execution that a reset has replaced
 	}
 	return err
 }
@@ -84,11 +85,15 @@ func (r *run) awaitChildren(ctx workflow.Context) error {
 }
 
 // cancelChildren waits a bounded time. A child that outlasts it can claim nothing once its
-// root has ended, and its open effects are reported as unresolved.
+// parent has ended, and its open effects are reported as unresolved.
 func (r *run) cancelChildren(ctx workflow.Context) {
 	if r.childrenDone() {
 		return
 	}
+	// A request that overtook a child's start would find nothing to cancel.
+	_ = workflow.Await(ctx, func() bool {
+		return !slices.ContainsFunc(r.Children, func(c wire.ChildNews) bool { return c.Starting })
+	})
 	for _, child := range slices.Clone(r.Children) {
 		if !child.Done && workflow.RequestCancelExternalWorkflow(ctx, child.ID, "").Get(ctx, nil) != nil {
 			r.child(child.ID).Done = true

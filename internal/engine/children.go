@@ -14,7 +14,6 @@ import (
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
-	"github.com/reckon/reckon/policy"
 )
 
 type childReference struct {
@@ -47,7 +46,7 @@ func (r *run) childResult() entry {
 			return tools.Result{Text: "child_id: " + child.ID + "\nThe child is still working."}, err
 		}
 		result := tools.Result{Text: describeChild(child), Failed: child.Result.Outcome != agent.Succeeded}
-		if child.Role == explore.Name && child.Result.Output != nil && call.Files != nil {
+		if child.Cites && child.Result.Output != nil && call.Files != nil {
 			if stale, err := evidence.Stale(ctx, call.Files, child.Result.Output); err == nil && len(stale) > 0 {
 				result.Text += "\n" + staleWarning(child, stale)
 			}
@@ -66,7 +65,7 @@ func staleWarning(child store.Child, paths []string) string {
 func (r *run) warnOfStaleEvidence(ctx context.Context, at site) error {
 	children, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Child { return tx.Children(r.key) })
 	for _, child := range children {
-		if child.Role != explore.Name || child.Result == nil || child.Result.Output == nil {
+		if !child.Cites || child.Result == nil || child.Result.Output == nil {
 			continue
 		}
 		if stale, _ := evidence.Stale(ctx, at.files, child.Result.Output); len(stale) > 0 {
@@ -83,8 +82,11 @@ func describeChild(child store.Child) string {
 	if result.Error != nil {
 		lines = append(lines, "error: "+result.Error.Error())
 	}
-	if child.Copy != "" && !child.Merged && len(result.Changed) > 0 {
-		lines = append(lines, "changed in its own copy, and not yet merged: "+text.Clip(strings.Join(result.Changed, ", "), 2<<10))
+	if child.Copy != "" && !child.Merged && result.SideEffects != agent.EffectsNone {
+		lines = append(lines, "Its changes are in its own copy of the workspace until you call child_merge.")
+	}
+	if len(result.Changed) > 0 {
+		lines = append(lines, "files written: "+text.Clip(strings.Join(result.Changed, ", "), 2<<10))
 	}
 	return strings.TrimSpace(strings.Join(append(lines, result.Text, string(result.Output)), "\n"))
 }
@@ -95,7 +97,7 @@ func (r *run) childControl() entry {
 		Action  string `json:"action" jsonschema:"wait, steer or cancel"`
 		Message string `json:"message,omitempty" jsonschema:"for steer"`
 	}
-	tool := inward(childControl, "Wait for a child, send it a message, or cancel it.", func(ctx context.Context, _ tools.Call, in input) (tools.Result, error) {
+	tool := inward(childControl, "Wait for a child, send it a message, or cancel it.", func(ctx context.Context, call tools.Call, in input) (tools.Result, error) {
 		child, err := r.child(ctx, in.ChildID)
 		switch {
 		case err != nil:
@@ -108,7 +110,8 @@ func (r *run) childControl() entry {
 		case child.Result != nil:
 			return tools.Result{}, errors.New("the child has ended; delegate with continuation_of to go on")
 		}
-		return tools.Result{Text: "The message is on its way. The child sees it unless it ends first.", Order: &wire.TeamOrder{ID: child.ID, Steer: in.Message}}, nil
+		order := &wire.TeamOrder{ID: child.ID, Steer: &agent.Steer{Text: r.Redact(in.Message), Key: call.Key}}
+		return tools.Result{Text: "The message is on its way. The child sees it unless it ends first.", Order: order}, nil
 	})
 	tool.InWorkspace = r.plan.hasWorkspace()
 	return tool
@@ -125,70 +128,4 @@ func (r *run) reportToParent() entry {
 			return nil
 		})
 	})
-}
-
-// Report settles a child with its parent, once: its usage and side effects roll up, and the rest
-// of its reservation goes back.
-func (e *Engine) Report(ctx context.Context, _ Task, in wire.Reporting) (wire.None, error) {
-	if err := e.serves(in.Ref.Store); err != nil {
-		return wire.None{}, err
-	}
-	return wire.None{}, e.Store.Write(ctx, func(tx *store.Tx) error {
-		child, known := tx.Child(in.Ref.Key)
-		if !known {
-			return fmt.Errorf("%w: its store has no such child", ErrHandBack)
-		}
-		parent, _ := tx.LockRun(child.Parent)
-		if child, _ = tx.Child(in.Ref.Key); child.Result != nil {
-			return nil
-		}
-		record, _ := tx.Run(child.Key)
-		child.Result = &in.Result
-		parent.Usage, parent.Turns = policy.Sum(parent.Usage, record.Usage), parent.Turns+record.Turns
-		parent.Touched = parent.Touched || in.Result.SideEffects != agent.EffectsNone
-		delete(parent.Reserved, child.Key)
-		if child.Background {
-			tx.Tell(parent.Key, "ended "+child.Key, chat.Message{Role: chat.User, Text: "A child has ended.\n" + text.Ends(describeChild(child), 16<<10)})
-		}
-		tx.PutChild(child)
-		tx.PutRun(parent)
-		return nil
-	})
-}
-
-// reportOrphan does for a terminated child what its workflow no longer can.
-func (e *Engine) reportOrphan(ctx context.Context, record store.Run, result agent.Result) error {
-	if _, err := e.Report(ctx, Task{}, wire.Reporting{Ref: wire.Ref{Key: record.Key}, Result: result}); err != nil {
-		return err
-	}
-	parent, err := store.Get(ctx, e.Store, func(tx *store.Tx) store.Run {
-		parent, _ := tx.Run(record.Parent)
-		return parent
-	})
-	if err == nil {
-		e.Cluster.ChildDone(ctx, parent.ID, record.ID)
-	}
-	return err
-}
-
-// openInChildren returns the effects that ended children have left open.
-func (s *state) openInChildren() []store.Effect {
-	if !s.run.Touched {
-		return nil
-	}
-	return s.openBelow(s.run.Key, false)
-}
-
-func (s *state) openBelow(key string, liveToo bool) (open []store.Effect) {
-	for _, child := range s.Children(key) {
-		if record, began := s.Run(child.Key); began && (liveToo || child.Result != nil) {
-			for _, e := range s.OpenEffects(record.Session) {
-				if e.RunKey == child.Key {
-					open = append(open, e)
-				}
-			}
-			open = append(open, s.openBelow(child.Key, true)...)
-		}
-	}
-	return open
 }

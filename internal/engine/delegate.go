@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,14 +10,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/evidence"
 	"github.com/reckon/reckon/internal/llm"
-	"github.com/reckon/reckon/internal/store"
-	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
-	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
-	"github.com/reckon/reckon/policy"
 )
 
 type delegation struct {
@@ -40,7 +34,7 @@ func (r *run) delegate() entry {
 			Class:      agent.ClassIdempotent, Timeout: 10 * time.Minute, InWorkspace: r.plan.hasWorkspace(),
 			Guidance: "A child that writes or runs commands works in a copy of the workspace. Its changes reach yours only through child_merge.",
 		},
-		Prepare: tools.Typed(func(ctx context.Context, call tools.Call, in delegation) (tools.Action, error) {
+		Prepare: tools.Typed(func(_ context.Context, call tools.Call, in delegation) (tools.Action, error) {
 			role, known := r.plan.role(in.Role)
 			if !known {
 				return tools.Action{}, fmt.Errorf("there is no role %q; there are: %s", in.Role, strings.Join(r.plan.rolesWith(nil), ", "))
@@ -49,11 +43,9 @@ func (r *run) delegate() entry {
 				return tools.Action{}, fmt.Errorf("role %s lacks some of the required tools; roles that have them: %s", role.Name, cmp.Or(strings.Join(able, ", "), "none"))
 			}
 			child, err := r.planChild(role, in)
-			return tools.Action{Do: func(ctx context.Context) (tools.Result, error) { return r.spawn(ctx, call, role, in, child) }}, err
+			return tools.Action{Do: (&spawning{run: r, call: call, role: role, in: in, planned: child}).spawn}, err
 		}),
-		Probe: func(context.Context, tools.Call, json.RawMessage) (tools.Finding, error) {
-			return tools.Finding{Proof: agent.ProofNotApplied}, nil // no child starts without the receipt
-		},
+		Probe: r.findSpawned,
 	}}
 }
 
@@ -98,114 +90,20 @@ func (r *run) planChild(role agent.Role, in delegation) (*plan, error) {
 	if _, loads := p.spec(loadSkill); loads {
 		p.Skills = parent.Skills
 	}
-	if _, delegates := p.spec(delegate); delegates {
-		p.Roles = parent.Roles
-	}
+	p.Roles = parent.Roles
+	p.dropIdleTeamTools()
 	p.Deferred = slices.DeleteFunc(slices.Clone(parent.Deferred), func(name string) bool { return !slices.Contains(p.toolNames(), name) })
-	return p, nil
-}
-
-// spawn gives a child its workspace and budget, and stores its plan.
-func (r *run) spawn(ctx context.Context, call tools.Call, role agent.Role, in delegation, p *plan) (tools.Result, error) {
-	child := store.Child{
-		Key: call.Key, ID: fmt.Sprintf("%s.%s-%s", text.Head(call.RunID, 200), role.Name, text.Digest(call.Key)[:8]),
-		Parent: r.key, Role: role.Name, Background: in.Background,
-	}
-	err := r.equip(ctx, call, &child, in, p)
-	if err == nil {
-		err = r.change(ctx, func(s *state) error { return r.enlist(s, child, role, in, p) })
-	}
-	if errors.Is(err, store.ErrUnavailable) {
-		return tools.Result{}, err
-	} else if err != nil {
-		return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrRejected, err)
-	}
-	result := tools.Result{
-		Text:     "child_id: " + child.ID + "\nThe child has been started.",
-		Harmless: true, Order: &wire.TeamOrder{ID: child.ID, Start: child.Key, Retries: role.MaxRetries, Await: !in.Background},
-	}
-	if !in.Background {
-		result.Follow = mustJSON(childReference{child.ID})
-	}
-	return result, nil
-}
-
-// equip gives a child its session and its workspace: a copy if it writes, and otherwise its
-// parent's, to read.
-func (r *run) equip(ctx context.Context, call tools.Call, child *store.Child, in delegation, p *plan) (err error) {
-	p.Request.Scope.Session = "child-" + text.Digest(child.Key)[:24]
-	if in.ContinuationOf != "" {
-		earlier, err := r.child(ctx, in.ContinuationOf)
-		if err != nil {
-			return err
-		}
-		if earlier.Result == nil || earlier.Role != child.Role || cmp.Or(earlier.Successor, child.ID) != child.ID {
-			return errors.New("continuation_of must name a child of the same role that has ended, and has not been continued yet")
-		}
-		if p.Request.Scope.Session = earlier.Session; !earlier.Merged {
-			child.Copy, child.Base = earlier.Copy, earlier.Base
-		}
-	}
-	child.Session, p.Session = p.Request.Scope.Session, store.SessionID(p.Request.Scope, "")
-	switch {
-	case !writes(p.Tools) && p.hasWorkspace():
-		p.Writable.Writable = []string{}
-	case child.Copy == "" && p.Root != "":
-		child.Copy = r.dir("copies", text.Digest(child.Key)[:24])
-		child.Base, err = r.vault.Copy(ctx, r.plan.Root, child.Copy)
-	}
-	p.Root = cmp.Or(child.Copy, p.Root)
-	if err != nil || child.Role != explore.Name || string(p.Request.OutputSchema) != string(r.plan.exploreSchema()) {
-		return err
-	}
-	baseline, err := evidence.Baseline(ctx, call.Files)
-	if err == nil {
-		p.Baseline, err = (&run{Engine: r.Engine, plan: p}).keep(ctx, baseline)
-	}
-	return err
-}
-
-// exploreSchema is the built-in role's schema as the plan holds it, if that role is on offer.
-func (p *plan) exploreSchema() json.RawMessage {
-	if role, _ := p.role(explore.Name); role.Instructions == explore.Instructions {
-		return role.OutputSchema
-	}
-	return json.RawMessage("none")
-}
-
-// enlist reserves a child's budget and records it.
-func (r *run) enlist(s *state, child store.Child, role agent.Role, in delegation, p *plan) error {
-	siblings := s.Children(r.key)
-	if slices.ContainsFunc(siblings, func(c store.Child) bool { return c.Key == child.Key }) {
-		return nil
-	}
-	if len(s.run.Reserved) >= maxLiveChildren || len(siblings) >= maxChildren {
-		return fmt.Errorf("a run may have %d children at once, and %d in all", maxLiveChildren, maxChildren)
-	}
-	var enough bool
-	if p.Limits, p.Timeout, enough = policy.Share(s.run.Left(r.plan.Limits), role, r.plan.Timeout); !enough {
-		return errors.New("too little of the budget is left for a child")
-	}
-	for _, earlier := range siblings {
-		if earlier.ID == in.ContinuationOf {
-			earlier.Successor = child.ID
-			s.PutChild(earlier)
-		}
-	}
-	own := &run{Engine: r.Engine, plan: p}
-	for name, needed := range map[string]bool{reportToParent: true, submitResult: len(p.Request.OutputSchema) > 0, toolSearch: len(p.Deferred) > 0} {
+	// These concern only the child's own conversation. A parent that waits in the foreground
+	// could not read a report before the end.
+	for name, needed := range map[string]bool{
+		reportToParent: in.Background && len(p.Tools) > 0,
+		submitResult:   len(p.Request.OutputSchema) > 0,
+		toolSearch:     len(p.Deferred) > 0,
+	} {
 		if needed {
-			p.Tools = append(p.Tools, runTools[name](own).Spec)
+			p.Tools = append(p.Tools, runTools[name](&run{Engine: r.Engine, plan: p}).Spec)
 		}
 	}
 	slices.SortFunc(p.Tools, func(a, b tools.Spec) int { return cmp.Compare(a.Name, b.Name) })
-	p.Request.Tools.Plan = s.run.Planning
-	p.writeSystemPrompt()
-	if s.run.Reserved == nil {
-		s.run.Reserved = map[string]policy.Amounts{}
-	}
-	s.run.Reserved[child.Key] = p.Limits
-	s.PutPlan(child.Key, mustJSON(p))
-	s.PutChild(child)
-	return nil
+	return p, nil
 }

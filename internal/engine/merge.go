@@ -25,7 +25,7 @@ type merging struct {
 // childMerge brings a child's changes into the workspace. An attempt that finds an earlier one
 // cut short takes up the same merge, and completes it.
 func (r *run) childMerge() entry {
-	return entry{Tool: tools.Tool{
+	return entry{approval: r.mergeNeedsApproval, Tool: tools.Tool{
 		Spec: tools.Spec{
 			Definition: tools.Define[childReference](childMerge, "Merge an ended child's changes into the workspace: all of them, or none if any conflicts."),
 			Class:      agent.ClassEffect, Timeout: 10 * time.Minute, InWorkspace: true,
@@ -75,18 +75,13 @@ func (r *run) planMerge(ctx context.Context, call tools.Call, id string) (m merg
 		return m, err
 	}
 	child, err := r.child(ctx, id)
-	switch {
-	case err != nil:
+	if err == nil {
+		err = mayMerge(child)
+	}
+	if err != nil {
 		return m, err
-	case child.Result == nil || len(child.Result.Unresolved) > 0:
-		return m, errors.New("the child has not ended, or has an action whose outcome is unknown")
-	case child.Merged:
-		return m, errors.New("the child has been merged already")
-	case child.Successor != "":
-		return m, fmt.Errorf("child %s went on from this one; merge that", child.Successor)
-	case child.Copy == "":
-		return m, errors.New("the child only read, so there is nothing to merge")
-	case len(jobs) > 0:
+	}
+	if len(jobs) > 0 {
 		return m, fmt.Errorf("background job %s may be writing to the workspace; wait for it or kill it first", jobs[0].ID)
 	}
 	theirs, err := r.vault.Take(ctx, child.Copy)
@@ -95,8 +90,7 @@ func (r *run) planMerge(ctx context.Context, call tools.Call, id string) (m merg
 	}
 	m.Child = child.Key
 	m.Merge, err = r.vault.PlanMerge(ctx, r.plan.Root, child.Base, theirs, func(path string) error {
-		write := policy.Call{Tool: "write_file", Class: agent.ClassEffect, Arguments: mustJSON(fill{Path: path}), Paths: []string{path}}
-		if judged := policy.Authorize(policy.Authority{Tools: []string{write.Tool}, Rules: r.rules()}, write); judged.Permit == policy.Deny {
+		if judged := r.judgeWrite(path, nil); judged.Permit == policy.Deny {
 			return errors.New(judged.Reason)
 		}
 		return call.Files.Writable(ctx, path)
@@ -105,6 +99,71 @@ func (r *run) planMerge(ctx context.Context, call tools.Call, id string) (m merg
 		err = fmt.Errorf("nothing was merged, since %d files conflict: %s", m.Merge.ConflictCount, strings.Join(m.Merge.Conflicts, ", "))
 	}
 	return m, err
+}
+
+// judgeWrite holds a path that a merge changes to the rules for write_file.
+func (r *run) judgeWrite(path string, granted []string) policy.Judgement {
+	write := policy.Call{Tool: "write_file", Class: agent.ClassEffect, Arguments: mustJSON(fill{Path: path}), Paths: []string{path}}
+	return policy.Authorize(policy.Authority{Tools: []string{write.Tool}, Rules: r.rules(), Granted: granted}, write)
+}
+
+// mergeNeedsApproval asks a person about a merge if they would be asked about writing one of
+// its files, or if its files cannot be listed.
+func (r *run) mergeNeedsApproval(_ agent.Call, arguments json.RawMessage) (summary string, ask bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	defer cancel()
+	var in childReference
+	_ = json.Unmarshal(arguments, &in) // they have been checked against the schema
+	paths, granted, err := r.unmerged(ctx, in.ChildID)
+	if err != nil {
+		return "the files that the merge would change cannot be listed: " + err.Error(), true
+	}
+	var reasons []string
+	for _, path := range paths {
+		if judged := r.judgeWrite(path, granted); judged.Permit == policy.Ask {
+			reasons = append(reasons, fmt.Sprintf("the merge changes %q, and %s", path, judged.Reason))
+		}
+	}
+	return strings.Join(reasons, "\n"), len(reasons) > 0
+}
+
+// unmerged lists the paths that a child has changed, if it can be merged, and the rules that a
+// person has granted the run.
+func (r *run) unmerged(ctx context.Context, id string) (paths, granted []string, err error) {
+	record, _, err := r.record(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	child, err := r.child(ctx, id)
+	if errors.Is(err, store.ErrUnavailable) {
+		return nil, nil, err
+	} else if err != nil || mayMerge(child) != nil {
+		return nil, nil, nil //nolint:nilerr // the merge itself says why not
+	}
+	theirs, err := r.vault.Take(ctx, child.Copy)
+	if err == nil {
+		paths, err = r.vault.Changed(child.Base, theirs)
+	}
+	return paths, record.Granted, err
+}
+
+// mayMerge returns why a child cannot be merged, or nil.
+func mayMerge(child store.Child) error {
+	switch _, gone := os.Stat(child.Copy); {
+	case child.Result == nil:
+		return errors.New("the child has not ended; wait for it with child_control")
+	case len(child.Result.Unresolved) > 0:
+		return errors.New("the child has an action whose outcome is unknown")
+	case child.Merged:
+		return errors.New("the child has been merged already")
+	case child.Successor != "":
+		return fmt.Errorf("child %s went on from this one; merge that", child.Successor)
+	case child.Copy == "":
+		return errors.New("the child only read, so there is nothing to merge")
+	case gone != nil:
+		return errors.New("the child's copy of the workspace has expired")
+	}
+	return nil
 }
 
 // merged records a complete merge, and discards the child's copy.

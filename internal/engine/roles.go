@@ -54,11 +54,26 @@ func (r *run) planRoles() error {
 	if len(declared)+len(r.Config.Roles) > maxRoles {
 		return invalid("the request and the worker's configuration together have more than %d roles", maxRoles)
 	}
-	if _, delegates := p.spec(delegate); !delegates || len(p.Roles) == 0 {
-		p.Roles = nil
-		p.Tools = slices.DeleteFunc(p.Tools, func(s tools.Spec) bool { return slices.Contains(teamTools, s.Name) })
+	if p.dropIdleTeamTools(); len(declared) > 0 && len(p.Roles) == 0 {
+		p.Warnings = append(p.Warnings, "the request declares roles, but the run lacks the tool delegate")
 	}
 	return nil
+}
+
+// dropIdleTeamTools takes away the tools and roles that the run could never use.
+func (p *plan) dropIdleTeamTools() {
+	if _, delegates := p.spec(delegate); !delegates {
+		p.Roles = nil
+	}
+	merges := slices.ContainsFunc(p.Roles, func(role agent.Role) bool { return writes(p.toolsOf(role)) })
+	p.Tools = slices.DeleteFunc(p.Tools, func(s tools.Spec) bool {
+		return len(p.Roles) == 0 && slices.Contains(teamTools, s.Name) || s.Name == childMerge && !merges
+	})
+}
+
+// explores reports whether a role is the built-in one, and not another of the same name.
+func explores(role agent.Role) bool {
+	return role.Name == explore.Name && role.Instructions == explore.Instructions
 }
 
 func (r *run) checkRole(role agent.Role) error {
@@ -70,6 +85,9 @@ func (r *run) checkRole(role agent.Role) error {
 		if role.ConcurrentSafe && spec.Class != agent.ClassRead {
 			return invalid("role %q is concurrent_safe, and so cannot have the tool %q", role.Name, name)
 		}
+	}
+	if role.Timeout != nil && *role.Timeout <= 0 {
+		return invalid("role %q has a timeout that is not positive", role.Name)
 	}
 	if _, known := r.models[role.Model]; role.Model != "" && !known {
 		return invalid("role %q names the model profile %q; the worker has: %s", role.Name, role.Model, choices(r.models))
@@ -107,9 +125,12 @@ func (p *plan) toolsOf(role agent.Role) []tools.Spec {
 	})
 }
 
-// writes reports whether any of the tools can change a workspace.
+// writes reports whether any of the tools can change a workspace. A merge does not count, since
+// it takes a child that writes, and a child has no tool that its parent lacks.
 func writes(specs []tools.Spec) bool {
-	return slices.ContainsFunc(specs, func(s tools.Spec) bool { return s.InWorkspace && s.Class != agent.ClassRead && s.Name != delegate })
+	return slices.ContainsFunc(specs, func(s tools.Spec) bool {
+		return s.InWorkspace && s.Class != agent.ClassRead && !slices.Contains(teamTools, s.Name)
+	})
 }
 
 // delegatesConcurrently reports whether a call to delegate names a read-only role.

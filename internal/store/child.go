@@ -11,6 +11,8 @@ type Child struct {
 	Session string `json:"session"`
 	// Background children are announced to the parent's model when they end.
 	Background bool `json:"background,omitempty"`
+	// Cites is set if the child's output is a report with verified citations.
+	Cites bool `json:"cites,omitempty"`
 	// Copy is a writing child's own workspace, and Base the checkpoint from which it was made.
 	Copy string `json:"copy,omitempty"`
 	Base string `json:"base,omitempty"`

@@ -13,11 +13,11 @@ type TeamOrder struct {
 	// ID is the child's workflow id.
 	ID string `json:"id"`
 	// Start is the key of a child to start, which may be tried again Retries times.
-	Start   string `json:"start,omitempty"`
-	Retries int    `json:"retries,omitempty"`
-	Steer   string `json:"steer,omitempty"`
-	Cancel  bool   `json:"cancel,omitempty"`
-	Await   bool   `json:"await,omitempty"`
+	Start   string       `json:"start,omitempty"`
+	Retries int          `json:"retries,omitempty"`
+	Steer   *agent.Steer `json:"steer,omitempty"`
+	Cancel  bool         `json:"cancel,omitempty"`
+	Await   bool         `json:"await,omitempty"`
 }
 
 // ChildNews is a child's state, as far as its parent needs it.
@@ -25,6 +25,8 @@ type ChildNews struct {
 	ID      string          `json:"id"`
 	Pending []agent.Pending `json:"pending,omitempty"`
 	Done    bool            `json:"done,omitempty"`
+	// Starting is set while the parent waits for Temporal to start the child.
+	Starting bool `json:"-"`
 }
 
 // Reporting carries the result of a child's last try.

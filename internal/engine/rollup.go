@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+// Report settles a child with its parent, once: its usage and side effects roll up, and the rest
+// of its reservation goes back.
+func (e *Engine) Report(ctx context.Context, _ Task, in wire.Reporting) (wire.None, error) {
+	if err := e.serves(in.Ref.Store); err != nil {
+		return wire.None{}, err
+	}
+	return wire.None{}, e.Store.Write(ctx, func(tx *store.Tx) error {
+		child, known := tx.Child(in.Ref.Key)
+		if !known {
+			return fmt.Errorf("%w: its store has no such child", ErrHandBack)
+		}
+		parent, _ := tx.LockRun(child.Parent)
+		if child, _ = tx.Child(in.Ref.Key); child.Result != nil {
+			return nil
+		}
+		child.Result = &in.Result
+		delete(parent.Reserved, child.Key)
+		if child.Background {
+			tx.Tell(parent.Key, "ended "+child.Key, chat.Message{Role: chat.User, Text: "A child has ended.\n" + text.Ends(describeChild(child), 16<<10)})
+		}
+		tx.PutChild(child)
+		record, _ := tx.Run(child.Key)
+		rollUp(tx, parent, record, in.Result.SideEffects)
+		return nil
+	})
+}
+
+// rollUp adds what a run has spent to its parent. If the parent was terminated and has been
+// settled already, it goes on to the next ancestor.
+func rollUp(tx *store.Tx, to, spender store.Run, effects agent.SideEffects) {
+	to.Usage, to.Turns = policy.Sum(to.Usage, spender.Usage), to.Turns+spender.Turns
+	to.Touched = to.Touched || effects != agent.EffectsNone
+	tx.PutRun(to)
+	if link, _ := tx.Child(to.Key); link.Result != nil {
+		next, _ := tx.LockRun(link.Parent)
+		rollUp(tx, next, spender, effects)
+	}
+}
+
+// reportOrphan does for a terminated child what its workflow no longer can.
+func (e *Engine) reportOrphan(ctx context.Context, record store.Run, result agent.Result) error {
+	if _, err := e.Report(ctx, Task{}, wire.Reporting{Ref: wire.Ref{Key: record.Key}, Result: result}); err != nil {
+		return err
+	}
+	parent, err := store.Get(ctx, e.Store, func(tx *store.Tx) store.Run {
+		parent, _ := tx.Run(record.Parent)
+		return parent
+	})
+	if err == nil {
+		e.Cluster.ChildDone(ctx, parent.ID, record.ID)
+	}
+	return err
+}
+
+// openInChildren returns the effects that ended children have left open.
+func (s *state) openInChildren() []store.Effect {
+	if !s.run.Touched {
+		return nil
+	}
+	return s.openBelow(s.run.Key, false)
+}
+
+func (s *state) openBelow(key string, liveToo bool) (open []store.Effect) {
+	for _, child := range s.Children(key) {
+		if record, began := s.Run(child.Key); began && (liveToo || child.Result != nil) {
+			for _, e := range s.OpenEffects(record.Session) {
+				if e.RunKey == child.Key {
+					open = append(open, e)
+				}
+			}
+			open = append(open, s.openBelow(child.Key, true)...)
+		}
+	}
+	return open
+}
