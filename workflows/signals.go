@@ -103,12 +103,12 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 
 // steer puts a message in the inbox, which the next turn empties into the transcript.
 func (r *run) steer(ctx workflow.Context, payload []byte) wire.Decided {
+	// A run that fails preflight has nowhere to put a message, so it must not accept one before.
+	_ = workflow.Await(ctx, func() bool { return r.Opened.Ref.Key != "" || r.closing })
 	var message agent.Steer
-	queued := 0
-	for _, waiting := range r.Inbox {
-		queued += len(waiting.Text)
-	}
-	switch err := wire.Decode(payload, &message); {
+	err := wire.Decode(payload, &message)
+	queued, _ := json.Marshal(append(slices.Clip(r.Inbox), message))
+	switch {
 	case len(payload) > maxDecisionBytes:
 		return refusal(agent.CodeMalformed, "the message is over the limit of 64 KiB")
 	case err != nil:
@@ -117,7 +117,7 @@ func (r *run) steer(ctx workflow.Context, payload []byte) wire.Decided {
 		return refusal(agent.CodeMalformed, "the message has no text")
 	case r.closing:
 		return refusal(agent.CodeRunClosed, "the run is ending; start another in its session")
-	case queued+len(message.Text) > maxInboxBytes:
+	case len(queued) > maxInboxBytes:
 		return refusal(agent.CodeConflict, "512 KiB of messages already wait for the model")
 	}
 	if r.Steers++; message.Key == "" {
