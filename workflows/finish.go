@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -62,8 +63,10 @@ func (r *run) finish(ctx workflow.Context, cause error) (agent.Result, error) {
 func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 	result := agent.Result{RunID: runID(ctx), Error: reason, Usage: r.Usage}
 	if r.Opened.Ref.Key == "" {
-		// Preflight changes nothing, but its failure says nothing of an earlier execution.
-		if workflow.GetInfo(ctx).ContinuedExecutionRunID == "" || reason.Code != agent.CodeSessionMoved {
+		// Preflight changes nothing. But with these codes it may have met an earlier execution's work.
+		info := workflow.GetInfo(ctx)
+		unproven := []agent.Code{agent.CodeSessionMoved, agent.CodeSessionCorrupt, agent.CodeStoreMismatch, agent.CodeSetupFailed, agent.CodeInternal}
+		if info.WorkflowExecution.RunID == info.FirstRunID || !slices.Contains(unproven, reason.Code) {
 			result.SideEffects = agent.EffectsNone
 		}
 		return policy.Judge(result)

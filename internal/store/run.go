@@ -144,7 +144,7 @@ func (tx *Tx) Own(o Owner) (Run, Session, error) {
 	}
 	if !run.Live() {
 		if holder, held := tx.LeaseHolder(run); held {
-			return run, session, agent.Errorf(agent.CodeWorkspaceBusy, "run %s is working in %s", holder.ID, holder.Lease)
+			return run, session, agent.Errorf(agent.CodeSessionMoved, "run %s has taken the workspace %s since this run last had it", holder.ID, holder.Lease)
 		}
 	}
 	run.Executions, run.Ended, run.Stopping = append(run.Executions, o.Execution), time.Time{}, false
