@@ -21,7 +21,11 @@ func sandboxOwner(ctx workflow.Context, tending wire.Tending) error {
 		if workflow.Await(ctx, func() bool { return state.Phase != "" }) != nil {
 			return refusal(agent.CodeRunClosed, "the sandbox's owner was canceled").Ack
 		}
-		decided := decide(ctx, wire.Deciding{Ref: wire.Ref{Key: state.RunKey, Store: tending.Store}, Signal: wire.SignalReconcile, Payload: payload})
+		deciding := wire.Deciding{Ref: wire.Ref{Key: state.RunKey, Store: tending.Store}, Signal: wire.SignalReconcile, Payload: payload}
+		for _, pending := range state.Pending {
+			deciding.Waiting = append(deciding.Waiting, pending.ID)
+		}
+		decided := decide(ctx, deciding)
 		if woken = true; !decided.Ack.Accepted {
 			state.Refusals = refused(ctx, state.Refusals, wire.SignalReconcile, decided)
 		}

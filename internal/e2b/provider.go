@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -70,7 +71,9 @@ func (p *provider) Create(ctx context.Context, metadata map[string]string, lease
 	var created record
 	_, err := p.call(ctx, unpooled, http.MethodPost, "/sandboxes", request, &created)
 	switch {
-	case err != nil && (!connected.Load() || refused(err)):
+	case err != nil && (!connected.Load() || busy(err)):
+		return "", fmt.Errorf("e2b: %w: %w: %w", agent.ErrSandboxBusy, agent.ErrRejected, err)
+	case refused(err):
 		return "", fmt.Errorf("e2b: create a sandbox: %w: %w", agent.ErrRejected, err)
 	case err != nil:
 		return "", fmt.Errorf("e2b: create a sandbox: %w", err)
@@ -80,19 +83,18 @@ func (p *provider) Create(ctx context.Context, metadata map[string]string, lease
 	return created.ID, nil
 }
 
-// refused reports whether a create's answer is one that E2B gives before it starts a sandbox.
+// refused and busy know the answers that E2B gives to a create before it starts a sandbox.
 func refused(err error) bool {
 	failure, ok := errors.AsType[*statusError](err)
-	if !ok {
-		return false
-	}
-	switch failure.status {
-	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusTooManyRequests:
-		return true
-	case http.StatusServiceUnavailable:
+	return ok && slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, failure.status)
+}
+
+func busy(err error) bool {
+	failure, ok := errors.AsType[*statusError](err)
+	if ok && failure.status == http.StatusServiceUnavailable {
 		return failure.ErrorCode == "sandbox_capacity_unavailable" || failure.ErrorCode == "sandbox_no_compatible_node"
 	}
-	return false
+	return ok && failure.status == http.StatusTooManyRequests
 }
 
 func (p *provider) Get(ctx context.Context, id string) (agent.SandboxInfo, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/commands"
@@ -79,24 +80,37 @@ func (r *run) choreCall(step int, kind wire.Kind, index int, about string) wire.
 	return call
 }
 
-// setupCalls make the workspace ready for the model.
-func (r *run) setupCalls() (calls []wire.Call) {
+func (r *run) setupCalls() []wire.Call {
+	calls, _ := r.workspaceCalls(context.Background())
+	return calls
+}
+
+// workspaceCalls make the workspace ready for the model. A run that is tried again asks anew for
+// a sandbox and a clone, since the last answer was a refusal, or may no longer hold.
+func (r *run) workspaceCalls(ctx context.Context) (calls []wire.Call, err error) {
 	w := r.plan.Request.Workspace
 	if w == nil {
-		return nil
+		return nil, nil
 	}
+	var round int
 	if r.plan.Sandbox != "" {
-		calls = append(calls, r.choreCall(0, wire.KindSandbox, 0, w.Sandbox))
+		round, err = store.Get(ctx, r.Store, func(tx *store.Tx) (answered int) {
+			for tx.Call(wire.Call{Kind: wire.KindSandbox, Index: answered}.ID(r.key)).Result != nil {
+				answered++
+			}
+			return answered
+		})
+		calls = append(calls, r.choreCall(0, wire.KindSandbox, round, w.Sandbox))
 	}
 	if w.Git != nil {
-		calls = append(calls, r.choreCall(0, wire.KindClone, 0, w.Git.URL))
+		calls = append(calls, r.choreCall(0, wire.KindClone, round, w.Git.URL))
 	} else if r.plan.Sandbox != "" {
-		calls = append(calls, r.choreCall(0, wire.KindClone, 0, "an empty workspace"))
+		calls = append(calls, r.choreCall(0, wire.KindClone, round, "an empty workspace"))
 	}
 	for i, command := range w.Setup {
 		calls = append(calls, r.choreCall(0, wire.KindSetup, i, command))
 	}
-	return calls
+	return calls, err
 }
 
 // choreFailure returns why a chore's result ends the run, or nil.

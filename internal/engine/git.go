@@ -13,8 +13,10 @@ import (
 	"github.com/reckon/reckon/internal/crashpoint"
 	"github.com/reckon/reckon/internal/gitrepo"
 	"github.com/reckon/reckon/internal/remote"
+	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace"
 )
 
 func (p *plan) git() *agent.Git {
@@ -47,7 +49,7 @@ func (r *run) clone() tools.Tool {
 		if err != nil {
 			return tools.Result{}, err
 		}
-		base, err := r.pinBase(ctx, repo)
+		base, err := r.pinBase(ctx, repo, call.Files)
 		if err != nil {
 			return tools.Result{}, err
 		}
@@ -64,8 +66,9 @@ func (r *run) clone() tools.Tool {
 	})
 }
 
-// pinBase returns the commit that the session works from, which its first clone chooses.
-func (r *run) pinBase(ctx context.Context, repo *gitrepo.Repo) (string, error) {
+// pinBase returns the commit that the session works from. Its first clone chooses that, and a
+// workspace that replaces a lost one starts from what the session last pushed.
+func (r *run) pinBase(ctx context.Context, repo *gitrepo.Repo, files workspace.Files) (string, error) {
 	git := r.plan.git()
 	_, session, err := r.record(ctx)
 	if err != nil {
@@ -74,16 +77,41 @@ func (r *run) pinBase(ctx context.Context, repo *gitrepo.Repo) (string, error) {
 	if session.Origin != "" && session.Origin != git.URL {
 		return "", invalid("the session's workspace is a clone of %s; use another session for %s", session.Origin, git.URL)
 	}
-	base, err := repo.Fetch(ctx, cmp.Or(session.Base, git.Ref))
+	present, err := files.List(ctx, ".")
+	if err != nil {
+		return "", err
+	}
+	var pushed string
+	if len(present) == 0 {
+		if pushed, err = r.lastPushed(ctx, ""); err != nil {
+			return "", err
+		}
+	} else if session.Origin == "" {
+		return "", invalid("the session's workspace has files already; use another session for a clone of %s", git.URL)
+	}
+	base, err := repo.Fetch(ctx, cmp.Or(pushed, session.Base, git.Ref))
 	if err != nil {
 		return "", err
 	}
 	err = r.change(ctx, func(s *state) error {
-		base = cmp.Or(s.session.Base, base)
+		base = cmp.Or(pushed, s.session.Base, base)
 		s.session.Origin, s.session.Base, s.run.Result.Git = git.URL, base, &agent.GitResult{Base: base}
 		return nil
 	})
 	return base, err
+}
+
+// lastPushed returns the commit that the session last pushed to a branch, or with "" to any.
+func (r *run) lastPushed(ctx context.Context, branch string) (commit string, err error) {
+	pushes, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Effect { return tx.Pushes(r.plan.Session) })
+	for _, push := range pushes {
+		var to agent.Git
+		if json.Unmarshal(push.Arguments, &to) == nil && (branch == "" || to.Push == branch) {
+			err = json.Unmarshal(push.Intent, &commit)
+			break
+		}
+	}
+	return commit, err
 }
 
 // patch returns the changes to a cloned or remote workspace.
@@ -109,6 +137,12 @@ func (r *run) push() tools.Tool {
 			return tools.Action{Intent: mustJSON(commit), Do: func(ctx context.Context) (tools.Result, error) {
 				err := repo.Push(ctx, commit, branch)
 				crashpoint.At("mid-act")
+				if err != nil {
+					// The reply may have been lost, or a dead worker's push have won the race.
+					if pushed, _ := repo.Has(ctx, commit, branch); pushed {
+						err = nil
+					}
+				}
 				return tools.Result{Text: commit}, err
 			}}, err
 		},
@@ -139,7 +173,11 @@ func (r *run) commit(ctx context.Context) (*gitrepo.Repo, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
+	parent, err := r.lastPushed(ctx, r.plan.git().Push)
+	if err != nil {
+		return nil, "", err
+	}
 	message := text.Line(r.Redact(r.plan.Request.Prompt), 72) + "\n\nReckon-Run: " + text.Line(record.ID, 200)
-	commit, err := repo.Commit(ctx, session.Base, patch, message, record.Started)
+	commit, err := repo.Commit(ctx, gitrepo.Change{Base: session.Base, Patch: patch, Parent: parent, Message: message, When: record.Started})
 	return repo, commit, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -15,7 +14,7 @@ import (
 )
 
 // TendSandbox does what a session's sandbox needs now. All that it does can be repeated.
-func (e *Engine) TendSandbox(ctx context.Context, _ Task, in wire.Tending) (wire.SandboxState, error) {
+func (e *Engine) TendSandbox(ctx context.Context, task Task, in wire.Tending) (wire.SandboxState, error) {
 	if err := e.serves(in.Store); err != nil {
 		return wire.SandboxState{}, err
 	}
@@ -26,58 +25,63 @@ func (e *Engine) TendSandbox(ctx context.Context, _ Task, in wire.Tending) (wire
 	var state wire.SandboxState
 	switch s.Phase {
 	case wire.PhaseCreating:
-		state.Next = 2 * time.Second
+		state.Next, err = time.Second, e.watchCreate(ctx, s)
 	case wire.PhaseUnknown:
 		state, err = e.offerCandidates(ctx, s)
 	case wire.PhaseReady, wire.PhaseClosing:
-		state.Next, err = e.upkeep(ctx, &s)
+		state.Next, err = e.upkeep(ctx, &s, task.Attempt > 1)
 	case wire.PhaseClosed:
 	}
 	state.Phase, state.Generation, state.SandboxID, state.Paused, state.RunKey = s.Phase, s.Generation, s.ID, s.Paused, s.RunKey
 	return state, err
 }
 
-// offerCandidates keeps the list up to date, since a sandbox can show in listings late.
-func (e *Engine) offerCandidates(ctx context.Context, s store.Sandbox) (wire.SandboxState, error) {
-	candidates, unlisted := e.candidates(ctx, s)
-	var create store.Effect
-	var parked store.Run
-	err := e.Store.Write(ctx, func(tx *store.Tx) error {
-		tx.Lock(s.Session)
-		if create, _ = tx.Effect(s.Effect); unlisted == nil && !slices.Equal(create.Candidates, candidates) {
-			create.Candidates = candidates
-			tx.PutEffect(create)
-			session, _ := tx.Session(s.Session)
-			parked, _ = tx.Run(session.Owner)
-		}
-		return nil
-	})
-	if err == nil && parked.ID != "" {
-		e.Cluster.Wake(ctx, parked.ID)
+// watchCreate inspects a create that no run is left to inspect.
+func (e *Engine) watchCreate(ctx context.Context, s store.Sandbox) error {
+	if live, err := e.inUse(ctx, s.Session); live || err != nil {
+		return err
 	}
-	return wire.SandboxState{Pending: []agent.Pending{create.Pending()}, Next: min(max(time.Since(create.Started)/4, time.Second), time.Hour)}, err
+	create, err := store.Get(ctx, e.Store, func(tx *store.Tx) store.Effect {
+		create, _ := tx.Effect(s.Effect)
+		return create
+	})
+	if err == nil {
+		_, err = e.journal.Inspect(ctx, create, nil, create.Deadline)
+	}
+	return err
+}
+
+// inUse reports whether a run has the session. One that was terminated is ended first.
+func (e *Engine) inUse(ctx context.Context, session string) (bool, error) {
+	holder, err := store.Get(ctx, e.Store, func(tx *store.Tx) store.Run { return sessionHolder(tx, session) })
+	if err != nil || holder.ID == "" || !holder.Live() {
+		return false, err
+	}
+	freed, err := e.evictClosed(ctx, []store.Run{holder})
+	return !freed, err
 }
 
 // upkeep renews, pauses or closes a sandbox, and returns how long it can then be left alone.
-func (e *Engine) upkeep(ctx context.Context, s *store.Sandbox) (next time.Duration, err error) {
+// After a try that was cut short, it may have been left paused under a run.
+func (e *Engine) upkeep(ctx context.Context, s *store.Sandbox, cutShort bool) (next time.Duration, err error) {
 	provider, err := e.provider(s.Provider)
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrHandBack, err)
 	}
-	holder, err := store.Get(ctx, e.Store, func(tx *store.Tx) store.Run { return sessionHolder(tx, s.Session) })
-	if err == nil && holder.ID != "" && holder.Live() {
-		_, err = e.evictClosed(ctx, []store.Run{holder})
-	}
-	if err != nil {
+	if _, err := e.inUse(ctx, s.Session); err != nil {
 		return 0, err
 	}
 	// The decision is committed before it is acted on, in turn with any run that takes the session.
 	err = e.changeSandbox(ctx, s, func(tx *store.Tx) {
+		if s.Phase != wire.PhaseReady {
+			return
+		}
 		holder := sessionHolder(tx, s.Session)
 		s.ChargeTo(tx, holder)
 		var need policy.SandboxNeed
 		need, next = policy.Upkeep(e.sandboxUse(tx, holder), time.Now())
-		if s.Paused = s.Paused || need == policy.PauseSandbox; need == policy.CloseSandbox && s.Phase == wire.PhaseReady {
+		s.Paused, s.Due = s.Paused || need == policy.PauseSandbox, time.Now().Add(next)
+		if need == policy.CloseSandbox {
 			s.Phase = wire.PhaseClosing
 		}
 	})
@@ -85,22 +89,47 @@ func (e *Engine) upkeep(ctx context.Context, s *store.Sandbox) (next time.Durati
 	case err != nil || s.Phase == wire.PhaseClosed:
 		return 0, err
 	case s.Phase == wire.PhaseClosing:
-		if err := provider.Kill(ctx, s.ID); err != nil {
-			return 0, err
-		}
-		return 0, e.changeSandbox(ctx, s, func(*store.Tx) { s.Phase = wire.PhaseClosed })
+		return 0, e.kill(ctx, s)
 	case s.Paused:
 		err = provider.Pause(ctx, s.ID)
 		if now, unread := e.sandbox(ctx, s.Session); err == nil && unread == nil && !now.Paused {
 			err = provider.Resume(ctx, s.ID, e.lease()) // a run came back for it meanwhile
 		}
+	case cutShort:
+		err = provider.Resume(ctx, s.ID, e.lease())
 	default:
 		err = provider.Renew(ctx, s.ID, e.lease())
 	}
 	if errors.Is(err, agent.ErrSandboxNotFound) {
-		return 0, e.changeSandbox(ctx, s, func(*store.Tx) { s.Phase, s.Vanished = wire.PhaseClosed, true })
+		return 0, e.bury(ctx, s, func() { s.Vanished = s.Phase == wire.PhaseReady || s.Vanished })
 	}
 	return next, err
+}
+
+// ownerGrace is how late an owner may be before a worker stands in for it.
+const ownerGrace = 5 * time.Second
+
+// sweepSandboxes looks after the sandboxes whose owner is late, because it was terminated or
+// because nothing serves its task queue any more.
+func (e *Engine) sweepSandboxes(ctx context.Context) error {
+	open, err := store.Get(ctx, e.Store, (*store.Tx).OpenSandboxes)
+	for _, s := range open {
+		_, foreign := e.provider(s.Provider)
+		exists := s.Phase == wire.PhaseReady || s.Phase == wire.PhaseClosing
+		if foreign == nil && exists && min(time.Since(s.Due), time.Since(s.Charged)) > ownerGrace {
+			err = errors.Join(err, e.standIn(ctx, s.Session))
+		}
+	}
+	return err
+}
+
+// standIn does an owner's work once, and leaves the rest to the owner.
+func (e *Engine) standIn(ctx context.Context, session string) error {
+	tending := wire.Tending{Session: session, Store: e.Store.ID}
+	brief, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_, _ = e.TendSandbox(brief, Task{}, tending)
+	return e.Cluster.Tend(ctx, tending)
 }
 
 func sessionHolder(tx *store.Tx, id string) store.Run {

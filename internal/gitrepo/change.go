@@ -116,30 +116,47 @@ func (b *patchBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Commit applies patch to base and returns the new commit, or base for an empty patch. Equal
-// arguments and an equal author give the same commit on every worker.
-func (r *Repo) Commit(ctx context.Context, base string, patch []byte, message string, when time.Time) (commit string, err error) {
-	x, err := r.newIndex(ctx, base)
+// Change is what a commit is made of.
+type Change struct {
+	// Base with Patch applied gives the commit's files.
+	Base  string
+	Patch []byte
+	// Parent is the commit to follow. Empty means Base.
+	Parent  string
+	Message string
+	When    time.Time
+}
+
+// Commit returns the new commit, or the parent if that has the same files. An equal change and
+// an equal author give the same commit on every worker.
+func (r *Repo) Commit(ctx context.Context, c Change) (commit string, err error) {
+	x, err := r.newIndex(ctx, c.Base)
 	if err != nil {
 		return "", err
 	}
 	defer x.remove()
-	if len(bytes.TrimSpace(patch)) == 0 {
-		return base, nil
-	}
-	if _, err := x.git(ctx, string(patch), "apply", "--cached", "--whitespace=nowarn"); err != nil {
-		return "", err
+	if len(bytes.TrimSpace(c.Patch)) > 0 {
+		if _, err := x.git(ctx, string(c.Patch), "apply", "--cached", "--whitespace=nowarn"); err != nil {
+			return "", err
+		}
 	}
 	tree, err := x.git(ctx, "", "write-tree")
 	if err != nil {
 		return "", err
 	}
+	parent := cmp.Or(c.Parent, c.Base)
+	if err := r.obtain(ctx, parent); err != nil {
+		return "", err
+	}
+	if before, err := x.git(ctx, "", "rev-parse", parent+"^{tree}"); err != nil || before == tree {
+		return parent, err
+	}
 	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
 		x.call.env = append(x.call.env,
 			role+"NAME="+cmp.Or(r.cfg.AuthorName, "reckon"),
 			role+"EMAIL="+cmp.Or(r.cfg.AuthorEmail, "reckon@localhost"),
-			fmt.Sprintf("%sDATE=@%d +0000", role, max(when.Unix(), 0)))
+			fmt.Sprintf("%sDATE=@%d +0000", role, max(c.When.Unix(), 0)))
 	}
-	message = strings.TrimSpace(strings.ReplaceAll(message, "\x00", "")) + "\n"
-	return x.git(ctx, message, "commit-tree", "-p", base, tree)
+	message := strings.TrimSpace(strings.ReplaceAll(c.Message, "\x00", "")) + "\n"
+	return x.git(ctx, message, "commit-tree", "-p", parent, tree)
 }

@@ -123,7 +123,7 @@ func TestEditsReachTheBranchFromAnotherWorker(t *testing.T) {
 	if got := sh(t, work, "git rev-parse HEAD; git status -s; git remote"); got != r.base {
 		t.Fatalf("the clone says %q", got)
 	}
-	if got := must(first.Commit(t.Context(), r.base, must(first.Patch(t.Context(), r.base, work)), "m", when)); got != r.base {
+	if got := must(first.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: must(first.Patch(t.Context(), r.base, work)), Message: "m", When: when})); got != r.base {
 		t.Errorf("no change made the commit %s", got)
 	}
 	sh(t, work, `chmod +x a; mv d e; ln -s e d; rm f; mkdir f; printf '\0\1' >f/bin; echo x >new.log; echo 5 >kept.log
@@ -131,8 +131,8 @@ func TestEditsReachTheBranchFromAnotherWorker(t *testing.T) {
 		git config core.fsmonitor 'touch ran'; git -C nested config core.fsmonitor 'touch ran'`)
 	check(first.Checkout(t.Context(), r.base, work))
 	patch := must(first.Patch(t.Context(), r.base, work))
-	commit := must(second.Commit(t.Context(), r.base, patch, "--fix", when))
-	if again := must(first.Commit(t.Context(), r.base, patch, "--fix", when)); again != commit {
+	commit := must(second.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: patch, Message: "--fix", When: when}))
+	if again := must(first.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: patch, Message: "--fix", When: when})); again != commit {
 		t.Errorf("two workers made %s and %s", commit, again)
 	}
 	check(second.Push(t.Context(), commit, "fix/it"))
@@ -159,7 +159,7 @@ func TestPushWithALostAnswerIsFoundByTheProbe(t *testing.T) {
 	var answer atomic.Bool
 	r := newRemote(t, answer.Load)
 	repo := r.worker(t, token)
-	commit := must(repo.Commit(t.Context(), r.base, adding("x"), "m", when))
+	commit := must(repo.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: adding("x"), Message: "m", When: when}))
 	if must(repo.Has(t.Context(), commit, "fix")) || must(r.worker(t, token).Has(t.Context(), commit, "main")) {
 		t.Error("found before the push")
 	}
@@ -170,7 +170,7 @@ func TestPushWithALostAnswerIsFoundByTheProbe(t *testing.T) {
 		t.Error("not found at the tip")
 	}
 	answer.Store(true)
-	check(repo.Push(t.Context(), must(repo.Commit(t.Context(), commit, adding("y"), "m", when)), "fix"))
+	check(repo.Push(t.Context(), must(repo.Commit(t.Context(), gitrepo.Change{Base: commit, Patch: adding("y"), Message: "m", When: when})), "fix"))
 	if !must(r.worker(t, token).Has(t.Context(), commit, "fix")) {
 		t.Error("not found under a later commit")
 	}
@@ -179,7 +179,7 @@ func TestPushWithALostAnswerIsFoundByTheProbe(t *testing.T) {
 func TestRefusedPushIsDefinite(t *testing.T) {
 	r := newRemote(t, nil)
 	repo := r.worker(t, token)
-	ours, theirs := must(repo.Commit(t.Context(), r.base, adding("x"), "m", when)), must(repo.Commit(t.Context(), r.base, adding("y"), "m", when))
+	ours, theirs := must(repo.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: adding("x"), Message: "m", When: when})), must(repo.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: adding("y"), Message: "m", When: when}))
 	check(repo.Push(t.Context(), theirs, "main"))
 	refused := func(branch, want string) {
 		t.Helper()

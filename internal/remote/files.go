@@ -101,6 +101,12 @@ func (w *Workspace) target(ctx context.Context, name string) (string, error) {
 	}
 }
 
+// Fence implements [workspace.Fencer].
+func (w *Workspace) Fence(ctx context.Context, staging string) error {
+	_, err := w.repeat(ctx, filesScript, "fence", ".", path.Base(staging))
+	return err
+}
+
 // Write implements [workspace.Files].
 func (w *Workspace) Write(ctx context.Context, write workspace.Write) error {
 	target, err := w.target(ctx, write.Path)

@@ -109,3 +109,15 @@ func TestWriteWhoseReplyIsLostIsUncertain(t *testing.T) {
 	}
 	eventually(t, "the write lands", func() bool { return w.read("a") == "new" })
 }
+
+func TestWriteThatArrivesAfterItsFenceChangesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, remote.Options{})
+	late := write("a", "late", "")
+	check(t, w.Fence(t.Context(), late.Staging))
+	if err := w.Write(t.Context(), late); err == nil || errors.Is(err, workspace.ErrUncertain) || w.read("a") != "" {
+		t.Errorf("the write gave %v, and left %q", err, w.read("a"))
+	}
+	late.Staging += "-next"
+	check(t, w.Write(t.Context(), late))
+}

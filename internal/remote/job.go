@@ -64,7 +64,7 @@ func (w *Workspace) Wait(ctx context.Context, id string) (job.Status, error) {
 			return status, nil
 		case ctx.Err() != nil:
 			return job.Status{}, ctx.Err()
-		case err != nil && !errors.Is(err, errUnreachable):
+		case err != nil && !errors.Is(err, ErrUnreachable):
 			return job.Status{}, err
 		}
 	}

@@ -13,7 +13,7 @@ const tries = 4
 func (w *Workspace) repeat(ctx context.Context, script string, args ...string) ([]byte, error) {
 	for try, pause := 1, 50*time.Millisecond; ; try, pause = try+1, pause*4 {
 		out, err := w.run(ctx, script, args...)
-		if !errors.Is(err, errUnreachable) || try == tries {
+		if !errors.Is(err, ErrUnreachable) || try == tries {
 			return out, err
 		}
 		select {

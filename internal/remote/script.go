@@ -74,8 +74,8 @@ var reasons = map[int]error{
 	103: workspace.ErrChanged,
 }
 
-// errUnreachable marks a script whose end was not seen. It may have run, or may yet.
-var errUnreachable = errors.New("no answer from the sandbox")
+// ErrUnreachable marks a script whose end was not seen. It may have run, or may yet.
+var ErrUnreachable = errors.New("no answer from the sandbox")
 
 // run runs a script once, and returns its standard output.
 func (w *Workspace) run(ctx context.Context, script string, args ...string) ([]byte, error) {
@@ -89,7 +89,7 @@ func (w *Workspace) run(ctx context.Context, script string, args ...string) ([]b
 	case errors.Is(err, agent.ErrSandboxNotFound):
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("%w: %w", errUnreachable, err)
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	case status == 0:
 		return result.Stdout, nil
 	case status == exitRefused:

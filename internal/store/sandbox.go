@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -26,6 +28,8 @@ type Sandbox struct {
 	Mourned  bool `json:"mourned,omitempty"`
 	// Charged is the time up to which its use is in the ledger.
 	Charged time.Time `json:"charged,omitzero"`
+	// Due is when its owner means to look at it next.
+	Due time.Time `json:"due,omitzero"`
 }
 
 // Sandbox loads the latest generation of a session's sandbox.
@@ -41,6 +45,36 @@ func (tx *Tx) Sandboxes() []Sandbox {
 		all[i] = tx.follow(s)
 	}
 	return all
+}
+
+// OpenSandboxes returns those that have not been recorded as closed.
+func (tx *Tx) OpenSandboxes() []Sandbox {
+	open := bodies[Sandbox](tx, `SELECT body FROM sandboxes WHERE body NOT LIKE '%"phase":"closed"%'`)
+	for i, s := range open {
+		open[i] = tx.follow(s)
+	}
+	return open
+}
+
+// EndSandboxJobs records that the background jobs in a session's sandbox have ended with it.
+func (tx *Tx) EndSandboxJobs(session string) {
+	inside := func(key string) bool {
+		run, _ := tx.Run(key)
+		root, _ := tx.Run(cmp.Or(run.Root, key))
+		return run.Host == "" && root.Session == session
+	}
+	for _, job := range tx.RunningJobs("") {
+		if inside(job.RunKey) {
+			tx.Observe(Run{}, tools.Result{JobEnded: job.ID})
+		}
+	}
+	for _, e := range tx.OpenEffects("") {
+		if e.Call.Kind == wire.KindJob && inside(e.RunKey) {
+			e.Receipt = &tools.Result{Text: "The job ended with its sandbox.", Failed: true}
+			e.Move(Settled, "its sandbox is gone")
+			tx.PutEffect(e)
+		}
+	}
 }
 
 // follow brings a sandbox that is being created up to date with the journal.

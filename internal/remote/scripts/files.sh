@@ -48,12 +48,19 @@ op_open() {
 	fi
 }
 
+# A write whose request is still on its way finds the mark, and one under way is waited for.
+op_fence() {
+	mkdir -p "$state/fenced"
+	flock "$state/write.lock" touch "$state/fenced/$1"
+}
+
 op_write() {
 	upload=$1 before=$2 staging=${real%/*}/$3
 	trap 'rm -f "$upload" "$staging"' EXIT
 	# Two writers must not both find the content that they expect.
 	exec 9>>"$state/write.lock"
 	flock 9
+	[ ! -e "$state/fenced/$3" ] || refuse 'the write was called off'
 	found=
 	if [ -e "$real" ]; then
 		need_regular
