@@ -177,7 +177,7 @@ func (c *call) lookAround(ctx context.Context, result tools.Result) error {
 			return err
 		}
 	}
-	if len(result.Changed) > 0 && len(c.plan.Roles) > 0 {
+	if !result.Harmless && len(c.plan.Roles) > 0 {
 		if err := c.warnOfStaleEvidence(ctx, c.site); err != nil {
 			return err
 		}
