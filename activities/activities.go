@@ -40,6 +40,7 @@ func Register(to worker.ActivityRegistry, e *engine.Engine) {
 	add(to, e, wire.Finish, e.Finish)
 	add(to, e, wire.Report, e.Report)
 	add(to, e, wire.TendSandbox, e.TendSandbox)
+	registerConsole(to, e)
 }
 
 func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[In, Out], serve func(context.Context, engine.Task, In) (Out, error)) {

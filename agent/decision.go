@@ -49,7 +49,7 @@ type Grant string
 const (
 	// GrantPattern approves the calls that match [Pending.Pattern].
 	GrantPattern Grant = "pattern"
-	// GrantAll approves every call.
+	// GrantAll approves every call that a permission rule would ask about.
 	GrantAll Grant = "all"
 )
 

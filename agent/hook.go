@@ -84,7 +84,7 @@ type HookOutput struct {
 	UpdatedOutput string `json:"updated_output,omitempty"`
 }
 
-// HookPermission is a hook's view of a tool call. None lifts a denial.
+// HookPermission is a hook's view of a tool call. A hook can only narrow, so [HookAllow] changes nothing.
 type HookPermission string
 
 // The permissions.

@@ -1,18 +1,33 @@
 package worker
 
 import (
+	"context"
+	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
 )
 
 // closedPorts lists the ports through which a command could reach Temporal, its UI or the store.
-func closedPorts(config Config, more []int) []int {
-	ports := append([]int{7233, 7243, 8233}, more...)
-	for _, address := range []string{os.Getenv("TEMPORAL_ADDRESS"), config.Telemetry.Listen} {
+func closedPorts(temporal client.Client, config Config, more []int) ([]int, error) {
+	if !config.Commands.Network && !config.Commands.SetupNetwork {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	var server peer.Peer
+	if _, err := temporal.WorkflowService().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{}, grpc.Peer(&server)); err != nil {
+		return nil, fmt.Errorf("find Temporal's port, to close it to commands: %w", err)
+	}
+	ports := slices.Concat([]int{7233, 7243, 8233}, config.ClosedPorts, more)
+	for _, address := range []string{fmt.Sprint(server.Addr), config.Telemetry.Listen} {
 		if port, err := strconv.Atoi((&url.URL{Host: address}).Port()); err == nil {
 			ports = append(ports, port)
 		}
@@ -24,5 +39,5 @@ func closedPorts(config Config, more []int) []int {
 		}
 	}
 	slices.Sort(ports)
-	return slices.Compact(ports)
+	return slices.Compact(ports), nil
 }

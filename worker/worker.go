@@ -63,13 +63,17 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
 	}
+	closed, err := closedPorts(temporal, config, options.ClosedPorts)
+	if err != nil {
+		return nil, err
+	}
 	log := options.Logger
 	if log == nil {
 		log = zap.NewNop()
 	}
 	e, err := engine.New(context.Background(), engine.Options{
 		Config: config, Tools: options.Tools, Hooks: options.Hooks, Sandboxes: options.Sandboxes,
-		Authorize: options.Authorize, Credentials: options.Credentials, ClosedPorts: closedPorts(config, options.ClosedPorts),
+		Authorize: options.Authorize, Credentials: options.Credentials, ClosedPorts: closed,
 		Cluster: activities.Cluster(temporal, config.TaskQueue, log), Metrics: telemetry.NewMetrics(), Log: log,
 	})
 	if err != nil {

@@ -49,6 +49,9 @@ type Config struct {
 
 	Commands    job.Config   `json:"commands,omitzero"`
 	Permissions policy.Rules `json:"permissions,omitzero"`
+	// ClosedPorts are TCP ports that commands cannot reach even with the network on, besides
+	// those of Temporal and the store. List the Web UI's here unless it is 8233.
+	ClosedPorts []int `json:"closed_ports,omitempty"`
 	// ApprovalTimeout denies an approval that nobody has given by then. Zero waits for ever.
 	ApprovalTimeout agent.Duration `json:"approval_timeout,omitempty"`
 	Hooks           hook.Config    `json:"hooks,omitempty"`
