@@ -21,6 +21,10 @@ type Tending struct {
 	Store   string `json:"store"`
 }
 
+// OwnerID is the id of the workflow that owns the session's sandbox. Deployments that share a
+// namespace can have sessions of the same name.
+func (t Tending) OwnerID() string { return "reckon-sandbox-" + t.Store + "-" + t.Session }
+
 // Phase is where a sandbox is in its life.
 type Phase string
 
