@@ -87,7 +87,7 @@ func signal[T any](c *cluster, id, name string, payload T) {
 }
 
 func (c *cluster) tend(ctx context.Context, tending wire.Tending) error {
-	id := wire.SandboxOwnerID(tending.Session)
+	id := tending.OwnerID()
 	options := client.StartWorkflowOptions{TaskQueue: c.queue, StaticSummary: "looks after a session's sandbox"}
 	_, err := c.temporal.SignalWithStartWorkflow(ctx, id, wire.SignalWake, wire.None{}, options, wire.WorkflowSandboxOwner, tending)
 	return err
