@@ -1,0 +1,117 @@
+//go:build linux
+
+package outside
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/testsuite/internal/rig"
+)
+
+func TestLostCreateIsAdoptedOnlyOnTheProvidersWord(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	c.DropCreateReplies(1)
+	reveal := c.DelayListing()
+	h := c.harness(obey)
+	run := h.Start(remotely("", "$ echo adopted"))
+	create, ours := pending(t, run, agent.PendingSandbox), c.only()
+	if len(create.Candidates) > 0 {
+		t.Errorf("candidates before any is listed: %v", create.Candidates)
+	}
+	reveal()
+	rig.Eventually(t, "it is a candidate", func() bool {
+		return slices.Equal(pending(t, run, agent.PendingSandbox).Candidates, []string{ours.ID})
+	})
+
+	stale := verdict(create, agent.VerdictAdopt, ours.ID)
+	stale.Digest = "0123456789abcdef"
+	wantRefusal(t, run.Reconcile(t.Context(), stale), agent.CodeStaleDigest)
+
+	otherCreation := maps.Clone(ours.Metadata)
+	otherCreation["reckon_creation"] = "another"
+	foreign, killed := c.plant(otherCreation), c.plant(ours.Metadata)
+	check(t, c.api.Kill(t.Context(), killed))
+	check(t, c.api.Pause(t.Context(), ours.ID))
+	for _, id := range []string{foreign, killed, ours.ID, "../none"} {
+		wantRefusal(t, run.Reconcile(t.Context(), verdict(create, agent.VerdictAdopt, id)), agent.CodeConflict)
+	}
+	if asked := len(h.Model.Requests()); asked > 0 {
+		t.Errorf("the model was asked %d times before the adoption", asked)
+	}
+
+	check(t, c.api.Resume(t.Context(), ours.ID, time.Hour))
+	check(t, run.Reconcile(t.Context(), verdict(create, agent.VerdictAdopt, ours.ID)))
+	wantText(t, rig.Result(t, run, agent.Succeeded).Text, "adopted")
+	rig.Eventually(t, "only the foreign sandbox is left", func() bool { return len(c.Live()) == 1 && c.Live()[0].ID == foreign })
+	c.wantMade(3)
+}
+
+func TestLaterRunInheritsALostCreateAndTheOwnerTakesTheDecision(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	c.DropCreateReplies(1)
+	h := c.harness(obey)
+	first := h.Start(remotely(t.Name(), "nothing"))
+	create := pending(t, first, agent.PendingSandbox)
+	check(t, h.Temporal.TerminateWorkflow(t.Context(), first.ID(), "", "test"))
+	check(t, h.Temporal.TerminateWorkflow(t.Context(), ownerOf(c.only()), "", "test"))
+
+	second := h.Start(remotely(t.Name(), "$ echo adopted"))
+	if inherited := pending(t, second, agent.PendingSandbox); inherited.ID != create.ID {
+		t.Fatalf("the second run waits for %+v", inherited)
+	}
+	decision := verdict(create, agent.VerdictAdopt, c.only().ID)
+	decision.ID = ""
+	check(t, h.Temporal.SignalWorkflow(t.Context(), ownerOf(c.only()), "", wire.SignalReconcile, decision))
+	wantText(t, rig.Result(t, second, agent.Succeeded).Text, "adopted")
+	c.wantMade(1)
+}
+
+func TestSweepTakesOnlyThisDeploymentsOrphans(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	f := c.fleet(obey)
+	f.Embedded()
+	c.DropCreateReplies(1)
+	abandoned := f.Start(remotely(t.Name(), "nothing"))
+	check(t, abandoned.Reconcile(t.Context(), verdict(pending(t, abandoned, agent.PendingSandbox), agent.VerdictAbandon, "")))
+	rig.Result(t, abandoned, agent.Unknown)
+	orphan := c.only()
+	for range 99 {
+		c.plant(orphan.Metadata)
+	}
+	rig.Result(t, f.Start(remotely(t.Name(), "nothing")), agent.Succeeded)
+	c.DropCreateReplies(1)
+	pending(t, f.Start(remotely("undecided", "nothing")), agent.PendingSandbox)
+	otherDeployment := maps.Clone(orphan.Metadata)
+	otherDeployment["reckon_store"] = "another"
+	c.plant(otherDeployment)
+	c.plant(nil)
+	c.wantMade(104)
+
+	wantText(t, sweep(t, f, "--dry-run"), orphan.ID)
+	if live := len(c.Live()); live != 104 {
+		t.Fatalf("the dry run left %d sandboxes", live)
+	}
+	sweep(t, f)
+	for i, box := range c.Sandboxes() {
+		if (box.State == "killed") != (i < 100) {
+			t.Errorf("sandbox %d is %s: %v", i, box.State, box.Metadata)
+		}
+	}
+}
+
+func sweep(t *testing.T, f *rig.Fleet, flags ...string) string {
+	t.Helper()
+	command := f.Command(append([]string{"sandbox", "sweep"}, flags...)...)
+	if status := command.Wait(t); status != 0 {
+		t.Fatalf("the sweep ended with status %d", status)
+	}
+	return command.Stdout()
+}

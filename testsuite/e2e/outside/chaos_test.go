@@ -1,0 +1,5 @@
+//go:build linux && chaos
+
+package outside
+
+const lifecycles = 100
