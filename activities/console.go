@@ -18,6 +18,19 @@ func registerConsole(to worker.ActivityRegistry, e *engine.Engine) {
 	addConsole(to, e, wire.ReadFile, engine.Console.ReadFile)
 	addConsole(to, e, wire.ReadDiff, engine.Console.ReadDiff)
 	addConsole(to, e, wire.Rewind, engine.Console.Rewind)
+	addConsole(to, e, wire.ListSessions, engine.Console.ListSessions)
+	addConsole(to, e, wire.ForkSession, engine.Console.ForkSession)
+	addConsole(to, e, wire.DeleteSession, engine.Console.DeleteSession)
+	addConsole(to, e, wire.ListSandboxes, engine.Console.ListSandboxes)
+	addConsole(to, e, wire.CloseSandbox, engine.Console.CloseSandbox)
+	addConsole(to, e, wire.SweepSandboxes, engine.Console.SweepSandboxes)
+	addConsole(to, e, wire.ListHosts, engine.Console.ListHosts)
+	addConsole(to, e, wire.RetireHost, engine.Console.RetireHost)
+	addConsole(to, e, wire.SumUsage, engine.Console.SumUsage)
+	addConsole(to, e, wire.CollectFiles, engine.Console.CollectFiles)
+	addConsole(to, e, wire.CollectRecords, engine.Console.CollectRecords)
+	addConsole(to, e, wire.Examine, engine.Console.Examine)
+	add(to, e, wire.Identify, e.Identify)
 }
 
 func addConsole[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.ConsoleOp[In, Out], serve func(engine.Console, context.Context, In) (Out, error)) {
