@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -86,6 +87,9 @@ func (c *call) carryOut(ctx context.Context) (wire.Outcome, error) {
 
 func (c *call) load(ctx context.Context) error {
 	return c.Store.Read(ctx, func(tx *store.Tx) error {
+		if host, _ := tx.Host(c.Host); host.Lost != nil && c.plan.Host != c.Host {
+			return fmt.Errorf("%w: host %s has been retired", ErrHandBack, c.Host)
+		}
 		c.record, _ = tx.Run(c.key)
 		c.session, _ = tx.Session(c.plan.Session)
 		c.step, _ = tx.Step(c.key, c.Call.Step)

@@ -101,7 +101,10 @@ func (tx *Tx) Run(key string) (Run, bool) {
 // LockRun loads a run with its session locked.
 func (tx *Tx) LockRun(key string) (Run, bool) {
 	if tx.store.postgres {
-		session, _ := value[string](tx, `SELECT session_id FROM runs WHERE run_key = $1`, key)
+		session, found := value[string](tx, `SELECT session_id FROM runs WHERE run_key = $1`, key)
+		if !found {
+			return Run{}, false
+		}
 		tx.Lock(session)
 	}
 	return tx.Run(key)
