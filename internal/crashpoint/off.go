@@ -4,6 +4,9 @@
 // build tag crashpoints, as in every release, it does nothing.
 package crashpoint
 
+// Built reports whether this binary has crash points.
+const Built = false
+
 // At marks a moment.
 func At(string) {}
 

@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// Built reports whether this binary has crash points.
+const Built = true
+
 // At freezes the process if the directory $RECKON_CRASHPOINTS holds a file of this name. It
 // takes the file away, so that it fires once, and writes the process id to name.hit. The test
 // then kills the process or wakes it.

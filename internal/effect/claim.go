@@ -37,11 +37,16 @@ func (j *Journal) claim(ctx context.Context, a Attempt) (e store.Effect, err err
 		if err != nil {
 			return err
 		}
+		if run.Root != "" {
+			tx.LockRun(run.Root) // or the root could end, unaware of this claim
+		}
 		if stopping(tx, run) {
 			return store.ErrEnded
 		}
-		if host, _ := tx.Host(j.Host); host.Lost != nil {
+		if host, _ := tx.Host(j.Host); host.Lost != nil && run.Host == j.Host {
 			return agent.Errorf(agent.CodeHostLost, "host %s has been retired", j.Host)
+		} else if host.Lost != nil {
+			return ErrLost // another host may take the next attempt
 		}
 		var known bool
 		e, known = tx.Effect(a.ID)
@@ -67,14 +72,9 @@ func (j *Journal) claim(ctx context.Context, a Attempt) (e store.Effect, err err
 	return e, err
 }
 
-// stopping reports whether the run, or the root of its tree, wants nothing more done.
+// stopping reports whether the run, or one above it in its tree, wants nothing more done.
 func stopping(tx *store.Tx, run store.Run) bool {
-	if run.Root != "" {
-		if root, _ := tx.Run(run.Root); root.Stopping || !root.Live() {
-			return true
-		}
-	}
-	return run.Stopping || !run.Live()
+	return run.Stopping || !run.Live() || tx.Forsaken(run)
 }
 
 // stillWanted guards against a worker that was frozen between its claim and its act.

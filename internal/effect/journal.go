@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/reckon/reckon/internal/store"
 )
@@ -18,6 +19,7 @@ var ErrLost = errors.New("the attempt's outcome needs inspection")
 type Journal struct {
 	Options
 	draining atomic.Bool
+	woken    map[string]time.Time // the sweeper's: the notes that it has acted on, by path
 }
 
 // Options are what a [Journal] works with.
@@ -36,7 +38,7 @@ type Options struct {
 
 // Open returns the journal of a host.
 func Open(options Options) (*Journal, error) {
-	return &Journal{Options: options}, os.MkdirAll(options.Dir, 0o700)
+	return &Journal{Options: options, woken: map[string]time.Time{}}, os.MkdirAll(options.Dir, 0o700)
 }
 
 // Drain makes the journal refuse new claims. Actions under way go on.

@@ -2,13 +2,10 @@ package effect
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/crashpoint"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -31,11 +28,14 @@ func (j *Journal) update(ctx context.Context, id string, change func(*store.Tx, 
 		tx.PutEffect(e)
 		if doubted && !e.Open() {
 			session, _ := tx.Session(e.Session)
-			parked, _ = tx.Run(session.Owner)
+			if parked, _ = tx.Run(session.Owner); parked.ID != "" {
+				j.noteWake(parked)
+			}
 		}
 		return nil
 	})
 	if err == nil && parked.ID != "" && parked.Live() {
+		crashpoint.At("before-wake")
 		j.Wake(ctx, parked.ID)
 	}
 	return err
@@ -134,34 +134,4 @@ func Result(e store.Effect) tools.Result {
 		result.Text += "\nThey report: " + e.Decision.Result
 	}
 	return result
-}
-
-// Sweep stores the receipts that their owners could not, and clears away dead owners' locks.
-func (j *Journal) Sweep(ctx context.Context) error {
-	files, err := os.ReadDir(j.Dir)
-	for _, file := range files {
-		// Looking at a lock holds it for a moment, which must not turn a new owner away.
-		if info, gone := file.Info(); gone == nil && time.Since(info.ModTime()) > time.Second {
-			err = errors.Join(err, j.sweep(ctx, filepath.Join(j.Dir, file.Name())))
-		}
-	}
-	return err
-}
-
-func (j *Journal) sweep(ctx context.Context, path string) error {
-	alive, spooled, err := observe(path)
-	if err == nil && spooled != nil {
-		err = j.settle(ctx, *spooled, "spooled receipt")
-	}
-	if err != nil || alive {
-		return err
-	}
-	if held, err := acquire(path); err == nil {
-		if _, newer, _ := observe(path); newer != nil && spooled == nil {
-			held.keep()
-		} else {
-			held.discard()
-		}
-	}
-	return nil
 }

@@ -9,13 +9,15 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 
 // Sweep looks after what no activity is waiting for, until ctx ends: receipts that were left
 // in the spool, background jobs, effects whose owner has died, and runs that were terminated.
-func (e *Engine) Sweep(ctx context.Context) {
+// It returns an error only if the host has been retired, and the worker must then stop.
+func (e *Engine) Sweep(ctx context.Context) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	revisited := map[string]int{}
@@ -23,7 +25,11 @@ func (e *Engine) Sweep(ctx context.Context) {
 		var err error
 		thorough := tick%10 == 0
 		if thorough {
-			err = errors.Join(e.sweepRuns(ctx), e.announceHost(ctx))
+			err = e.announceHost(ctx)
+			if reason, ok := errors.AsType[*agent.Error](err); ok && reason.Code == agent.CodeHostLost {
+				return reason
+			}
+			err = errors.Join(err, e.sweepRuns(ctx), e.sweepTeams(ctx), e.sweepSandboxes(ctx))
 		}
 		err = errors.Join(err, e.journal.Sweep(ctx), e.sweepJobs(ctx), e.sweepEffects(ctx, revisited))
 		if thorough && err != nil && ctx.Err() == nil {
@@ -32,7 +38,7 @@ func (e *Engine) Sweep(ctx context.Context) {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-			return
+			return nil
 		}
 	}
 }
