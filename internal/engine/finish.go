@@ -47,7 +47,7 @@ func (e *Engine) Finish(ctx context.Context, task Task, in wire.Ending) (result 
 		e.contexts.Remove(r.plan.Session)
 	}
 	if err == nil && r.plan.Sandbox == r.plan.Session {
-		err = r.tend(ctx)
+		err = r.standIn(ctx, r.plan.Sandbox)
 	}
 	return result, err
 }
