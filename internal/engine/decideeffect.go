@@ -50,7 +50,7 @@ func (d *decision) reconcile(ctx context.Context) error {
 		session, _ := tx.Session(e.Session)
 		holder, _ := tx.Run(session.Owner)
 		if d.out.Wake = []string{holder.ID}; e.Call.Kind == wire.KindSandbox {
-			d.out.Wake = append(d.out.Wake, wire.SandboxOwnerID(e.Session))
+			d.out.Wake = append(d.out.Wake, wire.Tending{Session: e.Session, Store: d.Store.ID}.OwnerID())
 		}
 		if e.Open() {
 			effect.Decide(tx, e, run, r, d.task.Token)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,10 +15,15 @@ const (
 	mark = "[redacted]"
 	// A secret shorter than minSecret would match ordinary text.
 	minSecret = 8
+	// minPiece is the least of a secret that is looked for where text was cut.
+	minPiece = 4
 	// maxAdded and maxAddedBytes bound what [Redactor.Add] remembers.
 	maxAdded      = 1024
 	maxAddedBytes = 1 << 20
 )
+
+// gap is what stands for the middle of a long output, which is cut where no secret is known.
+var gap = regexp.MustCompile(`\n\[… \d+ bytes left out …\]\n`)
 
 // Redactor replaces secrets, as written and as escaped in JSON or a URL. It is safe for
 // concurrent use. A nil Redactor changes no text.
@@ -95,10 +101,14 @@ func (r *Redactor) find(s string) (joined []span, settled int) {
 		return nil, settled
 	}
 	var found []span
+	gaps := gap.FindAllStringIndex(s, -1)
 	r.mu.RLock()
 	for _, secrets := range [][]string{r.fixed, r.added} {
 		for _, secret := range secrets {
 			found, settled = appendMatches(found, s, secret), min(settled, unfinished(s, secret))
+			for _, at := range gaps {
+				found = appendPieces(found, s, secret, span{at[0], at[1]})
+			}
 		}
 	}
 	r.mu.RUnlock()
@@ -136,6 +146,19 @@ func appendMatches(found []span, s, secret string) []span {
 		from += i
 		found = append(found, span{from, from + len(secret)})
 	}
+}
+
+// appendPieces finds what a cut has left of a secret on either side.
+func appendPieces(found []span, s, secret string, cut span) []span {
+	if start := unfinished(s[:cut.start], secret); cut.start-start >= minPiece {
+		found = append(found, span{start, cut.start})
+	}
+	for n := len(secret) - 1; n >= minPiece; n-- {
+		if strings.HasPrefix(s[cut.end:], secret[len(secret)-n:]) {
+			return append(found, span{cut.end, cut.end + n})
+		}
+	}
+	return found
 }
 
 // unfinished returns where the longest ending of s that could grow into secret begins.

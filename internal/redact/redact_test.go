@@ -15,10 +15,11 @@ import (
 func TestSecretsAreReplacedInEachForm(t *testing.T) {
 	r := redact.New("short", "abcdefgh", "efghijkl", "pa\"ss/word\n")
 	for in, want := range map[string]string{
-		"short abcdefg":                  "short abcdefg",
-		"x abcdefghijkl y":               "x [redacted] y",
-		`pa"ss/word, pa\"ss/word`:        "[redacted], [redacted]",
-		"postgres://u:pa%22ss%2Fword@db": "postgres://u:[redacted]@db",
+		"short abcdefg": "short abcdefg",
+		"abcde\n[… 9 bytes left out …]\nhijkl.": "[redacted]\n[… 9 bytes left out …]\n[redacted].",
+		"x abcdefghijkl y":                      "x [redacted] y",
+		`pa"ss/word, pa\"ss/word`:               "[redacted], [redacted]",
+		"postgres://u:pa%22ss%2Fword@db":        "postgres://u:[redacted]@db",
 	} {
 		if got := r.String(in); got != want {
 			t.Errorf("%q: got %q, want %q", in, got, want)

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/reckon/reckon/internal/text"
@@ -9,10 +10,14 @@ import (
 // Temporal's UI reads summaries and details as Markdown. These keep foreign text from becoming
 // a link, an image or a heading there.
 
-// MarkdownText returns s as one line of inline code, of about limit bytes at most.
+// MarkdownText returns s as one line of inline code, of about limit bytes at most. Temporal
+// measures a summary as JSON, in which a character can take six bytes, and so does this.
 func MarkdownText(s string, limit int) string {
 	if s = strings.ReplaceAll(text.Line(s, limit), "`", "'"); s == "" {
 		return ""
+	}
+	for encoded, _ := json.Marshal(s); len(encoded) > max(limit, 8)+len(`""`); encoded, _ = json.Marshal(s) {
+		s = text.Clip(s, len(s)-1-(len(encoded)-limit)/6)
 	}
 	return "`" + s + "`"
 }
