@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -55,21 +56,30 @@ func (j *Journal) deliver(ctx context.Context, held lock, r receipt) error {
 // settle records what an attempt came to. The first word on an attempt stands.
 func (j *Journal) settle(ctx context.Context, r receipt, source string) error {
 	return j.update(ctx, r.ID, func(tx *store.Tx, e *store.Effect, run store.Run) {
+		if e.Attempt != r.Attempt || e.Receipt != nil || e.State == store.Void && r.Result == nil {
+			return
+		}
+		result := *cmp.Or(r.Result, &tools.Result{Text: "It did not take effect.", Failed: true, Harmless: true})
 		switch {
-		case e.Attempt != r.Attempt || e.Receipt != nil:
-		case r.Result == nil:
-			if e.Open() {
-				e.Move(store.Void, source)
-			}
 		case e.State == store.Decided:
-			e.Receipt = new(tx.Fit(e.Session, *r.Result))
+			e.Receipt = new(tx.Fit(e.Session, result))
 			secondGuess(tx, e, run)
+		case r.Result == nil:
+			e.Move(store.Void, source)
+			if toldUnknown(*e, run) { // so no next attempt is coming to give the call a result
+				publish(tx, *e, run, result)
+			}
 		default:
-			e.Receipt = new(tx.Fit(e.Session, *r.Result))
+			e.Receipt = new(tx.Fit(e.Session, result))
 			e.Move(store.Settled, source)
 			publish(tx, *e, run, *e.Receipt)
 		}
 	})
+}
+
+// toldUnknown reports whether the transcript has moved past an open effect's call.
+func toldUnknown(e store.Effect, run store.Run) bool {
+	return e.Call.Kind == wire.KindTool && e.Call.Step <= run.Closed
 }
 
 // secondGuess records a receipt that arrived after a person's decision, and makes it known if
@@ -94,7 +104,7 @@ func publish(tx *store.Tx, e store.Effect, run store.Run, result tools.Result) {
 	if e.Tool != e.Call.Tool || result.Question != nil {
 		return
 	}
-	if e.Call.Kind == wire.KindTool && e.Call.Step <= run.Closed {
+	if toldUnknown(e, run) {
 		tellSession(tx, e.Session, fmt.Sprintf("The outcome of the earlier call %s is now known:\n%s", e.Call.Summary, result.Text))
 	}
 	tx.Answer(run, e.Call, result)
