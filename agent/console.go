@@ -99,6 +99,9 @@ type TenantUsage struct {
 type Collection struct {
 	// OlderThan spares the runs that ended less than this long ago. Zero spares only live ones.
 	OlderThan Duration `json:"older_than"`
+	// Sessions also deletes the named sessions that have been idle as long. Otherwise each keeps
+	// its conversation, its workspace and its last run.
+	Sessions bool `json:"sessions,omitempty"`
 	// DryRun reports what would go, and deletes nothing.
 	DryRun bool `json:"dry_run,omitempty"`
 }

@@ -96,7 +96,10 @@ func (c *Client) Collect(ctx context.Context, what agent.Collection) (total agen
 	if what.OlderThan < 0 {
 		return total, agent.Errorf(agent.CodeInvalidRequest, "the age of runs to collect cannot be negative")
 	}
-	collecting := wire.Collecting{Before: time.Now().Add(-time.Duration(what.OlderThan)), DryRun: what.DryRun}
+	collecting := wire.Collecting{Before: time.Now().Add(-time.Duration(what.OlderThan)), Sessions: what.Sessions, DryRun: what.DryRun}
+	if total, err = ask(ctx, c.console(), wire.CollectRecords, collecting); err != nil {
+		return total, err
+	}
 	for host, err := range c.Hosts(ctx) {
 		if err != nil {
 			return total, err
@@ -110,9 +113,7 @@ func (c *Client) Collect(ctx context.Context, what agent.Collection) (total agen
 		}
 		total.Paths, total.Bytes = total.Paths+files.Paths, total.Bytes+files.Bytes
 	}
-	records, err := ask(ctx, c.console(), wire.CollectRecords, collecting)
-	total.Runs, total.Sessions = records.Runs, records.Sessions
-	return total, err
+	return total, nil
 }
 
 func list[T any](ctx context.Context, c *Client, op wire.ConsoleOp[string, wire.Page[T]]) iter.Seq2[T, error] {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/store"
@@ -30,16 +29,16 @@ func (c Console) eachKeptRun(ctx context.Context, visit func(*store.Tx, store.Ru
 	return nil
 }
 
-// spent reports whether a run can be deleted, with its descendants. A named session keeps its
-// last run, so that it can still be read and rewound.
-func spent(tx *store.Tx, run store.Run, before time.Time) bool {
-	if run.Parent != "" || run.Live() || run.Ended.After(before) {
+// spent reports whether a run can be deleted, with its descendants.
+func spent(tx *store.Tx, run store.Run, in wire.Collecting) bool {
+	if run.Parent != "" || run.Live() || run.Ended.After(in.Before) {
 		return false
 	}
-	if session, _ := tx.Session(run.Session); run.Scope.Session != "" && session.Owner == run.Key {
+	last := endsSession(tx, run)
+	if last && run.Scope.Session != "" && !in.Sessions {
 		return false
 	}
-	if sandbox, made := tx.Sandbox(run.Session); made && sandbox.Phase != wire.PhaseClosed && sandbox.RunKey == run.Key {
+	if sandbox, made := tx.Sandbox(run.Session); made && sandbox.Phase != wire.PhaseClosed && (last || sandbox.RunKey == run.Key) {
 		return false
 	}
 	// A live run of the session may be settling what this one left open.
@@ -47,14 +46,20 @@ func spent(tx *store.Tx, run store.Run, before time.Time) bool {
 	return (owner.ID == "" || !owner.Live()) && !slices.ContainsFunc(lineOf(tx, run), func(r store.Run) bool { return unsettled(tx, r) })
 }
 
+// endsSession reports whether a run is its session's last, so that the two go together.
+func endsSession(tx *store.Tx, run store.Run) bool {
+	session, _ := tx.Session(run.Session)
+	return session.Owner == run.Key
+}
+
 func unsettled(tx *store.Tx, run store.Run) bool {
 	return run.Live() || len(tx.OpenEffects(run.Session)) > 0 || len(tx.RunningJobs(run.Session)) > 0
 }
 
 // spentRuns returns the runs that can be deleted, without their descendants.
-func (c Console) spentRuns(ctx context.Context, before time.Time) (runs []store.Run, err error) {
+func (c Console) spentRuns(ctx context.Context, in wire.Collecting) (runs []store.Run, err error) {
 	err = c.eachKeptRun(ctx, func(tx *store.Tx, run store.Run) {
-		if spent(tx, run, before) {
+		if spent(tx, run, in) {
 			run.Result = agent.Result{} // there may be very many
 			runs = append(runs, run)
 		}
@@ -68,23 +73,24 @@ func (c Console) spentRuns(ctx context.Context, before time.Time) (runs []store.
 	return runs, err
 }
 
-// CollectRecords deletes old runs from the store, and the sessions that they had to themselves.
+// CollectRecords deletes old runs from the store, and the sessions that end with them.
 func (c Console) CollectRecords(ctx context.Context, in wire.Collecting) (total agent.Collected, err error) {
 	if err := c.asOperator(); err != nil {
 		return total, err
 	}
-	runs, err := c.spentRuns(ctx, in.Before)
+	runs, err := c.spentRuns(ctx, in)
 	if err != nil {
 		return total, err
 	}
 	for _, run := range runs {
 		var deleted []store.Run
+		var last bool
 		err := c.Store.Write(ctx, func(tx *store.Tx) error {
-			if run, _ = tx.LockRun(run.Key); !tx.Kept(run.Key) || !spent(tx, run, in.Before) {
+			if run, _ = tx.LockRun(run.Key); !tx.Kept(run.Key) || !spent(tx, run, in) {
 				return nil
 			}
-			if deleted = lineOf(tx, run); !in.DryRun {
-				if deleteRuns(tx, run); run.Scope.Session == "" {
+			if deleted, last = lineOf(tx, run), endsSession(tx, run); !in.DryRun {
+				if deleteRuns(tx, run); last {
 					tx.DeleteSession(run.Session)
 				}
 			}
@@ -93,7 +99,7 @@ func (c Console) CollectRecords(ctx context.Context, in wire.Collecting) (total 
 		if err != nil {
 			return total, err
 		}
-		if total.Runs += len(deleted); len(deleted) > 0 && run.Scope.Session == "" {
+		if total.Runs += len(deleted); last {
 			total.Sessions++
 		}
 	}

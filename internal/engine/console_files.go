@@ -43,8 +43,8 @@ type litter struct {
 	paths   []string
 }
 
-// CollectFiles deletes from a host what only spent and deleted runs had. It comes before
-// [Console.CollectRecords], and also finds what a host that was away then has left over.
+// CollectFiles deletes from a host what only deleted runs had. It follows
+// [Console.CollectRecords], so a dry run must work out which runs that would have deleted.
 func (c Console) CollectFiles(ctx context.Context, in wire.Collecting) (total agent.Collected, err error) {
 	if err = c.asOperator(); err == nil {
 		err = c.at(ctx, in.Host)
@@ -72,14 +72,16 @@ func (c Console) CollectFiles(ctx context.Context, in wire.Collecting) (total ag
 	return total, errors.Join(err, failure)
 }
 
-func (l *litter) survey(ctx context.Context) error {
-	roots, err := l.spentRuns(ctx, l.Before)
-	if err != nil {
-		return err
+func (l *litter) survey(ctx context.Context) (err error) {
+	var roots []store.Run
+	if l.DryRun {
+		if roots, err = l.spentRuns(ctx, l.Collecting); err != nil {
+			return err
+		}
 	}
 	err = l.Store.Read(ctx, func(tx *store.Tx) error {
 		for _, run := range lineOf(tx, roots...) {
-			if l.spent[run.Key] = true; run.Parent != "" || run.Scope.Session == "" {
+			if l.spent[run.Key] = true; run.Parent != "" || endsSession(tx, run) {
 				l.paths = append(append(l.paths, l.sessionDirs(run.Session)...), l.copyDir(run.Key))
 			}
 		}

@@ -18,11 +18,8 @@ import (
 func (c Console) ListSandboxes(ctx context.Context, after string) (wire.Page[agent.SessionSandbox], error) {
 	all, err := store.Get(ctx, c.Store, func(tx *store.Tx) map[string]agent.SessionSandbox {
 		open := map[string]agent.SessionSandbox{}
-		for _, s := range tx.Sandboxes() {
-			if s.Phase == wire.PhaseClosed {
-				continue
-			}
-			if user := sandboxUser(tx, s); c.Caller.Sees(user.Scope.Tenant) {
+		for _, s := range tx.OpenSandboxes() {
+			if user := sandboxUser(tx, s); s.Phase != wire.PhaseClosed && c.Caller.Sees(user.Scope.Tenant) {
 				open[s.Session] = agent.SessionSandbox{
 					ID: s.ID, Provider: s.Provider, Phase: string(s.Phase), Generation: s.Generation, Paused: s.Paused, Scope: user.Scope, RunID: user.ID,
 				}
@@ -81,15 +78,10 @@ func (c Console) CloseSandbox(ctx context.Context, id string) (wire.None, error)
 	if err != nil || s.Phase != wire.PhaseClosing {
 		return wire.None{}, err
 	}
-	// The owner sees the kill through, should this attempt not.
-	if err := c.Cluster.Tend(ctx, wire.Tending{Session: s.Session, Store: c.Store.ID}); err != nil {
-		return wire.None{}, err
-	}
 	return wire.None{}, c.kill(ctx, &s)
 }
 
-// SweepSandboxes kills the sandboxes that carry this store's label and that no session has. It
-// also restarts the owners of the others, in case one was terminated.
+// SweepSandboxes kills the sandboxes that carry this store's label and that no session has.
 func (c Console) SweepSandboxes(ctx context.Context, in wire.Sweeping) ([]agent.Orphan, error) {
 	if err := c.asOperator(); err != nil {
 		return nil, err
@@ -97,9 +89,7 @@ func (c Console) SweepSandboxes(ctx context.Context, in wire.Sweeping) ([]agent.
 	records, err := store.Get(ctx, c.Store, (*store.Tx).Sandboxes)
 	used := map[string]bool{}
 	for _, s := range records {
-		if used[s.Provider] = true; s.Phase != wire.PhaseClosed && !in.DryRun {
-			err = errors.Join(err, c.Cluster.Tend(ctx, wire.Tending{Session: s.Session, Store: c.Store.ID}))
-		}
+		used[s.Provider] = true
 	}
 	orphans := []agent.Orphan{}
 	for _, name := range slices.Sorted(maps.Keys(used)) {

@@ -99,7 +99,7 @@ func (c Console) DeleteSession(ctx context.Context, scope agent.Scope) (wire.Non
 		err = c.erase(ctx, session)
 	}
 	if err == nil && sandbox.Generation > 0 && sandbox.Phase != wire.PhaseClosed {
-		err = c.Cluster.Tend(ctx, wire.Tending{Session: id, Store: c.Store.ID})
+		err = c.standIn(ctx, id)
 	}
 	return wire.None{}, err
 }

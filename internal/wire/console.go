@@ -178,8 +178,9 @@ type Summing struct {
 
 // Collecting asks for what the runs that ended by a certain time have left behind to be deleted.
 type Collecting struct {
-	Before time.Time `json:"before"`
-	DryRun bool      `json:"dry_run,omitempty"`
+	Before   time.Time `json:"before"`
+	Sessions bool      `json:"sessions,omitempty"`
+	DryRun   bool      `json:"dry_run,omitempty"`
 	// Host is whose files to collect.
 	Host string `json:"host,omitempty"`
 }
