@@ -93,17 +93,5 @@ func (r *run) planChild(role agent.Role, in delegation) (*plan, error) {
 	p.Roles = parent.Roles
 	p.dropIdleTeamTools()
 	p.Deferred = slices.DeleteFunc(slices.Clone(parent.Deferred), func(name string) bool { return !slices.Contains(p.toolNames(), name) })
-	// These concern only the child's own conversation. A parent that waits in the foreground
-	// could not read a report before the end.
-	for name, needed := range map[string]bool{
-		reportToParent: in.Background && len(p.Tools) > 0,
-		submitResult:   len(p.Request.OutputSchema) > 0,
-		toolSearch:     len(p.Deferred) > 0,
-	} {
-		if needed {
-			p.Tools = append(p.Tools, runTools[name](&run{Engine: r.Engine, plan: p}).Spec)
-		}
-	}
-	slices.SortFunc(p.Tools, func(a, b tools.Spec) int { return cmp.Compare(a.Name, b.Name) })
 	return p, nil
 }

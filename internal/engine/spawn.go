@@ -41,6 +41,7 @@ func (s *spawning) spawn(ctx context.Context) (tools.Result, error) {
 	}
 	err := s.equip(ctx)
 	if err == nil {
+		s.addOwnTools()
 		err = s.change(ctx, s.enlist)
 	}
 	if errors.Is(err, store.ErrUnavailable) {
@@ -112,6 +113,22 @@ func (s *spawning) equip(ctx context.Context) (err error) {
 		p.Baseline, err = (&run{Engine: s.Engine, plan: p}).keep(ctx, baseline)
 	}
 	return err
+}
+
+// addOwnTools gives a child the tools that concern only its own conversation. A parent that waits
+// in the foreground could not read a report before the end.
+func (s *spawning) addOwnTools() {
+	p := s.planned
+	for name, needed := range map[string]bool{
+		reportToParent: s.in.Background && len(p.Tools) > 0,
+		submitResult:   len(p.Request.OutputSchema) > 0,
+		toolSearch:     len(p.Deferred) > 0,
+	} {
+		if needed {
+			p.Tools = append(p.Tools, runTools[name](&run{Engine: s.Engine, plan: p}).Spec)
+		}
+	}
+	slices.SortFunc(p.Tools, func(a, b tools.Spec) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // enlist reserves a child's budget and records it.
