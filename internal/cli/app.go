@@ -6,9 +6,7 @@ import (
 	"context"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -34,15 +32,17 @@ type app struct {
 	// understood is set once the command line has been parsed.
 	understood bool
 	connection *connection
-	cleanups   []func()
+	// abort ends the command's context.
+	abort    context.CancelCauseFunc
+	cleanups []func()
 }
 
 // Main runs the command with args, and returns its exit status.
 func Main(args []string) int {
-	a := &app{stdout: os.Stdout, stderr: os.Stderr}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	ctx, abort := context.WithCancelCause(context.Background())
+	defer abort(nil)
+	abortOnSignal(abort)
+	a := &app{stdout: os.Stdout, stderr: os.Stderr, abort: abort}
 
 	root := a.rootCommand()
 	root.SetArgs(args)
@@ -74,7 +74,9 @@ const (
 )
 
 func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
+		Version:           version(),
 		Use:               "reckon",
 		Short:             "Run LLM agents that survive crashes and never repeat an action behind your back",
 		Example:           "  reckon demo\n  reckon run --model MODEL \"Fix the failing test\"",
@@ -106,7 +108,10 @@ func (a *app) rootCommand() *cobra.Command {
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.devCommand(), a.workerCommand(), a.backgroundCommand(), a.versionCommand(),
+		a.demoCommand(), a.runCommand(), a.resumeCommand(), a.devCommand(), a.workerCommand(),
+		a.statusCommand(), a.waitCommand(), a.listCommand(),
+		a.cancelCommand(), a.steerCommand(), a.approvalCommand(true), a.approvalCommand(false), a.answerCommand(), a.reconcileCommand(),
+		a.codecCommand(), a.versionCommand(), a.backgroundCommand(),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	temporal "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/converter"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -24,6 +25,7 @@ import (
 // connection is the command's link to Temporal. It is closed when the command ends.
 type connection struct {
 	temporal           temporal.Client
+	options            temporal.Options
 	address, namespace string
 	// ui is the URL of the Web UI, if the server is the data directory's own.
 	ui string
@@ -75,8 +77,26 @@ func (a *app) leaseServer(ctx context.Context) (instance.Info, error) {
 	if err != nil {
 		return instance.Info{}, err
 	}
-	a.onExit(func() { _ = lease.Close() })
+	keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
+	a.onExit(func() {
+		stop()
+		_ = lease.Close()
+	})
+	if lease.Background {
+		go func() {
+			if err := lease.Keep(keeping); keeping.Err() == nil {
+				a.abort(err)
+			}
+		}()
+	}
 	return lease.Info, nil
+}
+
+// wouldBeLocal predicts whether connect will lead to the background server.
+func (a *app) wouldBeLocal() bool {
+	options, _ := envconfig.LoadDefaultClientOptions()
+	server, err := instance.Find(a.config.DataDir)
+	return cmp.Or(a.address, options.HostPort) == "" && (server.Background || err != nil && devserver.Available() == nil)
 }
 
 func (a *app) dialOwn(ctx context.Context, server instance.Info) (*connection, error) {
@@ -103,6 +123,9 @@ func (a *app) dial(ctx context.Context, options temporal.Options) (*connection, 
 			a.log.Warn("the last traces were not exported", zap.Error(err))
 		}
 	})
+	if options.DataConverter == nil {
+		options.DataConverter = converter.GetDefaultDataConverter()
+	}
 	options.Logger = logs.Temporal(a.log)
 	// gRPC would wait up to two minutes before it noticed that a server is back.
 	reconnect := backoff.DefaultConfig
@@ -115,6 +138,6 @@ func (a *app) dial(ctx context.Context, options temporal.Options) (*connection, 
 		return nil, fmt.Errorf("cannot reach Temporal at %s: %w", options.HostPort, err)
 	}
 	a.onExit(dialed.Close)
-	a.connection = &connection{temporal: dialed, address: options.HostPort, namespace: cmp.Or(options.Namespace, temporal.DefaultNamespace)}
+	a.connection = &connection{temporal: dialed, options: options, address: options.HostPort, namespace: cmp.Or(options.Namespace, temporal.DefaultNamespace)}
 	return a.connection, nil
 }

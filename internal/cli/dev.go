@@ -38,6 +38,9 @@ func (a *app) devCommand() *cobra.Command {
 			if stop {
 				return a.stopServer(ctx)
 			}
+			if err := instance.Dismiss(ctx, a.config.DataDir); err != nil {
+				return err
+			}
 			server, err := a.startServer(ctx, devserver.Options{Ports: instance.Ports{Port: int(port), UIPort: int(uiPort)}})
 			if err != nil {
 				return err

@@ -19,6 +19,7 @@ const (
 	exitUnknown     exitStatus = 3
 	exitCanceled    exitStatus = 4
 	exitInterrupted exitStatus = 130
+	exitTerminated  exitStatus = 143
 )
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
@@ -52,8 +53,13 @@ func (a *app) report(ctx context.Context, command *cobra.Command, err error) int
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if ctx.Err() != nil {
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, errInterrupted):
 		return int(exitInterrupted)
+	case errors.Is(cause, errTerminated):
+		return int(exitTerminated)
+	case cause != nil:
+		err = cause
 	}
 	a.notef("reckon: %v\n", err)
 	if !a.understood {

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/devserver/instance"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -30,9 +32,7 @@ func (f *workerFlags) apply(config worker.Config) worker.Config {
 	} else if config.WorkspaceRoots == nil {
 		config.WorkspaceRoots = []string{"."}
 	}
-	if f.model != "" {
-		config.Models = engine.WithDefaultModel(config.Models, f.model)
-	}
+	chooseModel(f.model)
 	config.TaskQueue = cmp.Or(f.queue, config.TaskQueue, agent.DefaultTaskQueue)
 	return config
 }
@@ -60,6 +60,9 @@ func (a *app) workerCommand() *cobra.Command {
 				return err
 			}
 			<-command.Context().Done()
+			if cause := context.Cause(command.Context()); errors.Is(cause, instance.ErrStopped) {
+				return cause
+			}
 			return nil
 		},
 	}

@@ -18,16 +18,26 @@ import (
 // MaxSize is the size of the largest document, in bytes.
 const MaxSize = 1 << 20
 
-// JSON converts a YAML 1.2 or JSON file, in UTF-8 or in UTF-16 with a byte order mark, to JSON.
+// Text decodes a file in UTF-8, or in UTF-16 with a byte order mark.
+func Text(data []byte) (string, error) {
+	if len(data) > MaxSize {
+		return "", errors.New("the file is over the limit of 1 MiB")
+	}
+	content, _, err := transform.String(unicode.BOMOverride(encoding.UTF8Validator), string(data))
+	if err != nil {
+		return "", fmt.Errorf("the file is not UTF-8 or UTF-16 text: %w", err)
+	}
+	return content, nil
+}
+
+// JSON converts a YAML 1.2 or JSON file, read as [Text] does, to JSON.
 // It refuses duplicate keys. An empty file gives an empty object.
 func JSON(data []byte) ([]byte, error) {
-	if len(data) > MaxSize {
-		return nil, errors.New("the file is over the limit of 1 MiB")
-	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	content, err := Text(data)
 	if err != nil {
-		return nil, fmt.Errorf("the file is not UTF-8 or UTF-16 text: %w", err)
+		return nil, err
 	}
+	data = []byte(content)
 	// YAML parsers refuse some JSON, such as escaped surrogate pairs, and round long numbers.
 	if !json.Valid(data) {
 		return fromYAML(data)

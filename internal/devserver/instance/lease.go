@@ -17,13 +17,19 @@ const (
 	startTimeout = 2 * time.Minute
 	// Another process can take a free port between its choice and its use, which ends the server.
 	startAttempts = 3
+	keepInterval  = 500 * time.Millisecond
 )
+
+// ErrStopped means that a server was stopped while it was leased.
+var ErrStopped = errors.New("the data directory's server has been stopped")
 
 // Lease keeps a server from exiting as idle, until it is closed or its process dies. Keep a
 // reference to it: the garbage collector closes a lease that has none.
 type Lease struct {
 	Info
-	file *os.File
+	file    *os.File
+	dataDir string
+	args    []string
 }
 
 // Acquire leases the data directory's server. If none is running, it starts this executable with
@@ -43,13 +49,53 @@ func Acquire(ctx context.Context, dataDir string, args ...string) (*Lease, error
 		file.Close()
 		return nil, err
 	}
-	return &Lease{Info: info, file: file}, nil
+	return &Lease{Info: info, file: file, dataDir: dataDir, args: args}, nil
 }
 
 // Close gives the lease up. The server's idle time starts when the last one is closed.
 func (l *Lease) Close() error {
 	now := time.Now()
 	return errors.Join(os.Chtimes(l.file.Name(), now, now), l.file.Close())
+}
+
+// Keep starts the server again whenever it has been killed, until ctx ends. It returns
+// [ErrStopped] once the server has been stopped on purpose.
+func (l *Lease) Keep(ctx context.Context) error {
+	return poll(ctx, keepInterval, func() (bool, error) {
+		info, err := Find(l.dataDir)
+		if errors.Is(err, ErrNotRunning) {
+			// Only a server that was killed leaves its record behind.
+			if _, err := os.Stat(path(l.dataDir, recordFile)); err != nil {
+				return false, ErrStopped
+			}
+			info, err = findOrStart(ctx, l.dataDir, l.args)
+		}
+		if err == nil && info.Port != l.Port {
+			err = fmt.Errorf("the data directory's server has moved to %s", info.Address())
+		}
+		return false, err
+	})
+}
+
+// Dismiss stops the data directory's background server, if it has one that nobody holds a lease on.
+func Dismiss(ctx context.Context, dataDir string) error {
+	if info, _ := Find(dataDir); !info.Background {
+		return nil
+	}
+	// The server takes this lock too, for an instant, to see whether it is idle.
+	trying, cancel := context.WithTimeout(ctx, 10*pollInterval)
+	defer cancel()
+	leases, err := hold(trying, dataDir, leaseFile, syscall.LOCK_EX)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer leases.Close()
+	if err := Stop(ctx, dataDir); !errors.Is(err, ErrNotRunning) {
+		return err
+	}
+	return nil
 }
 
 func findOrStart(ctx context.Context, dataDir string, args []string) (Info, error) {

@@ -1,7 +1,6 @@
 package instance
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,7 +28,8 @@ func (o *Owner) Choose(want Ports, internal int) (Info, error) {
 	if record, err := os.ReadFile(path(o.dataDir, recordFile)); err == nil && want.OrFree {
 		_ = json.Unmarshal(record, &killed) // only a hint
 	}
-	ports := append([]int{cmp.Or(killed.Port, want.Port), cmp.Or(killed.UIPort, want.UIPort)}, make([]int, internal)...)
+	ports := append([]int{want.Port, want.UIPort}, make([]int, internal)...)
+	copy(ports, killed.Ports) // the internal ones too, since workers have closed them to commands
 	for i, port := range ports {
 		listener, err := net.Listen("tcp", address(port))
 		if errors.Is(err, syscall.EADDRINUSE) {

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/client"
+)
+
+const (
+	lookEvery = 300 * time.Millisecond
+	// lastEventsPatience is how long a result waits for the progress that led to it.
+	lastEventsPatience = 3 * time.Second
+)
+
+// attendant shows a run to the person who started it, and asks them what it waits for.
+type attendant struct {
+	*app
+	connection *connection
+	run        *client.Run
+	progress   *progress
+	// told holds the warnings and pending things that have been shown.
+	told       map[string]bool
+	canceling  bool
+	lastStatus agent.Status
+}
+
+// attend follows a run to its end and prints the result. Ctrl-C cancels the run.
+func (a *app) attend(ctx context.Context, c *connection, run *client.Run) error {
+	if a.notef("run %s", run.ID()); c.ui != "" {
+		a.notef("  %s/namespaces/%s/workflows/%s", c.ui, c.namespace, url.PathEscape(run.ID()))
+	}
+	a.notef("\n")
+	t := &attendant{app: a, connection: c, run: run, progress: a.newProgress(), told: map[string]bool{}}
+	result, err := t.follow(ctx)
+	t.progress.endLine()
+	if err != nil {
+		a.notef("run %s has not ended\n  to go on: %s\n", run.ID(), a.suggest("resume", run.ID()))
+		return err
+	}
+	err = a.printResult(result, isTerminal(a.stdout) && t.progress.hasShown(result.Text))
+	if session := t.lastStatus.Scope; result.Outcome == agent.Canceled && session.Session != "" {
+		a.notef("  to go on in its session: %s\n", a.suggest("run", "--session", sessionName(session), "PROMPT"))
+	}
+	return err
+}
+
+type ending struct {
+	result agent.Result
+	err    error
+}
+
+func (t *attendant) follow(interruptible context.Context) (agent.Result, error) {
+	ctx, stop := context.WithCancel(context.WithoutCancel(interruptible))
+	defer stop()
+	events, ended := t.watch(ctx), make(chan ending, 1)
+	go func() {
+		result, err := t.run.Wait(ctx)
+		ended <- ending{result, err}
+	}()
+	ticker := time.NewTicker(lookEvery)
+	defer ticker.Stop()
+	for interrupted := interruptible.Done(); ; {
+		select {
+		case event, more := <-events:
+			if !more {
+				events = nil
+			}
+			t.progress.show(event)
+		case <-ticker.C:
+			t.look(interruptible)
+		case <-interrupted:
+			if cause := context.Cause(interruptible); !errors.Is(cause, errInterrupted) {
+				return agent.Result{}, cause
+			}
+			interrupted, t.canceling = nil, true
+			t.progress.endLine()
+			t.notef("canceling; press Ctrl-C again to leave at once\n")
+			if err := t.run.Cancel(ctx); err != nil {
+				return agent.Result{}, err
+			}
+		case end := <-ended:
+			if end.err == nil {
+				t.refresh(ctx)
+				t.showRest(events, end.result)
+			}
+			return end.result, end.err
+		}
+	}
+}
+
+// watch delivers the run's events. Progress is a courtesy, so its failure does not end the command.
+func (t *attendant) watch(ctx context.Context) chan agent.Event {
+	events := make(chan agent.Event)
+	go func() {
+		defer close(events)
+		for event, err := range t.run.Watch(ctx, "") {
+			if err != nil {
+				t.log.Warn("progress cannot be shown", zap.Error(err))
+				return
+			}
+			select {
+			case events <- event:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return events
+}
+
+func (t *attendant) showRest(events chan agent.Event, result agent.Result) {
+	if events == nil || result.Usage.ModelCalls == 0 {
+		return
+	}
+	for timeout := time.After(lastEventsPatience); ; {
+		select {
+		case event, more := <-events:
+			if !more {
+				return
+			}
+			t.progress.show(event)
+		case <-timeout:
+			return
+		}
+	}
+}
+
+// refresh reads the run's status, and shows its new warnings.
+func (t *attendant) refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	run, err := t.connection.standing(ctx, t.run.ID())
+	if err != nil {
+		return
+	}
+	t.lastStatus = run.status
+	warnings := run.status.Warnings
+	if run.status.State == agent.StateWaitingForHost {
+		warnings = append(slices.Clip(warnings), "the run waits for a worker on host "+run.status.Host+", which has its workspace")
+	}
+	for _, warning := range warnings {
+		if t.isNews(warning) {
+			t.progress.endLine()
+			t.notef("warning: %s\n", warning)
+		}
+	}
+}
+
+func (t *attendant) isNews(what string) bool {
+	told := t.told[what]
+	t.told[what] = true
+	return !told
+}
+
+// look asks about what the run waits for. The status is the source, and not the events: it
+// includes what children wait for, and leaves out what was decided long ago.
+func (t *attendant) look(ctx context.Context) {
+	if t.canceling {
+		return
+	}
+	t.refresh(ctx)
+	for _, pending := range t.lastStatus.Pending {
+		if !t.isNews(pending.ID + pending.Digest) {
+			continue
+		}
+		t.progress.flush()
+		if !t.canAsk() {
+			t.notef("%s", t.advice(t.run.ID(), pending))
+			continue
+		}
+		asking, stop := t.whilePending(ctx, pending)
+		err := t.interview(asking, t.run, pending)
+		switch {
+		case err == nil || ctx.Err() != nil:
+		case asking.Err() != nil:
+			t.notef("\nthat is no longer pending\n")
+		default:
+			t.notef("%s", t.advice(t.run.ID(), pending))
+		}
+		stop()
+		return // the status is stale by now
+	}
+}
+
+// whilePending returns a context that ends once the run no longer waits for pending.
+func (t *attendant) whilePending(ctx context.Context, pending agent.Pending) (context.Context, context.CancelFunc) {
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(time.Second) {
+			run, err := t.connection.standing(ctx, t.run.ID())
+			if err == nil && (!run.open || !slices.ContainsFunc(run.status.Pending, func(p agent.Pending) bool { return p.ID == pending.ID })) {
+				stop()
+			}
+		}
+	}()
+	return ctx, stop
+}

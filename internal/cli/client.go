@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strings"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/worker"
+)
+
+// privatePrefix begins the name of a task queue that only one command serves.
+const privatePrefix = "reckon-local-"
+
+func newID() string { return strings.ToLower(rand.Text()[:8]) }
+
+// client returns a client that needs no worker of this process: enough to list and to signal.
+func (a *app) client(ctx context.Context, options ...client.Option) (*client.Client, error) {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.client(cmp.Or(a.config.TaskQueue, agent.DefaultTaskQueue), options...), nil
+}
+
+// servedClient returns a client whose task queue is served. On the background server that is a
+// private queue, with a worker in this process until the command ends.
+func (a *app) servedClient(ctx context.Context, options ...client.Option) (*client.Client, error) {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !c.background {
+		return a.client(ctx, options...)
+	}
+	config := a.config
+	config.TaskQueue = privatePrefix + newID()
+	if err := a.serveOwn(c, config); err != nil {
+		return nil, err
+	}
+	return c.client(config.TaskQueue, options...), nil
+}
+
+// serveOwn runs a worker for this command alone.
+func (a *app) serveOwn(c *connection, config worker.Config) error {
+	config.Telemetry.Listen = "" // the port is that of the long-lived worker
+	_, err := a.serve(c, config)
+	return err
+}
+
+func (c *connection) client(queue string, options ...client.Option) *client.Client {
+	return client.New(c.temporal, append(options, client.WithTaskQueue(queue), client.WithDataConverter(c.options.DataConverter))...)
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/client"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "status ID",
+		Short:   "Show what a run is doing, and what it waits for",
+		GroupID: groupLook,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			c, run, err := a.find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			status := run.status
+			if a.isLeft(run) {
+				defer a.noteLeft(args[0])
+			} else if status, err = c.client(run.queue).Get(args[0]).Status(ctx); err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(status)
+			}
+			a.printStatus(status)
+			return nil
+		},
+	}
+}
+
+func (a *app) printStatus(s agent.Status) {
+	if s.Result != nil {
+		a.printf("%s", a.summary(*s.Result))
+	} else {
+		a.printf("run %s: %s, turn %d (%s)\n", s.RunID, s.State, s.Turn, spent(s.Usage))
+	}
+	for _, field := range [][2]string{{"started", startedAt(s)}, {"session", sessionName(s.Scope)}, {"host", s.Host}} {
+		if field[1] != "" {
+			a.printf("%s\n", indented(field[0]+": "+field[1]))
+		}
+	}
+	for _, warning := range s.Warnings {
+		a.printf("%s\n", indented("warning: "+warning))
+	}
+	for _, refusal := range s.Refusals {
+		a.printf("%s\n", indented("refused "+refusal.Signal+": "+string(refusal.Code)+": "+refusal.Reason))
+	}
+	for _, pending := range s.Pending {
+		a.printf("%s", a.advice(s.RunID, pending))
+	}
+}
+
+func startedAt(s agent.Status) string {
+	if s.Started.IsZero() {
+		return ""
+	}
+	return s.Started.Local().Format(time.DateTime)
+}
+
+var runStates = []string{
+	string(agent.StateRunning), string(agent.StateNeedsApproval), string(agent.StateNeedsReconciliation),
+	string(agent.StateWaitingForHost), string(agent.StateDone),
+}
+
+func (a *app) listCommand() *cobra.Command {
+	var (
+		filter client.Filter
+		limit  uint
+	)
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List runs, the latest first",
+		GroupID: groupLook,
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if filter.State != "" && !slices.Contains(runStates, string(filter.State)) {
+				return usagef("state %q is not one of %v", filter.State, runStates)
+			}
+			runs, err := a.client(command.Context())
+			if err != nil {
+				return err
+			}
+			statuses := []agent.Status{}
+			for status, err := range runs.List(command.Context(), filter) {
+				if err != nil {
+					return err
+				}
+				if statuses = append(statuses, status); uint(len(statuses)) == limit {
+					break
+				}
+			}
+			if a.json {
+				return a.printJSON(statuses)
+			}
+			return a.printRuns(statuses)
+		},
+	}
+	command.Flags().StringVar((*string)(&filter.State), "state", "", "only runs in this `STATE`")
+	command.Flags().StringVar(&filter.Tenant, "tenant", "", "only this `TENANT`'s runs")
+	command.Flags().UintVar(&limit, "limit", 0, "at most `N` runs; 0 is all")
+	_ = command.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(runStates, cobra.ShellCompDirectiveNoFileComp))
+	return command
+}
+
+func (a *app) printRuns(statuses []agent.Status) error {
+	rows := [][]string{{"ID", "STATE", "TURN", "STARTED", "SESSION"}}
+	for _, s := range statuses {
+		state := string(s.State)
+		if s.Result != nil {
+			state = string(s.Result.Outcome)
+		} else if a.isLeft(standing{open: true, queue: privateQueue(s.RunID, s.Scope)}) {
+			state += " (paused)"
+		}
+		rows = append(rows, []string{s.RunID, state, strconv.Itoa(s.Turn), startedAt(s), sessionName(s.Scope)})
+	}
+	return a.printTable(rows)
+}
