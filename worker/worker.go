@@ -54,6 +54,7 @@ type Worker struct {
 	stopSweep context.CancelFunc
 	sweeping  sync.WaitGroup
 	stopOnce  sync.Once
+	retired   chan error
 }
 
 // New checks the options, and opens the data directory and the store. Call [Worker.Run], or
@@ -94,7 +95,10 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 	tuning.DisableWorkflowWorker = true
 	own := temporalworker.New(temporal, wire.HostQueue(config.TaskQueue, e.Host), tuning)
 	activities.Register(own, e)
-	return &Worker{engine: e, temporal: temporal, queues: []temporalworker.Worker{own, shared}, stopSweep: func() {}}, nil
+	return &Worker{
+		engine: e, temporal: temporal, queues: []temporalworker.Worker{own, shared},
+		stopSweep: func() {}, retired: make(chan error, 1),
+	}, nil
 }
 
 // Host returns the id of the worker's data directory, as a request's workspace.host names it.
@@ -114,7 +118,13 @@ func (w *Worker) Start() error {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	w.stopSweep = stop
-	w.sweeping.Go(func() { w.engine.Sweep(ctx) })
+	w.sweeping.Go(func() {
+		if err := w.engine.Sweep(ctx); err != nil {
+			w.engine.Log.Error("the worker stops", zap.Error(err))
+			w.retired <- err
+			go w.Stop()
+		}
+	})
 	return nil
 }
 
@@ -123,6 +133,7 @@ func (w *Worker) Start() error {
 func (w *Worker) Stop() {
 	w.stopOnce.Do(func() {
 		w.engine.Drain()
+		w.engine.Log.Info("draining", zap.Duration("timeout", time.Duration(w.engine.Config.DrainTimeout)))
 		var stopping sync.WaitGroup
 		for _, queue := range w.queues {
 			stopping.Go(queue.Stop)
@@ -137,14 +148,18 @@ func (w *Worker) Stop() {
 	})
 }
 
-// Run serves until ctx ends, and then stops.
+// Run serves until ctx ends, and then stops. It fails if the host is retired meanwhile.
 func (w *Worker) Run(ctx context.Context) error {
 	if err := w.Start(); err != nil {
 		return err
 	}
-	<-ctx.Done()
-	w.Stop()
-	return nil
+	defer w.Stop()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-w.retired:
+		return err
+	}
 }
 
 func (w *Worker) serveHealth() error {

@@ -27,6 +27,8 @@ type Message struct {
 	Origin string          `json:"origin,omitempty"`
 	// Keep marks a message that compaction must carry over: a task, a loaded skill.
 	Keep bool `json:"keep,omitempty"`
+	// Prefer marks a message that compaction carries over if there is room: a user's later one.
+	Prefer bool `json:"prefer,omitempty"`
 	// Artifact holds the whole of a tool result, once its text has been cut or trimmed.
 	Artifact string `json:"artifact,omitempty"`
 }

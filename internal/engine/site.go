@@ -110,8 +110,10 @@ func (r *run) showGuides(ctx context.Context, at site, session store.Session, pa
 	if r.plan.Request.Hermetic || len(session.Guides) >= maxGuides {
 		return nil
 	}
+	known := func(file string) bool { return slices.Contains(session.Guides, file) }
+	budget := min(guideBudget, r.models[r.plan.Model].ContextWindow/2) // about an eighth of a small window
 	// A guide that cannot be read is no reason to fail a call that has succeeded.
-	guides, _ := prompt.Guides(ctx, at.files, paths, func(file string) bool { return slices.Contains(session.Guides, file) }, guideBudget)
+	guides, _ := prompt.Guides(ctx, at.files, paths, known, budget)
 	if len(guides) == 0 {
 		return nil
 	}
