@@ -73,7 +73,7 @@ func (r *run) create(ctx context.Context, provider agent.SandboxProvider, s stor
 	case errors.Is(err, agent.ErrSandboxBusy):
 		return effect.Failure(agent.Errorf(agent.CodeSandboxBusy, "%v", err)), nil
 	}
-	return tools.Result{}, err
+	return effect.Failure(agent.Errorf(agent.CodeSandboxFailed, "%v", err)), nil
 }
 
 // probeCreate only gives a person candidates, since a listing proves nothing either way.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -58,18 +57,13 @@ func (tx *Tx) OpenSandboxes() []Sandbox {
 
 // EndSandboxJobs records that the background jobs in a session's sandbox have ended with it.
 func (tx *Tx) EndSandboxJobs(session string) {
-	inside := func(key string) bool {
-		run, _ := tx.Run(key)
-		root, _ := tx.Run(cmp.Or(run.Root, key))
-		return run.Host == "" && root.Session == session
-	}
-	for _, job := range tx.RunningJobs("") {
-		if inside(job.RunKey) {
+	for _, job := range tx.RunningJobs(session) {
+		if job.Host == "" {
 			tx.Observe(Run{}, tools.Result{JobEnded: job.ID})
 		}
 	}
-	for _, e := range tx.OpenEffects("") {
-		if e.Call.Kind == wire.KindJob && inside(e.RunKey) {
+	for _, e := range tx.OpenEffects(session) {
+		if e.Call.Kind == wire.KindJob && e.Host == "" {
 			e.Receipt = &tools.Result{Text: "The job ended with its sandbox.", Failed: true}
 			e.Move(Settled, "its sandbox is gone")
 			tx.PutEffect(e)

@@ -12,9 +12,6 @@ const WorkflowSandboxOwner = "SandboxOwner"
 // TendSandbox does what a sandbox needs now: renewing, pausing or closing. It never creates.
 const TendSandbox Op[Tending, SandboxState] = "TendSandbox"
 
-// SandboxOwnerID is the id of the workflow that owns a session's sandbox.
-func SandboxOwnerID(session string) string { return "reckon-sandbox-" + session }
-
 // Tending names a session.
 type Tending struct {
 	Session string `json:"session"`

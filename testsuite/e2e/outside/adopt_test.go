@@ -73,6 +73,25 @@ func TestLaterRunInheritsALostCreateAndTheOwnerTakesTheDecision(t *testing.T) {
 	c.wantMade(1)
 }
 
+func TestOwnerFindsACreateThatOutlivedItsRunAndItsWorker(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	f := c.fleet(obey)
+	first, created := f.Embedded(), f.Arm("mid-act")
+	run := f.Start(remotely("", "nothing"))
+	created()
+	first.Kill()
+	check(t, f.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "test"))
+	f.Embedded()
+	var owner wire.SandboxState
+	rig.Eventually(t, "the owner has a candidate", func() bool {
+		answer, err := f.Temporal.QueryWorkflow(t.Context(), ownerOf(c.only()), "", wire.QueryStatus)
+		return err == nil && answer.Get(&owner) == nil && len(owner.Pending) == 1 && len(owner.Pending[0].Candidates) == 1
+	})
+	check(t, run.Reconcile(t.Context(), verdict(owner.Pending[0], agent.VerdictAdopt, c.only().ID)))
+	c.awaitNoneLive()
+}
+
 func TestSweepTakesOnlyThisDeploymentsOrphans(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)

@@ -4,6 +4,7 @@ package outside
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -198,7 +199,9 @@ func TestLeaseIsRenewedEvenAfterTheOwnerIsTerminated(t *testing.T) {
 	beyond := time.Now().Add(time.Minute + 3*time.Second)
 	rig.Eventually(t, "the lease is renewed", func() bool { return c.only().EndsAt.After(beyond) })
 	rig.WriteFile(t, c.path("go"), "")
-	rig.Result(t, run, agent.Succeeded)
+	if used := rig.Result(t, run, agent.Succeeded).Usage.SandboxSeconds; used < 2 {
+		t.Errorf("%d sandbox seconds were charged", used)
+	}
 	c.awaitNoneLive()
 }
 
@@ -218,4 +221,41 @@ func TestAnotherHostCollectsACommandFromTheSandbox(t *testing.T) {
 	if log := rig.ReadFile(t, c.path("log")); log != "once\n" {
 		t.Errorf("the command left %q", log)
 	}
+}
+
+func TestDeploymentsOnOneNamespaceEachCloseTheirOwnSandbox(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	c.FailKills(1 << 20) // so that both owners are at work together
+	for range 2 {
+		options := worker.Options{Sandboxes: map[string]agent.SandboxProvider{"ours": c.api}}
+		options.Config.Sandboxes.Idle = 1
+		request := remotely(t.Name(), "nothing")
+		request.Workspace.Sandbox = "ours"
+		h := rig.InProcess(t, obey, options)
+		rig.Result(t, h.Start(request), agent.Succeeded)
+		_, err := h.Temporal.DescribeWorkflowExecution(t.Context(), ownerOf(c.Sandboxes()[len(c.Sandboxes())-1]), "")
+		check(t, err)
+	}
+	c.FailKills(0)
+	c.awaitNoneLive()
+	c.wantMade(2)
+}
+
+func TestChildWorksInItsParentsSandbox(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	parent := thenReport(shell("echo shared >note"), testsuite.Use("delegate", args{"role": "reader", "task": "read the note"}))
+	child := thenReport(testsuite.Use("read_file", args{"path": "note"}))
+	h := c.harness(func(r testsuite.ModelRequest) testsuite.Reply {
+		if slices.Contains(r.Tools, "delegate") {
+			return parent(r)
+		}
+		return child(r)
+	})
+	request := remotely("", "work")
+	request.Roles = []agent.Role{{Name: "reader", Instructions: "Read.", Tools: []string{"read_file"}}}
+	wantText(t, rig.Result(t, h.Start(request), agent.Succeeded).Text, "shared")
+	c.awaitNoneLive()
+	c.wantMade(1)
 }
