@@ -69,6 +69,6 @@ func (tx *Tx) Artifact(session, id string) ([]byte, bool) {
 
 // Seen returns the digest that a file had when the session last read or wrote it.
 func (tx *Tx) Seen(session, path string) string {
-	digest, _ := value[string](tx, `SELECT digest FROM seen WHERE session_id = $1 AND path = $2`, session, text.Printable(path))
+	digest, _ := value[string](tx, `SELECT digest FROM seen WHERE session_id = $1 AND path_hash = $2`, session, text.Digest(path))
 	return digest
 }

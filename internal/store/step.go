@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -93,10 +94,10 @@ func (tx *Tx) Answer(run Run, call wire.Call, result tools.Result) {
 // Observe records what a result says about the run's files and jobs.
 func (tx *Tx) Observe(run Run, result tools.Result) {
 	for path, digest := range result.Seen {
-		tx.exec(`INSERT INTO seen VALUES ($1, $2, $3) ON CONFLICT (session_id, path) DO UPDATE SET digest = excluded.digest`, run.Session, text.Printable(path), digest)
+		tx.exec(`INSERT INTO seen VALUES ($1, $2, $3) ON CONFLICT (session_id, path_hash) DO UPDATE SET digest = excluded.digest`, run.Session, text.Digest(path), digest)
 	}
 	for _, path := range result.Changed {
-		tx.exec(`INSERT INTO changes VALUES ($1, $2) ON CONFLICT DO NOTHING`, run.Key, text.Printable(path))
+		tx.exec(`INSERT INTO changes VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, run.Key, text.Digest(path), text.Printable(path))
 	}
 	if result.JobStarted != "" {
 		job := Job{ID: result.JobStarted, RunKey: run.Key, Session: run.Session, Host: run.Host}
@@ -109,7 +110,9 @@ func (tx *Tx) Observe(run Run, result tools.Result) {
 
 // Changes lists the paths that a run has changed.
 func (tx *Tx) Changes(key string) []string {
-	return values[string](tx, `SELECT path FROM changes WHERE run_key = $1 ORDER BY path`, key)
+	paths := values[string](tx, `SELECT path FROM changes WHERE run_key = $1`, key)
+	slices.Sort(paths) // by bytes, whatever the database's collation
+	return paths
 }
 
 // Job is a command that runs on after the call that started it.

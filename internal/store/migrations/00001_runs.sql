@@ -7,7 +7,8 @@ CREATE TABLE hosts (id TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE sessions (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, body TEXT NOT NULL);
 CREATE TABLE entries (session_id TEXT NOT NULL, hash TEXT NOT NULL, parent TEXT NOT NULL, base INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (session_id, hash));
 CREATE TABLE artifacts (session_id TEXT NOT NULL, id TEXT NOT NULL, content BYTEA NOT NULL, PRIMARY KEY (session_id, id));
-CREATE TABLE seen (session_id TEXT NOT NULL, path TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (session_id, path));
+-- A path can be longer than PostgreSQL will index.
+CREATE TABLE seen (session_id TEXT NOT NULL, path_hash TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (session_id, path_hash));
 
 CREATE TABLE plans (run_key TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE runs (run_key TEXT PRIMARY KEY, run_id TEXT NOT NULL, session_id TEXT NOT NULL, live INTEGER NOT NULL, started BIGINT NOT NULL, body TEXT NOT NULL);
@@ -18,7 +19,7 @@ CREATE TABLE steps (run_key TEXT NOT NULL, step BIGINT NOT NULL, body TEXT NOT N
 CREATE TABLE calls (id TEXT PRIMARY KEY, run_key TEXT NOT NULL, step BIGINT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX calls_by_step ON calls (run_key, step);
 CREATE TABLE notes (run_key TEXT NOT NULL, name TEXT NOT NULL, seq BIGINT NOT NULL, told INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_key, name));
-CREATE TABLE changes (run_key TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (run_key, path));
+CREATE TABLE changes (run_key TEXT NOT NULL, path_hash TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (run_key, path_hash));
 CREATE TABLE events (run_key TEXT NOT NULL, seq BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_key, seq));
 CREATE TABLE questions (id TEXT PRIMARY KEY, run_key TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX questions_by_run ON questions (run_key);
