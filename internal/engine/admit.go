@@ -70,7 +70,10 @@ func (r *run) take(tx *store.Tx) error {
 			s.run.Root = parent.Key
 		}
 	}
-	s.session, _ = tx.Session(p.Session)
+	var known bool
+	if s.session, known = tx.Session(p.Session); known && scope.Session != "" && s.session.Scope != scope {
+		return agent.Errorf(agent.CodeSessionCorrupt, "the record of session %s has another identity", p.Session)
+	}
 	if err := r.vacant(s); err != nil {
 		return err
 	}
@@ -81,6 +84,7 @@ func (r *run) take(tx *store.Tx) error {
 	if s.session.Fresh {
 		tx.Append(&s.session, store.Entry{RunID: s.run.ID, Base: true})
 		s.session.Fresh, s.session.Guides, s.session.Todo = false, nil, ""
+		tx.ForgetSeen(p.Session)
 	}
 	tx.PutPlan(r.key, mustJSON(p))
 	tx.Tell(r.key, "prompt", chat.Message{Role: chat.User, Text: r.Redact(p.Request.Prompt), Images: p.Request.Images, Keep: true})

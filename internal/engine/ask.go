@@ -69,7 +69,7 @@ func (r *run) beginStep(s *state) *store.Step {
 	s.chargeLostCall()
 	failure := policy.MayAsk(s.run.Left(r.plan.Limits))
 	switch open := s.openInChildren(); {
-	case s.run.Stopping:
+	case s.run.Stopping, s.Forsaken(s.run):
 		failure = agent.Errorf(agent.CodeCanceled, "the run is stopping")
 	case len(open) > 0:
 		failure = agent.Errorf(agent.CodeEffectUnknown, "child %s ended with the outcome of %s unknown", open[0].RunID, open[0].Tool)

@@ -87,8 +87,10 @@ func (s *state) commitCompaction(shrinkage prompt.Shrinkage, summary string, try
 	}
 	how := "old tool results were trimmed"
 	if shrinkage.Summary != nil {
-		how, s.session.Guides = "the conversation was summarized", nil
+		how = "the conversation was summarized"
 	}
+	// A guide that did not survive is shown again when it is next needed.
+	s.session.Guides = slices.DeleteFunc(s.session.Guides, func(file string) bool { return !prompt.HasGuide(messages, file) })
 	how = fmt.Sprintf("%s; %d messages remain", how, len(messages))
 	s.Append(&s.session, store.Entry{RunID: s.run.ID, Step: s.run.Step, Base: true, Summary: summary, Messages: messages})
 	s.run.Compacted, s.run.Counted, s.run.CountedMessages = try, 0, 0

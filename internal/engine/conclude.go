@@ -79,7 +79,8 @@ func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (w
 			return wire.Closing{}, err
 		}
 		if len(calls) > 0 {
-			return wire.Closing{Calls: calls, Stage: stage + 1, Last: calls[0].Kind == wire.KindPush}, nil
+			last := calls[0].Kind == wire.KindPush || calls[0].Kind == wire.KindTarget
+			return wire.Closing{Calls: calls, Stage: stage + 1, Last: last}, nil
 		}
 	}
 	return wire.Closing{}, nil
@@ -87,7 +88,9 @@ func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (w
 
 func (v *review) object(ctx context.Context, o *objection) (again bool, err error) {
 	err = v.change(ctx, func(s *state) error {
-		if again = s.run.Patience.Object(o.kind); again {
+		// An answer that has been written into the targets can no longer be changed.
+		written := o.kind == objectionChecks && v.plan.fillsTargets()
+		if again = !written && s.run.Patience.Object(o.kind); again {
 			s.tell(fmt.Sprint(o.kind, v.step), v.Redact(o.message))
 		}
 		return nil
@@ -142,13 +145,17 @@ func (v *review) heedStopHooks(ctx context.Context) ([]wire.Call, error) {
 	return nil, err
 }
 
+func (p *plan) fillsTargets() bool {
+	return p.Request.Tools.Profile == agent.ProfileReasoning && len(p.Request.Targets) > 0
+}
+
 // fillTargets stops the background jobs, so that all that follows sees the final state, and
 // writes the answer of a run without tools into its targets.
 func (v *review) fillTargets(ctx context.Context) (calls []wire.Call, err error) {
 	if !v.plan.hasWorkspace() {
 		return nil, nil
 	}
-	if v.plan.Request.Tools.Profile == agent.ProfileReasoning {
+	if v.plan.fillsTargets() {
 		for i, target := range v.plan.Request.Targets {
 			calls = append(calls, v.choreCall(v.step, wire.KindTarget, i, target))
 		}

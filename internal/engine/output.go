@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,16 +17,9 @@ import (
 	"github.com/reckon/reckon/internal/workspace"
 )
 
-// submitResult takes the run's output as its arguments. Providers want those to be an object,
-// so any other kind of output goes in the field "value".
+// submitResult takes the run's output as its arguments.
 func (r *run) submitResult() entry {
-	schema := r.plan.Request.OutputSchema
-	var outer struct{ Type json.RawMessage }
-	_ = json.Unmarshal(schema, &outer)
-	wrapped := outer.Type != nil && string(outer.Type) != `"object"`
-	if wrapped {
-		schema = json.RawMessage(`{"type": "object", "required": ["value"], "properties": {"value": ` + string(schema) + `}}`)
-	}
+	schema, wrapped := asParameters(r.plan.Request.OutputSchema)
 	return entry{Tool: tools.Tool{
 		Spec: tools.Spec{
 			Definition: chat.Definition{Name: submitResult, Description: "Submit the result. This ends your work.", Schema: schema},
@@ -40,6 +35,26 @@ func (r *run) submitResult() entry {
 		}),
 	}}
 }
+
+// asParameters makes a tool's parameters of an output schema. Providers want those to be plainly
+// an object, so any other kind of output is wrapped in the field "value".
+func asParameters(schema json.RawMessage) (parameters json.RawMessage, wrapped bool) {
+	var keywords map[string]json.RawMessage
+	_ = json.Unmarshal(schema, &keywords) // true and false are schemas too, and have none
+	has := func(keyword string) bool { return keywords[keyword] != nil }
+	switch {
+	case string(keywords["type"]) == `"object"`:
+		return schema, false
+	case keywords != nil && !slices.ContainsFunc([]string{"type", "enum", "const", "items", "anyOf", "oneOf", "$ref"}, has):
+		keywords["type"] = json.RawMessage(`"object"`)
+		return mustJSON(keywords), false
+	}
+	// The schema's references to its own parts must follow it to its new place.
+	moved := localReference.ReplaceAll(schema, []byte(`${1}/properties/value${2}`))
+	return json.RawMessage(`{"type": "object", "required": ["value"], "properties": {"value": ` + string(moved) + `}}`), true
+}
+
+var localReference = regexp.MustCompile(`("\$ref"\s*:\s*"#)([/"])`)
 
 // acceptOutput records the run's output, or returns why the model must try again.
 func (r *run) acceptOutput(ctx context.Context, files workspace.Files, output json.RawMessage) error {

@@ -36,6 +36,8 @@ func (r *run) homeHost(ctx context.Context) (home string, err error) {
 			return invalid("there is no host %q; `reckon host list` shows them", home)
 		case host.Lost != nil && w.Host != "":
 			return agent.Errorf(agent.CodeHostLost, "host %s has been retired", home)
+		case host.Lost != nil && home == r.Host:
+			return fmt.Errorf("%w: host %s has been retired", ErrHandBack, home)
 		case host.Lost != nil:
 			home = r.Host
 		}

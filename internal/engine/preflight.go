@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,7 +22,13 @@ import (
 
 // Preflight refuses a request that cannot be served as it asks, and otherwise pins its plan and
 // takes its session. A run that has a plan already keeps it.
-func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (wire.Opened, error) {
+func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ wire.Opened, err error) {
+	defer func() {
+		// A run that is refused here never reaches Finish, which counts the others.
+		if _, refused := errors.AsType[*agent.Error](err); refused {
+			e.Metrics.RunEnded(agent.Failed)
+		}
+	}()
 	p, err := e.loadPlan(ctx, in.Key)
 	if err != nil {
 		return wire.Opened{}, err
@@ -34,6 +41,9 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (wir
 		request, err := e.applyPreset(in.Request)
 		if err != nil {
 			return wire.Opened{}, err
+		}
+		if string(request.OutputSchema) == "null" {
+			request.OutputSchema = nil
 		}
 		r.plan = &plan{Request: request, Session: store.SessionID(request.Scope, in.Key)}
 		if host, err := r.homeHost(ctx); err != nil || host != e.Host {
@@ -51,7 +61,7 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (wir
 	if err != nil {
 		return wire.Opened{}, err
 	}
-	return r.opened(ctx, inherited), nil
+	return r.opened(ctx, inherited)
 }
 
 func invalid(format string, args ...any) error {
@@ -116,14 +126,11 @@ func (p *plan) writeSystemPrompt() {
 	p.System = prompt.System(prompt.Sections{
 		Instructions: p.Request.Instructions, Root: root, Tools: shown, Skills: p.Skills, Roles: p.Roles,
 		Targets: p.Request.Targets, Checks: p.Request.Checks, Writable: p.Writable.Writable,
-		Plan: p.Request.Tools.Plan, Structured: slices.Contains(p.toolNames(), submitResult), Deferred: len(p.Deferred),
+		Plan: p.Request.Tools.Plan, Fills: p.fillsTargets(), Schema: string(p.Request.OutputSchema), Deferred: len(p.Deferred),
 	})
-	if _, offered := p.spec(submitResult); !offered && len(p.Request.OutputSchema) > 0 {
-		p.System += "\n\nYour final answer must be only a JSON value that matches this schema:\n" + string(p.Request.OutputSchema)
-	}
 }
 
-func (r *run) opened(ctx context.Context, inherited []string) wire.Opened {
+func (r *run) opened(ctx context.Context, inherited []string) (wire.Opened, error) {
 	p, request := r.plan, r.plan.Request
 	o := wire.Opened{
 		Ref: wire.Ref{Key: r.key, Store: r.Store.ID}, Scope: request.Scope, Metadata: request.Metadata,
@@ -137,8 +144,10 @@ func (r *run) opened(ctx context.Context, inherited []string) wire.Opened {
 	} else {
 		o.Indexed = true
 	}
-	if p.Parent == "" {
-		o.Calls = append(r.hookCalls(0, agent.HookUserPromptSubmit), r.setupCalls()...)
+	if p.Parent != "" {
+		return o, nil
 	}
-	return o
+	setup, err := r.workspaceCalls(ctx)
+	o.Calls = append(r.hookCalls(0, agent.HookUserPromptSubmit), setup...)
+	return o, err
 }

@@ -139,7 +139,10 @@ func (r *run) judgeFailure(m model, failure *llm.Error, failures int) error {
 	case llm.Quota:
 		code = agent.CodeModelQuota
 	case llm.Rejected:
-		code = agent.CodeModelRejected
+		// A session starts afresh after model_rejected, which a mistyped model must not cause.
+		if code = agent.CodeModelRejected; failure.Misdirected {
+			code = agent.CodeInvalidRequest
+		}
 	case llm.RateLimited, llm.Unavailable:
 		if pause, again := policy.ModelRetry(failures, failure.Kind == llm.RateLimited, failure.RetryAfter); again {
 			r.Log.Warn("the model call failed, and will be tried again", zap.String("run", r.task.WorkflowID), zap.Duration("in", pause), zap.String("error", r.Redact(failure.Message)))

@@ -21,7 +21,7 @@ func (s *state) tell(name, message string) {
 
 func (r *run) receive(s *state, inbox []agent.Steer) {
 	for _, message := range inbox {
-		s.Tell(r.key, "steer "+message.Key, chat.Message{Role: chat.User, Text: r.Redact(message.Text)})
+		s.Tell(r.key, "steer "+message.Key, chat.Message{Role: chat.User, Text: r.Redact(message.Text), Prefer: true})
 	}
 }
 

@@ -34,6 +34,8 @@ type Error struct {
 	RetryAfter time.Duration
 	// MaybeBilled is set if the request was sent and its reply was lost.
 	MaybeBilled bool
+	// Misdirected marks a rejection of the model's name or the endpoint, and not of the conversation.
+	Misdirected bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -143,6 +145,7 @@ func statusError(resp *http.Response, body []byte) *Error {
 		Message:     fmt.Sprintf("HTTP %d: %s", resp.StatusCode, words),
 		RetryAfter:  retryAfter(resp.Header),
 		MaybeBilled: resp.StatusCode == http.StatusGatewayTimeout,
+		Misdirected: resp.StatusCode < http.StatusBadRequest || resp.StatusCode == http.StatusNotFound || c.Code == "model_not_found",
 	}
 	if resp.StatusCode == http.StatusPaymentRequired && e.RetryAfter > 0 {
 		e.Kind = RateLimited // OpenRouter: the credit is held by requests in flight.

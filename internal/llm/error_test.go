@@ -79,7 +79,7 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	elsewhere := always(model.Say("ok"))
 	to := serve(t, "chat", elsewhere).BaseURL + "/chat/completions"
 	e := failure(t, serve(t, "chat", http.RedirectHandler(to, http.StatusTemporaryRedirect)), "")
-	same(t, &llm.Error{Kind: llm.Rejected, Message: "HTTP 307: base_url redirects to " + to}, e)
+	same(t, &llm.Error{Kind: llm.Rejected, Message: "HTTP 307: base_url redirects to " + to, Misdirected: true}, e)
 	same(t, 0, len(elsewhere.Requests()))
 }
 

@@ -32,6 +32,9 @@ func isTask(m chat.Message) bool {
 	return m.Keep && m.Role == chat.User && !strings.HasPrefix(m.Text, restatedHeading)
 }
 
+// preferred reports whether a message is better kept than summarized, where there is room.
+func preferred(m chat.Message) bool { return m.Prefer || isTask(m) || isGuide(m) }
+
 // restate returns a kept message in a form that needs no call before it and no result after.
 func restate(m chat.Message) chat.Message {
 	if m.Role == chat.User {
@@ -62,7 +65,7 @@ func (r required) split(messages []chat.Message, room, ceiling int) (head, tail 
 	}
 	spare := min(free, ceiling-must)
 
-	cut, spent := len(messages), 0
+	cut, spent, latest := len(messages), 0, latestReply(messages)
 	for cut > 0 {
 		start := turnStart(messages, cut)
 		cost := 0
@@ -72,8 +75,8 @@ func (r required) split(messages []chat.Message, room, ceiling int) (head, tail 
 			}
 		}
 		allowed := spare / 4
-		if cut == len(messages) {
-			allowed = free * 3 / 4 // the model is about to answer this turn
+		if start >= latest {
+			allowed = free * 3 / 4 // the model is about to answer this
 		}
 		if spent+cost > allowed {
 			break
@@ -81,14 +84,14 @@ func (r required) split(messages []chat.Message, room, ceiling int) (head, tail 
 		cut, spent = start, spent+cost
 	}
 
-	forOlderTasks := min(spare/4, free-spent)
+	forPreferred := min(spare/4, free-spent)
 	for i, m := range slices.Backward(messages[:cut]) {
 		switch {
 		case r[i]:
 			head = append(head, restate(m))
-		case isTask(m) && weigh(m) <= forOlderTasks:
+		case preferred(m) && weigh(m) <= forPreferred:
 			head = append(head, m)
-			forOlderTasks -= weigh(m)
+			forPreferred -= weigh(m)
 		}
 	}
 	slices.Reverse(head)

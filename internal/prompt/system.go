@@ -26,8 +26,11 @@ type Sections struct {
 	Checks  []agent.Check
 	// Writable is the write-set. Nil means everything, and empty nothing.
 	Writable []string
-	// Plan is set for a run that starts in plan mode, and Structured for one with an output schema.
-	Plan, Structured bool
+	// Plan is set for a run that starts in plan mode, and Fills for one whose answer is written
+	// into its targets.
+	Plan, Fills bool
+	// Schema is the output schema, if there is one.
+	Schema string
 	// Deferred counts the tools that only tool_search reveals.
 	Deferred int
 }
@@ -88,7 +91,7 @@ func (s Sections) tools() string {
 }
 
 func (s Sections) workspace() string {
-	if s.Root == "" {
+	if s.Root == "" || len(s.Tools) == 0 {
 		return ""
 	}
 	body := fmt.Sprintf("You work in %q. Give paths relative to it.\n%s", s.Root, workspaceConduct)
@@ -148,14 +151,18 @@ func (s Sections) plan() string {
 
 func (s Sections) finishing() string {
 	var lines []string
-	if len(s.Targets) > 0 {
+	if s.Fills {
+		lines = append(lines, "- Your answer is saved, as it is, in "+quotedList(s.Targets)+". Give the whole content, and nothing else.")
+	} else if len(s.Targets) > 0 {
 		lines = append(lines, "- These files must exist when you finish: "+quotedList(s.Targets)+".")
 	}
 	for _, check := range s.Checks {
 		lines = append(lines, fmt.Sprintf("- The check %q runs when you finish, and must pass: %s", check.Name, text.Clip(check.Command, 1024)))
 	}
-	if s.Structured {
+	if s.offers("submit_result") {
 		lines = append(lines, "- Finish by calling submit_result with a result that matches its schema. A plain message does not count.")
+	} else if s.Schema != "" {
+		lines = append(lines, "- Your final answer must be only a JSON value that matches this schema:\n"+s.Schema)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -25,16 +25,22 @@ func turnStart(messages []chat.Message, end int) int {
 	return start
 }
 
+// latestReply returns where the model last spoke, or 0. It has seen nothing of what follows.
+func latestReply(messages []chat.Message) int {
+	for i, m := range slices.Backward(messages) {
+		if m.Role == chat.Assistant {
+			return i
+		}
+	}
+	return 0
+}
+
 // trimResults replaces tool results by pointers to their artifacts, the oldest first, until the
 // messages weigh no more than goal. It spares the latest results, which the model has not seen.
 func trimResults(messages []chat.Message, goal int) []chat.Message {
 	messages = slices.Clone(messages)
 	excess := weigh(messages...) - goal
-	unseen := len(messages)
-	for unseen > 0 && messages[unseen-1].Role != chat.Assistant {
-		unseen--
-	}
-	for i, m := range messages[:unseen] {
+	for i, m := range messages[:latestReply(messages)] {
 		if excess <= 0 {
 			break
 		}
@@ -46,10 +52,10 @@ func trimResults(messages []chat.Message, goal int) []chat.Message {
 	return messages
 }
 
-// cutOversized cuts, in place, any text that takes over half of the room, and the last turn's
-// texts if they do together.
+// cutOversized cuts, in place, any text that takes over half of the room, and the texts from
+// the latest reply on if they do together.
 func cutOversized(messages []chat.Message, room int) []chat.Message {
-	last := turnStart(messages, len(messages))
+	last := latestReply(messages)
 	var sizes []int
 	for _, m := range messages[last:] {
 		if !m.Keep {
