@@ -3,12 +3,17 @@ package workflows
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
 )
+
+// blockWidth is about what the UI's column shows of a block. It wraps none, so the end of a
+// longer line would be out of sight of whoever approves it.
+const blockWidth = 64
 
 // details renders what a run waits for as the Markdown that Temporal's UI shows. Whatever came
 // from a model, a tool or a user goes through block or plain, so that it stays text.
@@ -34,6 +39,9 @@ func describe(page *strings.Builder, p agent.Pending) {
 	fmt.Fprintf(page, "Since %s", p.Since.UTC().Format(time.RFC3339))
 	if p.Key != "" {
 		fmt.Fprintf(page, ", on host %s, with key %s", plain(p.Host), plain(p.Key))
+	}
+	if !p.Expires.IsZero() {
+		fmt.Fprintf(page, "; denied at %s", p.Expires.UTC().Format(time.RFC3339))
 	}
 	page.WriteString(".\n\n")
 	if p.LastOutput != "" {
@@ -67,9 +75,18 @@ func describe(page *strings.Builder, p agent.Pending) {
 }
 
 func payload[T any](decision T) string {
-	encoded, _ := json.Marshal(decision)
-	return block(string(encoded))
+	encoded, _ := json.MarshalIndent(decision, "", " ")
+	return wire.MarkdownBlock(string(encoded))
 }
 
-func block(s string) string { return wire.MarkdownBlock(s) }
+func block(s string) string {
+	var rows []string
+	for line := range strings.Lines(s) {
+		for row := range slices.Chunk([]rune(strings.TrimSuffix(line, "\n")), blockWidth) {
+			rows = append(rows, string(row))
+		}
+	}
+	return wire.MarkdownBlock(strings.Join(rows, "\n"))
+}
+
 func plain(s string) string { return wire.MarkdownText(s, 2<<10) }

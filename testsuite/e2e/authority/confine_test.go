@@ -56,7 +56,7 @@ func TestCommandReachesOnlyItsOwnWorkspace(t *testing.T) {
 			var reply atomic.Pointer[testsuite.Reply]
 			f := rig.NewFleet(t, rig.Shared(t), func(r testsuite.ModelRequest) testsuite.Reply { return thenDone(*reply.Load())(r) })
 			f.Config.Commands = c.config
-			w := f.Worker()
+			w := f.Embedded()
 			rig.WriteFile(t, f.Workspace+"/mine/file", "mine")
 			rig.WriteFile(t, f.Workspace+"/theirs/file", "theirs")
 			forbidden := []string{

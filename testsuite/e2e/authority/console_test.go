@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -47,17 +48,42 @@ func TestDetailsOfferDecisionsThatWorkAsPasted(t *testing.T) {
 	h := scripted(t, worker.Options{Tools: tools}, pay(5))
 	run := h.Start(asking("pay"))
 	paste := func(signal, having string) {
-		offer := regexp.MustCompile(`(?m)^\{.*` + having + `.*\}$`).FindString(currentDetails(t, h.Temporal, run))
-		offer = strings.Replace(offer, `"evidence":""`, `"evidence":"looked"`, 1)
+		offer := regexp.MustCompile(`\{[^{}]*` + having + `[^{}]*\}`).FindString(currentDetails(t, h.Temporal, run))
+		offer = strings.Replace(offer, `"evidence": ""`, `"evidence": "looked"`, 1)
 		check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", signal, json.RawMessage(offer)))
 	}
 	asked(t, run)
-	paste("approve", `"approved":true`)
+	paste("approve", `"approved": true`)
 	p := parked(t, run)
 	contains(t, "the details", currentDetails(t, h.Temporal, run), `{"dollars":5}`, p.Key, p.Host, "the connection was reset", `"applied"`, `"abandon"`)
 	paste("reconcile", `"not_applied"`)
 	rig.Result(t, run, agent.Succeeded)
 	told(t, h.Model, "did not take effect")
+}
+
+func TestDetailsKeepAModelsTextInCodeAndInSight(t *testing.T) {
+	t.Parallel()
+	hostile := "` ![image](/i) <img src=/i>\n```\n# heading\n````\n[link](/l) \x1b[2J" + strings.Repeat(" ", 200) + "hidden"
+	tools, _ := payer(func() error { return errors.New(hostile) })
+	h := scripted(t, worker.Options{Tools: tools}, testsuite.Use("pay", payment{Note: hostile}))
+	run := h.Start(agent.Request{Prompt: hostile})
+	parked(t, run)
+	refused(t, run.Reconcile(t.Context(), agent.Reconciliation{Verdict: agent.Verdict(hostile)}), agent.CodeMalformed)
+
+	var fence string
+	inlineCode := regexp.MustCompile("`[^`]+`")
+	for line := range strings.Lines(currentDetails(t, h.Temporal, run)) {
+		switch {
+		case fence == "" && strings.HasPrefix(line, "```"):
+			fence = line
+		case fence != "" && strings.HasPrefix(strings.TrimSpace(line), strings.TrimSpace(fence)):
+			fence = ""
+		case fence != "" && len(line) > 80:
+			t.Errorf("the end of this line is out of sight: %q", line)
+		case fence == "" && strings.ContainsAny(inlineCode.ReplaceAllString(line, ""), "`<[!"), strings.Contains(line, "\x1b"):
+			t.Errorf("this line is not only text: %q", line)
+		}
+	}
 }
 
 func TestRunsAndActivitiesHaveSummariesThatFit(t *testing.T) {

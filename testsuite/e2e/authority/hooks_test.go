@@ -178,11 +178,11 @@ func TestLostHookIsUnknownUnlessItIsReadOnly(t *testing.T) {
 			// The first time, the hook lasts as long as its worker.
 			script := `echo fired >> "$DIR/log"; mkdir "$DIR/first" || exit 0; while kill -0 $PPID; do sleep 0.1; done`
 			f.Config.Hooks = hook.Config{"PreToolUse": {{Hooks: []hook.Command{{Command: script, ReadOnly: readOnly, Env: map[string]string{"DIR": dir}}}}}}
-			w := f.Worker()
+			w := f.Embedded()
 			run := f.Start(in(f.Workspace))
 			rig.Eventually(t, "the hook runs", func() bool { _, err := os.Stat(dir + "/first"); return err == nil })
 			w.Kill()
-			f.Worker()
+			f.Embedded()
 			if readOnly {
 				rig.Result(t, run, agent.Succeeded)
 				holds(t, dir+"/log", "fired\nfired\n")
