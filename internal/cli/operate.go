@@ -12,7 +12,7 @@ import (
 // consoleCommands are those that read runs and look after a deployment.
 func (a *app) consoleCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.transcriptCommand(), a.getCommand(), a.diffCommand(), a.rewindCommand(),
+		a.watchCommand(), a.transcriptCommand(), a.getCommand(), a.diffCommand(), a.rewindCommand(),
 		family("session", "List, fork and delete sessions", a.sessionListCommand(), a.sessionForkCommand(), a.sessionDeleteCommand()),
 		family("sandbox", "List, close and sweep remote sandboxes", a.sandboxListCommand(), a.sandboxCloseCommand(), a.sandboxSweepCommand()),
 		family("host", "List and retire hosts", a.hostListCommand(), a.hostRetireCommand()),
