@@ -80,11 +80,6 @@ func (r *run) choreCall(step int, kind wire.Kind, index int, about string) wire.
 	return call
 }
 
-func (r *run) setupCalls() []wire.Call {
-	calls, _ := r.workspaceCalls(context.Background())
-	return calls
-}
-
 // workspaceCalls make the workspace ready for the model. A run that is tried again asks anew for
 // a sandbox and a clone, since the last answer was a refusal, or may no longer hold.
 func (r *run) workspaceCalls(ctx context.Context) (calls []wire.Call, err error) {

@@ -34,37 +34,47 @@ func (r *run) enterSandbox(ctx context.Context) (*remote.Workspace, error) {
 	if err := sameBinding(s, s.Provider, provider); err != nil {
 		return nil, err
 	}
-	// The record changes first, so that an owner whose pause lands late sees it and undoes that.
-	asleep := s.Paused
-	if asleep {
-		if err := r.changeSandbox(ctx, &s, func(*store.Tx) { s.Paused, s.Charged, s.Due = false, time.Now(), time.Time{} }); err != nil {
-			return nil, err
-		}
-		defer func() { _ = r.tend(ctx) }() // the worker's sweep stands in for an owner that is missing
-	}
-	opened, err := r.reach(ctx, provider, s.ID, asleep)
+	opened, err := r.reach(ctx, provider, s)
 	if errors.Is(err, agent.ErrSandboxNotFound) {
 		return nil, r.mourn(ctx, s)
-	} else if err != nil && ctx.Err() == nil {
+	} else if err != nil && !errors.Is(err, store.ErrUnavailable) && ctx.Err() == nil {
 		return nil, agent.Errorf(agent.CodeSandboxFailed, "sandbox %s cannot be used: %v", s.ID, err)
 	}
 	return opened, err
 }
 
-// reach rides out a brief outage. A sandbox that does not answer may also have been paused.
-func (r *run) reach(ctx context.Context, provider agent.SandboxProvider, id string, asleep bool) (*remote.Workspace, error) {
+// reach rides out a brief outage. A sandbox that does not answer may also have just been paused.
+func (r *run) reach(ctx context.Context, provider agent.SandboxProvider, s store.Sandbox) (*remote.Workspace, error) {
 	options := remote.Options{Env: r.Config.Commands.Env, Writable: r.plan.Writable.Writable}
-	for until := time.Now().Add(reachPatience); ; asleep = true {
+	for until, asleep := time.Now().Add(reachPatience), s.Paused; ; asleep = true {
 		if asleep {
-			if err := provider.Resume(ctx, id, r.lease()); errors.Is(err, agent.ErrSandboxNotFound) {
+			if err := r.rouse(ctx, provider, s); err != nil {
 				return nil, err
 			}
 		}
-		opened, err := remote.Open(ctx, provider.Open(id), options)
+		opened, err := remote.Open(ctx, provider.Open(s.ID), options)
 		if !errors.Is(err, remote.ErrUnreachable) || time.Now().After(until) {
 			return opened, err
 		}
 	}
+}
+
+// rouse resumes a sandbox, whose lease then runs again. The record changes first, so that an
+// owner whose pause lands late sees it and undoes that.
+func (r *run) rouse(ctx context.Context, provider agent.SandboxProvider, s store.Sandbox) error {
+	err := r.changeSandbox(ctx, &s, func(*store.Tx) {
+		if s.Paused {
+			s.Paused, s.Charged, s.Due = false, time.Now(), time.Time{}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := provider.Resume(ctx, s.ID, r.lease()); errors.Is(err, agent.ErrSandboxNotFound) {
+		return err // any other failure shows as silence, and is tried again
+	}
+	_ = r.tend(ctx) // the worker's sweep stands in for an owner that is missing
+	return nil
 }
 
 // mourn records that a sandbox has vanished, and returns the error that says so.
