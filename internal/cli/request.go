@@ -58,16 +58,12 @@ func (f *runFlags) request(prompt string) (agent.Request, error) {
 	return request, err
 }
 
-// readInput reads a file, or standard input for "-", to just past the size of any request.
-func readInput(path string) (_ []byte, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+// readInput reads a file, or standard input for "-".
+func readInput(path string) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(io.LimitReader(os.Stdin, document.MaxSize+1))
 	}
-	return io.ReadAll(io.LimitReader(file, document.MaxSize+1))
+	return document.ReadFile(path)
 }
 
 func setRoot(request map[string]json.RawMessage, dir string) error {

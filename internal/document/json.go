@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
@@ -17,6 +18,16 @@ import (
 
 // MaxSize is the size of the largest document, in bytes.
 const MaxSize = 1 << 20
+
+// ReadFile reads just enough of a file for [Text] to tell that it is too large.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxSize+1))
+}
 
 // Text decodes a file in UTF-8, or in UTF-16 with a byte order mark.
 func Text(data []byte) (string, error) {
