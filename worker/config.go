@@ -37,7 +37,7 @@ func LoadConfig(path string) (Config, error) {
 	if path = cmp.Or(path, os.Getenv("RECKON_CONFIG")); path == "" {
 		return config, nil
 	}
-	data, err := os.ReadFile(path)
+	data, err := document.ReadFile(path)
 	if err != nil {
 		return config, fmt.Errorf("configuration: %w", err)
 	}
