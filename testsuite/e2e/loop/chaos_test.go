@@ -1,0 +1,5 @@
+//go:build chaos
+
+package loop
+
+func init() { seeds = 24 }

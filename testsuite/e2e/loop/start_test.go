@@ -1,0 +1,119 @@
+package loop
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	commonpb "go.temporal.io/api/common/v1"
+	temporalclient "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/testsuite"
+	"github.com/reckon/reckon/worker"
+)
+
+// startRaw sends bytes as a client in another language would, with none of Go's escaping.
+func (w *world) startRaw(request string) (result agent.Result, err error) {
+	w.t.Helper()
+	payload := &commonpb.Payload{Metadata: map[string][]byte{"encoding": []byte("json/plain")}, Data: []byte(request)}
+	options := temporalclient.StartWorkflowOptions{ID: rand.Text(), TaskQueue: w.Options.Config.TaskQueue}
+	run, err := w.Temporal.ExecuteWorkflow(w.ctx, options, "AgentRun", converter.NewRawValue(payload))
+	must(w.t, err)
+	err = run.Get(w.ctx, &result)
+	return result, err
+}
+
+func TestBadRequestFromARawClientIsRefusedWithItsCause(t *testing.T) {
+	w := setUp(t, testsuite.Script())
+	for request, cause := range map[string]string{
+		`{"prompt": "hi"`: "unexpected EOF",
+		`"hi"`:            "cannot unmarshal string",
+		`{"prompt": "hi", "budget": {"max_turn": 1}}`:     `unknown field "max_turn"`,
+		`{"prompt": "hi", "budget": {"timeout": "soon"}}`: "soon",
+		`{"prompt": " "}`: "no prompt",
+		`{"prompt": "` + strings.Repeat("x", 1<<20) + `"}`:     "1 MiB",
+		`{"prompt": "hi", "model": "gpt-none"}`:                `no model profile "gpt-none"`,
+		`{"prompt": "hi", "agent": "nobody"}`:                  `no agent "nobody"`,
+		`{"prompt": "hi", "tools": {"only": ["read_file"]}}`:   `"read_file"`,
+		`{"prompt": "hi", "tools": {"profile": "all"}}`:        `"all"`,
+		`{"prompt": "hi", "skills": ["pdf"]}`:                  `no skill "pdf"`,
+		`{"prompt": "hi", "output_schema": {"type": 3}}`:       "output_schema",
+		`{"prompt": "hi", "workspace": {"root": "/"}}`:         "workspace root",
+		`{"prompt": "hi", "workspace": {}, "targets": [".."]}`: `target ".."`,
+	} {
+		_, err := w.startRaw(request)
+		var result agent.Result
+		if failure, ok := errors.AsType[*temporal.ApplicationError](err); !ok || failure.Type() != "Failed" || !failure.NonRetryable() || failure.Details(&result) != nil {
+			t.Fatalf("%.60s: got %v, want a final failure that carries the result", request, err)
+		}
+		wantFailure(t, result, agent.CodeInvalidRequest, cause)
+		if result.SideEffects != agent.EffectsNone || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%.60s: side effects %s, error %v", request, result.SideEffects, err)
+		}
+	}
+	w.wantRequests(0)
+}
+
+func TestLargestRequestFromARawClientIsServed(t *testing.T) {
+	w := setUp(t, testsuite.Script(testsuite.Say("read")), window(1_000_000))
+	prompt := strings.Repeat("<b>", 340_000)
+	result, err := w.startRaw(`{"prompt": "` + prompt + `", "output_schema": null}`)
+	must(t, err)
+	if result.Text != "read" || w.last().Prompt() != prompt {
+		t.Errorf("got %+v, for a prompt of %d bytes", result, len(w.last().Prompt()))
+	}
+}
+
+func TestPreflightRefusesWhatTheModelCannotServe(t *testing.T) {
+	w := setUp(t, testsuite.Script(testsuite.Say("a cat")),
+		profile("blind", worker.Model{Vision: new(false)}), profile("locked", worker.Model{APIKeyEnv: "RECKON_TEST_KEY_THAT_IS_NOT_SET"}))
+	images := []string{"data:image/png;base64,AAAA"}
+	wantFailure(t, w.run(agent.Request{Prompt: "What is this?", Images: images, Model: "blind"}), agent.CodeInvalidRequest, "cannot see")
+	wantFailure(t, w.run(agent.Request{Prompt: "hi", Model: "locked"}), agent.CodeModelAuth, "RECKON_TEST_KEY_THAT_IS_NOT_SET")
+	w.wantRequests(0)
+
+	w.succeed(agent.Request{Prompt: "What is this?", Images: images})
+	if diff := cmp.Diff(images, w.last().Messages[0].Images); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestStartIsIdempotentByIDAlsoAfterTheClose(t *testing.T) {
+	hold := newGate()
+	w := setUp(t, testsuite.Script(testsuite.Use("wait", nil), testsuite.Say("done")), tools(hold.tool()))
+	id, request := rand.Text(), agent.Request{Prompt: "once", Metadata: map[string]string{"a": "1", "b": "2"}}
+	var same agent.Request
+	must(t, json.Unmarshal([]byte(`{"metadata": {"b": "2", "a": "1"}, "prompt": "once"}`), &same))
+	first, err := w.Client.Start(w.ctx, id, request)
+	must(t, err)
+
+	for _, state := range []string{"running", "closed"} {
+		again, err := w.Client.Start(w.ctx, id, same)
+		must(t, err)
+		if _, err := w.Client.Start(w.ctx, id, agent.Request{Prompt: "twice"}); code(err) != agent.CodeIDConflict {
+			t.Errorf("%s: another request under the id got %v", state, err)
+		}
+		hold.open()
+		if got, want := w.wait(again), w.wait(first); got.Text != "done" || !cmp.Equal(got, want) {
+			t.Errorf("%s: got %+v, want %+v", state, got, want)
+		}
+	}
+	w.wantRequests(2)
+}
+
+func TestStartAttachesToARunThatFailed(t *testing.T) {
+	w := setUp(t, testsuite.Script(testsuite.Reply{Status: 401, Text: "bad key"}))
+	id := rand.Text()
+	for range 2 {
+		run, err := w.Client.Start(w.ctx, id, agent.Request{Prompt: "hi"})
+		must(t, err)
+		wantFailure(t, w.wait(run), agent.CodeModelAuth, "bad key")
+	}
+	w.wantRequests(1)
+}
