@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -54,7 +55,7 @@ func (r *run) finish(ctx workflow.Context, cause error) (agent.Result, error) {
 	result := r.record(ctx, reason)
 	r.result, r.Usage = &result, result.Usage
 	r.reportToParent(ctx, result)
-	r.notify(ctx, r.Opened.Ref.Key+".done", agent.EventDone, agent.EventData{Result: &result})
+	r.notify(ctx, cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID)+".done", agent.EventDone, agent.EventData{Result: &result})
 	_ = r.awaitQuiet(ctx)
 	r.publish(ctx)
 	return result, policy.Failure(result)

@@ -115,6 +115,9 @@ func (s *state) fit(result agent.Result) agent.Result {
 
 // Notify makes one attempt to call the webhook.
 func (e *Engine) Notify(ctx context.Context, _ Task, in wire.Notice) (wire.None, error) {
+	if e.Config.Webhook.URL == "" { // a run that was refused in preflight could not know
+		return wire.None{}, nil
+	}
 	err := webhook.Send(ctx, e.Config.Webhook, in.Event, text.Digest(in.ID)[:32])
 	if errors.Is(err, agent.ErrRejected) {
 		err = agent.Errorf(agent.CodeInvalidRequest, "%v", err)
