@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	lookEvery = 300 * time.Millisecond
+	lookEvery    = 300 * time.Millisecond
+	catchUpLooks = 4
 	// lastEventsPatience is how long a result waits for the progress that led to it.
 	lastEventsPatience = 3 * time.Second
 )
@@ -26,7 +27,9 @@ type attendant struct {
 	run        *client.Run
 	progress   *progress
 	// told holds the warnings and pending things that have been shown.
-	told       map[string]bool
+	told map[string]bool
+	// looks counts how often each pending thing has been seen.
+	looks      map[string]int
 	canceling  bool
 	lastStatus agent.Status
 }
@@ -37,7 +40,7 @@ func (a *app) attend(ctx context.Context, c *connection, run *client.Run) error 
 		a.notef("  %s/namespaces/%s/workflows/%s", c.ui, c.namespace, url.PathEscape(run.ID()))
 	}
 	a.notef("\n")
-	t := &attendant{app: a, connection: c, run: run, progress: a.newProgress(), told: map[string]bool{}}
+	t := &attendant{app: a, connection: c, run: run, progress: a.newProgress(), told: map[string]bool{}, looks: map[string]int{}}
 	result, err := t.follow(ctx)
 	t.progress.endLine()
 	if err != nil {
@@ -167,7 +170,7 @@ func (t *attendant) look(ctx context.Context) {
 	}
 	t.refresh(ctx)
 	for _, pending := range t.lastStatus.Pending {
-		if !t.isNews(pending.ID + pending.Digest) {
+		if !t.caughtUp(pending) || !t.isNews(pending.ID+pending.Digest) {
 			continue
 		}
 		t.progress.flush()
@@ -182,11 +185,17 @@ func (t *attendant) look(ctx context.Context) {
 		case asking.Err() != nil:
 			t.notef("\nthat is no longer pending\n")
 		default:
-			t.notef("%s", t.advice(t.run.ID(), pending))
+			t.notef("%s", t.howToDecide(t.run.ID(), pending))
 		}
 		stop()
 		return // the status is stale by now
 	}
+}
+
+// caughtUp reports whether what led to pending has been shown, or has been waited for long enough.
+func (t *attendant) caughtUp(pending agent.Pending) bool {
+	t.looks[pending.ID]++
+	return t.progress.announced[pending.ID] || t.looks[pending.ID] > catchUpLooks
 }
 
 // whilePending returns a context that ends once the run no longer waits for pending.

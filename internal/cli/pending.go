@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,11 +23,11 @@ func record(id string, p agent.Pending) string {
 		fmt.Fprintf(&s, "run %s has a question\n%s\n", id, indented(p.Reason))
 	case agent.PendingApproval:
 		fmt.Fprintf(&s, "run %s is waiting for approval of %s\n", id, p.Tool)
-		field("arguments", p.Arguments)
+		s.WriteString(arguments(p))
 		field("why", p.Reason)
 	case agent.PendingEffect, agent.PendingSandbox:
 		fmt.Fprintf(&s, "run %s cannot tell whether %s took effect\n", id, p.Tool)
-		field("arguments", p.Arguments)
+		s.WriteString(arguments(p))
 		field("why", p.Reason)
 		field("started", p.Since.Local().Format(time.DateTime))
 		field("host", p.Host)
@@ -43,8 +44,29 @@ func record(id string, p agent.Pending) string {
 	return s.String()
 }
 
+// arguments shows a call's arguments with their strings unescaped, as a shell or a file would get
+// them. It keeps their order and any repeats, and leaves what is not a JSON object as it is.
+func arguments(p agent.Pending) string {
+	decoder := json.NewDecoder(strings.NewReader(p.Arguments))
+	if open, _ := decoder.Token(); open != json.Delim('{') || !json.Valid([]byte(p.Arguments)) {
+		return indented("arguments: "+p.Arguments) + "\n"
+	}
+	var s strings.Builder
+	for decoder.More() {
+		var value json.RawMessage
+		name, _ := decoder.Token()
+		_ = decoder.Decode(&value)
+		shown := string(value)
+		_ = json.Unmarshal(value, &shown)
+		fmt.Fprintf(&s, "  │ %s\n", strings.ReplaceAll(fmt.Sprint(name, ": ", shown), "\n", "\n  │   "))
+	}
+	return s.String()
+}
+
 // advice is p's record, with the commands that decide it.
-func (a *app) advice(id string, p agent.Pending) string {
+func (a *app) advice(id string, p agent.Pending) string { return record(id, p) + a.howToDecide(id, p) }
+
+func (a *app) howToDecide(id string, p agent.Pending) string {
 	var how string
 	switch p.Kind {
 	case agent.PendingQuestion:
@@ -58,7 +80,7 @@ func (a *app) advice(id string, p agent.Pending) string {
 		how = "  check, then give the verdict adopt, with --sandbox-id, or abandon:\n    " +
 			a.suggest("reconcile", id, p.ID, "--digest", p.Digest, "--verdict", "VERDICT", "--evidence", "TEXT")
 	}
-	return record(id, p) + how + "\n"
+	return how + "\n"
 }
 
 // pick finds the pending thing that a command means: the one named, or else the only one.

@@ -23,12 +23,14 @@ type progress struct {
 	// held is a message that is shown only if the run goes on. Otherwise it is the result.
 	held string
 	// output maps a call to how much of its output has been shown, or to -1 once it has finished.
-	output  map[string]int
-	midLine bool
+	output map[string]int
+	// announced holds the pending things that the events have come to.
+	announced map[string]bool
+	midLine   bool
 }
 
 func (a *app) newProgress() *progress {
-	return &progress{app: a, live: isTerminal(a.stderr), output: map[string]int{}}
+	return &progress{app: a, live: isTerminal(a.stderr), output: map[string]int{}, announced: map[string]bool{}}
 }
 
 func (p *progress) show(event agent.Event) {
@@ -61,7 +63,9 @@ func (p *progress) show(event agent.Event) {
 		p.line("• " + data.Text)
 	case agent.EventCompacted:
 		p.line("• the context was compacted: " + data.Text)
-	case agent.EventPending, agent.EventUsage, agent.EventDone: // told from the status and the result
+	case agent.EventPending:
+		p.announced[data.Pending.ID] = true
+	case agent.EventUsage, agent.EventDone: // the result tells both
 	}
 }
 

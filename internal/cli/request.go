@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,18 +14,14 @@ import (
 )
 
 // request puts together the file, the prompt and the flags. The command line wins.
-func (f *runFlags) request(prompt string) (agent.Request, error) {
-	fields := map[string]json.RawMessage{}
+func (f *runFlags) request(prompt string) (request agent.Request, err error) {
 	if f.file != "" {
 		content, err := readInput(f.file)
 		if err == nil {
-			content, err = document.JSON(content)
+			err = document.Decode(content, &request)
 		}
 		if err != nil {
-			return agent.Request{}, usagef("request %s: %w", f.file, err)
-		}
-		if json.Unmarshal(content, &fields) != nil || fields == nil {
-			return agent.Request{}, usagef("request %s: expected keys and values, such as \"prompt: …\"", f.file)
+			return request, usagef("request %s: %w", f.file, err)
 		}
 	}
 	if prompt == "-" {
@@ -34,28 +30,28 @@ func (f *runFlags) request(prompt string) (agent.Request, error) {
 			prompt, err = document.Text(content)
 		}
 		if err != nil {
-			return agent.Request{}, usagef("the prompt on standard input: %w", err)
+			return request, usagef("the prompt on standard input: %w", err)
 		}
 	}
-	if prompt != "" {
-		fields["prompt"], _ = json.Marshal(prompt)
-	}
+	request.Prompt = cmp.Or(prompt, request.Prompt)
 	if f.workspace != "" || f.file == "" {
-		if err := setRoot(fields, cmp.Or(f.workspace, ".")); err != nil {
-			return agent.Request{}, usagef("workspace: %w", err)
+		request.Workspace = cmp.Or(request.Workspace, &agent.Workspace{})
+		if request.Workspace.Root, err = filepath.Abs(f.workspace); err != nil {
+			return request, usagef("workspace: %w", err)
 		}
 	}
-	var encoded strings.Builder
+	if f.session != "" {
+		if request.Scope, err = parseSession(f.session); err != nil {
+			return request, err
+		}
+	}
+	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(fields); err != nil {
-		return agent.Request{}, err
+	encoder.SetEscapeHTML(false) // or the limit would count six bytes for each <
+	if err := encoder.Encode(request); err != nil {
+		return request, err
 	}
-	request, err := agent.ParseRequest([]byte(encoded.String()))
-	if err == nil && f.session != "" {
-		request.Scope, err = parseSession(f.session)
-	}
-	return request, err
+	return agent.ParseRequest(encoded.Bytes())
 }
 
 // readInput reads a file, or standard input for "-".
@@ -64,23 +60,6 @@ func readInput(path string) ([]byte, error) {
 		return io.ReadAll(io.LimitReader(os.Stdin, document.MaxSize+1))
 	}
 	return document.ReadFile(path)
-}
-
-func setRoot(request map[string]json.RawMessage, dir string) error {
-	root, err := filepath.Abs(dir)
-	if err != nil {
-		return err
-	}
-	var workspace map[string]json.RawMessage
-	if written := request["workspace"]; written != nil && json.Unmarshal(written, &workspace) != nil {
-		return fmt.Errorf("expected keys and values, found %s", written)
-	}
-	if workspace == nil {
-		workspace = map[string]json.RawMessage{}
-	}
-	workspace["root"], _ = json.Marshal(root)
-	request["workspace"], err = json.Marshal(workspace)
-	return err
 }
 
 // parseSession reads SESSION, PROJECT/SESSION or TENANT/PROJECT/SESSION.

@@ -13,26 +13,45 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Config reads a file as [JSON] does, and decodes it over the values already in into. Inside
 // string values, ${VAR} and ${VAR:-default} come from the environment, and $${ stands for ${.
 // An unset variable, an unknown key or a value of the wrong type is an error that names it.
 func Config[T any](data []byte, into *T) error {
-	data, err := JSON(data)
+	_, tree, err := parse(data)
+	if err == nil {
+		tree, err = expandTree(tree, "")
+	}
 	if err != nil {
 		return err
 	}
+	return blame[T](tree, decodeTree(tree, into))
+}
+
+// Decode is [Config] without variables, for a file whose text must stay as it is.
+func Decode[T any](data []byte, into *T) error {
+	data, tree, err := parse(data)
+	if err != nil {
+		return err
+	}
+	return blame[T](tree, decodeStrictly(data, into))
+}
+
+func parse(file []byte) (data []byte, tree any, err error) {
+	if data, err = JSON(file); err != nil {
+		return nil, nil, err
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
-		return err
-	}
-	if tree, err = expandTree(tree, ""); err != nil {
-		return err
-	}
-	if err = decodeTree(tree, into); err == nil {
+	err = decoder.Decode(&tree)
+	return data, tree, err
+}
+
+// blame adds to a decoder's error, if there is one, the place in the tree that caused it.
+func blame[T any](tree any, err error) error {
+	if err == nil {
 		return nil
 	}
 	path := locate(tree, "", func(part any) bool {
@@ -87,6 +106,9 @@ func at(path string, err error) error {
 func explain(err error) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("expected %s, found %s", describe(mismatch.Type), mismatch.Value)
+	}
+	if malformed, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("expected a time such as 2027-01-31T09:00:00+01:00, found %q", malformed.Value)
 	}
 	if strings.Contains(err.Error(), "unknown field ") {
 		return errors.New("unknown key")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
@@ -69,6 +70,9 @@ func fromYAML(data []byte) ([]byte, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var root yaml.Node
 	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
+		if strings.Contains(err.Error(), "cannot start any token") {
+			err = fmt.Errorf("%w; indent with spaces and not tabs, and quote a value that starts with @, %% or `", err)
+		}
 		return nil, err
 	}
 	for {
