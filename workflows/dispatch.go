@@ -20,7 +20,7 @@ func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 	d := wire.Dispatch{Ref: r.Opened.Ref, Call: call, Attempt: 1}
 	for losses, handedBack := 0, time.Duration(0); ; {
 		wakes := r.wakes
-		outcome, err := r.send(ctx, d)
+		outcome, err := r.send(ctx, d, handedBack > 0 || d.Attempt > 1)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -33,14 +33,19 @@ func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 			return agent.Errorf(agent.CodeToolUnavailable, "no worker would take %s: %v", call.Tool, err)
 		case err != nil || outcome.Lost:
 			lost := err
-			if d.Attempt, err = r.settle(ctx, call.ID(d.Ref.Key), d.Attempt); err == nil && fatal(lost) != nil {
+			if d.Attempt, err = r.settle(ctx, call.ID(d.Ref.Key), d.Attempt); err != nil {
+				return err
+			} else if fatal(lost) != nil {
 				return lost
 			}
 			if errorType(lost) == wire.ErrorStalled || unstarted(lost) {
-				err = sleepUnless(ctx, err)
+				// An outage uses up no tries, so only a pause keeps a failing store from being hammered.
+				err = workflow.Sleep(ctx, time.Second)
 			} else if losses++; losses >= policy.MaxAttempts {
 				d.GiveUp = fmt.Sprintf("the call was lost %d times before it could take effect", losses)
 			}
+		case outcome.Pending != nil && r.HostLost:
+			return r.errHostLost()
 		case outcome.Pending != nil:
 			err = r.park(ctx, *outcome.Pending, wakes)
 		default:
@@ -52,21 +57,15 @@ func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 	}
 }
 
-// sleepUnless keeps a store that takes some writes and not others from being hammered.
-func sleepUnless(ctx workflow.Context, err error) error {
-	if err != nil {
-		return err
-	}
-	return workflow.Sleep(ctx, time.Second)
-}
-
-// send makes one attempt at a call.
-func (r *run) send(ctx workflow.Context, d wire.Dispatch) (wire.Outcome, error) {
+// send makes one attempt at a call. Eager dispatch would give a call that goes out again to the
+// worker that has just failed to make it.
+func (r *run) send(ctx workflow.Context, d wire.Dispatch, again bool) (wire.Outcome, error) {
 	options := workflow.ActivityOptions{
-		Summary:             wire.MarkdownText(d.Call.Summary, 200),
-		StartToCloseTimeout: d.Call.Timeout + time.Minute,
-		HeartbeatTimeout:    heartbeatTimeout,
-		RetryPolicy:         policy.Retry(d.Call.Class),
+		Summary:               wire.MarkdownText(d.Call.Summary, 200),
+		StartToCloseTimeout:   d.Call.Timeout + time.Minute,
+		HeartbeatTimeout:      heartbeatTimeout,
+		RetryPolicy:           policy.Retry(d.Call.Class),
+		DisableEagerExecution: again,
 	}
 	if d.Call.InWorkspace {
 		return onceAtHome(ctx, r, wire.CallTool, d, options)

@@ -56,7 +56,7 @@ func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 	default:
 		doubt = "its worker stopped before recording a result"
 	}
-	if v.Note != "" {
+	if !strings.Contains(doubt, v.Note) {
 		doubt += "; " + v.Note
 	}
 	return nil, doubt
