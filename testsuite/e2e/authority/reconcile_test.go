@@ -14,6 +14,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -64,8 +65,25 @@ func TestEachWayToReconcileTellsTheModelTheTruth(t *testing.T) {
 			if decided := events(t, run, agent.EventDecided); len(decided) != 1 || decided[0].Data.By != "operator" || !strings.Contains(decided[0].Data.Text, "checked the ledger") {
 				t.Errorf("recorded: %+v", decided)
 			}
+			last := lastTransition(t, h, p.ID)
+			if contains(t, "the journal", last.Why, "operator", "checked the ledger"); last.From != store.InDoubt || last.Time.Before(p.Since) {
+				t.Errorf("the journal has %+v", last)
+			}
 		})
 	}
+}
+
+func lastTransition(t *testing.T, h *testsuite.Harness, id string) store.Transition {
+	t.Helper()
+	journal, err := store.Open(t.Context(), h.Options.Config.DataDir+"/store.db")
+	check(t, err)
+	defer journal.Close()
+	history, err := store.Get(t.Context(), journal, func(tx *store.Tx) []store.Transition {
+		e, _ := tx.Effect(id)
+		return e.History
+	})
+	check(t, err)
+	return history[len(history)-1]
 }
 
 func TestRefusedDecisionChangesNothingAndShowsInStatus(t *testing.T) {
