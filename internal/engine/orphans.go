@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
+	"path/filepath"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -61,32 +61,18 @@ func unreported(tx *store.Tx, parent store.Run) (children []store.Run) {
 	return children
 }
 
-func (e *Engine) expireCopies(ctx context.Context) error {
-	entries, _ := os.ReadDir(e.dir("copies")) // there is none before the first child
-	var old []string
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > copyLifetime {
-			old = append(old, e.dir("copies", entry.Name()))
+// expireCopies leaves alone a copy of which the store has no trace: it may be another store's.
+func (e *Engine) expireCopies(ctx context.Context) (err error) {
+	for _, dir := range olderEntries(e.dir("copies"), time.Now().Add(-copyLifetime)) {
+		expired, failure := store.Get(ctx, e.Store, func(tx *store.Tx) bool {
+			child, known := tx.ChildWithCopy(filepath.Base(dir))
+			parent, _ := tx.Run(child.Parent)
+			return known && !parent.Live()
+		})
+		if expired && failure == nil {
+			failure = os.RemoveAll(dir)
 		}
-	}
-	if len(old) == 0 {
-		return nil
-	}
-	wanted, err := store.Get(ctx, e.Store, func(tx *store.Tx) (copies []string) {
-		for _, run := range tx.LiveRuns() {
-			for _, child := range tx.Children(run.Key) {
-				copies = append(copies, child.Copy)
-			}
-		}
-		return copies
-	})
-	if err != nil {
-		return err
-	}
-	for _, dir := range old {
-		if !slices.Contains(wanted, dir) {
-			err = errors.Join(err, os.RemoveAll(dir))
-		}
+		err = errors.Join(err, failure)
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func (s *spawning) spawn(ctx context.Context) (tools.Result, error) {
 	// The id stays within the 255 characters that Temporal's SQL stores allow.
 	id := fmt.Sprintf("%s.%s-%s", text.Head(s.call.RunID, 160), s.role.Name, text.Digest(s.call.Key)[:8])
 	s.stored = store.Child{
-		Key: s.call.Key, ID: id, Parent: s.key, Role: s.role.Name, Session: "child-" + s.name(),
+		Key: s.call.Key, ID: id, Parent: s.key, Role: s.role.Name, Session: "child-" + text.Digest(s.call.Key)[:24],
 		Background: s.in.Background, Cites: explores(s.role) && !s.in.UseOutputSchema,
 	}
 	err := s.equip(ctx)
@@ -47,13 +47,11 @@ func (s *spawning) spawn(ctx context.Context) (tools.Result, error) {
 	if errors.Is(err, store.ErrUnavailable) {
 		return tools.Result{}, err
 	} else if err != nil {
-		_ = os.RemoveAll(s.dir("copies", s.name())) // one that stays expires
+		_ = os.RemoveAll(s.copyDir(s.call.Key))
 		return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrRejected, err)
 	}
 	return started(s.stored, s.role), nil
 }
-
-func (s *spawning) name() string { return text.Digest(s.call.Key)[:24] }
 
 // started is the result of a call to delegate, which orders the workflow to start the child.
 func started(child store.Child, role agent.Role) tools.Result {
@@ -102,7 +100,7 @@ func (s *spawning) equip(ctx context.Context) (err error) {
 	case !writes(p.Tools) && p.hasWorkspace():
 		p.Writable.Writable = []string{}
 	case child.Copy == "" && p.Root != "":
-		child.Copy = s.dir("copies", s.name())
+		child.Copy = s.copyDir(s.call.Key)
 		child.Base, err = s.vault.Copy(ctx, s.plan.Root, child.Copy)
 	}
 	if p.Root = cmp.Or(child.Copy, p.Root); err != nil || !child.Cites {

@@ -1,6 +1,11 @@
 package store
 
-import "github.com/reckon/reckon/agent"
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/reckon/reckon/agent"
+)
 
 // Child is a parent's record of a run that it delegated to. Lock the parent to change it.
 type Child struct {
@@ -30,6 +35,15 @@ func (tx *Tx) Child(key string) (Child, bool) {
 // Children returns a run's children.
 func (tx *Tx) Children(parent string) []Child {
 	return bodies[Child](tx, `SELECT body FROM children WHERE parent_key = $1 ORDER BY run_key`, parent)
+}
+
+// ChildWithCopy finds a child by the last element of its copy's path. It reads the whole table.
+func (tx *Tx) ChildWithCopy(name string) (Child, bool) {
+	children := bodies[Child](tx, `SELECT body FROM children WHERE body LIKE $1`, "%"+name+"%")
+	if i := slices.IndexFunc(children, func(c Child) bool { return filepath.Base(c.Copy) == name }); i >= 0 {
+		return children[i], true
+	}
+	return Child{}, false
 }
 
 // PutChild stores a child.

@@ -126,16 +126,19 @@ func TestDepthAndFanOutAreBounded(t *testing.T) {
 		crowd = crowd.And("delegate", background("worker", "idle"))
 	}
 	h := rig.InProcess(t, cast{
-		"lead": {use("delegate", task("worker", "deeper")), crowd},
-		"idle": {held(say("rested"), release)}, "deeper": {use("delegate", task("worker", "deeper"))},
+		"lead":    {use("delegate", task("worker", "level 1")), crowd},
+		"idle":    {held(say("rested"), release)},
+		"level 1": {use("delegate", task("worker", "level 2"))},
+		"level 2": {use("delegate", task("worker", "level 3"))},
+		"level 3": {use("delegate", task("worker", "level 4"))},
 	}.respond, worker.Options{})
 	run := h.Start(lead(""))
 	reached(t, h.Model, "lead", 2)
 	close(release)
 	rig.Result(t, run, agent.Succeeded)
 	heard(t, h.Model, "lead", "8 children at once")
-	if deep, wide := len(requestsOf(h.Model, "deeper")), len(requestsOf(h.Model, "idle")); deep != 2*3 || wide != 8 {
-		t.Errorf("the chain made %d model calls and the crowd %d, want 6 and 8", deep, wide)
+	if n := len(childIDs(reached(t, h.Model, "lead", 2))); n != 1+8 || len(requestsOf(h.Model, "level 3")) == 0 || len(requestsOf(h.Model, "level 4")) > 0 {
+		t.Errorf("the root had %d children, or the chain did not stop at level 3", n)
 	}
 }
 

@@ -88,23 +88,24 @@ func TestChildInheritsPlanMode(t *testing.T) {
 
 func TestUnmergedCopyExpiresOnceItsParentHasEnded(t *testing.T) {
 	t.Parallel()
-	finish := make(chan struct{})
-	h := rig.InProcess(t, cast{"lead": {use("delegate", task("worker", "a")), held(say("done"), finish)}}.respond, worker.Options{})
-	run := h.Start(lead(h.Workspace))
-	reached(t, h.Model, "lead", 1)
-	wanted := copies(t, h.Options.Config.DataDir)[0]
-	stray := filepath.Join(filepath.Dir(wanted), "zz")
-	check(t, os.Mkdir(stray, 0o700))
-	for _, dir := range []string{wanted, stray} {
+	delegation := use("delegate", task("worker", "a"))
+	h := rig.InProcess(t, cast{"lead": {delegation}, "live": {delegation, held(say("never"), t.Context().Done())}}.respond, worker.Options{})
+	dataDir, r := h.Options.Config.DataDir, lead(h.Workspace)
+	rig.Result(t, h.Start(r), agent.Succeeded)
+	ended := copies(t, dataDir)[0]
+	r.Prompt = "live"
+	h.Start(r)
+	reached(t, h.Model, "live", 1)
+	check(t, os.Mkdir(filepath.Join(dataDir, "copies", "0-of-another-store"), 0o700))
+	kept := slices.DeleteFunc(copies(t, dataDir), func(dir string) bool { return dir == ended })
+	for _, dir := range append(slices.Clone(kept), ended) {
 		check(t, os.Chtimes(dir, time.Time{}, time.Now().AddDate(0, 0, -8)))
 	}
-	rig.Eventually(t, "the stray copy is gone", func() bool { return !exists(stray) })
-	if !exists(wanted) {
-		t.Fatal("a live run's copy is gone")
+	rig.Eventually(t, "the ended run's copy is gone", func() bool { return !exists(ended) })
+	h.Worker.Stop() // which waits for the sweep to end
+	if left := copies(t, dataDir); !slices.Equal(left, kept) {
+		t.Errorf("the copies left are %q, want %q", left, kept)
 	}
-	close(finish)
-	rig.Result(t, run, agent.Succeeded)
-	rig.Eventually(t, "the ended run's copy is gone", func() bool { return !exists(wanted) })
 }
 
 func report(status string, paths ...string) args {
