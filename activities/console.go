@@ -7,7 +7,9 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/worker"
 
+	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -38,6 +40,10 @@ func addConsole[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wi
 		out, err := serve(engine.Console{Engine: e, Task: task, Caller: in.Caller}, ctx, in.Input)
 		if elsewhere, ok := errors.AsType[*engine.Elsewhere](err); ok {
 			return wire.Response[Out]{Elsewhere: elsewhere.Host}, nil
+		}
+		// A refusal is an answer, and no failure of the worker's to be logged.
+		if refusal, ok := errors.AsType[*agent.Error](err); ok {
+			return wire.Response[Out]{Refusal: agent.Errorf(refusal.Code, "%s", text.Ends(e.Redact(refusal.Reason), 4<<10))}, nil
 		}
 		paged, ok := any(out).(wire.Paged)
 		return wire.Response[Out]{Output: out, More: ok && paged.More()}, err

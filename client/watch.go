@@ -79,7 +79,7 @@ func (w *watcher) follow(ctx context.Context) (*agent.Result, error) {
 	defer cancel()
 	closed := persist(ctx, w.run.Wait)
 	stored := w.poll(ctx)
-	var glance <-chan time.Time
+	var glance, lull <-chan time.Time
 	for {
 		select {
 		case end := <-closed:
@@ -91,9 +91,16 @@ func (w *watcher) follow(ctx context.Context) (*agent.Result, error) {
 			if err := w.deliver(page.value.Events); err != nil {
 				return nil, err
 			}
-			if stored = w.poll(ctx); page.value.Stream {
+			if page.value.Stream {
 				glance = time.After(0)
 			}
+			if events := page.value.Events; len(events) > 0 && events[len(events)-1].Type == agent.EventDone {
+				lull = time.After(time.Second) // the workflow is about to close, unless it is retried
+			} else {
+				stored = w.poll(ctx)
+			}
+		case <-lull:
+			stored = w.poll(ctx)
 		case <-glance:
 			pause, err := w.glance(ctx)
 			if err != nil {

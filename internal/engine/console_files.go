@@ -117,8 +117,10 @@ func (l *litter) findUnowned(tx *store.Tx) {
 		for _, dir := range olderEntries(l.dir(kind), time.Now()) {
 			id := filepath.Base(dir)
 			_, kept := tx.Session(id)
-			// A new session of a deleted one's name makes its directory before its record.
-			if ended := tx.LastEnd(id); !kept && !ended.IsZero() && (olderThan(dir, ended) || olderThan(dir, time.Now().Add(-unrecorded))) {
+			// A new session of a deleted one's name makes its workspace before its record.
+			ended := tx.LastEnd(id)
+			old := olderThan(dir, ended) || olderThan(dir, time.Now().Add(-unrecorded)) || kind != "workspaces" && olderThan(dir, l.Before)
+			if !kept && !ended.IsZero() && old {
 				l.paths = append(l.paths, dir)
 			} else if owner := sessionHolder(tx, id); kept && kind == "jobs" && !unsettled(tx, owner) && !l.spent[owner.Key] {
 				l.paths = append(l.paths, olderEntries(dir, l.Before)...)
