@@ -108,7 +108,7 @@ func TestStoppingWorkerFinishesItsEffectAndStartsNoOther(t *testing.T) {
 	run := w.start()
 	w.awaitLine("a")
 	worker.Signal(syscall.SIGTERM)
-	worker.Await(t, "Stopped Worker|draining")
+	worker.Await(t, "draining")
 	w.openGate()
 	if status := worker.Wait(t); status != 0 {
 		t.Errorf("the worker exited with status %d", status)

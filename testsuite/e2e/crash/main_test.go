@@ -36,12 +36,10 @@ type entry struct {
 }
 
 func hostTools() []agent.Tool {
-	look := func(_ context.Context, _ agent.Call, in entry) (string, error) { return in.Line, nil }
 	return []agent.Tool{
 		agent.NewTool("append", "Add a line.", appendLine),
 		agent.NewTool("append_briefly", "Add a line.", appendLine, agent.WithTimeout(briefTimeout)),
 		agent.NewTool("append_provably", "Add a line.", appendLine, agent.WithTimeout(briefTimeout), agent.WithProbe(findLine)),
-		agent.NewTool("look", "Change nothing.", look, agent.WithClass(agent.ClassRead)),
 	}
 }
 

@@ -3,12 +3,12 @@
 package crash
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -71,20 +71,12 @@ func TestHealthySlowToolRunsOnceOnTheDefaults(t *testing.T) {
 
 func TestCrashAfterContinueAsNewRepeatsNothing(t *testing.T) {
 	w := newWorld(t)
-	const turns, width = 6, 120 // enough calls to make the history long
-	var replies []testsuite.Reply
-	for turn := range turns {
-		var reply testsuite.Reply
-		for i := range width {
-			reply = reply.And("look", entry{Line: fmt.Sprint(turn, " ", i)})
-		}
-		replies = append(replies, reply)
+	w.script(testsuite.Use("append", w.entry("a")), testsuite.Use("append", w.gatedEntry("x")), done)
+	run := w.start()
+	for range 2000 { // the cheapest way to a long history
+		w.check(w.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalWake, nil))
 	}
-	w.script(append(replies, testsuite.Use("append", w.gatedEntry("x")), done)...)
-	request := w.request("work")
-	request.Budget.MaxToolCalls = new(turns*width + 1)
 	victim := w.Embedded()
-	run := w.Start(request)
 	w.awaitLine("x")
 	if rig.History(t, w.Temporal, run.ID())[0].GetWorkflowExecutionStartedEventAttributes().GetContinuedExecutionRunId() == "" {
 		t.Fatal("the run has not continued as new")
@@ -94,5 +86,6 @@ func TestCrashAfterContinueAsNewRepeatsNothing(t *testing.T) {
 	w.decide(run, agent.VerdictApplied)
 	rig.Result(t, run, agent.Succeeded)
 	w.wantLines("x", 1)
-	wantIn(t, heard(w.Model, "tool")[turns*width], "confirmed that it took effect")
+	w.wantLines("a", 1)
+	w.wantResults("added a", "confirmed that it took effect")
 }

@@ -45,7 +45,8 @@ type storm struct {
 	told map[string][]string
 }
 
-// tally counts effects by what became of them.
+// tally counts effects by what became of them. One is called off when each of its attempts was
+// killed before it could act, and the model was told so.
 type tally struct{ once, calledOff, duplicated, misreported int }
 
 func TestRandomKillsRepeatAndLoseNothing(t *testing.T) {
