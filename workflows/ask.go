@@ -17,12 +17,18 @@ func (r *run) askModel(ctx workflow.Context, step int) (wire.Reply, error) {
 		if r.HostLost {
 			return wire.Reply{}, r.errHostLost()
 		}
-		asking.Inbox = slices.Clone(r.Inbox)
+		asking.Inbox, asking.Lending = slices.Clone(r.Inbox), !r.childrenDone()
 		reply, err := execute(ctx, wire.AskModel, asking, steady(fmt.Sprintf("turn %d", step)))
 		if err != nil {
 			return reply, err
 		}
 		r.Inbox, r.Usage = r.Inbox[len(asking.Inbox):], reply.Usage
+		if reply.Starved {
+			if err := r.awaitChild(ctx, r.childrenDone); err != nil {
+				return reply, err
+			}
+			continue
+		}
 		if !reply.Full {
 			return reply, nil
 		}

@@ -20,6 +20,8 @@ func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
 			return err
 		}
 		r.RequestDigest = wire.RequestDigest(request)
+		// Preflight's answer replaces these. If it refuses, they let the status and a webhook say so.
+		r.Opened.Scope, r.Opened.Metadata, r.Opened.Webhook = request.Scope, request.Metadata, true
 	}
 	// A preflight that is under way takes the session whether or not anyone still waits for it.
 	firm, _ := workflow.NewDisconnectedContext(ctx)

@@ -39,7 +39,7 @@ func (e *Engine) AskModel(ctx context.Context, task Task, in wire.Asking) (wire.
 			settled = &step
 			return nil
 		}
-		if settled = r.beginStep(s); settled != nil {
+		if settled = r.beginStep(s, in.Lending); settled != nil {
 			return nil
 		}
 		request := r.request(s)
@@ -63,7 +63,7 @@ func (e *Engine) AskModel(ctx context.Context, task Task, in wire.Asking) (wire.
 }
 
 // beginStep closes the last step, and returns an end for this one if the run may not go on.
-func (r *run) beginStep(s *state) *store.Step {
+func (r *run) beginStep(s *state, lending bool) *store.Step {
 	last, _ := s.Step(r.key, s.run.Step)
 	stuck := s.watchForCircles(last.Calls, s.closeStep())
 	s.chargeLostCall()
@@ -75,11 +75,18 @@ func (r *run) beginStep(s *state) *store.Step {
 		failure = agent.Errorf(agent.CodeEffectUnknown, "child %s ended with the outcome of %s unknown", open[0].RunID, open[0].Tool)
 	case stuck:
 		failure = agent.Errorf(agent.CodeNoProgress, "the model keeps calling %s with the same arguments and the same result", last.Calls[0].Name)
+	case failure != nil && lending && policy.MayAsk(r.unspent(s)) == nil:
+		return &store.Step{Reply: wire.Reply{Starved: true, Usage: s.run.Usage}}
 	}
 	if failure == nil {
 		return nil
 	}
 	return &store.Step{Failure: failure}
+}
+
+// unspent is what is left of the budget together with what the children may give back.
+func (r *run) unspent(s *state) policy.Amounts {
+	return r.plan.Limits.Less(policy.Spent(s.run.Usage, s.run.Turns))
 }
 
 // watchForCircles warns a model that repeats itself, and reports when warnings have not helped.

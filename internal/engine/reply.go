@@ -68,8 +68,12 @@ func (s *state) urgeOn(cut bool) *agent.Error {
 
 // admitCalls lets a reply's calls through, all or none.
 func (r *run) admitCalls(s *state, n int, step *store.Step) {
-	if step.Failure = policy.MayCall(s.run.Left(r.plan.Limits), len(step.Calls)); step.Failure != nil {
+	if step.Failure = policy.MayCall(r.unspent(s), len(step.Calls)); step.Failure != nil {
 		step.Withheld = step.Failure.Reason
+		return
+	}
+	if short := policy.MayCall(s.run.Left(r.plan.Limits), len(step.Calls)); short != nil {
+		step.Withheld = short.Reason + " until your children end. Make fewer calls, or give an answer, which waits for them"
 		return
 	}
 	if len(step.Calls) > maxCallsPerReply {

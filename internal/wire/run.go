@@ -72,6 +72,8 @@ type Asking struct {
 	Compactions int `json:"compactions,omitempty"`
 	// Forced is set when it was the provider that found the context too large.
 	Forced bool `json:"forced,omitempty"`
+	// Lending is set while children hold a part of the budget.
+	Lending bool `json:"lending,omitempty"`
 }
 
 // Reply is what the model wants next.
@@ -82,6 +84,8 @@ type Reply struct {
 	// Full means that there is no reply until the context has been compacted.
 	Full   bool `json:"full,omitempty"`
 	Forced bool `json:"forced,omitempty"`
+	// Starved means that there is no reply until the children give back what they have not spent.
+	Starved bool `json:"starved,omitempty"`
 	// Usage is the run's so far.
 	Usage agent.Usage `json:"usage"`
 }

@@ -1,12 +1,16 @@
 package loop
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	historypb "go.temporal.io/api/history/v1"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/testsuite"
+	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
 func TestEachBudgetStopsARunThatWouldGoOn(t *testing.T) {
@@ -51,4 +55,31 @@ func TestBatchThatWouldPassTheBudgetIsAnsweredAndNotDispatched(t *testing.T) {
 	if told := strings.Join(w.last().Results(), "\n"); strings.Count(told, "Not run") != 2 {
 		t.Errorf("the next run was told %q", told)
 	}
+}
+
+func TestParentWaitsWhileItsChildHoldsWhatIsLeftOfTheBudget(t *testing.T) {
+	hold := newGate()
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		switch {
+		case r.Prompt() != "lead":
+			return testsuite.Reply{Text: "helped", Hold: hold.opened}
+		case r.Turn() == 0:
+			return testsuite.Use("delegate", args{"role": "helper", "task": "help", "background": true})
+		case r.Turn() == 1:
+			return testsuite.Use("todo_read", nil).And("todo_read", nil)
+		}
+		return testsuite.Say("done")
+	})
+	run := w.Start(agent.Request{
+		Prompt: "lead", Budget: agent.Budget{MaxTurns: new(10), MaxToolCalls: new(10)},
+		Roles: []agent.Role{{Name: "helper", Instructions: "Help.", MaxTurns: new(8), MaxToolCalls: new(8)}},
+	})
+	rig.Eventually(t, "the parent has been refused its third turn", func() bool {
+		return slices.ContainsFunc(rig.History(t, w.Temporal, run.ID()), func(e *historypb.HistoryEvent) bool {
+			return strings.Contains(e.GetActivityTaskCompletedEventAttributes().String(), "starved") || e.GetActivityTaskFailedEventAttributes() != nil
+		})
+	})
+	hold.open()
+	rig.Result(t, run, agent.Succeeded)
+	wantText(t, conversation(w.last()), "until your children end")
 }

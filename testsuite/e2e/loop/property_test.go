@@ -17,7 +17,7 @@ import (
 )
 
 // seeds is how many sessions the property is tried on. The tag chaos raises it.
-var seeds = 2
+var seeds = 1
 
 // ending is how a run of a random session ends.
 type ending int

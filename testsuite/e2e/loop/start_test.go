@@ -4,6 +4,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -116,4 +119,26 @@ func TestStartAttachesToARunThatFailed(t *testing.T) {
 		wantFailure(t, w.wait(run), agent.CodeModelAuth, "bad key")
 	}
 	w.wantRequests(1)
+}
+
+func TestRunThatPreflightRefusesIsAnnouncedAndKeepsItsScope(t *testing.T) {
+	heard := make(chan agent.Event, 10)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var event agent.Event
+		_ = json.NewDecoder(r.Body).Decode(&event)
+		heard <- event
+	}))
+	t.Cleanup(receiver.Close)
+	must(t, os.Setenv("RECKON_TEST_WEBHOOK", "a secret of this test")) // t.Setenv would forbid t.Parallel.
+	w := setUp(t, testsuite.Script(), func(s *settings) { s.Config.Webhook.URL, s.Config.Webhook.SecretEnv = receiver.URL, "RECKON_TEST_WEBHOOK" })
+	_, err := w.startRaw(`{"prompt": "hi", "model": "none", "scope": {"tenant": "acme"}, "metadata": {"ticket": "81"}}`)
+	if err == nil || len(heard) == 0 {
+		t.Fatalf("got %v, and %d notices", err, len(heard))
+	}
+	event := <-heard
+	wantFailure(t, *event.Data.Result, agent.CodeInvalidRequest, "none")
+	status, err := w.Client.Get(event.RunID).Status(w.ctx)
+	if err != nil || status.Scope.Tenant != "acme" || event.Data.Metadata["ticket"] != "81" {
+		t.Errorf("got %+v and %+v (%v)", event, status, err)
+	}
 }
