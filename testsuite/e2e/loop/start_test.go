@@ -130,7 +130,9 @@ func TestRunThatPreflightRefusesIsAnnouncedAndKeepsItsScope(t *testing.T) {
 	}))
 	t.Cleanup(receiver.Close)
 	must(t, os.Setenv("RECKON_TEST_WEBHOOK", "a secret of this test")) // t.Setenv would forbid t.Parallel.
-	w := setUp(t, testsuite.Script(), func(s *settings) { s.Config.Webhook.URL, s.Config.Webhook.SecretEnv = receiver.URL, "RECKON_TEST_WEBHOOK" })
+	w := setUp(t, testsuite.Script(), func(s *settings) {
+		s.Config.Webhook.URL, s.Config.Webhook.SecretEnv = receiver.URL, "RECKON_TEST_WEBHOOK"
+	})
 	_, err := w.startRaw(`{"prompt": "hi", "model": "none", "scope": {"tenant": "acme"}, "metadata": {"ticket": "81"}}`)
 	if err == nil || len(heard) == 0 {
 		t.Fatalf("got %v, and %d notices", err, len(heard))
