@@ -15,6 +15,7 @@ op_seed() {
 		[ "$seeded" = "$2" ] || refuse "it already holds commit $seeded"
 		return
 	fi
+	rm -f "$state/baseline" # that of a workspace which was still empty
 	git init -q
 	git bundle unbundle "$1" >/dev/null
 	git cat-file -e "$2^{commit}" 2>/dev/null || refuse "the bundle lacks commit $2"

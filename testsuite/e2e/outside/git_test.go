@@ -87,6 +87,15 @@ func TestNewSandboxStartsFromWhatTheSessionPushed(t *testing.T) {
 	g.want("start\none\ntwo", "show", "fix:README")
 }
 
+func TestSandboxThatIsStillEmptyCanTakeAClone(t *testing.T) {
+	t.Parallel()
+	g := newForge(t, gitserver.Options{})
+	h := newCloud(t).harness(obey, g.allow)
+	rig.Result(t, h.Start(remotely(t.Name(), "nothing")), agent.Succeeded)
+	rig.Result(t, h.Start(g.request("e2b", "$ echo one >>README")), agent.Succeeded)
+	g.want("start\none", "show", "fix:README")
+}
+
 func TestNothingIsPushedWithoutLeave(t *testing.T) {
 	t.Parallel()
 	g := newForge(t, gitserver.Options{})

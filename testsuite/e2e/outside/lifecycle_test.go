@@ -62,7 +62,8 @@ func (l *lifecycle) live(moment string) {
 	for _, box := range l.Sandboxes() {
 		check(t, l.fleet.Temporal.GetWorkflow(t.Context(), ownerOf(box), "").Get(t.Context(), nil))
 	}
-	sweep(t, l.fleet)
+	_, err := l.fleet.Client.SweepSandboxes(t.Context(), false)
+	check(t, err)
 	if live := l.Live(); len(live) > 0 {
 		t.Errorf("left after the sweep: %+v", live)
 	}
