@@ -26,8 +26,8 @@ type app struct {
 	json                                   bool
 
 	// Set by load. The configuration's DataDir exists, and is absolute.
-	config worker.Config
-	log    *zap.Logger
+	config      worker.Config
+	log, sdkLog *zap.Logger
 
 	// understood is set once the command line has been parsed.
 	understood bool
@@ -127,6 +127,10 @@ func (a *app) load(command *cobra.Command, _ []string) (err error) {
 	}
 	if a.log, err = logs.New(a.stderr, logs.Options{Level: cmp.Or(a.logLevel, level), JSON: a.json}); err != nil {
 		return usageError{err}
+	}
+	// The SDK logs each failed activity as an error, which progress and results say better.
+	if a.sdkLog = a.log; a.logLevel == "" && command.Annotations[service] == "" {
+		a.sdkLog = zap.NewNop()
 	}
 	if command.Annotations[standalone] != "" || builtIn(command) {
 		return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/text"
 )
 
 const (
@@ -148,10 +149,13 @@ func (t *attendant) refresh(ctx context.Context) {
 	if run.status.State == agent.StateWaitingForHost {
 		warnings = append(slices.Clip(warnings), "the run waits for a worker on host "+run.status.Host+", which has its workspace")
 	}
+	for _, setback := range run.setbacks {
+		warnings = append(slices.Clip(warnings), "trying again after: "+setback)
+	}
 	for _, warning := range warnings {
 		if t.isNews(warning) {
 			t.progress.endLine()
-			t.notef("warning: %s\n", warning)
+			t.notef("warning: %s\n", text.Line(warning, 1000))
 		}
 	}
 }

@@ -54,6 +54,8 @@ func (a *app) reach(ctx context.Context, id string) (reachable, error) {
 // caretaker lets a worker run only the activities that neither ask a model nor act.
 type caretaker struct{ interceptor.InterceptorBase }
 
+const pausedMessage = "the run is paused until `reckon resume`"
+
 var caretakerDuties = []string{
 	string(wire.Preflight), string(wire.Inspect), string(wire.PingHost), string(wire.Decide), string(wire.Notify),
 	string(wire.Halt), string(wire.Finish), string(wire.Report), string(wire.TendSandbox),
@@ -73,6 +75,6 @@ func (c *caretakerActivity) ExecuteActivity(ctx context.Context, in *interceptor
 		return c.Next.ExecuteActivity(ctx, in)
 	}
 	// A stall uses up no tries. The workflow, and not Temporal, sends a stalled call again.
-	return nil, temporal.NewApplicationErrorWithOptions("the run is paused until `reckon resume`", wire.ErrorStalled,
+	return nil, temporal.NewApplicationErrorWithOptions(pausedMessage, wire.ErrorStalled,
 		temporal.ApplicationErrorOptions{NextRetryDelay: time.Second, NonRetryable: name == string(wire.CallTool)})
 }

@@ -11,6 +11,7 @@ import (
 	temporal "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/converter"
+	sdk "go.temporal.io/sdk/temporal"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -124,9 +125,9 @@ func (a *app) dial(ctx context.Context, options temporal.Options) (*connection, 
 		}
 	})
 	if options.DataConverter == nil {
-		options.DataConverter = converter.GetDefaultDataConverter()
+		options.DataConverter, options.FailureConverter = converter.GetDefaultDataConverter(), sdk.GetDefaultFailureConverter()
 	}
-	options.Logger = logs.Temporal(a.log)
+	options.Logger = logs.Temporal(a.sdkLog)
 	// gRPC would wait up to two minutes before it noticed that a server is back.
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second

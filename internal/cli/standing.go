@@ -6,6 +6,7 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
@@ -17,6 +18,8 @@ type standing struct {
 	open  bool
 	// status is as of the run's last change of state.
 	status agent.Status
+	// setbacks say why activities are being tried again.
+	setbacks []string
 }
 
 func (c *connection) standing(ctx context.Context, id string) (standing, error) {
@@ -31,6 +34,12 @@ func (c *connection) standing(ctx context.Context, id string) (standing, error) 
 		queue:  described.GetExecutionConfig().GetTaskQueue().GetName(),
 		open:   info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
 		status: agent.Status{RunID: id, State: agent.StateRunning, Pending: []agent.Pending{}, Refusals: []agent.Refusal{}},
+	}
+	for _, activity := range described.GetPendingActivities() {
+		failure, ok := errors.AsType[*temporal.ApplicationError](c.options.FailureConverter.FailureToError(activity.GetLastFailure()))
+		if ok && failure.Message() != pausedMessage && failure.Type() != "Interrupted" {
+			run.setbacks = append(run.setbacks, failure.Message())
+		}
 	}
 	return run, c.options.DataConverter.FromPayload(info.GetMemo().GetFields()[wire.MemoStatus], &run.status)
 }

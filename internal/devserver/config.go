@@ -62,7 +62,8 @@ func serverConfig(database *config.SQL, info instance.Info) *config.Config {
 		services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: port, BindOnIP: instance.Host}}
 	}
 	return &config.Config{
-		Global:   config.Global{Membership: config.Membership{BroadcastAddress: instance.Host}},
+		// The services get twice MaxJoinDuration to start. The default, 15 s, is short on a busy machine.
+		Global:   config.Global{Membership: config.Membership{BroadcastAddress: instance.Host, MaxJoinDuration: readyTimeout / 2}},
 		Services: services,
 		Persistence: config.Persistence{
 			DefaultStore:     "sqlite",

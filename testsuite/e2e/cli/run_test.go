@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -116,8 +117,19 @@ func TestJSONGivesResultStatusAndList(t *testing.T) {
 }
 
 func TestFailedRunExitsOneWithTheProvidersWords(t *testing.T) {
-	u := newUser(t, testsuite.Script(testsuite.Reply{Status: 401, Text: "that key was revoked"}))
-	mentions(t, u.do(1, "run", "hi", "--id", "revoked").Stderr(), "model_auth", "that key was revoked")
+	var revoked atomic.Bool
+	u := newUser(t, func(testsuite.ModelRequest) testsuite.Reply {
+		if revoked.Load() {
+			return testsuite.Reply{Status: 401, Text: "that key was revoked"}
+		}
+		return testsuite.Reply{Status: 503, Text: "overloaded"}
+	})
+	run := u.start("run", "hi", "--id", "revoked")
+	run.Await(t, "trying again after: .*overloaded")
+	revoked.Store(true)
+	if mentions(t, exits(t, run, 1).Stderr(), "model_auth", "that key was revoked"); strings.Contains(run.Stderr(), "ERROR") {
+		t.Errorf("logs are mixed with the progress:\n%s", run.Stderr())
+	}
 	u.do(1, "wait", "revoked")
 	mentions(t, u.do(1, "approve", "revoked").Stderr(), "not_pending")
 	mentions(t, u.do(1, "status", "never-was").Stderr(), `no run "never-was"`)
