@@ -60,7 +60,7 @@ func TestRandomKillsRepeatAndLoseNothing(t *testing.T) {
 }
 
 func TestRandomKillsRepeatEffectsWithoutTheClaim(t *testing.T) {
-	const enough = 15
+	const enough = 50 // for some kills to be all but sure to land in an effect
 	s := newStorm(t)
 	s.needCrashPoints()
 	s.Env = []string{"RECKON_MUTATION=claim"}
