@@ -149,3 +149,27 @@ func (tx *Tx) Unanswered(key string) []Question {
 	all := bodies[Question](tx, `SELECT body FROM questions WHERE run_key = $1 ORDER BY id`, key)
 	return slices.DeleteFunc(all, func(q Question) bool { return !q.Decided.IsZero() })
 }
+
+// OpenEffectsUnder returns the open effects of a session, and of the children of its runs.
+func (tx *Tx) OpenEffectsUnder(session string) []Effect {
+	open := tx.OpenEffects(session)
+	for _, below := range values[string](tx, `
+		SELECT DISTINCT child.session_id FROM runs parent
+		JOIN children ON children.parent_key = parent.run_key JOIN runs child ON child.run_key = children.run_key
+		WHERE parent.session_id = $1 ORDER BY 1`, session) {
+		open = append(open, tx.OpenEffectsUnder(below)...)
+	}
+	return open
+}
+
+// Heirs returns the ids of the live runs that may be parked on an effect of this run: those
+// that have its session, or the session of an ancestor that has ended.
+func (tx *Tx) Heirs(run Run) (ids []string) {
+	for above, found := run, true; found; above, found = tx.Run(above.Parent) {
+		session, _ := tx.Session(above.Session)
+		if holder, known := tx.Run(session.Owner); known && holder.Live() && (above.Key == run.Key || holder.Key != above.Key) {
+			ids = append(ids, holder.ID)
+		}
+	}
+	return ids
+}
