@@ -1,6 +1,7 @@
 package teams
 
 import (
+	"context"
 	"crypto/rand"
 	"testing"
 	"time"
@@ -44,7 +45,13 @@ func TestGrandchildsDecisionsAreMadeAtTheRoot(t *testing.T) {
 		"lead": {use("delegate", task("worker", "middle"))}, "middle": {use("delegate", task("worker", "leaf"))},
 		"leaf": {use("post", posting{"unclear"})},
 	})
-	rig.State(t, run, agent.StateNeedsApproval)
+	patient, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	for event, err := range run.Watch(patient, "") {
+		if check(t, err); event.Type == agent.EventPending {
+			break
+		}
+	}
 	world.holds(t)
 	approve(t, run)
 	pending := rig.State(t, run, agent.StateNeedsReconciliation).Pending[0]
@@ -84,7 +91,9 @@ func TestChildrenSurviveTheirParentsContinueAsNew(t *testing.T) {
 	var padding errgroup.Group
 	padding.SetLimit(8)
 	for range 2000 {
-		padding.Go(func() error { return h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalWake, wire.None{}) })
+		padding.Go(func() error {
+			return h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalWake, wire.None{})
+		})
 	}
 	check(t, padding.Wait())
 	close(long)
@@ -120,11 +129,11 @@ func TestResetParentFindsItsChildrenAgain(t *testing.T) {
 	run = h.Client.Get(run.ID())
 	rig.Eventually(t, "the parent has retraced its steps", func() bool { return rig.State(t, run, agent.StateNeedsApproval).Turn == 2 })
 	approve(t, run)
-	rig.Result(t, run, agent.Succeeded)
+	result := rig.Result(t, run, agent.Succeeded)
 	heard(t, h.Model, "lead", "ended early", "was parked")
 	world.holds(t, "once")
-	if n := len(h.Model.Requests()); n != 6 {
-		t.Errorf("the model was asked %d times, want 6", n)
+	if n := len(h.Model.Requests()) - result.Usage.UnknownCalls; n > 6 || result.Usage.ModelCalls != 6 {
+		t.Errorf("the model answered %d times, and the usage is %+v; want 6", n, result.Usage)
 	}
 }
 
@@ -186,4 +195,27 @@ func TestChildKeepsToItsRolesLimits(t *testing.T) {
 	r := lead("", agent.Role{Name: "brief", MaxTurns: new(1)}, agent.Role{Name: "hasty", Timeout: new(agent.Duration(time.Second))})
 	rig.Result(t, h.Start(r), agent.Succeeded)
 	heard(t, h.Model, "lead", "outcome: failed", "max_turns", "outcome: failed", "budget.timeout")
+}
+
+func TestParentWaitsForBudgetThatItsChildHolds(t *testing.T) {
+	t.Parallel()
+	finish := make(chan struct{})
+	h := rig.InProcess(t, cast{"lead": {use("delegate", background("greedy", "a")), use("child_result", child(0))}, "a": {held(say("frugal"), finish)}}.respond, worker.Options{})
+	r := lead("", agent.Role{Name: "greedy", MaxTurns: new(100)})
+	r.Budget.MaxTurns = new(10)
+	run := h.Start(r)
+	rig.Eventually(t, "the parent has been refused its third turn", func() bool {
+		history, turns := rig.History(t, h.Temporal, run.ID()), 0
+		for _, event := range history {
+			// Event ids count from 1.
+			if done := event.GetActivityTaskCompletedEventAttributes(); done != nil &&
+				history[done.GetScheduledEventId()-1].GetActivityTaskScheduledEventAttributes().GetActivityType().GetName() == string(wire.AskModel) {
+				turns++
+			}
+		}
+		return turns >= 3 || history[len(history)-1].GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED
+	})
+	close(finish)
+	rig.Result(t, run, agent.Succeeded)
+	heard(t, h.Model, "lead", "still working", "frugal")
 }
