@@ -108,11 +108,12 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) 
 	reason, fatal := errors.AsType[*agent.Error](err)
 	later, postponed := errors.AsType[*engine.Later](err)
 	switch {
+	case ctx.Err() != nil:
+		// Only the workflow knows whether a user canceled. A shutdown or a slow heartbeat must not
+		// look as if one had, nor like the failure of whatever it interrupted.
+		return again("Interrupted", 0, true)
 	case fatal:
 		return final(*reason)
-	case ctx.Err() != nil:
-		// Only the workflow knows whether a user canceled. A shutdown must not look as if one had.
-		return again("Interrupted", 0, true)
 	case errors.Is(err, store.ErrUnavailable):
 		return again(wire.ErrorStalled, time.Second, !dispatch)
 	case errors.Is(err, store.ErrEnded):

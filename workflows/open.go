@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"time"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
@@ -22,20 +23,49 @@ func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
 		r.RequestDigest = wire.RequestDigest(request)
 		// Preflight's answer replaces these. If it refuses, they let the status and a webhook say so.
 		r.Opened.Scope, r.Opened.Metadata, r.Opened.Webhook = request.Scope, request.Metadata, true
+		r.Opened.Deadline = request.Budget.Deadline
 	}
-	// A preflight that is under way takes the session whether or not anyone still waits for it.
-	firm, _ := workflow.NewDisconnectedContext(ctx)
-	opened, err := execute(firm, wire.Preflight, opening, steady("check the request"))
-	if err == nil && opened.Elsewhere != "" {
-		r.Opened.Host = opened.Elsewhere
-		opened, err = atHome(ctx, r, wire.Preflight, opening, steady("check the request"))
-	}
+	opened, err := r.preflight(ctx, opening)
 	if err != nil {
 		return err
 	}
 	r.Opened = opened
 	r.publish(ctx)
 	return ctx.Err()
+}
+
+// preflight goes to the host that has the workspace. While that is away the store knows nothing
+// of the run, so the run itself looks now and then whether the host has been retired.
+func (r *run) preflight(ctx workflow.Context, opening wire.Opening) (wire.Opened, error) {
+	// A preflight that is under way takes the session whether or not anyone still waits for it.
+	firm, _ := workflow.NewDisconnectedContext(ctx)
+	options := steady("check the request")
+	for patience := 15 * time.Second; ; patience = min(2*patience, time.Hour) {
+		opened, err := execute(firm, wire.Preflight, opening, options)
+		if err != nil || opened.Elsewhere == "" {
+			return opened, err
+		}
+		r.Opened.Host = opened.Elsewhere
+		opened, err = execute(firm, wire.Preflight, opening, onHost(ctx, r.Opened.Host, options))
+		if err == nil && opened.Elsewhere == "" || err != nil && !unstarted(err) {
+			return opened, err
+		}
+		if deadline := r.Opened.Deadline; !deadline.IsZero() {
+			if patience = min(patience, deadline.Sub(workflow.Now(ctx))); patience <= 0 {
+				return opened, agent.Errorf(agent.CodeBudgetExceeded, "the run reached budget.deadline while host %s was away", r.Opened.Host)
+			}
+		}
+		waiting, stop := workflow.WithCancel(ctx)
+		wakes := r.wakes
+		workflow.Go(waiting, func(ctx workflow.Context) {
+			_, _ = workflow.AwaitWithTimeout(ctx, patience, func() bool { return r.wakes != wakes })
+			stop()
+		})
+		r.awaitHost(waiting)
+		if stop(); ctx.Err() != nil {
+			return opened, ctx.Err()
+		}
+	}
 }
 
 // prepare settles what earlier runs left open, and then readies the workspace.

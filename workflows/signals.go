@@ -95,7 +95,8 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 	decided := decide(ctx, deciding)
 	if decided.Ack.Accepted && name == wire.SignalHostLost {
 		r.loseHost()
-	} else if decided.Ack.Accepted {
+	} else if decided.Ack.Accepted || decided.Ack.Code == agent.CodeNotPending {
+		// After a reset, the store can hold a decision that this execution has not heard of.
 		r.wakes++
 	}
 	return decided

@@ -29,7 +29,7 @@ func (r *run) admit(ctx context.Context) (inherited []string, err error) {
 				return err
 			}
 			inherited = nil
-			for _, e := range tx.OpenEffects(r.plan.Session) {
+			for _, e := range tx.OpenEffectsUnder(r.plan.Session) {
 				if id := e.Call.ID(e.RunKey); e.RunKey != r.key && !slices.Contains(inherited, id) {
 					inherited = append(inherited, id)
 				}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -106,6 +107,9 @@ func (c *call) load(ctx context.Context) error {
 func (c *call) result(ctx context.Context) (tools.Result, error) {
 	switch {
 	case c.stored.Result != nil:
+		if e, acted := c.closedEffect(c.id); acted && c.Call.Kind == wire.KindTool && !bytes.Equal(e.Arguments, mustJSON(c.arguments)) {
+			c.rewrite(e.Arguments) // a hook did, in a dispatch that was lost
+		}
 		return *c.stored.Result, nil
 	case c.GiveUp != "":
 		return c.refuse(ctx, errors.New(c.GiveUp))

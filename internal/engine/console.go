@@ -108,7 +108,7 @@ func (c Console) atRest(tx *store.Tx, session store.Session) error {
 			continue
 		}
 		checked[run.Session] = true
-		if open := tx.OpenEffects(run.Session); len(open) > 0 {
+		if open := tx.OpenEffectsUnder(run.Session); len(open) > 0 {
 			return agent.Errorf(agent.CodeEffectUnknown, "the outcome of %s in run %s is unknown; settle it first with `reckon reconcile`", open[0].Tool, open[0].RunID)
 		}
 		if jobs := tx.RunningJobs(run.Session); len(jobs) > 0 {

@@ -53,7 +53,7 @@ func endsSession(tx *store.Tx, run store.Run) bool {
 }
 
 func unsettled(tx *store.Tx, run store.Run) bool {
-	return run.Live() || len(tx.OpenEffects(run.Session)) > 0 || len(tx.RunningJobs(run.Session)) > 0
+	return run.Live() || len(tx.OpenEffectsUnder(run.Session)) > 0 || len(tx.RunningJobs(run.Session)) > 0
 }
 
 // spentRuns returns the runs that can be deleted, without their descendants.

@@ -17,7 +17,7 @@ func (c Console) ListSessions(ctx context.Context, after string) (wire.Page[agen
 			if owner, _ := tx.Run(session.Owner); session.Scope.Session != "" && owner.Parent == "" {
 				page.Items = append(page.Items, agent.Session{
 					Scope: session.Scope, Updated: session.Updated, Host: session.Host,
-					RunID: owner.ID, Live: owner.ID != "" && owner.Live(), OpenEffects: len(tx.OpenEffects(session.ID)),
+					RunID: owner.ID, Live: owner.ID != "" && owner.Live(), OpenEffects: len(tx.OpenEffectsUnder(session.ID)),
 				})
 			}
 		}

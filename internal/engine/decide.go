@@ -34,7 +34,10 @@ func (e *Engine) Decide(ctx context.Context, task Task, in wire.Deciding) (wire.
 		}[in.Signal](ctx)
 	}
 	if refusal, refused := errors.AsType[*agent.Error](err); refused {
-		return wire.Decided{ID: text.Line(d.out.ID, 200), Ack: agent.Ack{Code: refusal.Code, Reason: text.Clip(e.Redact(refusal.Reason), 1<<10)}}, nil
+		return wire.Decided{
+			ID: text.Line(d.out.ID, 200), Wake: d.out.Wake,
+			Ack: agent.Ack{Code: refusal.Code, Reason: text.Clip(e.Redact(refusal.Reason), 1<<10)},
+		}, nil
 	}
 	d.out.Ack.Accepted = d.out.Elsewhere == ""
 	return d.out, err
@@ -52,10 +55,8 @@ func (d *decision) address(ctx context.Context, e *Engine, task Task) error {
 		if !found {
 			return agent.Errorf(agent.CodeNotPending, "the store has no such run, so nothing of it is pending")
 		}
-		if d.Ref.Key == "" { // a closed run has no workflow to say what it left open
-			for _, open := range tx.OpenEffects(d.addressee.Session) {
-				d.Waiting = append(d.Waiting, open.ID)
-			}
+		if len(d.Waiting) == 0 { // the workflow has closed, or has yet to hear what the store knows
+			d.Waiting = undecided(tx, d.addressee)
 		}
 		return nil
 	})
@@ -63,6 +64,20 @@ func (d *decision) address(ctx context.Context, e *Engine, task Task) error {
 		d.run, err = e.resume(ctx, task, wire.Ref{Key: d.addressee.Key})
 	}
 	return err
+}
+
+func undecided(tx *store.Tx, run store.Run) (ids []string) {
+	for _, open := range tx.OpenEffectsUnder(run.Session) {
+		if open.State == store.InDoubt || !run.Live() {
+			ids = append(ids, open.ID)
+		}
+	}
+	if run.Live() {
+		for _, q := range tx.Unanswered(run.Key) {
+			ids = append(ids, q.Pending.ID)
+		}
+	}
+	return ids
 }
 
 // read decodes the payload, and fills in the id where only one thing waits.

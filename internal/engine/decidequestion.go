@@ -65,6 +65,7 @@ func (d *decision) settleQuestion(ctx context.Context, kind agent.PendingKind, d
 		case q.Token == d.task.Token:
 			return nil
 		case !q.Decided.IsZero():
+			d.out.Wake = []string{run.ID} // if it was reset, it may wait for what has been decided
 			return agent.Errorf(agent.CodeNotPending, "%s has been decided already", d.out.ID)
 		case expired(q.Pending):
 			return agent.Errorf(agent.CodeNotPending, "the time to approve %s is over", d.out.ID)

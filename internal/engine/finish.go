@@ -66,7 +66,7 @@ func (s *state) end(reason *agent.Error) {
 	if s.run.Touched || len(s.run.Reserved) > 0 || slices.ContainsFunc(s.RunEffects(s.run.Key), mayHaveApplied) {
 		result.SideEffects = agent.EffectsPossible
 	}
-	for _, open := range slices.Concat(s.OpenEffects(s.session.ID), s.openBelow(s.run.Key, true)) {
+	for _, open := range s.OpenEffectsUnder(s.session.ID) {
 		result.Unresolved = append(result.Unresolved, open.Pending())
 	}
 	s.run.Result = s.fit(policy.Judge(result))

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 
@@ -20,8 +21,7 @@ func (c *call) gate(ctx context.Context, tool entry, judged policy.Judgement) (p
 			asked = &policy.Judgement{Permit: policy.Ask, Reason: cmp.Or(out.Reason, "a hook asks for approval")}
 		}
 		if err = veto(out, failure); err == nil && out.UpdatedInput != nil {
-			c.arguments = out.UpdatedInput
-			c.context = append(c.context, "A hook changed the call's arguments to: "+string(c.arguments))
+			c.rewrite(out.UpdatedInput)
 			judged, err = c.judge(ctx, tool)
 		}
 		return err
@@ -63,4 +63,10 @@ func (c *call) review(ctx context.Context, result tools.Result) (tools.Result, e
 	}
 	result.Text, c.stored.Reviewed = strings.Join(append([]string{result.Text}, c.context...), "\n\n"), true
 	return c.answer(ctx, result, true)
+}
+
+// rewrite replaces the call's arguments, and sees to it that the model is told.
+func (c *call) rewrite(arguments json.RawMessage) {
+	c.arguments = arguments
+	c.context = append(c.context, "A hook changed the call's arguments to: "+string(arguments))
 }
