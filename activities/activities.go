@@ -39,6 +39,7 @@ func Register(to worker.ActivityRegistry, e *engine.Engine) {
 	add(to, e, wire.Halt, e.Halt)
 	add(to, e, wire.Finish, e.Finish)
 	add(to, e, wire.Report, e.Report)
+	add(to, e, wire.EndedChildren, e.EndedChildren)
 	add(to, e, wire.TendSandbox, e.TendSandbox)
 	registerConsole(to, e)
 }

@@ -73,10 +73,24 @@ func (r *run) childrenDone() bool {
 	return !slices.ContainsFunc(r.Children, func(c wire.ChildNews) bool { return !c.Done })
 }
 
+// awaitChild looks at the store ever more rarely. A child's signal is lost if the child was
+// terminated, or if it went to an execution that a reset has replaced.
 func (r *run) awaitChild(ctx workflow.Context, done func() bool) error {
 	r.awaiting++
 	defer func() { r.awaiting-- }()
-	return workflow.Await(ctx, done)
+	for patience := time.Minute; !done(); patience = min(2*patience, 6*time.Hour) {
+		if heard, err := workflow.AwaitWithTimeout(ctx, patience, done); heard || err != nil {
+			return err
+		}
+		ended, err := execute(ctx, wire.EndedChildren, r.Opened.Ref, steady("look for children that have ended"))
+		if err != nil {
+			return err
+		}
+		for _, id := range ended {
+			r.hear(ctx, wire.ChildNews{ID: id, Done: true})
+		}
+	}
+	return nil
 }
 
 // awaitChildren holds an answer back until the children have ended, or a message arrives.

@@ -66,23 +66,29 @@ func (e *Engine) reportOrphan(ctx context.Context, record store.Run, result agen
 	return err
 }
 
+// EndedChildren returns the ids of the children that have been settled with a run.
+func (e *Engine) EndedChildren(ctx context.Context, _ Task, ref wire.Ref) ([]string, error) {
+	if err := e.serves(ref.Store); err != nil {
+		return nil, err
+	}
+	return store.Get(ctx, e.Store, func(tx *store.Tx) (ids []string) {
+		for _, child := range tx.Children(ref.Key) {
+			if child.Result != nil {
+				ids = append(ids, child.ID)
+			}
+		}
+		return ids
+	})
+}
+
 // openInChildren returns the effects that ended children have left open.
-func (s *state) openInChildren() []store.Effect {
+func (s *state) openInChildren() (open []store.Effect) {
 	if !s.run.Touched {
 		return nil
 	}
-	return s.openBelow(s.run.Key, false)
-}
-
-func (s *state) openBelow(key string, liveToo bool) (open []store.Effect) {
-	for _, child := range s.Children(key) {
-		if record, began := s.Run(child.Key); began && (liveToo || child.Result != nil) {
-			for _, e := range s.OpenEffects(record.Session) {
-				if e.RunKey == child.Key {
-					open = append(open, e)
-				}
-			}
-			open = append(open, s.openBelow(child.Key, true)...)
+	for _, child := range s.Children(s.run.Key) {
+		if record, began := s.Run(child.Key); began && child.Result != nil {
+			open = append(open, s.OpenEffectsUnder(record.Session)...)
 		}
 	}
 	return open

@@ -5,6 +5,9 @@ import "github.com/reckon/reckon/agent"
 // Report stores a child's result with its parent.
 const Report Op[Reporting, None] = "Report"
 
+// EndedChildren returns the ids of the children whose results a run has been given.
+const EndedChildren Op[Ref, []string] = "EndedChildren"
+
 // SignalChild carries a [ChildNews] to a parent.
 const SignalChild = "reckon.child"
 
