@@ -44,7 +44,7 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt)
 			return
 		}
 		result = j.Clean(result)
-		done <- j.deliver(ctx, held, receipt{e.ID, e.Attempt, &result})
+		done <- j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt, Result: &result})
 	}()
 
 	poll := time.NewTicker(stopPoll)

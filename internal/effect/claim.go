@@ -53,13 +53,14 @@ func (j *Journal) claim(ctx context.Context, a Attempt) (e store.Effect, err err
 		again := a.Class == agent.ClassIdempotent && e.State == store.Claimed && e.Attempt == a.Number
 		fenced := a.Number <= tx.Call(a.Call.ID(run.Key)).Fenced
 		taken := known && !again && (e.State != store.Void || a.Number <= e.Attempt)
-		if fenced || taken {
+		if fenced || taken || tx.Err() != nil {
+			e = store.Effect{} // it is not this attempt's to void
 			return ErrLost
 		}
 		now := time.Now()
 		e = store.Effect{
 			ID: a.ID, RunKey: run.Key, RunID: run.ID, Session: run.Session, Call: a.Call, Tool: a.Tool,
-			Arguments: a.Arguments, Intent: a.Action.Intent, State: e.State, History: e.History,
+			Arguments: a.Arguments, Intent: a.Action.Intent, State: e.State, History: e.History, Partial: e.Partial,
 			Attempt: a.Number, Host: j.Host, Started: now, Deadline: now.Add(a.Action.Timeout), Repeated: again,
 		}
 		e.Move(store.Claimed, "")

@@ -44,9 +44,9 @@ type evidence struct {
 func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 	switch {
 	case v.Proof == agent.ProofApplied:
-		return &receipt{e.ID, e.Attempt, &v.Result}, ""
+		return &receipt{ID: e.ID, Attempt: e.Attempt, Result: &v.Result, found: &v.Finding}, ""
 	case v.Proof == agent.ProofNotApplied && v.dead:
-		return &receipt{ID: e.ID, Attempt: e.Attempt}, ""
+		return &receipt{ID: e.ID, Attempt: e.Attempt, found: &v.Finding}, ""
 	case v.alive || v.Running:
 		doubt = "it is still under way and has not reported"
 	case !v.dead && e.Host != "":

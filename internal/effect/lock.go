@@ -25,6 +25,8 @@ type receipt struct {
 	Attempt int    `json:"attempt"`
 	// Result is nil if the action was never begun.
 	Result *tools.Result `json:"result,omitempty"`
+	// found is set if the word is an inspection's, and not the actor's own.
+	found *tools.Finding
 }
 
 var errHeld = errors.New("the lock is held")

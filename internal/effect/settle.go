@@ -14,9 +14,9 @@ import (
 )
 
 // update changes an effect with its session locked. If that closes an effect that was in
-// doubt, it wakes the run that has the session.
+// doubt, it wakes the runs that may be parked on it.
 func (j *Journal) update(ctx context.Context, id string, change func(*store.Tx, *store.Effect, store.Run)) error {
-	var parked store.Run
+	var parked []store.Run
 	err := j.Store.Write(ctx, func(tx *store.Tx) error {
 		e, known := tx.Effect(id)
 		if !known {
@@ -28,18 +28,21 @@ func (j *Journal) update(ctx context.Context, id string, change func(*store.Tx, 
 		change(tx, &e, run)
 		tx.PutEffect(e)
 		if doubted && !e.Open() {
-			session, _ := tx.Session(e.Session)
-			if parked, _ = tx.Run(session.Owner); parked.ID != "" {
-				j.noteWake(parked)
+			parked = tx.Heirs(run)
+			for _, heir := range parked {
+				j.noteWake(heir)
 			}
 		}
 		return nil
 	})
-	if err == nil && parked.ID != "" && parked.Live() {
-		crashpoint.At("before-wake")
-		j.Wake(ctx, parked.ID)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, heir := range parked {
+		crashpoint.At("before-wake")
+		j.Wake(ctx, heir.ID)
+	}
+	return nil
 }
 
 // deliver spools a receipt, stores it and releases the lock.
@@ -59,6 +62,9 @@ func (j *Journal) settle(ctx context.Context, r receipt, source string) error {
 		if e.Attempt != r.Attempt || e.Receipt != nil || e.State == store.Void && r.Result == nil {
 			return
 		}
+		if e.Repeated && r.found == nil && (r.Result == nil || r.Result.Failed) {
+			return // an earlier try's failure says nothing of the one that took over from it
+		}
 		result := *cmp.Or(r.Result, &tools.Result{Text: "It did not take effect.", Failed: true, Harmless: true})
 		switch {
 		case e.State == store.Decided:
@@ -66,6 +72,7 @@ func (j *Journal) settle(ctx context.Context, r receipt, source string) error {
 			secondGuess(tx, e, run)
 		case r.Result == nil:
 			e.Move(store.Void, source)
+			e.Partial = e.Partial || r.found != nil && r.found.Partial
 			if toldUnknown(*e, run) { // so no next attempt is coming to give the call a result
 				publish(tx, *e, run, result)
 			}
@@ -95,7 +102,7 @@ func secondGuess(tx *store.Tx, e *store.Effect, run store.Run) {
 	e.Move(store.Decided, news)
 	tx.Observe(run, *e.Receipt)
 	tx.Emit(run, agent.EventDecided, agent.EventData{ID: e.ID, Failed: true, Text: news})
-	tellSession(tx, e.Session, news)
+	tell(tx, run, news)
 }
 
 // publish makes an effect's result known to the model: as its call's result, and in a message
@@ -105,15 +112,19 @@ func publish(tx *store.Tx, e store.Effect, run store.Run, result tools.Result) {
 		return
 	}
 	if toldUnknown(e, run) {
-		tellSession(tx, e.Session, fmt.Sprintf("The outcome of the earlier call %s is now known:\n%s", e.Call.Summary, result.Text))
+		tell(tx, run, fmt.Sprintf("The outcome of the earlier call %s is now known:\n%s", e.Call.Summary, result.Text))
 	}
 	tx.Answer(run, e.Call, result)
 }
 
-func tellSession(tx *store.Tx, id, news string) {
-	if session, kept := tx.Session(id); kept {
+// tell leaves news for the next turn in a run's session and, if the run is a child, in its root's.
+func tell(tx *store.Tx, run store.Run, news string) {
+	if session, kept := tx.Session(run.Session); kept {
 		session.Unheard = append(session.Unheard, news)
 		tx.PutSession(session)
+	}
+	if root, child := tx.LockRun(run.Root); child {
+		tell(tx, root, "Child "+run.ID+": "+news)
 	}
 }
 

@@ -28,7 +28,7 @@ func (d *decision) reconcile(ctx context.Context) error {
 			return nil // an earlier try of this activity committed it
 		case !e.Open():
 			run, _ := tx.Run(e.RunKey)
-			d.out.Wake = tx.Heirs(run) // one that was reset may wait for what has been decided
+			d.out.Wake = runIDs(tx.Heirs(run)) // one that was reset may wait for what has been decided
 			return agent.Errorf(agent.CodeNotPending, "the outcome of %s has been settled already", r.ID)
 		}
 		if refusal := policy.MayReconcile(e.Pending(), r); refusal != nil {
@@ -51,7 +51,7 @@ func (d *decision) reconcile(ctx context.Context) error {
 		}
 		session, _ := tx.Session(e.Session)
 		holder, _ := tx.Run(session.Owner)
-		if d.out.Wake = append(tx.Heirs(run), holder.ID); e.Call.Kind == wire.KindSandbox {
+		if d.out.Wake = runIDs(tx.Heirs(run)); e.Call.Kind == wire.KindSandbox {
 			d.out.Wake = append(d.out.Wake, wire.Tending{Session: e.Session, Store: d.Store.ID}.OwnerID())
 		}
 		if e.Open() {
@@ -83,4 +83,12 @@ func (d *decision) vet(ctx context.Context, e store.Effect, r agent.Reconciliati
 		return d.verifyAdoption(ctx, e, r.SandboxID)
 	}
 	return nil
+}
+
+func runIDs(runs []store.Run) []string {
+	ids := make([]string, len(runs))
+	for i, run := range runs {
+		ids[i] = run.ID
+	}
+	return ids
 }

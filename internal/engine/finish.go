@@ -54,6 +54,14 @@ func (e *Engine) Finish(ctx context.Context, task Task, in wire.Ending) (result 
 
 // end answers the open calls, fences the run and reads its result from the journal.
 func (s *state) end(reason *agent.Error) {
+	effects := s.RunEffects(s.run.Key)
+	for i := range effects {
+		if e := &effects[i]; e.State == store.Void && e.Partial {
+			e.Doubt = "it was cut short half way, and the run ended before it could be completed"
+			e.Move(store.InDoubt, e.Doubt)
+			s.PutEffect(*e)
+		}
+	}
 	s.closeStep()
 	s.chargeLostCall()
 	s.doubtJobs()
@@ -63,7 +71,7 @@ func (s *state) end(reason *agent.Error) {
 	result := s.run.Result
 	result.RunID, result.Error, result.Usage, result.Changed = s.run.ID, reason, s.run.Usage, s.Changes(s.run.Key)
 	result.SideEffects, result.Unresolved = agent.EffectsNone, nil
-	if s.run.Touched || len(s.run.Reserved) > 0 || slices.ContainsFunc(s.RunEffects(s.run.Key), mayHaveApplied) {
+	if s.run.Touched || len(s.run.Reserved) > 0 || slices.ContainsFunc(effects, mayHaveApplied) {
 		result.SideEffects = agent.EffectsPossible
 	}
 	for _, open := range s.OpenEffectsUnder(s.session.ID) {

@@ -55,7 +55,7 @@ func (r *run) childMerge() entry {
 				found.Result, err = r.merged(ctx, m)
 			case progress == snapshot.Partial && !resumable:
 			default:
-				found.Proof = agent.ProofNotApplied
+				found.Proof, found.Partial = agent.ProofNotApplied, progress == snapshot.Partial
 			}
 			return found, err
 		},

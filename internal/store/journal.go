@@ -48,6 +48,8 @@ type Effect struct {
 	Deadline time.Time   `json:"deadline"`
 	// Repeated is set once an idempotent effect has been tried again after an unclear try.
 	Repeated bool `json:"repeated,omitempty"`
+	// Partial is set once an attempt has been found half done.
+	Partial bool `json:"partial,omitempty"`
 	// Doubt says why the outcome is unknown.
 	Doubt      string   `json:"doubt,omitempty"`
 	LastOutput string   `json:"last_output,omitempty"`
@@ -162,14 +164,14 @@ func (tx *Tx) OpenEffectsUnder(session string) []Effect {
 	return open
 }
 
-// Heirs returns the ids of the live runs that may be parked on an effect of this run: those
+// Heirs returns the live runs that may be parked on an effect of this run: those
 // that have its session, or the session of an ancestor that has ended.
-func (tx *Tx) Heirs(run Run) (ids []string) {
+func (tx *Tx) Heirs(run Run) (heirs []Run) {
 	for above, found := run, true; found; above, found = tx.Run(above.Parent) {
 		session, _ := tx.Session(above.Session)
 		if holder, known := tx.Run(session.Owner); known && holder.Live() && (above.Key == run.Key || holder.Key != above.Key) {
-			ids = append(ids, holder.ID)
+			heirs = append(heirs, holder)
 		}
 	}
-	return ids
+	return heirs
 }

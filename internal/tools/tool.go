@@ -119,6 +119,9 @@ type Reply struct {
 // Finding is what a probe found.
 type Finding struct {
 	Proof agent.Proof
+	// Partial, with [agent.ProofNotApplied], means that a part is done, which the next attempt
+	// completes. Without one the outcome is unknown.
+	Partial bool
 	// Running means that the work is provably still under way, so that it is worth waiting.
 	Running bool
 	// Result is the call's true result, with [agent.ProofApplied].

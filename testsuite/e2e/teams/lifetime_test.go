@@ -3,11 +3,13 @@ package teams
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"testing"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	temporalclient "go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
@@ -77,6 +79,49 @@ func TestChildsUnknownOutcomeOutlivesACancel(t *testing.T) {
 	if open := rig.Result(t, run, agent.Canceled).Unresolved; len(open) != 1 || open[0].ID != pending.ID {
 		t.Errorf("the root leaves %+v unresolved, want %s", open, pending.ID)
 	}
+}
+
+func TestNextRunParksOnAnEarlierRunsChildsUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	world := new(ledger)
+	team := cast{"lead": {use("delegate", task("worker", "a")), say("understood")}, "a": {use("post", posting{"unclear"})}}
+	h := rig.InProcess(t, team.respond, worker.Options{Tools: []agent.Tool{world.tool()}})
+	request := lead("")
+	request.Scope.Session = "shared"
+	first := h.Start(request)
+	pending := rig.State(t, first, agent.StateNeedsReconciliation).Pending[0]
+	check(t, first.Cancel(t.Context()))
+	rig.Result(t, first, agent.Canceled)
+
+	next := h.Start(request)
+	if inherited := rig.State(t, next, agent.StateNeedsReconciliation).Pending[0]; inherited.ID != pending.ID {
+		t.Fatalf("the next run waits on %s, want %s", inherited.ID, pending.ID)
+	}
+	check(t, first.Reconcile(t.Context(), agent.Reconciliation{
+		ID: pending.ID, Digest: pending.Digest, Verdict: agent.VerdictApplied, Evidence: "the ledger has it", EffectsStopped: true,
+	}))
+	rig.Result(t, next, agent.Succeeded)
+	heard(t, h.Model, "lead", "confirmed that it took effect")
+	world.holds(t, "unclear")
+}
+
+func TestRunResetToItsWaitFindsTheDecision(t *testing.T) {
+	t.Parallel()
+	h, run, world := guarded(t, cast{"lead": {use("post", posting{"once"}), say("posted")}})
+	pending := rig.State(t, run, agent.StateNeedsApproval).Pending[0]
+	approval := agent.Approval{ID: pending.ID, Approved: true}
+	check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalApprove, approval))
+	rig.Result(t, run, agent.Succeeded)
+	history := rig.History(t, h.Temporal, run.ID())
+	signaled := slices.IndexFunc(history, func(e *historypb.HistoryEvent) bool { return e.GetWorkflowExecutionSignaledEventAttributes() != nil })
+	task := slices.IndexFunc(history[signaled:], func(e *historypb.HistoryEvent) bool { return e.GetWorkflowTaskCompletedEventAttributes() != nil })
+	_, err := h.Temporal.ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
+		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.ID()},
+		WorkflowTaskFinishEventId: history[signaled+task].GetEventId(), RequestId: rand.Text(),
+	})
+	check(t, err)
+	rig.Result(t, run, agent.Succeeded)
+	world.holds(t, "once")
 }
 
 func TestChildrenSurviveTheirParentsContinueAsNew(t *testing.T) {
