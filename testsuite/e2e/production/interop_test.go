@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -97,8 +98,9 @@ func persistent(replies ...testsuite.Reply) func(testsuite.ModelRequest) testsui
 
 func TestInteropTwoHundredRunsOutliveEveryKindOfCrash(t *testing.T) {
 	ledger := newLedger(t)
+	hold := ledger + ".hold"
 	db, temporal := startPostgres(t), startTemporal(t)
-	script := persistent(testsuite.Use("post", posting{Ledger: ledger, Millis: 300}),
+	script := persistent(testsuite.Use("post", posting{Ledger: ledger, Hold: hold}),
 		testsuite.Use("run_command", `{"command": "echo ran >> tally; sleep 0.3"}`), done)
 	c := &cluster{rig.NewFleet(t, &temporal.Server, script), t, map[string]string{}}
 	c.Config.Store = db.url
@@ -126,10 +128,17 @@ func TestInteropTwoHundredRunsOutliveEveryKindOfCrash(t *testing.T) {
 			})
 			runs, wave, rootOf[run.ID()] = append(runs, run), append(wave, run.ID()), root
 		}
-		rig.Eventually(t, "the wave is half way", func() bool {
-			return len(slices.DeleteFunc(lines(t, ledger), func(id string) bool { return !slices.Contains(wave, id) })) >= 15
-		})
+		// The crash finds some runs past their post, and others held inside it.
+		posted := func(n int) func() bool {
+			return func() bool {
+				return len(slices.DeleteFunc(lines(t, ledger), func(id string) bool { return !slices.Contains(wave, id) })) >= n
+			}
+		}
+		rig.Eventually(t, "the wave has begun", posted(5))
+		rig.WriteFile(t, hold, "")
+		rig.Eventually(t, "the wave has posted", posted(22))
 		crash()
+		check(t, os.Remove(hold))
 		t.Logf("crashed with %d of %d runs posted", len(lines(t, ledger)), len(runs))
 	}
 
@@ -168,7 +177,7 @@ func TestInteropTwoHundredRunsOutliveEveryKindOfCrash(t *testing.T) {
 	}
 	recovered := count(t, store, `SELECT count(*) FROM effects WHERE body LIKE '%"why":"inspection%' OR body LIKE '%"why":"spooled%'`)
 	t.Logf("%d runs: %d effects were settled from evidence, and %d by the operator", len(runs), recovered, reconciled)
-	if recovered+reconciled == 0 {
-		t.Error("no crash interrupted an effect")
+	if recovered == 0 || reconciled == 0 {
+		t.Error("the crashes must interrupt effects with and without evidence")
 	}
 }

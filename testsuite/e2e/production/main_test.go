@@ -30,7 +30,6 @@ type posting struct {
 	Ledger string `json:"ledger"`
 	// Hold names a file. The call does not return while it exists.
 	Hold    string `json:"hold,omitempty"`
-	Millis  int    `json:"millis,omitempty"`
 	Unclear bool   `json:"unclear,omitempty"`
 }
 
@@ -44,7 +43,6 @@ var post = agent.NewTool("post", "Post to a ledger.", func(ctx context.Context, 
 	if _, err := file.WriteString(call.RunID + "\n"); err != nil {
 		return "", err
 	}
-	time.Sleep(time.Duration(in.Millis) * time.Millisecond)
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if _, err := os.Stat(in.Hold); err != nil {
 			break

@@ -32,13 +32,12 @@ import (
 
 var release = flag.String("record", "", "record histories and a data directory under this release's `name`")
 
-// recording returns an empty directory for the release's files, under a testdata directory.
+// recording returns the directory for the release's files, under a testdata directory.
 func recording(t *testing.T, testdata string) string {
 	if *release == "" {
 		t.Skip("only with -record")
 	}
 	dir := filepath.Join(rig.Repository(), testdata, *release)
-	check(t, os.RemoveAll(dir))
 	check(t, os.MkdirAll(dir, 0o755))
 	return dir
 }
@@ -150,6 +149,10 @@ func TestRecordHistories(t *testing.T) {
 				f.attend(t, h, run)
 			}
 			rig.Result(t, run, f.outcome)
+			earlier, _ := filepath.Glob(filepath.Join(dir, name+"-*"))
+			for _, path := range earlier {
+				check(t, os.Remove(path))
+			}
 			for i, history := range histories(t, h) {
 				save(t, filepath.Join(dir, fmt.Sprintf("%s-%d.json.gz", name, i+1)), anonymous(t, history))
 			}
