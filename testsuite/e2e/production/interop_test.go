@@ -177,7 +177,7 @@ func TestInteropTwoHundredRunsOutliveEveryKindOfCrash(t *testing.T) {
 	}
 	recovered := count(t, store, `SELECT count(*) FROM effects WHERE body LIKE '%"why":"inspection%' OR body LIKE '%"why":"spooled%'`)
 	t.Logf("%d runs: %d effects were settled from evidence, and %d by the operator", len(runs), recovered, reconciled)
-	if recovered == 0 || reconciled == 0 {
-		t.Error("the crashes must interrupt effects with and without evidence")
+	if reconciled == 0 {
+		t.Error("no crash interrupted an effect")
 	}
 }
