@@ -103,8 +103,10 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) 
 		reason.Reason = text.Ends(e.Redact(reason.Reason), 4<<10)
 		return temporal.NewNonRetryableApplicationError(reason.Error(), wire.ErrorFailed, nil, reason)
 	}
-	again := func(kind string, pause time.Duration, byTemporal bool) error {
-		return temporal.NewApplicationErrorWithOptions(message, kind, temporal.ApplicationErrorOptions{NextRetryDelay: pause, NonRetryable: !byTemporal})
+	again := func(kind string, pause time.Duration, byTemporal bool, details ...any) error {
+		return temporal.NewApplicationErrorWithOptions(message, kind, temporal.ApplicationErrorOptions{
+			NextRetryDelay: pause, NonRetryable: !byTemporal, Details: details,
+		})
 	}
 	reason, fatal := errors.AsType[*agent.Error](err)
 	later, postponed := errors.AsType[*engine.Later](err)
@@ -119,11 +121,16 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) 
 		return again(wire.ErrorStalled, time.Second, !dispatch)
 	case errors.Is(err, store.ErrEnded):
 		return final(agent.Error{Code: agent.CodeTerminated, Reason: "the run has been ended in the store"})
-	case errors.Is(err, engine.ErrHandBack) && (dispatch || activity.GetInfo(ctx).Attempt < handBackTries):
-		activity.GetLogger(ctx).Warn("handing a task back", "reason", message)
-		return again(wire.ErrorHandedBack, time.Second, !dispatch)
 	case errors.Is(err, engine.ErrHandBack):
-		return final(agent.Error{Code: agent.CodeStoreMismatch, Reason: message})
+		unserved := agent.Error{Code: agent.CodeToolUnavailable, Reason: message}
+		if errors.Is(err, engine.ErrOtherStore) {
+			unserved.Code = agent.CodeStoreMismatch
+		}
+		if !dispatch && activity.GetInfo(ctx).Attempt >= handBackTries {
+			return final(unserved)
+		}
+		activity.GetLogger(ctx).Warn("handing a task back", "reason", message)
+		return again(wire.ErrorHandedBack, time.Second, !dispatch, unserved)
 	case postponed:
 		return again("Retry", later.Pause, true)
 	}

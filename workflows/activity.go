@@ -60,11 +60,20 @@ func errorType(err error) string {
 	return ""
 }
 
-// fatal returns the reason to end the run that err carries, or nil.
+// fatal returns the reason to end the run that err is or carries, or nil.
 func fatal(err error) *agent.Error {
+	if errorType(err) == wire.ErrorFailed {
+		return carriedBy(err)
+	}
 	reason, _ := errors.AsType[*agent.Error](err)
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == wire.ErrorFailed {
-		_ = failure.Details(&reason)
+	return reason
+}
+
+// carriedBy returns the reason in the details of an activity's error.
+func carriedBy(err error) *agent.Error {
+	reason := agent.Errorf(agent.CodeInternal, "%v", err)
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		_ = failure.Details(reason)
 	}
 	return reason
 }

@@ -30,7 +30,7 @@ func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 			handedBack += time.Second
 			err = workflow.Sleep(ctx, time.Second)
 		case errorType(err) == wire.ErrorHandedBack:
-			return agent.Errorf(agent.CodeToolUnavailable, "no worker would take %s: %v", call.Tool, err)
+			return carriedBy(err)
 		case err != nil || outcome.Lost:
 			lost := err
 			if d.Attempt, err = r.settle(ctx, call.ID(d.Ref.Key), d.Attempt); err != nil {

@@ -32,6 +32,9 @@ import (
 // ErrHandBack means that this worker cannot serve a task that another might. It did nothing.
 var ErrHandBack = errors.New("this worker cannot serve the run")
 
+// ErrOtherStore is the [ErrHandBack] of a worker whose store is not the run's.
+var ErrOtherStore = fmt.Errorf("%w", ErrHandBack)
+
 // Options are what an engine is made from. Config has its defaults filled in.
 type Options struct {
 	Config      Config

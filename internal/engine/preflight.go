@@ -35,7 +35,7 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 	}
 	r := &run{e, task, in.Key, p}
 	if p == nil && in.Delegated {
-		return wire.Opened{}, fmt.Errorf("%w: its store has no such child", ErrHandBack)
+		return wire.Opened{}, fmt.Errorf("%w: its store has no such child", ErrOtherStore)
 	}
 	if p == nil {
 		request, err := e.applyPreset(in.Request)

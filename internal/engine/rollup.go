@@ -21,7 +21,7 @@ func (e *Engine) Report(ctx context.Context, _ Task, in wire.Reporting) (wire.No
 	return wire.None{}, e.Store.Write(ctx, func(tx *store.Tx) error {
 		child, known := tx.Child(in.Ref.Key)
 		if !known {
-			return fmt.Errorf("%w: its store has no such child", ErrHandBack)
+			return fmt.Errorf("%w: its store has no such child", ErrOtherStore)
 		}
 		parent, _ := tx.LockRun(child.Parent)
 		if child, _ = tx.Child(in.Ref.Key); child.Result != nil {

@@ -108,7 +108,7 @@ func (e *Engine) about(ctx context.Context, key string) (*run, error) {
 
 func (e *Engine) serves(storeID string) error {
 	if storeID != "" && storeID != e.Store.ID {
-		return fmt.Errorf("%w: the run is in store %s, and the worker on host %s uses store %s", ErrHandBack, storeID, e.Host, e.Store.ID)
+		return fmt.Errorf("%w: the run is in store %s, and the worker on host %s uses store %s", ErrOtherStore, storeID, e.Host, e.Store.ID)
 	}
 	return nil
 }
