@@ -112,9 +112,9 @@ var writeCases = map[string]func(*session){
 			s.Errorf("the note is %q", note)
 		}
 		s.sh("rm " + staging)
-	// An attempt that was proven not to have happened may be barred, so this is another.
-	p, err = s.prepare("write_file", `{"path": "d/f", "content": "new"}`)
-	s.must(err)
+		// An attempt that was proven not to have happened may be barred, so this is another.
+		p, err = s.prepare("write_file", `{"path": "d/f", "content": "new"}`)
+		s.must(err)
 
 		result, err := p.Do(s.Context())
 		s.must(err)

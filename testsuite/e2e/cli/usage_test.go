@@ -34,7 +34,7 @@ func TestBadUsageExitsTwoAndNamesTheCauseBeforeAnyServerStarts(t *testing.T) {
 		{u, []string{"run", "-f", "/dev/zero"}, "1 MiB"},
 		{u, []string{"list", "--config", "big.json"}, "1 MiB"},
 		{u, []string{"list", "--state", "asleep"}, "needs_approval"},
-		{u.configure("commands: {netwrok: true}"), []string{"list"}, "commands.netwrok"},
+		{u.configure("commands: {networks: true}"), []string{"list"}, "commands.networks"},
 		{u.with("RECKON_MODEL="), []string{"run", "hi"}, "the endpoint has: scripted"},
 		{u.configure("models: {default: {model: m, api_key_env: ABSENT_KEY}}"), []string{"run", "hi"}, "ABSENT_KEY"},
 	} {

@@ -98,7 +98,7 @@ func TestPrefixIsByteIdenticalBetweenCompactions(t *testing.T) {
 		before := last
 		last.Tools, last.Messages = nil, nil
 		must(t, json.Unmarshal(r.Body, &last))
-		if before.Tools != nil && !(bytes.Equal(last.Tools, before.Tools) && bytes.HasPrefix(last.Messages, bytes.TrimSuffix(before.Messages, []byte("]")))) {
+		if before.Tools != nil && (!bytes.Equal(last.Tools, before.Tools) || !bytes.HasPrefix(last.Messages, bytes.TrimSuffix(before.Messages, []byte("]")))) {
 			changes++
 		}
 	}
