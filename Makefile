@@ -21,7 +21,7 @@ build:
 test:
 	go build ./...
 	go test $(RACE) -tags slim $(UNIT)
-	go test -tags crashpoints -parallel 8 -timeout 20m $(E2E)
+	go test -short -tags crashpoints -parallel 8 -timeout 20m $(E2E)
 
 # Needs npm, Python, PostgreSQL's server, and either the Temporal CLI or micromamba.
 test-interop: export RECKON_TEST_NODE_MODULES = $(TOOLS)/node_modules
@@ -37,7 +37,7 @@ test-live:
 	go test -count 1 -tags live,slim -timeout 30m -v -run Live $(call having,^//go:build.*live)
 
 chaos:
-	go test -count 1 -tags chaos,crashpoints -parallel 8 -timeout 60m $(E2E)
+	go test -count 1 -p 1 -tags chaos,crashpoints -parallel 8 -timeout 60m $(E2E)
 
 bench:
 	go test -p 1 -tags slim,crashpoints -timeout 60m -run '^$$' -bench . -benchtime 1x $(call having,^func Benchmark)

@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -55,7 +54,7 @@ func (r *run) finish(ctx workflow.Context, cause error) (agent.Result, error) {
 	result := r.record(ctx, reason)
 	r.result, r.Usage = &result, result.Usage
 	r.reportToParent(ctx, result)
-	r.notify(ctx, cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID)+".done", agent.EventDone, agent.EventData{Result: &result})
+	r.notify(ctx, workflow.GetInfo(ctx).WorkflowExecution.RunID+".done", agent.EventDone, agent.EventData{Result: &result})
 	_ = r.awaitQuiet(ctx)
 	r.publish(ctx)
 	return result, policy.Failure(result)

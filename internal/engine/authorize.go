@@ -68,11 +68,15 @@ func (c *call) clearChore(ctx context.Context) (tool entry, approver string, err
 	if c.Call.Kind != wire.KindFollow {
 		c.arguments = c.choreArguments()
 	}
-	if c.Call.Kind != wire.KindSetup && c.Call.Kind != wire.KindCheck {
+	like, ruled := map[wire.Kind]string{wire.KindSetup: "run_command", wire.KindCheck: "run_command", wire.KindTarget: "write_file"}[c.Call.Kind]
+	if !ruled {
 		return tool, "", nil
 	}
-	authority := policy.Authority{Tools: commandTools, Rules: c.rules(), Unconfined: c.unconfined(), Granted: c.record.Granted}
-	judged := policy.Authorize(authority, policy.Call{Tool: "run_command", Class: agent.ClassEffect, Arguments: c.arguments})
+	authority := policy.Authority{
+		Tools: []string{like}, Rules: c.rules(), Unconfined: c.unconfined(), Granted: c.record.Granted,
+		Plan: c.record.Planning && c.Call.Kind != wire.KindSetup,
+	}
+	judged := policy.Authorize(authority, policy.Call{Tool: like, Class: agent.ClassEffect, Arguments: c.arguments, Paths: c.paths(ctx)})
 	if judged.Permit == policy.Deny {
 		return tool, "", errors.New("denied: " + judged.Reason)
 	}

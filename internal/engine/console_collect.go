@@ -41,6 +41,11 @@ func spent(tx *store.Tx, run store.Run, in wire.Collecting) bool {
 	if sandbox, made := tx.Sandbox(run.Session); made && sandbox.Phase != wire.PhaseClosed && (last || sandbox.RunKey == run.Key) {
 		return false
 	}
+	// The session's next push builds on its earlier ones.
+	ownPush := func(push store.Effect) bool { return push.RunKey == run.Key }
+	if !last && !in.Sessions && slices.ContainsFunc(tx.Pushes(run.Session), ownPush) {
+		return false
+	}
 	// A live run of the session may be settling what this one left open.
 	owner := sessionHolder(tx, run.Session)
 	return (owner.ID == "" || !owner.Live()) && !slices.ContainsFunc(lineOf(tx, run), func(r store.Run) bool { return unsettled(tx, r) })

@@ -164,7 +164,9 @@ func (c Console) diff(ctx context.Context, r *run, record store.Run) (patch []by
 		return nil, err
 	}
 	if record.Last == "" || record.Live() {
-		record.Last, err = c.vault.Take(ctx, r.plan.Root)
+		if err = unmoved(r.plan.Root); err == nil {
+			record.Last, err = c.vault.Take(ctx, r.plan.Root)
+		}
 	}
 	if err == nil {
 		patch, err = c.vault.Patch(record.First, record.Last)

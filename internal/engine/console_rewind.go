@@ -98,6 +98,8 @@ func (w *rewinding) survey(tx *store.Tx, effects []store.Effect) error {
 			}
 		} else if e.Session != w.run.Session && w.run.Host != "" {
 			undone = true // a child writes to a copy
+		} else if later, _ := tx.Run(e.RunKey); later.Lease != w.run.Lease || later.Host != w.run.Host {
+			undone = false // it worked somewhere else
 		}
 		if !mayHaveApplied(e) || undone && slices.Contains(fileTools, e.Tool) {
 			continue
@@ -132,7 +134,10 @@ func lastTodo(tx *store.Tx, session string, lineage []string) string {
 }
 
 func (c Console) restore(ctx context.Context, w *rewinding) error {
-	now, err := c.vault.Take(ctx, w.run.Lease)
+	if err := unmoved(w.run.Lease); err != nil {
+		return err
+	}
+	now, err := c.vault.TakeAs(ctx, w.run.Lease, w.checkpoint)
 	if err != nil {
 		return err
 	}

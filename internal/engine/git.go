@@ -5,8 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"net/url"
 	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -26,10 +30,28 @@ func (p *plan) git() *agent.Git {
 	return p.Request.Workspace.Git
 }
 
+// checkRepository also refuses a local repository that a run could write to, since git would run
+// its hooks as the worker.
+func (e *Engine) checkRepository(git agent.Git) error {
+	if err := gitrepo.Check(e.Config.Git, git); err != nil {
+		return err
+	}
+	location, err := url.Parse(git.URL)
+	if err != nil || location.Scheme != "file" {
+		return err
+	}
+	dir, err := filepath.EvalSymlinks(location.Path)
+	writable := slices.Concat(e.Config.WorkspaceRoots, e.Config.Commands.Write, []string{e.Config.DataDir})
+	if err == nil && slices.ContainsFunc(writable, func(top string) bool { return within(dir, top) || within(top, dir) }) {
+		err = fmt.Errorf("the repository %s lies where runs can write; serve it over HTTP, or keep it elsewhere", dir)
+	}
+	return err
+}
+
 // repository opens the worker's copy of the run's repository, with the credential of the moment.
 func (r *run) repository(ctx context.Context) (*gitrepo.Repo, error) {
 	git := *r.plan.git()
-	if err := gitrepo.Check(r.Config.Git, git); err != nil {
+	if err := r.checkRepository(git); err != nil {
 		return nil, err
 	}
 	secret, err := r.credential(ctx, agent.Credential{Scope: r.plan.Request.Scope, Kind: agent.CredentialGit, Name: git.URL})
@@ -116,6 +138,9 @@ func (r *run) lastPushed(ctx context.Context, branch string) (commit string, err
 
 // patch returns the changes to a cloned or remote workspace.
 func (r *run) patch(ctx context.Context, at site, base string) ([]byte, error) {
+	// git would wait for ever on a FIFO that a model has named .gitignore.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
 	if at.remote != nil {
 		return at.remote.Patch(ctx)
 	}

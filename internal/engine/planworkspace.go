@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/gitrepo"
 	"github.com/reckon/reckon/internal/prompt"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/workspace"
@@ -52,7 +51,7 @@ func (r *run) planWorkspace(ctx context.Context) (err error) {
 		return nil
 	}
 	if w.Git != nil {
-		if err := gitrepo.Check(r.Config.Git, *w.Git); err != nil {
+		if err := r.checkRepository(*w.Git); err != nil {
 			return invalid("workspace.git: %v", err)
 		}
 	}
@@ -88,7 +87,22 @@ func (r *run) allowedRoot(root string) (string, error) {
 	case info == nil || !info.IsDir():
 		return "", fmt.Errorf("%s is not a directory", root)
 	}
+	for _, file := range r.privateFiles() {
+		dir, _ := filepath.EvalSymlinks(filepath.Dir(file))
+		if target, _ := filepath.EvalSymlinks(file); within(dir, root) || within(target, root) {
+			return "", fmt.Errorf("%s contains the worker's own %s, which a model must not reach; keep that file elsewhere", root, file)
+		}
+	}
 	return root, nil
+}
+
+// unmoved refuses a workspace whose path has come to lead elsewhere since its run began, as a
+// run in a directory above it could arrange.
+func unmoved(root string) error {
+	if now, err := filepath.EvalSymlinks(root); err == nil && now != root {
+		return agent.Errorf(agent.CodeSetupFailed, "the workspace %s has been replaced by a link", root)
+	}
+	return nil
 }
 
 // planTargets authorizes every target before any is written.

@@ -41,6 +41,9 @@ func (r *run) openSite(ctx context.Context) (site, error) {
 	if r.plan.Host != r.Host {
 		return site{}, fmt.Errorf("%w: its workspace is on host %s", ErrHandBack, r.plan.Host)
 	}
+	if err := unmoved(r.plan.Root); err != nil {
+		return site{}, err
+	}
 	local, err := workspace.Open(r.plan.Root, r.plan.Writable)
 	if err != nil {
 		return site{}, agent.Errorf(agent.CodeSetupFailed, "the workspace cannot be opened: %v", err)
@@ -59,17 +62,22 @@ func (r *run) atSite(ctx context.Context, do func(site) error) error {
 }
 
 func (r *run) place() job.Place {
-	hidden := slices.Clone(r.Config.WorkspaceRoots)
-	if r.Config.File != "" {
-		hidden = append(hidden, r.Config.File)
-	}
-	if !strings.Contains(r.Config.Store, "://") {
-		hidden = append(hidden, r.Config.Store)
-	}
+	hidden := slices.Concat(r.Config.WorkspaceRoots, r.privateFiles())
 	return job.Place{
 		Dir: r.dir("jobs", r.plan.Session), Root: r.plan.Root, Home: r.dir("homes", r.plan.Session), DataDir: r.Config.DataDir,
 		Writable: r.plan.Writable.Writable, Hidden: hidden, ClosedPorts: r.ClosedPorts, Config: r.Config.Commands,
 	}
+}
+
+// privateFiles are the worker's own that may lie outside its data directory.
+func (e *Engine) privateFiles() (files []string) {
+	if e.Config.File != "" {
+		files = append(files, e.Config.File)
+	}
+	if !strings.Contains(e.Config.Store, "://") {
+		files = append(files, e.Config.Store)
+	}
+	return files
 }
 
 // unconfined says why the run's commands cannot be confined, unless the operator accepts that.

@@ -24,7 +24,10 @@ func ForUser(config Config) Config {
 		config.Read = append(config.Read, modules)
 		if config.Network || config.SetupNetwork {
 			// Downloads need a cache that can be written, so the user's only feeds that one.
-			env["GOPROXY"] = "file://" + filepath.Join(modules, "cache", "download") + ",https://proxy.golang.org,direct"
+			env["GOPROXY"] = "file://" + filepath.Join(modules, "cache", "download")
+			if upstream := ask("go", "env", "GOPROXY"); upstream != "" && !strings.Contains(upstream, "@") { // no password goes in
+				env["GOPROXY"] += "," + upstream
+			}
 		} else {
 			env["GOMODCACHE"] = modules
 		}

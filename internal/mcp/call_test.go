@@ -20,11 +20,11 @@ func TestOutcomeClaimsOnlyWhatTheReplyProves(t *testing.T) {
 		t.Run(tool, func(t *testing.T) {
 			calls := newLedger(t)
 			pool := newPool(t, calls.stdio())
-			result, err := use(t.Context(), pool, alice, "mcp__s__"+tool, `{}`, nil)
+			result, err := use(t.Context(), pool, acme, "mcp__s__"+tool, `{}`, nil)
 			if got := outcome(result, err); got != want {
 				t.Errorf("outcome %s (%v), want %s", got, err, want)
 			}
-			mustUse(t, pool, alice, "mcp__s__pid", nil)
+			mustUse(t, pool, acme, "mcp__s__pid", nil)
 			if n := calls.count(tool); n != 1 {
 				t.Errorf("called %d times", n)
 			}
@@ -69,8 +69,8 @@ func TestHTTPFaultNeverRepeatsACall(t *testing.T) {
 				w.Header().Set("Location", "/")
 				w.WriteHeader(tc.status)
 			})))
-			result, err := use(t.Context(), pool, alice, "mcp__s__a_b", `{}`, nil)
-			mustUse(t, pool, alice, "mcp__s__pid", nil)
+			result, err := use(t.Context(), pool, acme, "mcp__s__a_b", `{}`, nil)
+			mustUse(t, pool, acme, "mcp__s__pid", nil)
 			if got := outcome(result, err); got != tc.want || calls.count("a_b") != tc.ran {
 				t.Errorf("%s (%v) after %d calls, want %s after %d", got, err, calls.count("a_b"), tc.want, tc.ran)
 			}
@@ -80,7 +80,7 @@ func TestHTTPFaultNeverRepeatsACall(t *testing.T) {
 
 func TestCallToAServerThatHasGoneIsRejected(t *testing.T) {
 	web := httptest.NewServer(newLedger(t).handler())
-	action, err := prepare(t.Context(), newPool(t, Server{URL: web.URL + "?key=hunter2"}), alice, "mcp__s__a_b", `{}`, nil)
+	action, err := prepare(t.Context(), newPool(t, Server{URL: web.URL + "?key=hunter2"}), acme, "mcp__s__a_b", `{}`, nil)
 	web.Close()
 	if err != nil {
 		t.Fatal(err)
@@ -99,7 +99,7 @@ func TestCanceledCallIsUnknown(t *testing.T) {
 		}
 		cancel()
 	}()
-	if result, err := use(ctx, newPool(t, calls.stdio()), alice, "mcp__s__hang", `{}`, nil); outcome(result, err) != "unknown" {
+	if result, err := use(ctx, newPool(t, calls.stdio()), acme, "mcp__s__hang", `{}`, nil); outcome(result, err) != "unknown" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -113,7 +113,7 @@ func TestImageBecomesAnArtifactOnEveryTransport(t *testing.T) {
 		"stdio": calls.stdio(), "sessions": serve(t, calls.handler()), "sse": sse,
 		"stateless": serve(t, sdk.NewStreamableHTTPHandler(get, &sdk.StreamableHTTPOptions{Stateless: true})),
 	} {
-		if got := mustUse(t, newPool(t, server), alice, "mcp__s__image", nil).Text; got != `[image/png, 6 bytes, saved as artifact "pixels"]` {
+		if got := mustUse(t, newPool(t, server), acme, "mcp__s__image", nil).Text; got != `[image/png, 6 bytes, saved as artifact "pixels"]` {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}
@@ -121,14 +121,14 @@ func TestImageBecomesAnArtifactOnEveryTransport(t *testing.T) {
 
 func TestQuestionCanBeAnsweredOnAnotherWorker(t *testing.T) {
 	calls := newLedger(t)
-	asked := mustUse(t, newPool(t, calls.stdio()), alice, "mcp__s__ask", nil)
+	asked := mustUse(t, newPool(t, calls.stdio()), acme, "mcp__s__ask", nil)
 	other := newPool(t, calls.stdio())
-	again := mustUse(t, other, alice, "mcp__s__ask", answer(t, asked, "lots"))
+	again := mustUse(t, other, acme, "mcp__s__ask", answer(t, asked, "lots"))
 	reply := answer(t, again, "3")
 	if !strings.Contains(reply.Text, "does not fit") || !strings.Contains(reply.Text, "How many seats?") || calls.count("ask") != 1 {
 		t.Errorf("after a bad answer and %d calls: %s", calls.count("ask"), reply.Text)
 	}
-	if got := mustUse(t, other, alice, "mcp__s__ask", reply).Text; got != "booking accept 3" {
+	if got := mustUse(t, other, acme, "mcp__s__ask", reply).Text; got != "booking accept 3" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -136,16 +136,16 @@ func TestQuestionCanBeAnsweredOnAnotherWorker(t *testing.T) {
 func TestOlderServerKeepsItsCallOpenForTheAnswer(t *testing.T) {
 	server := serve(t, newLedger(t).handler())
 	pool := newPool(t, server)
-	first := answer(t, mustUse(t, pool, alice, "mcp__s__ask", nil), "2")
-	second := answer(t, mustUse(t, pool, alice, "mcp__s__ask", nil), "decline")
+	first := answer(t, mustUse(t, pool, acme, "mcp__s__ask", nil), "2")
+	second := answer(t, mustUse(t, pool, acme, "mcp__s__ask", nil), "decline")
 
-	if result, err := use(t.Context(), newPool(t, server), alice, "mcp__s__ask", `{}`, first); outcome(result, err) != "unknown" {
+	if result, err := use(t.Context(), newPool(t, server), acme, "mcp__s__ask", `{}`, first); outcome(result, err) != "unknown" {
 		t.Errorf("on another worker: %+v, %v", result, err)
 	}
-	if got := mustUse(t, pool, alice, "mcp__s__ask", second).Text; got != "booking decline <nil>" {
+	if got := mustUse(t, pool, acme, "mcp__s__ask", second).Text; got != "booking decline <nil>" {
 		t.Errorf("got %q", got)
 	}
-	if got := mustUse(t, pool, alice, "mcp__s__ask", first).Text; got != "booking accept 2" {
+	if got := mustUse(t, pool, acme, "mcp__s__ask", first).Text; got != "booking accept 2" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -153,14 +153,14 @@ func TestOlderServerKeepsItsCallOpenForTheAnswer(t *testing.T) {
 func TestQuestionThatCouldBeAnotherCallsIsDismissed(t *testing.T) {
 	calls := newLedger(t)
 	pool := newPool(t, serve(t, calls.handler()))
-	c, err := pool.connect(t.Context(), alice, "s")
+	c, err := pool.connect(t.Context(), acme, "s")
 	if err != nil {
 		t.Fatal(err)
 	}
 	c.mu.Lock()
 	c.inFlight[new(exchange)] = true
 	c.mu.Unlock()
-	if got := mustUse(t, pool, alice, "mcp__s__ask", nil); got.Question != nil || got.Text != "booking cancel <nil>" {
+	if got := mustUse(t, pool, acme, "mcp__s__ask", nil); got.Question != nil || got.Text != "booking cancel <nil>" {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -25,7 +25,7 @@ import (
 
 var (
 	longName = strings.Repeat("x", 70)
-	alice    = agent.Scope{Tenant: "a", Session: "1"}
+	acme    = agent.Scope{Tenant: "a", Session: "1"}
 )
 
 // TestMain lets the test binary stand in for a server, and for a worker that owns one.
@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 		_ = fixture(os.Getenv("LEDGER")).Run(ctx, &sdk.StdioTransport{})
 	case "worker":
 		pool, _ := NewPool(map[string]Server{"s": {Command: os.Args[0], Env: map[string]string{"FIXTURE": "server", "LEDGER": os.Getenv("LEDGER")}}}, nil, zap.NewNop())
-		result, err := use(ctx, pool, alice, "mcp__s__spawn", `{}`, nil)
+		result, err := use(ctx, pool, acme, "mcp__s__spawn", `{}`, nil)
 		fmt.Println(result.Text, err)
 		time.Sleep(time.Minute)
 	default:

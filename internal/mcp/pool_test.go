@@ -33,7 +33,7 @@ func TestAwkwardNamesAreLegalAndRouted(t *testing.T) {
 	pool := newPool(t, newLedger(t).stdio())
 	for _, original := range []string{"a.b", "a_b", longName} {
 		name := nameOf("s", original)
-		if got := mustUse(t, pool, alice, name, nil).Text; got != original || !legalName.MatchString(name) {
+		if got := mustUse(t, pool, acme, name, nil).Text; got != original || !legalName.MatchString(name) {
 			t.Errorf("%s reached %s, want %s", name, got, original)
 		}
 	}
@@ -59,7 +59,7 @@ func TestHintsCountOnlyWhenTrusted(t *testing.T) {
 		server.Trusted, server.Classes = trusted, map[string]agent.Class{"a.b": agent.ClassRead}
 		pool := newPool(t, server)
 		for i, name := range []string{"pid", "env", "a_b", "a.b"} {
-			if tool, _, err := pool.Tool(t.Context(), alice, nameOf("s", name)); tool.Class != want[i] {
+			if tool, _, err := pool.Tool(t.Context(), acme, nameOf("s", name)); tool.Class != want[i] {
 				t.Errorf("trusted=%v: %s is %q (%v), want %s", trusted, name, tool.Class, err, want[i])
 			}
 		}
@@ -98,7 +98,7 @@ func TestBrokenServerIsABoundedFailure(t *testing.T) {
 		{Server{Command: "sh", Args: []string{"-c", "echo TOKEN is missing >&2"}}, "TOKEN is missing"},
 		{Server{Command: "no-such-server"}, "not found"},
 	} {
-		if _, err := newPool(t, tc.server).Tools(t.Context(), alice); err == nil || !strings.Contains(err.Error(), tc.want) {
+		if _, err := newPool(t, tc.server).Tools(t.Context(), acme); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
 		}
 	}
@@ -109,7 +109,7 @@ func TestListingSurvivesAServersRestart(t *testing.T) {
 	pool := newPool(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().(http.Handler).ServeHTTP(w, r) })))
 	for range 2 {
 		current.Store(newLedger(t).handler())
-		if all, err := pool.Tools(t.Context(), alice); len(all) != 14 {
+		if all, err := pool.Tools(t.Context(), acme); len(all) != 14 {
 			t.Fatalf("%d tools, %v", len(all), err)
 		}
 	}
@@ -118,7 +118,7 @@ func TestListingSurvivesAServersRestart(t *testing.T) {
 func TestProcessIsSharedOnlyWithinATenant(t *testing.T) {
 	pool := newPool(t, newLedger(t).stdio())
 	pid := func(scope agent.Scope) string { return mustUse(t, pool, scope, "mcp__s__pid", nil).Text }
-	first := pid(alice)
+	first := pid(acme)
 	if same, other := pid(agent.Scope{Tenant: "a", Session: "2"}), pid(agent.Scope{Tenant: "b"}); same != first || other == first {
 		t.Errorf("processes %s, %s and %s", first, same, other)
 	}
@@ -148,7 +148,7 @@ func TestSecretReachesOnlyItsScopeAndIsNotShown(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer pool.Close()
-	for _, scope := range []agent.Scope{alice, {Tenant: "a", Session: "2"}} {
+	for _, scope := range []agent.Scope{acme, {Tenant: "a", Session: "2"}} {
 		if env := mustUse(t, pool, scope, "mcp__s__env", nil).Text; !strings.Contains(env, "TOKEN=[redacted]") || strings.Contains(env, "sk-of") {
 			t.Errorf("environment:\n%s", env)
 		}
@@ -157,7 +157,7 @@ func TestSecretReachesOnlyItsScopeAndIsNotShown(t *testing.T) {
 		}
 	}
 	revoked.Store(true)
-	if _, err := use(t.Context(), pool, alice, "mcp__web__a_b", `{}`, nil); err == nil || calls.count("a_b") != 2 {
+	if _, err := use(t.Context(), pool, acme, "mcp__web__a_b", `{}`, nil); err == nil || calls.count("a_b") != 2 {
 		t.Errorf("after a refusal: %v, %d calls", err, calls.count("a_b"))
 	}
 }

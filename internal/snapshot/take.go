@@ -34,6 +34,25 @@ func (v *Vault) Take(ctx context.Context, root string) (id string, err error) {
 	return v.take(ctx, root, nil)
 }
 
+// TakeAs is Take by the .gitignore files of another snapshot, which is how restoring that one
+// sees root.
+func (v *Vault) TakeAs(ctx context.Context, root, like string) (id string, err error) {
+	unlock, err := v.lock(ctx, syscall.LOCK_SH)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	return v.takeAs(ctx, root, like)
+}
+
+func (v *Vault) takeAs(ctx context.Context, root, like string) (string, error) {
+	ignores, err := v.ignoreFiles(like)
+	if err != nil {
+		return "", err
+	}
+	return v.take(ctx, root, ignores)
+}
+
 // take is Take under the lock. If ignores is not nil, it stands in for the .gitignore files.
 func (v *Vault) take(ctx context.Context, root string, ignores ignoreFiles) (string, error) {
 	dir, err := os.OpenRoot(root)

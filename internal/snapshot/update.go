@@ -25,11 +25,7 @@ func (v *Vault) Restore(ctx context.Context, root, to string) error {
 	}
 	defer unlock()
 	// By today's rules, a file that was ignored then would look new, and be deleted.
-	ignores, err := v.ignoreFiles(to)
-	if err != nil {
-		return err
-	}
-	now, err := v.take(ctx, root, ignores)
+	now, err := v.takeAs(ctx, root, to)
 	if err != nil {
 		return err
 	}

@@ -203,6 +203,7 @@ func TestPlanModeOnlyReadsUntilThePlanIsApproved(t *testing.T) {
 }
 
 func TestWaitingForAPersonIsNotWorkingTime(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	const timeout = 12 * time.Second
 	tools, _ := payer(unclear)

@@ -197,6 +197,7 @@ func TestNoVerdictWhileTheOwnerLivesAndItsReceiptUnparks(t *testing.T) {
 
 // The owner's host stops answering, so that nothing can refuse the mistaken verdict.
 func TestLateReceiptThatContradictsAVerdictIsShown(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	tools, _, release := overdue(t)
 	config := worker.Config{Store: t.TempDir() + "/store.db", TaskQueue: "test-" + rand.Text()}

@@ -12,6 +12,7 @@ import (
 )
 
 func TestCommandsReadAndOperate(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	const content = "raw \x1b[31m bytes\r\n"
 	f := rig.NewFleet(t, rig.Shared(t), plays{"go": {write("a", content), testsuite.Say("<script>\x1b[2J")}}.respond)

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -95,6 +96,7 @@ func TestRewindForkAndDeleteWaitForWhatIsUnderWayOrInDoubt(t *testing.T) {
 }
 
 func TestRewindIsCompletedAfterACrash(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	f := rig.NewFleet(t, rig.Shared(t), plays{"go": {write("a", "1")}}.respond)
 	first := f.Worker()
@@ -111,4 +113,30 @@ func TestRewindIsCompletedAfterACrash(t *testing.T) {
 	equal(t, "files", tree(t, f.Workspace), nil)
 	equal(t, "messages", said(all(t, run.Transcript(t.Context()))), []string{"1 user go"})
 	rig.Result(t, f.Start(request), agent.Succeeded)
+}
+
+func TestRewindSparesALaterFileThatTheRunMadeIgnored(t *testing.T) {
+	t.Parallel()
+	h := harness(t, plays{"go": {write(".gitignore", "notes\n")}})
+	run := succeed(t, h, in(h, "s", "go"))
+	notes := filepath.Join(h.Workspace, "notes")
+	rig.WriteFile(t, notes, "a person's")
+	refused(t, second(run.Rewind(t.Context(), agent.Rewind{Turn: 1})), agent.CodeConflict)
+	equal(t, "the file", rig.ReadFile(t, notes), "a person's")
+}
+
+func TestWorkspaceThatBecameALinkIsNeitherReadNorRewound(t *testing.T) {
+	t.Parallel()
+	h := harness(t, plays{"go": {write("a", "the run's")}})
+	request, elsewhere := in(h, "s", "go"), t.TempDir()
+	root := filepath.Join(h.Workspace, "sub")
+	request.Workspace.Root = root
+	check(t, os.Mkdir(root, 0o700))
+	run := succeed(t, h, request)
+	rig.WriteFile(t, filepath.Join(elsewhere, "a"), "not the run's")
+	check(t, os.RemoveAll(root))
+	check(t, os.Symlink(elsewhere, root))
+	refused(t, second(run.File(t.Context(), "a")), agent.CodeSetupFailed)
+	refused(t, second(run.Rewind(t.Context(), agent.Rewind{Turn: 1, Force: true})), agent.CodeSetupFailed)
+	equal(t, "the file", rig.ReadFile(t, filepath.Join(elsewhere, "a")), "not the run's")
 }

@@ -112,6 +112,7 @@ func TestWatchEndsForARunThatStoredNoEnd(t *testing.T) {
 }
 
 func TestWatchWaitsForAWorkerAndOutlivesIt(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	f := rig.NewFleet(t, rig.Shared(t), plays{"ask": {question}}.respond)
 	run := f.Start(agent.Request{Prompt: "ask"})

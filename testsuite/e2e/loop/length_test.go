@@ -40,6 +40,7 @@ func TestRoundAddsLittleToTheHistoryWhateverItsResult(t *testing.T) {
 }
 
 func TestContinueAsNewCarriesBudgetsMessagesAndJobs(t *testing.T) {
+	rig.Long(t)
 	hold, jobID := newGate(), regexp.MustCompile(`job_id: (\S+)`)
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
 		switch r.Turn() {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestPullRequestExamplePushesItsFix(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	program, config := filepath.Join(t.TempDir(), "pull-request"), filepath.Join(t.TempDir(), "config.yaml")
 	if output, err := exec.Command("go", "build", "-ldflags", "-w", "-o", program, filepath.Join(rig.Repository(), "examples", "pull-request")).CombinedOutput(); err != nil {

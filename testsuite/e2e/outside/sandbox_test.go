@@ -206,6 +206,7 @@ func TestLeaseIsRenewedEvenAfterTheOwnerIsTerminated(t *testing.T) {
 }
 
 func TestAnotherHostCollectsACommandFromTheSandbox(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	c := newCloud(t)
 	f := c.fleet(obey)

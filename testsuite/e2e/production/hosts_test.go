@@ -67,6 +67,7 @@ func TestHostsShareTheLoadAndKeepTheirWorkspaces(t *testing.T) {
 }
 
 func TestRunsWaitForTheirHostAndCancelDoesNot(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	gate, open := newGate()
 	ledger, hold := newLedger(t), newHold(t)
@@ -109,6 +110,7 @@ func TestRunsWaitForTheirHostAndCancelDoesNot(t *testing.T) {
 }
 
 func TestParkedRunIsReconciledWithoutTheHostThatActed(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	ledger := newLedger(t)
 	c := newCluster(t, testsuite.Script(testsuite.Use("post", posting{Ledger: ledger, Hold: newHold(t)}), done))

@@ -11,6 +11,7 @@ import (
 )
 
 func TestHostLostSignalSettlesFortyRuns(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	loseHost(t, func(c *cluster, host string, runs []*client.Run) {
 		for _, run := range runs {
@@ -20,6 +21,7 @@ func TestHostLostSignalSettlesFortyRuns(t *testing.T) {
 }
 
 func TestHostRetireSettlesFortyRuns(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	loseHost(t, func(c *cluster, host string, _ []*client.Run) {
 		if retire := c.Command("host", "retire", host, "--evidence", "its disk is gone"); retire.Wait(t) != 0 {

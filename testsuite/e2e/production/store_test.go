@@ -17,6 +17,7 @@ import (
 )
 
 func TestWorkerWithAnotherStoreSaysSoAndTouchesNothing(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	gate, open := newGate()
 	ledger := newLedger(t)
