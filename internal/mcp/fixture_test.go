@@ -25,7 +25,7 @@ import (
 
 var (
 	longName = strings.Repeat("x", 70)
-	acme    = agent.Scope{Tenant: "a", Session: "1"}
+	acme     = agent.Scope{Tenant: "a", Session: "1"}
 )
 
 // TestMain lets the test binary stand in for a server, and for a worker that owns one.
