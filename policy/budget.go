@@ -88,7 +88,6 @@ func Sum(a, b agent.Usage) agent.Usage {
 	}
 	byModel := map[string]agent.Tokens{}
 	maps.Copy(byModel, a.ByModel)
-	//workflowcheck:ignore
 	for model, tokens := range b.ByModel {
 		byModel[model] = add(byModel[model], tokens)
 	}
