@@ -8,7 +8,7 @@ import (
 )
 
 // The session's build cache starts empty, so this compiles much of the standard library.
-func TestGoTestWithDependenciesAndListenersWorksConfined(t *testing.T) {
+func TestInteropGoTestWithDependenciesAndListenersWorksConfined(t *testing.T) {
 	place := confinedPlace(t)
 	place.Config = ForUser(Config{})
 	write(t, place.Root+"/go.mod", "module m\ngo 1.24\nrequire github.com/google/go-cmp v0.7.0\n")
@@ -22,7 +22,7 @@ func Test(t *testing.T) {
 	passes(t, place, "go test -vet=off .")
 }
 
-func TestNpmTestWorksConfined(t *testing.T) {
+func TestInteropNpmTestWorksConfined(t *testing.T) {
 	place := confinedPlace(t)
 	need(t, place, "npm")
 	write(t, place.Root+"/package.json", `{"scripts": {"test": "node --test"}}`)
