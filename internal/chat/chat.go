@@ -18,7 +18,12 @@ type Message struct {
 	Role   Role     `json:"role"`
 	Text   string   `json:"text,omitempty"`
 	Images []string `json:"images,omitempty"`
-	Calls  []Call   `json:"calls,omitempty"`
+	// Media are a request's attachments, or what a tool's result shows besides its text.
+	Media []Media `json:"media,omitempty"`
+	Calls []Call  `json:"calls,omitempty"`
+	// Reasoning is what the provider showed of the model's thinking. It is for people, and is
+	// never sent back.
+	Reasoning string `json:"reasoning,omitempty"`
 	// CallID is the id of the call that a tool message answers.
 	CallID string `json:"call_id,omitempty"`
 	// Opaque holds an assistant message's reasoning and signatures. Only the provider that
@@ -31,6 +36,18 @@ type Message struct {
 	Prefer bool `json:"prefer,omitempty"`
 	// Artifact holds the whole of a tool result, once its text has been cut or trimmed.
 	Artifact string `json:"artifact,omitempty"`
+}
+
+// Media is an image or a PDF. Its content is at URL, or else in an artifact of the session.
+type Media struct {
+	Name string `json:"name,omitempty"`
+	// Type is a media type, such as image/png.
+	Type     string `json:"type"`
+	URL      string `json:"url,omitempty"`
+	Artifact string `json:"artifact,omitempty"`
+	// Size is in bytes, and Pages is an estimate for a PDF. Zero means that it is not known.
+	Size  int `json:"size,omitempty"`
+	Pages int `json:"pages,omitempty"`
 }
 
 // Call is a model's request to use a tool.

@@ -77,6 +77,8 @@ type Call struct {
 // Result is the definite end of a call. The worker redacts its text and cuts it to size.
 type Result struct {
 	Text string `json:"text"`
+	// Media are images and PDFs for the model to see. Each is in an artifact.
+	Media []chat.Media `json:"media,omitempty"`
 	// Failed marks a result that reports an error.
 	Failed bool `json:"failed,omitempty"`
 	// Harmless is set where it is proven that the call changed nothing.
