@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -81,80 +79,6 @@ func itemSchemas(node *value) (first []*value, rest *value) {
 		return items.items, node.get("additionalItems")
 	}
 	return node.get("prefixItems").asItems(), items
-}
-
-// document is a schema whose references to its own parts can be followed.
-type document struct {
-	root *value
-	// named holds the parts that have an id or an anchor, by the reference that leads to them.
-	named map[string]*value
-	// children spares a search through "$defs" for each reference.
-	children map[child]*value
-}
-
-type child struct {
-	parent *value
-	name   string
-}
-
-func newDocument(root *value) document {
-	d := document{root: root, named: map[string]*value{}, children: map[child]*value{}}
-	d.index(root)
-	return d
-}
-
-func (d document) index(node *value) {
-	for i, item := range node.items {
-		d.children[child{node, strconv.Itoa(i)}] = item
-		d.index(item)
-	}
-	for _, m := range node.members {
-		d.children[child{node, m.name}] = m.value
-		d.index(m.value)
-		name := m.value.asString()
-		switch {
-		case name == "":
-		case m.name == "$id", m.name == "id":
-			d.named[strings.TrimSuffix(name, "#")] = node
-		case m.name == "$anchor", m.name == "$dynamicAnchor":
-			d.named["#"+name] = node
-		}
-	}
-}
-
-// reference returns where a schema refers to, or "". A dynamic reference is read as a plain
-// one, which is the same unless one schema extends another.
-func reference(node *value) string {
-	for _, name := range []string{"$ref", "$dynamicRef", "$recursiveRef"} {
-		if ref := node.get(name).asString(); ref != "" {
-			return ref
-		}
-	}
-	return ""
-}
-
-var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-
-// resolve returns nil for a reference that leads nowhere, or out of the document.
-func (d document) resolve(ref string) *value {
-	address, fragment, _ := strings.Cut(ref, "#")
-	node := d.root
-	if address != "" {
-		node = d.named[address]
-	}
-	if node == nil || fragment == "" {
-		return node
-	}
-	if !strings.HasPrefix(fragment, "/") {
-		return d.named["#"+fragment]
-	}
-	if unescaped, err := url.PathUnescape(fragment); err == nil {
-		fragment = unescaped
-	}
-	for name := range strings.SplitSeq(fragment[1:], "/") {
-		node = d.children[child{node, pointerEscapes.Replace(name)}]
-	}
-	return node
 }
 
 // distinct drops repeats, and keeps the order.

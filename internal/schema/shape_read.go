@@ -36,7 +36,7 @@ func (r reader) read(node *value, depth int) shape {
 
 	s := r.readOwn(node, depth)
 	if ref := reference(node); ref != "" {
-		s = both(r.work, s, r.read(r.resolve(ref), depth))
+		s = both(r.work, s, r.read(r.resolve(node, ref), depth))
 	}
 	for _, part := range node.get("allOf").asItems() {
 		s = both(r.work, s, r.read(part, depth))

@@ -190,15 +190,8 @@ func (w writer) writeProperties(out *value, f form) {
 	}
 	out.add("properties", properties)
 
-	var required []*value
-	for _, name := range f.required {
-		if listed[name] {
-			required = append(required, newString(name))
-		}
-	}
-	if len(required) > 0 {
-		out.add("required", newArray(required))
-	}
+	required := slices.DeleteFunc(slices.Clone(f.required), func(name string) bool { return !listed[name] })
+	out.add("required", newStrings(required))
 	out.add("additionalProperties", w.writeOthers(f))
 }
 

@@ -37,6 +37,16 @@ const (
 	kindObject  kind = "object"
 )
 
+func (k kind) withArticle() string {
+	switch k {
+	case kindNull:
+		return "null"
+	case kindInteger, kindArray, kindObject:
+		return "an " + string(k)
+	}
+	return "a " + string(k)
+}
+
 // value is JSON with what a Go map loses: the order of keys, keys that come twice, and the
 // digits of numbers. Nil stands for an absent value, and may be read like any other.
 type value struct {
@@ -57,6 +67,18 @@ func newString(text string) *value   { return &value{kind: kindString, text: tex
 func newBoolean(truth bool) *value   { return &value{kind: kindBoolean, text: strconv.FormatBool(truth)} }
 func newArray(items []*value) *value { return &value{kind: kindArray, items: items} }
 func newObject() *value              { return &value{kind: kindObject} }
+
+// newStrings returns nil for an empty list.
+func newStrings[T ~string](list []T) *value {
+	if len(list) == 0 {
+		return nil
+	}
+	out := newArray(nil)
+	for _, item := range list {
+		out.items = append(out.items, newString(string(item)))
+	}
+	return out
+}
 
 func parse(data []byte) (*value, error) {
 	// The decoder's tokens say little about a syntax error, and nothing about trailing text.
@@ -159,6 +181,31 @@ func (v *value) add(name string, content *value) {
 
 func (v *value) remove(name string) {
 	v.members = slices.DeleteFunc(v.members, func(m member) bool { return m.name == name })
+}
+
+// plain returns v in the form that the validating library takes.
+func (v *value) plain() any {
+	switch v.kind {
+	case kindString:
+		return v.text
+	case kindNumber:
+		return json.Number(v.text)
+	case kindBoolean:
+		return v.isTrue()
+	case kindArray:
+		items := make([]any, len(v.items))
+		for i, item := range v.items {
+			items[i] = item.plain()
+		}
+		return items
+	case kindObject:
+		members := make(map[string]any, len(v.members))
+		for _, m := range v.members {
+			members[m.name] = m.value.plain()
+		}
+		return members
+	}
+	return nil
 }
 
 // String returns compact JSON.
