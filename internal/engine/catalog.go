@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/a2a"
 	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/commands"
 	"github.com/reckon/reckon/internal/tools/files"
@@ -60,7 +61,7 @@ func (e *Engine) buildCatalog() (err error) {
 }
 
 func checkHostTool(tool agent.Tool) error {
-	switch _, err := tools.Compile(tool.Schema); {
+	switch _, err := schema.Compile(tool.Schema); {
 	case !toolName.MatchString(tool.Name):
 		return fmt.Errorf("the tool name %q must be 1 to 64 letters, digits, _ or -", tool.Name)
 	case tool.Run == nil:

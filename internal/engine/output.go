@@ -13,16 +13,17 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/evidence"
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 )
 
 // submitResult takes the run's output as its arguments.
 func (r *run) submitResult() entry {
-	schema, wrapped := asParameters(r.plan.Request.OutputSchema)
+	parameters, wrapped := asParameters(r.plan.Request.OutputSchema)
 	return entry{Tool: tools.Tool{
 		Spec: tools.Spec{
-			Definition: chat.Definition{Name: submitResult, Description: "Submit the result. This ends your work.", Schema: schema},
+			Definition: chat.Definition{Name: submitResult, Description: "Submit the result. This ends your work.", Schema: parameters},
 			Class:      agent.ClassRead, Timeout: time.Minute, InWorkspace: r.plan.Baseline != "",
 		},
 		Prepare: tools.Direct(func(ctx context.Context, call tools.Call, output json.RawMessage) (tools.Result, error) {
@@ -58,7 +59,7 @@ var localReference = regexp.MustCompile(`("\$ref"\s*:\s*"#)([/"])`)
 
 // acceptOutput records the run's output, or returns why the model must try again.
 func (r *run) acceptOutput(ctx context.Context, files workspace.Files, output json.RawMessage) error {
-	validator, err := tools.Compile(r.plan.Request.OutputSchema)
+	validator, err := schema.Compile(r.plan.Request.OutputSchema)
 	if err == nil {
 		err = validator.Check(output)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/prompt"
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -108,7 +109,7 @@ func (r *run) planModel(ctx context.Context) error {
 		return invalid("the request has images, and model %s cannot see; set models.%s.vision if it can", m.Model, m.name)
 	}
 	if len(request.OutputSchema) > 0 {
-		if _, err := tools.Compile(request.OutputSchema); err != nil {
+		if _, err := schema.Compile(request.OutputSchema); err != nil {
 			return invalid("output_schema is not a usable JSON Schema: %v", err)
 		}
 	}

@@ -34,7 +34,8 @@ func (r *run) recordReply(s *state, n int, call paidCall, reply llm.Reply) store
 		s.run.Result.Text = ""
 	}
 	s.run.Result.Text, s.run.Result.Output = s.run.Result.Text+message.Text, nil
-	s.run.Step, step.Calls = n, message.Calls
+	s.run.Step = n
+	step.Calls = r.plan.mendCalls(message.Calls)
 	s.run.Turns++
 
 	silent := strings.TrimSpace(message.Text) == "" && len(message.Calls) == 0

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/evidence"
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/tools"
 )
 
@@ -92,7 +93,7 @@ func (r *run) checkRole(role agent.Role) error {
 	if _, known := r.models[role.Model]; role.Model != "" && !known {
 		return invalid("role %q names the model profile %q; the worker has: %s", role.Name, role.Model, choices(r.models))
 	}
-	if _, err := tools.Compile(role.OutputSchema); len(role.OutputSchema) > 0 && err != nil {
+	if _, err := schema.Compile(role.OutputSchema); len(role.OutputSchema) > 0 && err != nil {
 		return invalid("the output_schema of role %q is not a usable JSON Schema: %v", role.Name, err)
 	}
 	if r.plan.Sandbox != "" && writes(r.plan.toolsOf(role)) {

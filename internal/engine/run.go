@@ -47,7 +47,7 @@ type plan struct {
 	Depth    int    `json:"depth,omitempty"`
 	Baseline string `json:"baseline,omitempty"`
 
-	validators sync.Map // tool name to tools.Validator
+	validators sync.Map // tool name to *schema.Validator
 }
 
 func (p *plan) spec(name string) (tools.Spec, bool) {
@@ -63,20 +63,6 @@ func (p *plan) toolNames() []string {
 		names[i] = spec.Name
 	}
 	return names
-}
-
-// checkArguments validates against the pinned schema. An MCP server may have one in a dialect
-// that cannot be compiled; it then gets any JSON object, and checks that itself.
-func (p *plan) checkArguments(spec tools.Spec, arguments []byte) error {
-	validator, compiled := p.validators.Load(spec.Name)
-	if !compiled {
-		var err error
-		if validator, err = tools.Compile(spec.Schema); err != nil {
-			validator, _ = tools.Compile(json.RawMessage(`{"type": "object"}`))
-		}
-		p.validators.Store(spec.Name, validator)
-	}
-	return validator.(tools.Validator).Check(arguments)
 }
 
 func (p *plan) hasWorkspace() bool { return p.Root != "" || p.Sandbox != "" }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/text"
-	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 )
 
@@ -60,9 +60,9 @@ func (s scene) submit(state status, cited ...string) (json.RawMessage, error) {
 		items = append(items, fmt.Sprintf(`{"path": %q, "start_line": %s, "end_line": %s, "claim": "c"}`, f[0], f[1], f[2]))
 	}
 	submitted := fmt.Appendf(nil, `{"status": %q, "summary": "s", "citations": [%s]}`, state, strings.Join(items, ","))
-	schema, err := tools.Compile(Schema)
+	validator, err := schema.Compile(Schema)
 	s.must(err)
-	s.must(schema.Check(submitted))
+	s.must(validator.Check(submitted))
 	return Verify(s.Context(), s.files, s.base, submitted)
 }
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/schema"
 )
 
 func official(t *testing.T, name, argument string) Server {
@@ -47,7 +47,7 @@ func TestInteropEverything(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, tool := range all {
-		if _, err := tools.Compile(tool.Schema); err != nil {
+		if _, err := schema.Compile(tool.Schema); err != nil {
 			t.Errorf("%s: %v", tool.Name, err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -145,12 +146,9 @@ func (q question) parse(answer string) (*sdk.ElicitResult, error) {
 			content[name] = valueOf(answer, field)
 		}
 	}
-	// A form that does not compile is left for the server to check.
-	if form, err := tools.Compile(q.Form); err == nil {
-		encoded, _ := json.Marshal(content) // it came from JSON
-		if err := form.Check(encoded); err != nil {
-			return nil, err
-		}
+	encoded, _ := json.Marshal(content) // it came from JSON
+	if err := schema.CompileLenient(q.Form).Check(encoded); err != nil {
+		return nil, err
 	}
 	return &sdk.ElicitResult{Action: actionAccept, Content: content}, nil
 }

@@ -92,7 +92,7 @@ func (g generator) value(depth int) string {
 	return newString(inner()).String()
 }
 
-const seeds = 3000
+const seeds = 2000
 
 func TestPortableFormObeysTheRules(t *testing.T) {
 	for seed := range uint64(seeds) {

@@ -16,11 +16,33 @@ func Define[In any](name, description string) chat.Definition {
 	if err != nil {
 		panic(fmt.Sprintf("tool %s: %v", name, err))
 	}
+	tighten(schema)
 	encoded, err := json.Marshal(schema)
 	if err != nil {
 		panic(fmt.Sprintf("tool %s: %v", name, err))
 	}
 	return chat.Definition{Name: name, Description: description, Schema: encoded}
+}
+
+// tighten removes what a Go type adds to a schema and strict providers refuse: null as a second
+// type of slices and pointers, and objects without properties. A model's null for an optional
+// argument is dropped before the check, so it still works.
+func tighten(schema *jsonschema.Schema) {
+	if schema == nil {
+		return
+	}
+	if len(schema.Types) == 2 && schema.Types[0] == "null" {
+		schema.Type = schema.Types[1]
+		schema.Types = nil
+	}
+	if schema.Type == "object" && schema.Properties == nil {
+		schema.Properties = map[string]*jsonschema.Schema{}
+	}
+	for _, property := range schema.Properties {
+		tighten(property)
+	}
+	tighten(schema.Items)
+	tighten(schema.AdditionalProperties)
 }
 
 // Typed makes a [Tool.Prepare] that decodes its arguments first.
@@ -39,26 +61,4 @@ func Direct[In any](do func(context.Context, Call, In) (Result, error)) func(con
 	return Typed(func(_ context.Context, call Call, in In) (Action, error) {
 		return Action{Do: func(ctx context.Context) (Result, error) { return do(ctx, call, in) }}, nil
 	})
-}
-
-// Validator checks JSON values against a schema.
-type Validator struct{ schema *jsonschema.Resolved }
-
-// Compile prepares a JSON Schema. It fetches no remote reference.
-func Compile(schema json.RawMessage) (Validator, error) {
-	var parsed jsonschema.Schema
-	if err := json.Unmarshal(schema, &parsed); err != nil {
-		return Validator{}, err
-	}
-	resolved, err := parsed.Resolve(nil)
-	return Validator{resolved}, err
-}
-
-// Check returns why value does not match the schema, or nil.
-func (v Validator) Check(value []byte) error {
-	var instance any
-	if err := json.Unmarshal(value, &instance); err != nil {
-		return fmt.Errorf("not valid JSON: %w", err)
-	}
-	return v.schema.Validate(instance)
 }

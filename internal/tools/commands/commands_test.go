@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/tools"
 )
 
@@ -51,7 +52,7 @@ func named(name string) tools.Tool {
 func (f *fixture) prepare(name, arguments string) (tools.Action, error) {
 	tool, call := named(name), f.call
 	call.Arguments = json.RawMessage(arguments)
-	if err := must(tools.Compile(tool.Schema)).Check(call.Arguments); err != nil {
+	if err := must(schema.Compile(tool.Schema)).Check(call.Arguments); err != nil {
 		return tools.Action{}, err
 	}
 	return tool.Prepare(f.Context(), call)

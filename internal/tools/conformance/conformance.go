@@ -14,6 +14,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/files"
 	"github.com/reckon/reckon/internal/workspace"
@@ -95,9 +96,9 @@ func (s *session) prepare(name, arguments string) (p prepared, err error) {
 			p.tool = tool
 		}
 	}
-	schema, err := tools.Compile(p.tool.Schema)
+	validator, err := schema.Compile(p.tool.Schema)
 	s.must(err)
-	s.must(schema.Check([]byte(arguments)))
+	s.must(validator.Check([]byte(arguments)))
 	p.call = tools.Call{
 		Call: agent.Call{Key: rand.Text()}, Attempt: 1, Arguments: json.RawMessage(arguments), Files: s.files,
 		Seen: func(_ context.Context, path string) (string, error) { return s.seen[path], nil },
