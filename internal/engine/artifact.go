@@ -2,9 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
 )
 
 func (r *run) saveArtifact(ctx context.Context, content []byte) (string, error) {
@@ -12,6 +15,21 @@ func (r *run) saveArtifact(ctx context.Context, content []byte) (string, error) 
 		return "", fmt.Errorf("%d bytes are over the limit of 16 MiB for an artifact", len(content))
 	}
 	return r.keep(ctx, []byte(r.Redact(string(content))))
+}
+
+// saveMedia refuses a file that holds a secret. Redaction would damage it, and a provider refuses
+// a whole request for one damaged file.
+func (r *run) saveMedia(ctx context.Context, file chat.Media, content []byte) (chat.Media, error) {
+	if raw := string(content); r.Redact(raw) != raw {
+		return chat.Media{}, errors.New("it holds one of the worker's secrets")
+	}
+	id, err := r.keep(ctx, content)
+	if err != nil {
+		return chat.Media{}, err
+	}
+	file.Artifact = id
+	file.Name = text.Line(r.Redact(file.Name), 255)
+	return file, nil
 }
 
 // keep stores content as it is.

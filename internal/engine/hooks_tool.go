@@ -37,7 +37,8 @@ func (c *call) screenRequest(ctx context.Context) error {
 	return c.fire(ctx, agent.HookInput{Event: agent.HookPermissionRequest, Tool: c.Call.Tool}, veto)
 }
 
-// review lets hooks add to the result of a call that was made.
+// review lets hooks add to the result of a call that was made. A hook sees only the text, so one
+// that replaces it or objects to it takes the media away too.
 func (c *call) review(ctx context.Context, result tools.Result) (tools.Result, error) {
 	if c.Call.Kind != wire.KindTool {
 		return result, nil
@@ -53,6 +54,10 @@ func (c *call) review(ctx context.Context, result tools.Result) (tools.Result, e
 		result.Text = cmp.Or(out.UpdatedOutput, result.Text)
 		if out.Block {
 			c.context = append(c.context, "The call was made, and a hook objects to it: "+out.Reason)
+		}
+		if len(result.Media) > 0 && (out.Block || out.UpdatedOutput != "") {
+			result.Media = nil
+			c.context = append(c.context, "The result's images and PDFs are withheld.")
 		}
 		return nil
 	})

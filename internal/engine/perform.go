@@ -153,6 +153,7 @@ func (r *run) toolCall(key string, attempt int, arguments []byte, at site) tools
 			return store.Get(ctx, r.Store, func(tx *store.Tx) bool { return tx.OwnsJob(r.key, id) })
 		},
 		SaveArtifact: r.saveArtifact,
+		SaveMedia:    r.saveMedia,
 		LoadArtifact: func(ctx context.Context, id string) ([]byte, error) { return r.loadArtifact(ctx, session, id) },
 	}
 }

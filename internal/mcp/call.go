@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -71,7 +70,9 @@ func (p *Pool) await(ctx context.Context, call tools.Call, x *exchange) (tools.R
 	case x.result.NeedsInput():
 		return x.conn.askFor(x.result)
 	}
-	return tools.Result{Text: x.conn.redact(render(ctx, call, x.result)), Failed: x.result.IsError}, nil
+	result := render(ctx, call, x.result)
+	result.Text = x.conn.redact(result.Text)
+	return result, nil
 }
 
 // classify says what a call's error proves. Most prove nothing: the SDK makes up JSON-RPC errors
@@ -93,33 +94,4 @@ func (p *Pool) classify(x *exchange) error {
 		return fmt.Errorf("%w: %w", agent.ErrFailed, failure)
 	}
 	return fmt.Errorf("%w: %w", agent.ErrRejected, failure)
-}
-
-func render(ctx context.Context, call tools.Call, result *sdk.CallToolResult) string {
-	var parts []string
-	hasText := false
-	for _, content := range result.Content {
-		switch content := content.(type) {
-		case *sdk.TextContent:
-			parts, hasText = append(parts, content.Text), true
-		case *sdk.ImageContent:
-			parts = append(parts, call.Attach(ctx, content.MIMEType, content.Data))
-		case *sdk.AudioContent:
-			parts = append(parts, call.Attach(ctx, content.MIMEType, content.Data))
-		case *sdk.ResourceLink:
-			parts = append(parts, strings.TrimSpace(fmt.Sprintf("[link to %s: %s] %s", content.Name, content.URI, content.Description)))
-		case *sdk.EmbeddedResource:
-			if r := content.Resource; r != nil && r.Blob != nil {
-				parts = append(parts, call.Attach(ctx, strings.TrimSpace(r.URI+" "+r.MIMEType), r.Blob))
-			} else if r != nil {
-				parts = append(parts, fmt.Sprintf("[%s]\n%s", r.URI, r.Text))
-			}
-		}
-	}
-	// Servers are meant to repeat structured content as text, and the model needs it only once.
-	if result.StructuredContent != nil && !hasText {
-		encoded, _ := json.Marshal(result.StructuredContent) // it came from JSON
-		parts = append(parts, string(encoded))
-	}
-	return strings.Join(parts, "\n")
 }

@@ -113,7 +113,7 @@ func TestImageBecomesAnArtifactOnEveryTransport(t *testing.T) {
 		"stdio": calls.stdio(), "sessions": serve(t, calls.handler()), "sse": sse,
 		"stateless": serve(t, sdk.NewStreamableHTTPHandler(get, &sdk.StreamableHTTPOptions{Stateless: true})),
 	} {
-		if got := mustUse(t, newPool(t, server), acme, "mcp__s__image", nil).Text; got != `[image/png, 6 bytes, saved as artifact "pixels"]` {
+		if got := mustUse(t, newPool(t, server), acme, "mcp__s__image", nil).Text; !strings.HasPrefix(got, `[image/png, 6 bytes, saved as artifact "pixels"]`) {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}

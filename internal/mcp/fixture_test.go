@@ -140,6 +140,7 @@ func prepare(ctx context.Context, pool *Pool, scope agent.Scope, name, arguments
 	return tool.Prepare(ctx, tools.Call{
 		Arguments: json.RawMessage(arguments), Reply: reply,
 		SaveArtifact: func(_ context.Context, content []byte) (string, error) { return fmt.Sprintf("%.6q", content), nil },
+		SaveMedia:    saveMedia,
 	})
 }
 

@@ -16,14 +16,13 @@ import (
 	_ "image/jpeg"
 	_ "image/png"
 
+	_ "golang.org/x/image/webp"
+
 	"github.com/reckon/reckon/internal/chat"
 )
 
-// The media types that need their own handling.
-const (
-	PDF  = "application/pdf"
-	webP = "image/webp"
-)
+// PDF is the one type that is not an image's.
+const PDF = "application/pdf"
 
 // The limits are those of the strictest provider.
 const (
@@ -41,7 +40,7 @@ const (
 var ErrOther = errors.New("it is not a PDF, or a PNG, JPEG, GIF or WebP image")
 
 var (
-	types      = []string{PDF, "image/png", "image/jpeg", "image/gif", webP}
+	types      = []string{PDF, "image/png", "image/jpeg", "image/gif", "image/webp"}
 	pageObject = regexp.MustCompile(`/Type\s*/Page\b`)
 )
 
@@ -60,7 +59,7 @@ func Inspect(name string, content []byte) (chat.Media, error) {
 		described.Pages = pages
 		return described, err
 	}
-	return described, checkImage(described.Type, content)
+	return described, checkImage(content)
 }
 
 func countPages(content []byte) (int, error) {
@@ -77,12 +76,9 @@ func countPages(content []byte) (int, error) {
 	return pages, nil
 }
 
-func checkImage(mediaType string, content []byte) error {
+func checkImage(content []byte) error {
 	if len(content) > maxImageBytes {
 		return fmt.Errorf("the image is %d bytes, over the limit of 3.75 MiB", len(content))
-	}
-	if mediaType == webP { // The standard library cannot read its header.
-		return nil
 	}
 	config, _, err := image.DecodeConfig(bytes.NewReader(content))
 	switch {

@@ -66,6 +66,9 @@ type Call struct {
 	// SaveArtifact stores content for the session, and LoadArtifact reads it back.
 	SaveArtifact func(ctx context.Context, content []byte) (id string, err error)
 	LoadArtifact func(ctx context.Context, id string) ([]byte, error)
+	// SaveMedia stores an image or a PDF byte for byte, or not at all. It returns file with its
+	// Artifact set. Tools use it through [Call.Show].
+	SaveMedia func(ctx context.Context, file chat.Media, content []byte) (chat.Media, error)
 	// Live, if set, shows output to watchers. It never blocks.
 	Live func(text string)
 

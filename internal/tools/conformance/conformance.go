@@ -13,8 +13,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/job"
 	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/files"
 	"github.com/reckon/reckon/internal/workspace"
@@ -24,7 +26,7 @@ import (
 // and a runner whose commands run in it. Commands set the scene and look at the outcome, so
 // that no file tool vouches for itself.
 func Run(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runner)) {
-	for _, cases := range []map[string]func(*session){readCases, writeCases, commandCases} {
+	for _, cases := range []map[string]func(*session){readCases, mediaCases, writeCases, commandCases} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
 				s := &session{T: t, seen: map[string]string{}}
@@ -102,6 +104,10 @@ func (s *session) prepare(name, arguments string) (p prepared, err error) {
 	p.call = tools.Call{
 		Call: agent.Call{Key: rand.Text()}, Attempt: 1, Arguments: json.RawMessage(arguments), Files: s.files,
 		Seen: func(_ context.Context, path string) (string, error) { return s.seen[path], nil },
+		SaveMedia: func(_ context.Context, file chat.Media, content []byte) (chat.Media, error) {
+			file.Artifact = text.Digest(content)
+			return file, nil
+		},
 	}
 	p.Action, err = p.tool.Prepare(s.Context(), p.call)
 	return p, err

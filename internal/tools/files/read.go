@@ -1,16 +1,19 @@
 package files
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reckon/reckon/internal/media"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
@@ -42,11 +45,48 @@ func readFile(ctx context.Context, call tools.Call, in readArgs) (tools.Result, 
 	if err != nil {
 		return tools.Result{}, plain(name, err)
 	}
+	var result tools.Result
+	if isMedia(content, in.Hashes) {
+		result, err = showMedia(ctx, call, name, content)
+	} else {
+		result, err = showLines(in, name, content)
+	}
+	if err != nil {
+		return tools.Result{}, err
+	}
+	result.Seen = map[string]string{name: text.Digest(content)}
+	return result, nil
+}
+
+// isMedia reports whether content is an image or a PDF. Text is no image, whatever its first bytes
+// spell. A PDF can be all text, and is taken as that if the caller means to edit it.
+func isMedia(content []byte, forEditing bool) bool {
+	mediaType := http.DetectContentType(content)
+	switch {
+	case !media.Showable(mediaType):
+		return false
+	case mediaType == media.PDF && !forEditing:
+		return true
+	}
+	return !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0
+}
+
+func showMedia(ctx context.Context, call tools.Call, name string, content []byte) (tools.Result, error) {
+	var result tools.Result
+	line, err := call.Show(ctx, &result, name, content)
+	if err != nil {
+		return tools.Result{}, fmt.Errorf("%s cannot be shown: %w", name, err)
+	}
+	result.Text = line
+	return result, nil
+}
+
+func showLines(in readArgs, name string, content []byte) (tools.Result, error) {
 	doc, err := parseText(name, content)
 	if err != nil {
 		return tools.Result{}, err
 	}
-	result, err := page(in.window, doc.lines(), "[The file is empty.]", func(n int, line string) string {
+	return page(in.window, doc.lines(), "[The file is empty.]", func(n int, line string) string {
 		label := fmt.Sprint(n)
 		if in.Hashes {
 			label = anchor(n, line)
@@ -56,11 +96,6 @@ func readFile(ctx context.Context, call tools.Call, in readArgs) (tools.Result, 
 		}
 		return label + "\t" + line
 	})
-	if err != nil {
-		return tools.Result{}, err
-	}
-	result.Seen = map[string]string{name: text.Digest(content)}
-	return result, nil
 }
 
 type listArgs struct {
@@ -117,6 +152,8 @@ func readArtifact(ctx context.Context, call tools.Call, in artifactArgs) (tools.
 		return tools.Result{}, err
 	case len(content) == 0:
 		return tools.Result{Text: "[The artifact is empty.]"}, nil
+	case isMedia(content, true):
+		return tools.Result{}, errors.New("the artifact is an image or a PDF, and read_artifact reads only text")
 	case in.Offset >= len(content):
 		return tools.Result{}, fmt.Errorf("offset %d is past the end of the artifact's %d bytes", in.Offset, len(content))
 	}
