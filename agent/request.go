@@ -22,7 +22,7 @@ type Request struct {
 	// Workspace is where file and command tools work. Nil means that there are none.
 	Workspace *Workspace `json:"workspace,omitempty"`
 	Tools     ToolSet    `json:"tools,omitzero"`
-	// Hermetic turns off hooks, MCP, host tools, skills, AGENTS.md, roles and allow rules.
+	// Hermetic turns off hooks, MCP, host tools, web search, skills, AGENTS.md, roles and allow rules.
 	Hermetic bool `json:"hermetic,omitempty"`
 	// Targets are files that must exist in the workspace when the run ends.
 	Targets []string `json:"targets,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/mcp"
+	"github.com/reckon/reckon/internal/tools/websearch"
 )
 
 // Config is an operator's settings, field for field as in the configuration file, which
@@ -29,6 +30,9 @@ type (
 	// RemoteAgent is an entry in Config.RemoteAgents.
 	RemoteAgent = a2a.Agent
 )
+
+// WebSearch is Config.WebSearch.
+type WebSearch = websearch.Config
 
 // LoadConfig reads a YAML or JSON file. An empty path means $RECKON_CONFIG, and without that
 // the zero Config. ${VAR} expands in string values, and an unknown key is an error.

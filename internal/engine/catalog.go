@@ -17,6 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/commands"
 	"github.com/reckon/reckon/internal/tools/files"
+	"github.com/reckon/reckon/internal/tools/websearch"
 )
 
 const mcpPrefix = "mcp__"
@@ -26,7 +27,8 @@ var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // entry is a tool that the worker has, and what the engine must know besides its behaviour.
 type entry struct {
 	tools.Tool
-	// ambient marks a tool that is not reckon's own: the host's, an MCP server's, a remote agent.
+	// ambient marks a tool that the operator added: the host's, an MCP server's, a remote agent,
+	// web search.
 	ambient  bool
 	optIn    bool
 	approval func(agent.Call, json.RawMessage) (summary string, ask bool)
@@ -45,6 +47,13 @@ func (e *Engine) buildCatalog() (err error) {
 	}
 	for _, tool := range append(files.Tools(), commands.Tools()...) {
 		add(entry{Tool: tool})
+	}
+	if e.Config.WebSearch != (websearch.Config{}) {
+		search, bad := websearch.Tool(e.Config.WebSearch)
+		if bad != nil {
+			return bad
+		}
+		add(entry{Tool: search, ambient: true})
 	}
 	for _, tool := range e.Tools {
 		err = errors.Join(err, checkHostTool(tool))

@@ -17,6 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/mcp"
 	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/internal/tools/websearch"
 	"github.com/reckon/reckon/internal/webhook"
 	"github.com/reckon/reckon/policy"
 )
@@ -58,6 +59,8 @@ type Config struct {
 
 	MCPServers   map[string]mcp.Server `json:"mcpServers,omitempty"`
 	RemoteAgents map[string]a2a.Agent  `json:"remote_agents,omitempty"`
+	// WebSearch, if set, gives runs the tool web_search.
+	WebSearch websearch.Config `json:"web_search,omitzero"`
 	// MaxTools is how many tools a model is shown before those of MCP servers, remote agents and
 	// the host are deferred behind tool_search. Zero means 64.
 	MaxTools int `json:"max_tools,omitempty"`

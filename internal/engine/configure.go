@@ -18,6 +18,7 @@ import (
 	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/mcp"
 	"github.com/reckon/reckon/internal/redact"
+	"github.com/reckon/reckon/internal/tools/websearch"
 	"github.com/reckon/reckon/internal/webhook"
 	"github.com/reckon/reckon/policy"
 )
@@ -73,7 +74,7 @@ func recheck(request agent.Request) (agent.Request, error) {
 
 // secretsOf lists the secrets that the configuration and the environment give the worker.
 func secretsOf(c Config) []string {
-	secrets := mcp.Secrets(c.MCPServers)
+	secrets := append(mcp.Secrets(c.MCPServers), websearch.Secrets(c.WebSearch)...)
 	variables := []string{"OPENAI_API_KEY", "TEMPORAL_API_KEY", cmp.Or(c.E2B.APIKeyEnv, "E2B_API_KEY"), c.Git.TokenEnv, c.Webhook.SecretEnv, c.Encryption.TokenEnv}
 	headers := func(headers map[string]string) {
 		for name, value := range headers {
