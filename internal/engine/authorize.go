@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
@@ -35,7 +34,7 @@ func (c *call) clear(ctx context.Context) (tool entry, approver string, err erro
 	}
 	name := c.step.Calls[c.Call.Index].Name
 	if _, offered := c.plan.spec(name); !offered {
-		return tool, "", fmt.Errorf("there is no tool %q in this run; it has: %s", c.Call.Tool, cmp.Or(strings.Join(c.plan.toolNames(), ", "), "none"))
+		return tool, "", c.plan.unknownTool(c.Call.Tool)
 	}
 	if tool, err = c.lookUp(ctx, name); err != nil {
 		return tool, "", err

@@ -75,7 +75,7 @@ func (r *run) todoWrite() entry {
 			fmt.Fprintf(&list, "[%s] %s\n", mark, r.Redact(item.Content))
 		}
 		if list.Len() > 8<<10 {
-			return tools.Result{}, fmt.Errorf("the list is %d bytes, over the limit of 8 KiB", list.Len())
+			return tools.Result{}, fmt.Errorf("the list is %d bytes, over the limit of 8 KiB; shorten the items, or drop those that are completed", list.Len())
 		}
 		return tools.Result{Text: "The to-do list is now:\n" + list.String()}, r.change(ctx, func(s *state) error {
 			s.session.Todo = list.String()
@@ -120,7 +120,7 @@ func (r *run) loadSkill() entry {
 	return inward(loadSkill, "Load a skill's instructions.", func(_ context.Context, _ tools.Call, in input) (tools.Result, error) {
 		i := slices.IndexFunc(r.plan.Skills, func(skill prompt.Skill) bool { return strings.EqualFold(skill.Name, in.Name) })
 		if i < 0 {
-			return tools.Result{}, fmt.Errorf("there is no skill %q", in.Name)
+			return tools.Result{}, r.plan.unknownSkill(in.Name)
 		}
 		return tools.Result{Text: prompt.LoadedSkill(r.plan.Skills[i]), Keep: true}, nil
 	})

@@ -26,7 +26,7 @@ func (r *run) child(ctx context.Context, id string) (store.Child, error) {
 	if i := slices.IndexFunc(children, func(c store.Child) bool { return c.ID == id }); i >= 0 {
 		return children[i], nil
 	} else if err == nil {
-		err = fmt.Errorf("this run has no child %q", id)
+		err = unknownChild(id, children)
 	}
 	return store.Child{}, err
 }

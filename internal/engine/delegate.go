@@ -75,15 +75,15 @@ func (r *run) planChild(role agent.Role, in delegation) (*plan, error) {
 	}
 	switch {
 	case strings.TrimSpace(in.Task) == "":
-		return nil, errors.New("the task is empty")
+		return nil, errors.New("the task is empty; say in it all that the child needs to know")
 	case in.UseOutputSchema && len(asked.OutputSchema) == 0:
-		return nil, errors.New("this run has no output schema to pass on")
+		return nil, errors.New("this run has no output schema to pass on; leave out use_output_schema")
 	case in.UseOutputSchema:
 		p.Request.OutputSchema = asked.OutputSchema
 	}
 	for _, i := range in.Images {
 		if m := r.models[p.Model]; i < 0 || i >= len(asked.Images) || !llm.SeesImages(m.Profile) {
-			return nil, fmt.Errorf("image %d cannot be passed on: the task has %d, and the child's model must be able to see", i, len(asked.Images))
+			return nil, fmt.Errorf("image %d cannot be passed on: the task has %d, and the child's model must be able to see; leave out images", i, len(asked.Images))
 		}
 		p.Request.Images = append(p.Request.Images, asked.Images[i])
 	}

@@ -152,6 +152,9 @@ func (r *run) toolCall(key string, attempt int, arguments []byte, at site) tools
 		OwnsJob: func(ctx context.Context, id string) (bool, error) {
 			return store.Get(ctx, r.Store, func(tx *store.Tx) bool { return tx.OwnsJob(r.key, id) })
 		},
+		RunningJobs:  r.runningJobs,
+		Offers:       r.plan.offers,
+		MayName:      r.mayName,
 		SaveArtifact: r.saveArtifact,
 		SaveMedia:    r.saveMedia,
 		LoadArtifact: func(ctx context.Context, id string) ([]byte, error) { return r.loadArtifact(ctx, session, id) },

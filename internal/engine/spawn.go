@@ -136,11 +136,11 @@ func (s *spawning) enlist(parent *state) error {
 		return nil
 	}
 	if len(parent.run.Reserved) >= maxLiveChildren || len(siblings) >= maxChildren {
-		return fmt.Errorf("a run may have %d children at once, and %d in all", maxLiveChildren, maxChildren)
+		return fmt.Errorf("a run may have %d children at once, and %d in all; wait for one with child_control, or do the work yourself", maxLiveChildren, maxChildren)
 	}
 	var enough bool
 	if p.Limits, p.Timeout, enough = policy.Share(parent.run.Left(s.plan.Limits), s.role, s.plan.Timeout); !enough {
-		return errors.New("too little of the budget is left for a child")
+		return errors.New("too little of the budget is left for a child; do the work yourself")
 	}
 	if i := slices.IndexFunc(siblings, func(c store.Child) bool { return c.ID == s.in.ContinuationOf }); i >= 0 {
 		earlier := siblings[i]

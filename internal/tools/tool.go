@@ -63,6 +63,12 @@ type Call struct {
 	Seen func(ctx context.Context, path string) (string, error)
 	// OwnsJob reports whether the run has a background job of this id.
 	OwnsJob func(ctx context.Context, id string) (bool, error)
+	// RunningJobs lists the ids of the run's background jobs that are not known to have ended.
+	RunningJobs func(ctx context.Context) ([]string, error)
+	// Offers reports whether the run has a tool.
+	Offers func(tool string) bool
+	// MayName reports whether permission rules let the model hear of a path that it did not ask for.
+	MayName func(path string) bool
 	// SaveArtifact stores content for the session, and LoadArtifact reads it back.
 	SaveArtifact func(ctx context.Context, content []byte) (id string, err error)
 	LoadArtifact func(ctx context.Context, id string) ([]byte, error)

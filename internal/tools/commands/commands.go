@@ -115,7 +115,7 @@ func (t timing) prepare(call tools.Call, spec job.Spec) (tools.Action, error) {
 func seconds(name string, value float64, usual, most time.Duration) (time.Duration, error) {
 	switch {
 	case value < 0 || value > most.Seconds():
-		return 0, fmt.Errorf("%s must be between 0 and %.0f", name, most.Seconds())
+		return 0, fmt.Errorf("%s must be between 0 and %.0f; leave it out for the default", name, most.Seconds())
 	case value == 0:
 		return usual, nil
 	}

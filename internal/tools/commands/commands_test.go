@@ -35,6 +35,8 @@ func setUp(t *testing.T) *fixture {
 		Attempt: 1,
 		Jobs:    job.NewLocal(job.Place{Dir: data + "/jobs", Home: data + "/home", DataDir: data, Root: f.root}),
 		OwnsJob: func(_ context.Context, id string) (bool, error) { return id == f.id, nil },
+
+		RunningJobs: func(context.Context) ([]string, error) { return []string{f.id}, nil },
 	}
 	t.Cleanup(func() { _, _ = f.call.Jobs.Stop(context.Background(), f.id) })
 	return f
@@ -99,7 +101,7 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 		{"run_python", `{"code": "a", "background_after_seconds": -1}`, "background_after_seconds"},
 		{"run_check", `{"command": "a", "background": true}`, "background"},
 		{"job_output", `{"job_id": "other"}`, "no background job"},
-		{"job_kill", `{"job_id": "other"}`, "no background job"},
+		{"job_kill", `{"job_id": "other"}`, "still running: " + f.id},
 	} {
 		if _, err := f.prepare(c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%v: %v", c, err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/suggest"
 	"github.com/reckon/reckon/internal/tools"
 )
 
@@ -73,10 +74,17 @@ func prepareKill(ctx context.Context, call tools.Call, in killArguments) (tools.
 
 func checkOwner(ctx context.Context, call tools.Call, id string) error {
 	owns, err := call.OwnsJob(ctx, id)
-	if err == nil && !owns {
-		return fmt.Errorf("this run has no background job %.64q", id)
+	if err != nil || owns {
+		return err
 	}
-	return err
+	running, err := call.RunningJobs(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(running) == 0:
+		return fmt.Errorf("this run has no background job %.64q, and none is running; a command with background set returns a job_id", id)
+	}
+	return fmt.Errorf("this run has no background job %.64q; these are still running: %s", id, suggest.List(running))
 }
 
 // reportJob calls a job ended only with proof.

@@ -38,11 +38,11 @@ type intent struct {
 func (l launch) action() (tools.Action, error) {
 	switch command := l.spec.Command; {
 	case strings.TrimSpace(command) == "":
-		return tools.Action{}, errors.New("there is nothing to run")
+		return tools.Action{}, errors.New("there is nothing to run; put the whole command or program in the call")
 	case len(command) > job.MaxCommand:
 		return tools.Action{}, fmt.Errorf("that is %d bytes, and the limit is %d; write it to a file and run that", len(command), job.MaxCommand)
 	case strings.ContainsRune(command, 0):
-		return tools.Action{}, errors.New("a command cannot contain a NUL byte")
+		return tools.Action{}, errors.New("a command cannot contain a NUL byte; write it as an escape")
 	}
 	var in intent
 	wait := l.spec.Timeout

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,10 +27,10 @@ import (
 // and a runner whose commands run in it. Commands set the scene and look at the outcome, so
 // that no file tool vouches for itself.
 func Run(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runner)) {
-	for _, cases := range []map[string]func(*session){readCases, mediaCases, writeCases, commandCases} {
+	for _, cases := range []map[string]func(*session){readCases, mediaCases, adviceCases, writeCases, commandCases} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
-				s := &session{T: t, seen: map[string]string{}}
+				s := &session{T: t, seen: map[string]string{}, offered: []string{"read_file", "list_dir"}}
 				s.files, s.jobs = open(t)
 				test(s)
 			})
@@ -43,6 +44,10 @@ type session struct {
 	files workspace.Files
 	jobs  job.Runner
 	seen  map[string]string
+	// offered names the run's tools.
+	offered []string
+	// hidden, if set, begins the paths that rules hide.
+	hidden string
 }
 
 func (s *session) must(err error) {
@@ -103,7 +108,9 @@ func (s *session) prepare(name, arguments string) (p prepared, err error) {
 	s.must(validator.Check([]byte(arguments)))
 	p.call = tools.Call{
 		Call: agent.Call{Key: rand.Text()}, Attempt: 1, Arguments: json.RawMessage(arguments), Files: s.files,
-		Seen: func(_ context.Context, path string) (string, error) { return s.seen[path], nil },
+		Seen:    func(_ context.Context, path string) (string, error) { return s.seen[path], nil },
+		Offers:  func(tool string) bool { return slices.Contains(s.offered, tool) },
+		MayName: func(path string) bool { return s.hidden == "" || !strings.HasPrefix(path, s.hidden) },
 		SaveMedia: func(_ context.Context, file chat.Media, content []byte) (chat.Media, error) {
 			file.Artifact = text.Digest(content)
 			return file, nil

@@ -44,7 +44,7 @@ func writer[In any](name, description string, plan func(context.Context, tools.C
 		Prepare: tools.Typed(func(ctx context.Context, call tools.Call, in In) (tools.Action, error) {
 			planned, err := plan(ctx, call, in)
 			if err != nil {
-				return tools.Action{}, fmt.Errorf("%w: %w", agent.ErrRejected, err)
+				return tools.Action{}, fmt.Errorf("%w: %w", agent.ErrRejected, advise(ctx, call, fileKind, err))
 			}
 			return planned.action(call)
 		}),
@@ -63,7 +63,7 @@ func writable(ctx context.Context, files workspace.Files, name string) (string, 
 	case err != nil:
 		return "", err
 	case resolved == "." || name[len(name)-1] == '/':
-		return "", fmt.Errorf("the path %q does not name a file", name)
+		return "", fmt.Errorf("the path %q does not name a file; end it in the file's name", name)
 	case workspace.InGit(resolved):
 		return "", fmt.Errorf("%s is inside .git, which only git may write", resolved)
 	}

@@ -32,7 +32,7 @@ func parse(content string) document {
 func parseText(path string, content []byte) (document, error) {
 	doc := parse(string(content))
 	if strings.ContainsRune(doc.body, 0) {
-		return document{}, fmt.Errorf("%s is not UTF-8 text: it has %d bytes, some of them NUL", path, len(content))
+		return document{}, fmt.Errorf("%s is not UTF-8 text: it has %d bytes, some of them NUL; only a command can work on it", path, len(content))
 	}
 	return doc, nil
 }

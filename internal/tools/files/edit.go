@@ -42,7 +42,7 @@ func multiEdit(ctx context.Context, call tools.Call, in multiEditArgs) (change, 
 		count, err := doc.replace(edit)
 		if err != nil {
 			if len(in.Edits) > 1 {
-				err = fmt.Errorf("edit %d: %w", i+1, err)
+				err = fmt.Errorf("no edit was made, because of edit %d: %w", i+1, err)
 			}
 			return change{}, fmt.Errorf("%s: %w", file.path, err)
 		}
@@ -61,7 +61,7 @@ func loadForEdit(ctx context.Context, call tools.Call, name string, edits int) (
 		return original{}, document{}, err
 	}
 	if file.digest == "" {
-		return original{}, document{}, fmt.Errorf("%s: %w; write_file creates one", file.path, fs.ErrNotExist)
+		return original{}, document{}, fmt.Errorf("%s: %w (write_file creates one)", file.path, fs.ErrNotExist)
 	}
 	doc, err := parseText(file.path, file.content)
 	return file, doc, err
@@ -81,9 +81,9 @@ func (d *document) replace(edit replacement) (count int, err error) {
 	case old == "":
 		return 0, errors.New("old_string is empty; quote the text to replace, or use write_file")
 	case count == 0:
-		return 0, notFound(view, old)
+		return 0, notFound(view, old, toLF(edit.New))
 	case !edit.All && strings.Index(view, old) != strings.LastIndex(view, old):
-		return 0, fmt.Errorf("old_string occurs %d times; quote more of its surroundings, or set replace_all", max(count, 2))
+		return 0, ambiguous(view, old)
 	case len(d.body)+count*(len(with)-len(old)) > maxFile:
 		return 0, errTooLarge
 	}
@@ -110,12 +110,4 @@ func span(s string, n int) int {
 		end++
 	}
 	return end
-}
-
-func notFound(view, old string) error {
-	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
-	if near := squeeze(old); near != "" && strings.Contains(squeeze(view), near) {
-		return errors.New("old_string was not found, though the same text with other white space is there; copy it exactly")
-	}
-	return errors.New("old_string was not found; read the file and copy the text, without line numbers")
 }

@@ -22,7 +22,7 @@ const (
 
 // Tools returns the tools that a model may be offered.
 func Tools() []tools.Tool {
-	artifact := reader("read_artifact", "Read an artifact, such as the whole of a result that was cut short, a page at a time.", readArtifact)
+	artifact := reader("read_artifact", "Read an artifact, such as the whole of a result that was cut short, a page at a time.", eitherKind, readArtifact)
 	artifact.InWorkspace = false
 
 	edit := writer("edit_file", "Replace text in a file. old_string must occur exactly once, unless replace_all is set.", editFile)
@@ -30,10 +30,10 @@ func Tools() []tools.Tool {
 		"The line numbers that read_file shows are not part of the file."
 
 	return []tools.Tool{
-		reader("read_file", "Read a text file. Each line is shown after its number and a tab.", readFile),
-		reader("list_dir", "List a directory. A directory's name ends in / and a symbolic link's in @.", listDir),
-		reader("glob", "Find files by name. Skips what the root .gitignore lists, unless path names it.", glob),
-		reader("grep", "Find lines that match a regular expression. Skips binary files, and what the root .gitignore lists unless path names it.", grep),
+		reader("read_file", "Read a text file. Each line is shown after its number and a tab.", fileKind, readFile),
+		reader("list_dir", "List a directory. A directory's name ends in / and a symbolic link's in @.", directoryKind, listDir),
+		reader("glob", "Find files by name. Skips what the root .gitignore lists, unless path names it.", eitherKind, glob),
+		reader("grep", "Find lines that match a regular expression. Skips binary files, and what the root .gitignore lists unless path names it.", eitherKind, grep),
 		writer("write_file", "Create a file with its directories, or replace one that you have read.", writeFile),
 		edit,
 		writer("multi_edit", "Make several replacements in one file, each on the result of the last. All are made or none.", multiEdit),
@@ -42,10 +42,17 @@ func Tools() []tools.Tool {
 	}
 }
 
-func reader[In any](name, description string, read func(context.Context, tools.Call, In) (tools.Result, error)) tools.Tool {
+func reader[In any](name, description string, want pathKind, read func(context.Context, tools.Call, In) (tools.Result, error)) tools.Tool {
+	advised := func(ctx context.Context, call tools.Call, in In) (tools.Result, error) {
+		result, err := read(ctx, call, in)
+		if err != nil && call.Files != nil {
+			err = advise(ctx, call, want, err)
+		}
+		return result, err
+	}
 	return tools.Tool{
 		Spec:    tools.Spec{Definition: tools.Define[In](name, description), Class: agent.ClassRead, Timeout: timeout, InWorkspace: true},
-		Prepare: tools.Direct(read),
+		Prepare: tools.Direct(advised),
 	}
 }
 

@@ -33,7 +33,7 @@ type globArgs struct {
 
 func glob(ctx context.Context, call tools.Call, in globArgs) (tools.Result, error) {
 	if in.Pattern == "" {
-		return tools.Result{}, errors.New("pattern is empty")
+		return tools.Result{}, errors.New("pattern is empty; use * for every file")
 	}
 	found, err := find(ctx, call.Files, in.Path, in.Pattern)
 	if err != nil {
@@ -90,7 +90,7 @@ func matcher(root, top, pattern string) (func(name string) bool, error) {
 		return nil, fmt.Errorf("a glob may have at most %d bytes and %d {} groups", maxPattern, maxBraces)
 	}
 	if !doublestar.ValidatePattern(pattern) {
-		return nil, fmt.Errorf("%q is not a valid glob", text.Clip(pattern, 200))
+		return nil, fmt.Errorf("%q is not a valid glob; close each [ and {, as in **/*.{js,ts}", text.Clip(pattern, 200))
 	}
 	if !strings.Contains(pattern, "/") {
 		return func(name string) bool { return doublestar.MatchUnvalidated(pattern, path.Base(name)) }, nil

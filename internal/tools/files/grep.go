@@ -46,14 +46,14 @@ type search struct {
 
 func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, error) {
 	if in.Pattern == "" || len(in.Pattern) > maxPattern {
-		return tools.Result{}, fmt.Errorf("pattern must have 1 to %d bytes", maxPattern)
+		return tools.Result{}, fmt.Errorf("pattern must have 1 to %d bytes; to list files, use glob", maxPattern)
 	}
 	if in.IgnoreCase {
 		in.Pattern = "(?i)" + in.Pattern
 	}
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
-		return tools.Result{}, err
+		return tools.Result{}, fmt.Errorf("%w; pattern is an RE2 expression, without lookaround, so to find ( [ * or + put a backslash before it", err)
 	}
 	found, err := find(ctx, call.Files, in.Path, cmp.Or(in.Glob, "*"))
 	if err != nil {

@@ -65,7 +65,7 @@ func (d *document) editLines(edits []lineEdit) error {
 	next := 0
 	for _, s := range splices {
 		if s.from < next {
-			return fmt.Errorf("two edits overlap at line %d", s.from+1)
+			return fmt.Errorf("two edits overlap at line %d; join them into one", s.from+1)
 		}
 		out = append(out, lines[next:s.from]...)
 		if s.content != "" {
@@ -90,7 +90,7 @@ func (e lineEdit) locate(lines []string) (splice, error) {
 		return splice{}, err
 	}
 	if last < first {
-		return splice{}, errors.New("end comes before start")
+		return splice{}, errors.New("end comes before start; swap them")
 	}
 	switch e.Insert {
 	case "":

@@ -26,7 +26,7 @@ type window struct {
 // It stops drawing on items once it is full. render is given an item's number, from 1.
 func page[T any](w window, items iter.Seq[T], empty string, render func(int, T) string) (tools.Result, error) {
 	if w.Offset < 0 || w.Limit < 0 {
-		return tools.Result{}, errors.New("offset and limit cannot be negative")
+		return tools.Result{}, errors.New("offset and limit cannot be negative; leave them out to start from the top")
 	}
 	first, limit := max(w.Offset, 1), cmp.Or(w.Limit, defaultLimit)
 	var out strings.Builder
@@ -46,7 +46,7 @@ func page[T any](w window, items iter.Seq[T], empty string, render func(int, T) 
 	case n == 0:
 		return tools.Result{Text: empty}, nil
 	case n < first:
-		return tools.Result{}, fmt.Errorf("offset %d is past the last line, %d", first, n)
+		return tools.Result{}, fmt.Errorf("offset %d is past the last line, %d; leave it out to start from the top", first, n)
 	}
 	return tools.Result{Text: out.String()}, nil
 }

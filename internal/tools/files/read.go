@@ -144,18 +144,18 @@ type artifactArgs struct {
 // readArtifact counts in bytes, since an artifact is often one enormous line.
 func readArtifact(ctx context.Context, call tools.Call, in artifactArgs) (tools.Result, error) {
 	if in.Offset < 0 || in.Limit < 0 {
-		return tools.Result{}, errors.New("offset and limit cannot be negative")
+		return tools.Result{}, errors.New("offset and limit cannot be negative; leave them out to start from the top")
 	}
 	content, err := call.LoadArtifact(ctx, in.ID)
 	switch {
 	case err != nil:
-		return tools.Result{}, err
+		return tools.Result{}, fmt.Errorf("%w; an id is not a file's path, so copy it from the result that names the artifact", err)
 	case len(content) == 0:
 		return tools.Result{Text: "[The artifact is empty.]"}, nil
 	case isMedia(content, true):
 		return tools.Result{}, errors.New("the artifact is an image or a PDF, and read_artifact reads only text")
 	case in.Offset >= len(content):
-		return tools.Result{}, fmt.Errorf("offset %d is past the end of the artifact's %d bytes", in.Offset, len(content))
+		return tools.Result{}, fmt.Errorf("offset %d is past the end of the artifact's %d bytes; leave it out to start from the top", in.Offset, len(content))
 	}
 	end := min(in.Offset+min(cmp.Or(in.Limit, maxArtifactPage), maxArtifactPage), len(content))
 	for stop := min(end+utf8.UTFMax-1, len(content)); end < stop && !utf8.RuneStart(content[end]); {
