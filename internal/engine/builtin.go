@@ -65,7 +65,7 @@ func (r *run) todoWrite() entry {
 			Status  string `json:"status,omitempty" jsonschema:"pending, in_progress or completed"`
 		} `json:"todos"`
 	}
-	tool := inward("todo_write", "Replace the to-do list.", func(ctx context.Context, _ tools.Call, in input) (tools.Result, error) {
+	return inward("todo_write", "Replace the to-do list. Use it for long work: it survives summaries.", func(ctx context.Context, _ tools.Call, in input) (tools.Result, error) {
 		var list strings.Builder
 		for _, item := range in.Todos {
 			mark, known := map[string]string{"": " ", "pending": " ", "in_progress": ">", "completed": "x"}[item.Status]
@@ -82,15 +82,13 @@ func (r *run) todoWrite() entry {
 			return nil
 		})
 	})
-	tool.Guidance = "Keep a to-do list for work of many steps. It survives when the conversation is summarized."
-	return tool
 }
 
 func (r *run) askUser() entry {
 	type input struct {
 		Question string `json:"question"`
 	}
-	const description = "Ask a person a question, and wait for the answer, which can take days. Ask only what you cannot find out or decide yourself."
+	const description = "Ask a person only what you cannot find out or decide. It can take days."
 	return inward("ask_user", description, func(_ context.Context, call tools.Call, in input) (tools.Result, error) {
 		if call.Reply == nil {
 			return tools.Result{Question: &tools.Question{Text: in.Question}}, nil

@@ -40,7 +40,7 @@ func (r *run) liveOrder(ctx context.Context, order wire.TeamOrder) (*wire.TeamOr
 }
 
 func (r *run) childResult() entry {
-	tool := inward(childResult, "Show a child's result, or that it is still working.", func(ctx context.Context, call tools.Call, in childReference) (tools.Result, error) {
+	tool := inward(childResult, "Show a child's result, if it has ended.", func(ctx context.Context, call tools.Call, in childReference) (tools.Result, error) {
 		child, err := r.child(ctx, in.ChildID)
 		if err != nil || child.Result == nil {
 			return tools.Result{Text: "child_id: " + child.ID + "\nThe child is still working."}, err
@@ -94,10 +94,10 @@ func describeChild(child store.Child) string {
 func (r *run) childControl() entry {
 	type input struct {
 		ChildID string `json:"child_id"`
-		Action  string `json:"action" jsonschema:"wait, steer or cancel"`
-		Message string `json:"message,omitempty" jsonschema:"for steer"`
+		Action  string `json:"action"`
+		Message string `json:"message,omitempty"`
 	}
-	tool := inward(childControl, "Wait for a child, send it a message, or cancel it.", func(ctx context.Context, call tools.Call, in input) (tools.Result, error) {
+	tool := inward(childControl, "Control a child. action is wait, cancel, or steer with a message.", func(ctx context.Context, call tools.Call, in input) (tools.Result, error) {
 		child, err := r.child(ctx, in.ChildID)
 		switch {
 		case err != nil:

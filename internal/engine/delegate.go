@@ -17,12 +17,12 @@ import (
 
 type delegation struct {
 	Role            string   `json:"role"`
-	Task            string   `json:"task" jsonschema:"everything that the child needs to know, as it sees nothing of this conversation"`
-	Background      bool     `json:"background,omitempty" jsonschema:"return at once; you are told when the child ends"`
-	ContinuationOf  string   `json:"continuation_of,omitempty" jsonschema:"the id of an ended child, whose conversation and files this one goes on from"`
-	Images          []int    `json:"images,omitempty" jsonschema:"which of the task's images to pass on, counting from 0"`
-	UseOutputSchema bool     `json:"use_output_schema,omitempty" jsonschema:"make the child answer in your own output schema"`
-	RequiredTools   []string `json:"required_tools,omitempty" jsonschema:"refuse unless the role has these"`
+	Task            string   `json:"task"`
+	Background      bool     `json:"background,omitempty" jsonschema:"you are told when it ends"`
+	ContinuationOf  string   `json:"continuation_of,omitempty" jsonschema:"an ended child's id"`
+	Images          []int    `json:"images,omitempty" jsonschema:"your images to pass on, from 0"`
+	UseOutputSchema bool     `json:"use_output_schema,omitempty" jsonschema:"pass on yours"`
+	RequiredTools   []string `json:"required_tools,omitempty" jsonschema:"the role must have these"`
 }
 
 // delegate records a child, whose key is the call's, for the workflow to start. Repeating it
@@ -30,9 +30,8 @@ type delegation struct {
 func (r *run) delegate() entry {
 	return entry{Tool: tools.Tool{
 		Spec: tools.Spec{
-			Definition: tools.Define[delegation](delegate, "Give a task to a child agent in one of the listed roles."),
+			Definition: tools.Define[delegation](delegate, "Give a child agent a complete task: it sees none of this conversation."),
 			Class:      agent.ClassIdempotent, Timeout: 10 * time.Minute, InWorkspace: r.plan.hasWorkspace(),
-			Guidance: "A child that writes or runs commands works in a copy of the workspace. Its changes reach yours only through child_merge.",
 		},
 		Prepare: tools.Typed(func(_ context.Context, call tools.Call, in delegation) (tools.Action, error) {
 			role, known := r.plan.role(in.Role)

@@ -29,6 +29,7 @@ func (r *run) childMerge() entry {
 		Spec: tools.Spec{
 			Definition: tools.Define[childReference](childMerge, "Merge an ended child's changes into the workspace: all of them, or none if any conflicts."),
 			Class:      agent.ClassEffect, Timeout: 10 * time.Minute, InWorkspace: true,
+			Guidance: "A child that writes or runs commands works in a copy of the workspace. Its changes reach yours only through child_merge.",
 		},
 		Prepare: tools.Typed(func(ctx context.Context, call tools.Call, in childReference) (tools.Action, error) {
 			m, err := r.planMerge(ctx, call, in.ChildID)

@@ -21,7 +21,7 @@ const (
 
 var explore = agent.Role{
 	Name:           "explore",
-	Description:    "Reads the workspace to answer a question, and returns a report whose citations have been verified.",
+	Description:    "Answers a question about the workspace, with verified citations.",
 	Instructions:   "Find out what you are asked by reading the workspace. Back each claim with a citation of the lines that show it.",
 	ConcurrentSafe: true,
 	OutputSchema:   evidence.Schema,

@@ -23,19 +23,19 @@ const (
 	slack = 30 * time.Second
 )
 
-const guidance = "Each command starts in the workspace root, with no input, and nothing that it starts outlives it: " +
-	"use background for a server or a long task. Keep scratch files in $TMPDIR, not /tmp. " +
-	"If the network is off, each command has its own loopback, so run a server and its client in one command."
+// guidance is shared by run_command and run_python, so that a run with both hears it once.
+const guidance = "Commands start in the workspace root, with no input. Nothing they start outlives them. " +
+	"timeout_seconds defaults to 120, or 3600 in the background. " +
+	"For a server or long task set background, or background_after_seconds to wait first: " +
+	"you get a job_id, and are told when it ends. Keep scratch files in $TMPDIR, not /tmp. " +
+	"If the network is off, a server and its client must share one command."
 
 // Tools returns run_command, run_python, job_output and job_kill.
 func Tools() []tools.Tool {
-	command := launcher(tools.Define[commandArguments]("run_command",
-		"Run a shell command. Returns its output (the first and last 32 KiB), its exit status and the paths that it changed."),
-		maxTimeout, tools.Typed(prepareCommand))
+	command := launcher(tools.Define[commandArguments]("run_command", "Run a shell command."), maxTimeout, tools.Typed(prepareCommand))
 	command.Guidance = guidance
-	python := launcher(tools.Define[pythonArguments]("run_python",
-		"Run a Python 3 program in the workspace root. Returns the same as run_command."),
-		maxTimeout, tools.Typed(preparePython))
+	python := launcher(tools.Define[pythonArguments]("run_python", "Run a Python 3 program."), maxTimeout, tools.Typed(preparePython))
+	python.Guidance = guidance
 	return []tools.Tool{command, python, outputTool(), killTool()}
 }
 
@@ -69,19 +69,19 @@ func launcher(definition chat.Definition, longest time.Duration, prepare func(co
 }
 
 type commandArguments struct {
-	Command string `json:"command" jsonschema:"the shell command"`
+	Command string `json:"command"`
 	timing
 }
 
 type pythonArguments struct {
-	Code string `json:"code" jsonschema:"the program's source"`
+	Code string `json:"code"`
 	timing
 }
 
 type timing struct {
-	TimeoutSeconds         float64 `json:"timeout_seconds,omitempty" jsonschema:"when to kill it: 120 by default and at most 3600, or in the background 3600 and at most 86400"`
-	Background             bool    `json:"background,omitempty" jsonschema:"return a job_id at once; you are told when the job ends"`
-	BackgroundAfterSeconds float64 `json:"background_after_seconds,omitempty" jsonschema:"move it to the background if it is still running after this long"`
+	TimeoutSeconds         float64 `json:"timeout_seconds,omitempty"`
+	Background             bool    `json:"background,omitempty"`
+	BackgroundAfterSeconds float64 `json:"background_after_seconds,omitempty"`
 }
 
 func prepareCommand(_ context.Context, call tools.Call, in commandArguments) (tools.Action, error) {

@@ -14,16 +14,16 @@ import (
 const maxWait = 10 * time.Minute
 
 type killArguments struct {
-	JobID string `json:"job_id" jsonschema:"the id that was reported when the job started"`
+	JobID string `json:"job_id"`
 }
 
 type outputArguments struct {
 	killArguments
-	WaitSeconds float64 `json:"wait_seconds,omitempty" jsonschema:"wait this long for the job to end, at most 600"`
+	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 }
 
 func outputTool() tools.Tool {
-	definition := tools.Define[outputArguments]("job_output", "Show a background job's output so far, and its exit status if it has ended.")
+	definition := tools.Define[outputArguments]("job_output", "Show a job's output and status, or wait for its end.")
 	return tools.Tool{
 		Spec:    tools.Spec{Definition: definition, Class: agent.ClassRead, Timeout: maxWait + slack, InWorkspace: true},
 		Prepare: tools.Typed(prepareOutput),
@@ -31,7 +31,7 @@ func outputTool() tools.Tool {
 }
 
 func killTool() tools.Tool {
-	definition := tools.Define[killArguments]("job_kill", "Stop a background job and everything that it started.")
+	definition := tools.Define[killArguments]("job_kill", "Stop a job and its processes.")
 	return tools.Tool{
 		Spec:    tools.Spec{Definition: definition, Class: agent.ClassIdempotent, Timeout: stopTimeout + slack, InWorkspace: true},
 		Prepare: tools.Typed(prepareKill),

@@ -13,18 +13,18 @@ import (
 const maxEdits = 200
 
 type replacement struct {
-	Old string `json:"old_string" jsonschema:"the text to replace, white space included"`
+	Old string `json:"old_string"`
 	New string `json:"new_string"`
-	All bool   `json:"replace_all,omitempty" jsonschema:"replace every occurrence"`
+	All bool   `json:"replace_all,omitempty"`
 }
 
 type editArgs struct {
-	Path string `json:"path" jsonschema:"relative to the workspace's root"`
+	Path string `json:"path"`
 	replacement
 }
 
 type multiEditArgs struct {
-	Path  string        `json:"path" jsonschema:"relative to the workspace's root"`
+	Path  string        `json:"path"`
 	Edits []replacement `json:"edits"`
 }
 

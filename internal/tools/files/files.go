@@ -20,24 +20,24 @@ const (
 	timeout = 2 * time.Minute
 )
 
-// Tools returns the tools that a model may be offered.
+// Tools returns the tools that a model may be offered. Every request pays for their descriptions, so
+// those leave out what an argument's name, a result or an error says.
 func Tools() []tools.Tool {
-	artifact := reader("read_artifact", "Read an artifact, such as the whole of a result that was cut short, a page at a time.", eitherKind, readArtifact)
+	artifact := reader("read_artifact", "Read a result that was cut short, or another artifact. offset and limit count bytes.", eitherKind, readArtifact)
 	artifact.InWorkspace = false
 
-	edit := writer("edit_file", "Replace text in a file. old_string must occur exactly once, unless replace_all is set.", editFile)
-	edit.Guidance = "Read a file before you change it, and prefer a small edit to writing it anew. " +
-		"The line numbers that read_file shows are not part of the file."
+	edit := writer("edit_file", "Replace exact text, which must occur once unless replace_all.", editFile)
+	edit.Guidance = "Prefer small edits to rewrites. Line numbers are not part of a file."
 
 	return []tools.Tool{
-		reader("read_file", "Read a text file. Each line is shown after its number and a tab.", fileKind, readFile),
-		reader("list_dir", "List a directory. A directory's name ends in / and a symbolic link's in @.", directoryKind, listDir),
-		reader("glob", "Find files by name. Skips what the root .gitignore lists, unless path names it.", eitherKind, glob),
-		reader("grep", "Find lines that match a regular expression. Skips binary files, and what the root .gitignore lists unless path names it.", eitherKind, grep),
-		writer("write_file", "Create a file with its directories, or replace one that you have read.", writeFile),
+		reader("read_file", "Read an image, a PDF, or text as numbered lines. offset is the first line, from 1. hashes adds anchors for editing.", fileKind, readFile),
+		reader("list_dir", "List a directory, by default the root. @ marks a link.", directoryKind, listDir),
+		reader("glob", "Find files, as in src/**/*.js, or *.go at any depth. Skips gitignored ones unless path names them.", eitherKind, glob),
+		reader("grep", "Find lines by RE2 regex. glob filters files. Skips gitignored ones unless path names them.", eitherKind, grep),
+		writer("write_file", "Create a file and its directories, or replace one you have read.", writeFile),
 		edit,
-		writer("multi_edit", "Make several replacements in one file, each on the result of the last. All are made or none.", multiEdit),
-		writer("edit_file_hashed", "Replace, delete or insert whole lines, named by the LINE:HASH anchors that read_file shows with hashes set. All edits are made or none.", editHashed),
+		writer("multi_edit", "Replace several exact texts in order, all or none.", multiEdit),
+		writer("edit_file_hashed", "Replace lines start to end, given as read_file's LINE:HASH anchors from before any edit. All or none.", editHashed),
 		artifact,
 	}
 }

@@ -26,8 +26,8 @@ const (
 )
 
 type globArgs struct {
-	Pattern string `json:"pattern" jsonschema:"such as src/**/*.{js,ts}; one with no slash matches names at any depth"`
-	Path    string `json:"path,omitempty" jsonschema:"the directory to search; the workspace's root by default"`
+	Pattern string `json:"pattern"`
+	Path    string `json:"path,omitempty"`
 	window
 }
 

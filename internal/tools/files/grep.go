@@ -26,13 +26,13 @@ const (
 )
 
 type grepArgs struct {
-	Pattern    string `json:"pattern" jsonschema:"a regular expression in RE2 syntax, matched against each line"`
-	Path       string `json:"path,omitempty" jsonschema:"the file or directory to search; the workspace's root by default"`
-	Glob       string `json:"glob,omitempty" jsonschema:"search only the files that match, such as *.go"`
+	Pattern    string `json:"pattern"`
+	Path       string `json:"path,omitempty"`
+	Glob       string `json:"glob,omitempty"`
 	IgnoreCase bool   `json:"ignore_case,omitempty"`
-	FilesOnly  bool   `json:"files_only,omitempty" jsonschema:"show only the paths of the files that match"`
-	Offset     int    `json:"offset,omitempty" jsonschema:"the first match to show, counting from 1"`
-	Limit      int    `json:"limit,omitempty" jsonschema:"how many matches to show at most; 200 by default"`
+	FilesOnly  bool   `json:"files_only,omitempty"`
+	Offset     int    `json:"offset,omitempty"`
+	Limit      int    `json:"limit,omitempty"`
 }
 
 // search is one grep under way.

@@ -14,15 +14,15 @@ import (
 )
 
 type hashedArgs struct {
-	Path  string     `json:"path" jsonschema:"relative to the workspace's root"`
-	Edits []lineEdit `json:"edits" jsonschema:"every anchor names a line as it is before any of these edits"`
+	Path  string     `json:"path"`
+	Edits []lineEdit `json:"edits"`
 }
 
 type lineEdit struct {
-	Start   string `json:"start" jsonschema:"the anchor of the first line, such as 12:9f86d0"`
-	End     string `json:"end,omitempty" jsonschema:"the anchor of the last line; start by default"`
-	Content string `json:"content" jsonschema:"the new lines, without anchors; empty deletes"`
-	Insert  string `json:"insert,omitempty" jsonschema:"before or after: keep the named lines and put content there"`
+	Start   string `json:"start"`
+	End     string `json:"end,omitempty"`
+	Content string `json:"content" jsonschema:"no anchors; empty deletes"`
+	Insert  string `json:"insert,omitempty" jsonschema:"before or after: keeps the lines"`
 }
 
 // splice replaces the lines [from, to), counted from 0.

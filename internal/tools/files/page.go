@@ -18,8 +18,8 @@ const (
 
 // window is the arguments that choose a part of a long result.
 type window struct {
-	Offset int `json:"offset,omitempty" jsonschema:"the first line to show, counting from 1"`
-	Limit  int `json:"limit,omitempty" jsonschema:"how many lines to show at most; 2000 by default"`
+	Offset int `json:"offset,omitempty"`
+	Limit  int `json:"limit,omitempty"`
 }
 
 // page renders the window's part of items, one to a line, and says how to get the next part.

@@ -27,9 +27,9 @@ const (
 )
 
 type readArgs struct {
-	Path string `json:"path" jsonschema:"relative to the workspace's root"`
+	Path string `json:"path"`
 	window
-	Hashes bool `json:"hashes,omitempty" jsonschema:"show each line's LINE:HASH anchor, for edit_file_hashed"`
+	Hashes bool `json:"hashes,omitempty"`
 }
 
 func readFile(ctx context.Context, call tools.Call, in readArgs) (tools.Result, error) {
@@ -99,7 +99,7 @@ func showLines(in readArgs, name string, content []byte) (tools.Result, error) {
 }
 
 type listArgs struct {
-	Path string `json:"path,omitempty" jsonschema:"the workspace's root by default"`
+	Path string `json:"path,omitempty"`
 	window
 }
 
@@ -137,8 +137,8 @@ func shown(name string) string {
 
 type artifactArgs struct {
 	ID     string `json:"id"`
-	Offset int    `json:"offset,omitempty" jsonschema:"how many bytes to skip"`
-	Limit  int    `json:"limit,omitempty" jsonschema:"how many bytes to show; 30000 by default and at most"`
+	Offset int    `json:"offset,omitempty"`
+	Limit  int    `json:"limit,omitempty"`
 }
 
 // readArtifact counts in bytes, since an artifact is often one enormous line.

@@ -13,7 +13,7 @@ import (
 )
 
 type writeArgs struct {
-	Path    string `json:"path" jsonschema:"relative to the workspace's root"`
+	Path    string `json:"path"`
 	Content string `json:"content"`
 }
 
