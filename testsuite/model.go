@@ -8,7 +8,7 @@ import (
 )
 
 type (
-	// ModelRequest is what a [Model] was asked.
+	// ModelRequest is what a [Model] was asked, in the same form for every API.
 	ModelRequest = model.Request
 	// ModelMessage is one turn of a [ModelRequest].
 	ModelMessage = model.Message
@@ -29,10 +29,16 @@ func Use(tool string, arguments any) Reply { return model.Use(tool, arguments) }
 // same reply and concurrent runs can share a model. A request past the end is rejected.
 func Script(replies ...Reply) func(ModelRequest) Reply { return model.Script(replies...) }
 
-// Model is a scripted, OpenAI-compatible server on loopback. Like a strict provider, it rejects
-// an unanswered call, an orphan result, invalid arguments, empty content and an illegal tool name.
+// Model is a scripted server on loopback that speaks Chat Completions, Responses, Anthropic's
+// Messages and Gemini. One script serves all four, and [ModelRequest] says which was used.
+//
+// Like a strict provider, it rejects an unanswered call, an orphan result, invalid arguments, empty
+// content, a NUL, malformed media, and a tool whose name or schema some provider would refuse. Each
+// API adds its own rules, and a model with "mistral" in its name adds Mistral's. Reasoning is
+// signed, and must come back as that API requires. On Anthropic's API the usage follows the rules
+// of prompt caching.
 type Model struct {
-	// URL is the base_url of a profile that uses the model, under any model name.
+	// URL is the base_url of a profile that uses the model, under any API and any model name.
 	URL string
 
 	server           model.Server
@@ -42,7 +48,8 @@ type Model struct {
 // A ModelOption changes what [NewModel] starts.
 type ModelOption func(*Model)
 
-// WithWindow makes the model reject a request of more tokens, counted at four bytes each.
+// WithWindow makes the model reject a request of more tokens, counted at four bytes each. The
+// model then states that window to a client that asks for its description.
 func WithWindow(tokens int) ModelOption { return func(m *Model) { m.server.Window = tokens } }
 
 // ExpectRejections keeps a rejected request from failing the test.
@@ -70,7 +77,7 @@ func NewModel(t testing.TB, respond func(ModelRequest) Reply, options ...ModelOp
 	return m
 }
 
-// Requests returns the requests so far, rejected ones included.
+// Requests returns the requests for a reply so far, rejected ones included.
 func (m *Model) Requests() []ModelRequest { return m.server.Requests() }
 
 // Rejections returns the reason for each rejected request.

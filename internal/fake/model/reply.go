@@ -15,12 +15,18 @@ type Reply struct {
 	Chunks []string
 	Pause  time.Duration
 	Calls  []Call
-	// Reasoning is sent as a provider's reasoning, which a client should hand back.
+	// Reasoning is sent as a provider's reasoning, which a client should hand back. On every API
+	// but Chat Completions it is signed, and a request that misuses the signature is rejected.
 	Reasoning string
 	// Length ends the reply as if it had reached the output limit.
 	Length bool
-	// NoUsage leaves out the token counts.
+	// Filtered ends the reply as if a content filter had stopped it. It outranks Length.
+	Filtered bool
+	// NoUsage leaves out the token counts and the cost.
 	NoUsage bool
+	// CostUSD, if not zero, is reported as OpenRouter reports a cost. Only Chat Completions and
+	// Responses carry it.
+	CostUSD float64
 
 	// Hold, if not nil, keeps the stream open after the text and calls until it is closed.
 	Hold <-chan struct{}
@@ -29,9 +35,12 @@ type Reply struct {
 
 	// Status, if not zero, makes the reply an HTTP error, with Text as its message.
 	Status int
-	// Code is the error's code and type, such as "insufficient_quota".
+	// Code is the error's code and type, such as "insufficient_quota". Anthropic and Gemini say
+	// that one and "context_length_exceeded" in their own way, and keep a code of their own such as
+	// "overloaded_error" or "UNAVAILABLE". For any other they go by Status.
 	Code string
-	// RetryAfter is the error's Retry-After header, rounded up to whole seconds.
+	// RetryAfter is the error's Retry-After header, or Gemini's retryDelay. It is rounded up to
+	// whole seconds.
 	RetryAfter time.Duration
 
 	// rejection marks an error that is the server's verdict, not a part of the script.
@@ -43,7 +52,8 @@ type Call struct {
 	// ID is the call's id. Empty in a reply means one that is unique at this server.
 	ID   string
 	Name string
-	// Arguments is sent as it is, so it need not be valid JSON.
+	// Arguments is sent as it is, so it need not be valid JSON. Gemini can carry only an
+	// object, and ends a reply that has anything else with MALFORMED_FUNCTION_CALL.
 	Arguments string
 }
 
@@ -96,6 +106,7 @@ func (r Reply) pieces() []string {
 	return append(r.Chunks[:len(r.Chunks):len(r.Chunks)], r.Text)
 }
 
+// tokens is the size of the reply, reasoning included.
 func (r Reply) tokens() int {
 	size := len(r.Reasoning)
 	for _, piece := range r.pieces() {
@@ -106,3 +117,5 @@ func (r Reply) tokens() int {
 	}
 	return 1 + size/bytesPerToken
 }
+
+func (r Reply) reasoningTokens() int { return len(r.Reasoning) / bytesPerToken }

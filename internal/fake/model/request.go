@@ -1,17 +1,11 @@
 package model
 
-import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"net/http"
-	"regexp"
-	"slices"
-	"strings"
-)
+import "net/http"
 
-// Request is what the model was asked, in the same form for both APIs.
+// Request is what the model was asked, in the same form for every API.
 type Request struct {
+	// API is "chat", "responses", "anthropic" (also through Bedrock and Vertex) or "gemini".
+	API    string
 	Model  string
 	System string
 	// Tools names the tools on offer.
@@ -21,6 +15,8 @@ type Request struct {
 	// Tokens is the size that the server reports, and holds against its window: a token for
 	// every four bytes of text, schemas and arguments.
 	Tokens int
+	// MaxOutputTokens is the limit on the reply. Zero means that none was sent.
+	MaxOutputTokens int
 
 	// URL (a path and query), Header and Body are as they were received.
 	URL    string
@@ -30,24 +26,34 @@ type Request struct {
 
 // Message is one turn of a conversation.
 type Message struct {
-	// Role is "user", "assistant" or "tool".
-	Role      string
-	Text      string
+	// Role is "user", "assistant" or "tool". Each result of a call is a tool message, also where
+	// the API puts results in a user's turn.
+	Role string
+	Text string
+	// Images and Documents (PDFs) are data: or https: URLs, in whatever form the API carried them.
 	Images    []string
+	Documents []string
 	Calls     []Call
+	// Reasoning is the [Reply.Reasoning] that the client handed back, as text or in a signature.
 	Reasoning string
 	// CallID is the id of the call that a tool message answers.
 	CallID string
 }
 
 const (
+	apiChat      = "chat"
+	apiResponses = "responses"
+	apiAnthropic = "anthropic"
+	apiGemini    = "gemini"
+
 	user      = "user"
 	assistant = "assistant"
 	tool      = "tool"
 
-	bytesPerToken    = 4
-	tokensPerMessage = 4
-	tokensPerImage   = 765
+	bytesPerToken     = 4
+	tokensPerMessage  = 4
+	tokensPerImage    = 765
+	tokensPerDocument = 1500
 )
 
 // Turn returns how many assistant messages the conversation holds.
@@ -85,120 +91,20 @@ func (r Request) Results() []string {
 	return results
 }
 
-// count adds the conversation to r.Tokens.
+// count adds the system prompt and the conversation to r.Tokens, which holds the tools' share.
 func (r *Request) count() {
-	r.Tokens += len(r.System) / bytesPerToken
-	for _, m := range r.Messages {
+	r.Tokens += len(r.System)/bytesPerToken + countTokens(r.Messages)
+}
+
+func countTokens(messages []Message) int {
+	tokens := 0
+	for _, m := range messages {
 		size := len(m.Text)
 		for _, call := range m.Calls {
 			size += len(call.Name) + len(call.Arguments)
 		}
-		r.Tokens += tokensPerMessage + size/bytesPerToken + tokensPerImage*len(m.Images)
+		tokens += tokensPerMessage + size/bytesPerToken
+		tokens += tokensPerImage*len(m.Images) + tokensPerDocument*len(m.Documents)
 	}
-}
-
-// function is a tool's definition, or a call of it.
-type function struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	Parameters  json.RawMessage `json:"parameters"`
-	Arguments   string          `json:"arguments"`
-}
-
-var toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-
-func (r *Request) offer(f function) error {
-	switch {
-	case !toolName.MatchString(f.Name):
-		return fmt.Errorf("tools: the name %q does not match %s", f.Name, toolName)
-	case slices.Contains(r.Tools, f.Name):
-		return fmt.Errorf("tools: %q is defined twice", f.Name)
-	case !isObject(string(f.Parameters)):
-		return fmt.Errorf("tools: the parameters of %q are not an object", f.Name)
-	}
-	r.Tools = append(r.Tools, f.Name)
-	r.Tokens += (len(f.Name) + len(f.Description) + len(f.Parameters)) / bytesPerToken
-	return nil
-}
-
-// check applies the rules of the strictest providers together.
-func (r Request) check() error {
-	if r.Model == "" || len(r.Messages) == 0 {
-		return errors.New("a model and at least one message are required")
-	}
-	var open []string
-	seen := map[string]bool{}
-	for i, m := range r.Messages {
-		at := slices.Index(open, m.CallID)
-		switch {
-		case m.Role != user && m.Role != assistant && m.Role != tool:
-			return fmt.Errorf("message %d has the role %q", i, m.Role)
-		case strings.TrimSpace(m.Text) == "" && len(m.Calls)+len(m.Images) == 0:
-			return fmt.Errorf("message %d (%s) has no content", i, m.Role)
-		case len(m.Images) > 0 && m.Role != user:
-			return fmt.Errorf("message %d (%s) has an image, which only a user's message may", i, m.Role)
-		case m.Role != tool && len(open) > 0:
-			return fmt.Errorf("message %d (%s) comes before the result of call %q", i, m.Role, open[0])
-		case m.Role == tool && at < 0:
-			return fmt.Errorf("message %d is a result for %q, which is not an open call", i, m.CallID)
-		case m.Role == tool:
-			open = slices.Delete(open, at, at+1)
-		}
-		for _, call := range m.Calls {
-			switch {
-			case call.ID == "" || seen[call.ID]:
-				return fmt.Errorf("message %d: the call id %q is empty or repeated", i, call.ID)
-			case !toolName.MatchString(call.Name):
-				return fmt.Errorf("message %d: the name %q does not match %s", i, call.Name, toolName)
-			case !isObject(call.Arguments):
-				return fmt.Errorf("message %d: the arguments of call %q are not a JSON object", i, call.ID)
-			}
-			seen[call.ID], open = true, append(open, call.ID)
-		}
-	}
-	if len(open) > 0 {
-		return fmt.Errorf("call %q has no result", open[0])
-	}
-	return nil
-}
-
-func isObject(s string) bool {
-	return strings.HasPrefix(strings.TrimSpace(s), "{") && json.Valid([]byte(s))
-}
-
-// content is a message's content in either API: a string, or a list of parts.
-type content struct {
-	text   string
-	images []string
-}
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, &c.text)
-	}
-	var parts []struct {
-		Text  string    `json:"text"`
-		Image *imageURL `json:"image_url"`
-	}
-	err := json.Unmarshal(data, &parts)
-	for _, part := range parts {
-		c.text += part.Text
-		if part.Image != nil {
-			c.images = append(c.images, part.Image.URL)
-		}
-	}
-	return err
-}
-
-// imageURL is an object in Chat Completions, and a string in the Responses API.
-type imageURL struct {
-	URL string `json:"url"`
-}
-
-func (u *imageURL) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		return json.Unmarshal(data, &u.URL)
-	}
-	type object imageURL
-	return json.Unmarshal(data, (*object)(u))
+	return tokens
 }

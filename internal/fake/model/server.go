@@ -1,47 +1,61 @@
-// Package model is a scripted, OpenAI-compatible model server. It refuses whatever a strict
-// provider would, so a conversation that passes here is well formed.
+// Package model is a scripted model server that speaks Chat Completions, Responses, Anthropic's
+// Messages and Gemini. It refuses whatever a strict provider would, so a conversation that passes
+// here is well formed.
+//
+// It shares no code with the providers' SDKs, so that it can disagree with a client built on them.
 package model
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
-// Name is the model that the server lists. It answers to any other name too.
-const Name = "scripted"
+const (
+	// Name is the model that the server lists. It answers to any other name too.
+	Name = "scripted"
+	// OutputLimit is the most output that Anthropic's and Gemini's models say they can write, and
+	// that a request may ask of them, if the server has a Window.
+	OutputLimit = 64_000
 
-const maxRequestBytes = 64 << 20
+	maxRequestBytes = 64 << 20
+)
 
-var errNotStreamed = errors.New("the scripted model only streams")
-
-// Server serves streamed Chat Completions, streamed Responses and the list of models, under any
-// path prefix. Set its fields before it serves.
+// Server serves streamed replies and descriptions of models, under any path prefix. Set its fields
+// before it serves.
 type Server struct {
 	// Respond is called, perhaps concurrently, for each request that is not rejected.
 	Respond func(Request) Reply
-	// Window is the most [Request.Tokens] that the model accepts. Zero means any number.
+	// Window is the most [Request.Tokens] that the model accepts, as its description then says.
+	// Zero means any number.
 	Window int
 	// Forget keeps requests from being recorded, for long runs and benchmarks.
 	Forget bool
 
-	calls      atomic.Int64
+	calls atomic.Int64
+	cache promptCache
+
 	mu         sync.Mutex
 	requests   []Request
 	rejections []string
 }
 
-// Requests returns the requests so far, rejected ones included.
+// An exchange is one request and its reply, in the form of one API.
+type exchange interface {
+	// parse fills in the request from its body, and applies the rules of that API alone.
+	parse(req *Request) error
+	// overflow words the error for a request that is larger than the window.
+	overflow(tokens, window int) string
+	writeError(w http.ResponseWriter, reply Reply)
+	writeReply(s stream, req Request, reply Reply)
+}
+
+// Requests returns the requests for a reply so far, rejected ones included.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -56,30 +70,63 @@ func (s *Server) Rejections() []string {
 	return slices.Clone(s.rejections)
 }
 
-// object is a JSON object on its way out.
-type object = map[string]any
-
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch path := r.URL.Path; {
-	case r.Method == http.MethodGet && strings.HasSuffix(path, "/models"):
-		writeJSON(w, http.StatusOK, object{"object": "list", "data": []object{{"id": Name, "object": "model"}}})
-	case r.Method == http.MethodPost && strings.HasSuffix(path, "/chat/completions"):
-		s.serve(w, r, parseChat, streamChat)
-	case r.Method == http.MethodPost && strings.HasSuffix(path, "/responses"):
-		s.serve(w, r, parseResponses, streamResponses)
-	default:
-		writeError(w, Reply{Status: http.StatusNotFound, Text: "no route for " + r.Method + " " + path})
+	if r.Method == http.MethodGet && s.describeModels(w, r) {
+		return
 	}
+	api := s.route(r)
+	if api == nil {
+		openAIErrors{}.writeError(w, Reply{Status: http.StatusNotFound, Text: "no route for " + r.Method + " " + r.URL.Path})
+		return
+	}
+	s.serve(w, r, api)
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request, parse func(*Request) error, write func(stream, Request, Reply)) {
+// The paths that name a model.
+var (
+	bedrockPath = regexp.MustCompile(`/model/(.+)/invoke-with-response-stream$`)
+	vertexPath  = regexp.MustCompile(`/models/([^/]+):streamRawPredict$`)
+	geminiPath  = regexp.MustCompile(`/models/([^/]+):streamGenerateContent$`)
+)
+
+// route returns nil for a request that belongs to no API.
+func (s *Server) route(r *http.Request) exchange {
+	path := r.URL.Path
+	switch {
+	case r.Method != http.MethodPost:
+		return nil
+	case strings.HasSuffix(path, "/chat/completions"):
+		return &chatExchange{}
+	case strings.HasSuffix(path, "/responses"):
+		return &responsesExchange{}
+	case strings.HasSuffix(path, "/v1/messages"):
+		return &anthropicExchange{cache: &s.cache}
+	}
+	if match := bedrockPath.FindStringSubmatch(path); match != nil {
+		return &anthropicExchange{cache: &s.cache, cloud: bedrock, pathModel: match[1]}
+	}
+	if match := vertexPath.FindStringSubmatch(path); match != nil {
+		return &anthropicExchange{cache: &s.cache, cloud: vertex, pathModel: match[1]}
+	}
+	if match := geminiPath.FindStringSubmatch(path); match != nil {
+		return &geminiExchange{
+			pathModel: match[1],
+			onVertex:  strings.Contains(path, "/publishers/"),
+			streamed:  r.URL.Query().Get("alt") == "sse",
+		}
+	}
+	return nil
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, api exchange) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	if err != nil {
-		writeError(w, Reply{Status: http.StatusRequestEntityTooLarge, Text: err.Error()})
+		api.writeError(w, Reply{Status: http.StatusRequestEntityTooLarge, Text: err.Error()})
 		return
 	}
 	req := Request{URL: r.URL.RequestURI(), Header: r.Header, Body: body}
-	if err = parse(&req); err == nil {
+	err = api.parse(&req)
+	if err == nil {
 		req.count()
 		err = req.check()
 	}
@@ -89,88 +136,53 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, parse func(*Reque
 		s.mu.Unlock()
 	}
 
-	reply := s.answer(req, err)
+	reply := s.answer(api, req, err)
 	if reply.rejection {
 		s.mu.Lock()
 		s.rejections = append(s.rejections, reply.Text)
 		s.mu.Unlock()
 	}
 	if reply.Status != 0 {
-		writeError(w, reply)
+		api.writeError(w, reply)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	write(stream{w: w, ctx: r.Context()}, req, reply)
+	api.writeReply(stream{w: w, ctx: r.Context()}, req, reply)
 }
 
-func (s *Server) answer(req Request, malformed error) Reply {
+func (s *Server) answer(api exchange, req Request, malformed error) Reply {
+	rejection := Reply{Status: http.StatusBadRequest, rejection: true}
+	statesOutputLimit := s.Window > 0 && (req.API == apiAnthropic || req.API == apiGemini)
 	switch {
 	case malformed != nil:
-		return Reply{Status: http.StatusBadRequest, Text: malformed.Error(), rejection: true}
+		rejection.Text = malformed.Error()
+		return rejection
+	case statesOutputLimit && req.MaxOutputTokens > OutputLimit:
+		rejection.Text = fmt.Sprintf("%d output tokens were asked for, and the model writes at most %d", req.MaxOutputTokens, OutputLimit)
+		return rejection
 	case s.Window > 0 && req.Tokens > s.Window:
-		return Reply{
-			Status: http.StatusBadRequest, Code: "context_length_exceeded", rejection: true,
-			Text: fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens.", s.Window, req.Tokens),
-		}
+		rejection.Code = codeOverflow
+		rejection.Text = api.overflow(req.Tokens, s.Window)
+		return rejection
 	}
+
 	reply := s.Respond(req)
+	if reply.Code == codeOverflow && (req.API == apiAnthropic || req.API == apiGemini) {
+		// These APIs have no code for an overflow, so only their words can tell a client.
+		reply.Text = strings.TrimSpace(api.overflow(req.Tokens, req.Tokens-1) + " " + reply.Text)
+	}
 	reply.Calls = slices.Clone(reply.Calls)
 	for i := range reply.Calls {
-		reply.Calls[i].ID = cmp.Or(reply.Calls[i].ID, fmt.Sprintf("call_%d", s.calls.Add(1)))
+		if reply.Calls[i].ID == "" {
+			reply.Calls[i].ID = s.newCallID(req.Model)
+		}
 	}
 	return reply
 }
 
-func writeError(w http.ResponseWriter, reply Reply) {
-	if reply.RetryAfter > 0 {
-		w.Header().Set("Retry-After", fmt.Sprintf("%.0f", math.Ceil(reply.RetryAfter.Seconds())))
+func (s *Server) newCallID(model string) string {
+	if isMistral(model) {
+		return fmt.Sprintf("c%08d", s.calls.Add(1))
 	}
-	writeJSON(w, reply.Status, object{"error": object{
-		"message": cmp.Or(reply.Text, http.StatusText(reply.Status)),
-		"type":    cmp.Or(reply.Code, "invalid_request_error"),
-		"code":    reply.Code,
-	}})
-}
-
-func writeJSON(w http.ResponseWriter, status int, body object) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // It fails only if the client has gone.
-}
-
-// stream writes server-sent events. It ignores failed writes, and stops waiting once the client has gone.
-type stream struct {
-	w   http.ResponseWriter
-	ctx context.Context
-}
-
-func (s stream) send(event object) {
-	if name, ok := event["type"]; ok {
-		_, _ = fmt.Fprintf(s.w, "event: %s\n", name)
-	}
-	data, _ := json.Marshal(event)
-	_, _ = fmt.Fprintf(s.w, "data: %s\n\n", data)
-}
-
-func (s stream) pause(d time.Duration) {
-	if d > 0 {
-		_ = http.NewResponseController(s.w).Flush()
-		select {
-		case <-time.After(d):
-		case <-s.ctx.Done():
-		}
-	}
-}
-
-// mayFinish waits out the reply's hold, and reports whether the reply is to be completed.
-func (s stream) mayFinish(reply Reply) bool {
-	if reply.Hold != nil {
-		_ = http.NewResponseController(s.w).Flush()
-		select {
-		case <-reply.Hold:
-		case <-s.ctx.Done():
-			return false
-		}
-	}
-	return !reply.Cut
+	return fmt.Sprintf("call_%d", s.calls.Add(1))
 }
