@@ -31,9 +31,7 @@ func post(s *model.Server, body string) *httptest.ResponseRecorder {
 	if strings.Contains(body, `"input"`) {
 		path = "/v1/responses"
 	}
-	w := httptest.NewRecorder()
-	s.ServeHTTP(w, httptest.NewRequest(http.MethodPost, path, strings.NewReader(body)))
-	return w
+	return postTo(s, path, body)
 }
 
 func TestWhatStrictProvidersRefuseIsRejected(t *testing.T) {
@@ -81,17 +79,30 @@ func TestScriptedErrorIsNoRejection(t *testing.T) {
 	}
 }
 
+func TestUnknownPathIsNotFound(t *testing.T) {
+	s := &model.Server{}
+	equal(t, postTo(s, "/v1/embeddings", "{}").Code, http.StatusNotFound)
+	equal(t, len(s.Requests()), 0)
+}
+
 func TestHeldStreamFinishesOnRelease(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		release, finished := make(chan struct{}), make(chan string, 1)
-		s := &model.Server{Respond: model.Script(model.Reply{Text: "a", Hold: release})}
-		go func() { finished <- post(s, conversation(prompt)).Body.String() }()
-		if synctest.Wait(); len(finished) > 0 {
-			t.Fatal("the stream was not held")
-		}
-		close(release)
-		if body := <-finished; !strings.Contains(body, "[DONE]") {
-			t.Errorf("got %s", body)
-		}
-	})
+	for _, api := range []struct{ path, body, ending string }{
+		{chatPath, conversation(prompt), "[DONE]"},
+		{"/responses", `{"model":"m","stream":true,"input":[` + prompt + `]}`, "response.completed"},
+		{messagesPath, claudeBody("", prompt), "message_stop"},
+		{"/models/m:streamGenerateContent?alt=sse", `{"contents":[{"role":"user","parts":[{"text":"hi"}]}]}`, "STOP"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			release := make(chan struct{})
+			finished := make(chan string, 1)
+			s := &model.Server{Respond: model.Script(model.Reply{Text: "a", Hold: release})}
+			go func() { finished <- postTo(s, api.path, api.body).Body.String() }()
+			synctest.Wait()
+			if len(finished) > 0 {
+				t.Fatalf("the stream from %s was not held", api.path)
+			}
+			close(release)
+			holds(t, <-finished, api.ending)
+		})
+	}
 }
