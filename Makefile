@@ -8,11 +8,12 @@ UNIT       = $(shell go list -e ./... | grep -v /testsuite/e2e)
 RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 TOOLS     := $(CURDIR)/.tools
+LIVE      := $(abspath $(or $(RECKON_LIVE_CACHE),$(TOOLS)/live))
 
 # $(call having,REGEXP) lists the packages with a test file that matches.
 having = $(or $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.tools --exclude-dir=testdata '$(1)' .))),$(error no test file matches $(1)))
 
-.PHONY: build test test-interop test-live chaos bench lint dist schemas
+.PHONY: build test test-interop test-live test-live-services test-live-llama chaos bench lint dist schemas
 
 build:
 	go build -o bin/reckon ./cmd/reckon
@@ -32,9 +33,19 @@ test-interop:
 	.ci/with-postgres go test -count 1 -tags interop,slim ./internal/store/...
 	.ci/with-postgres go test -count 1 -tags interop,slim,crashpoints -timeout 30m -run '^TestInterop' $(call having,^func TestInterop)
 
-# Needs a real model server: OPENAI_BASE_URL, RECKON_MODEL and perhaps OPENAI_API_KEY.
-test-live:
-	go test -count 1 -tags live,slim -timeout 30m -v -run Live $(call having,^//go:build.*live)
+test-live: test-live-services test-live-llama
+
+# Each test needs a service of yours, and is skipped without it: a model server (OPENAI_BASE_URL,
+# RECKON_MODEL and perhaps OPENAI_API_KEY), or hosted E2B (E2B_API_KEY).
+test-live-services:
+	go test -count 1 -tags live,slim -timeout 30m -v -run Live $(filter-out ./testsuite/e2e/live/,$(call having,^//go:build.*live))
+
+# Needs Python, and either llama-server or micromamba.
+test-live-llama: export RECKON_TEST_LLAMA_SERVER = $(or $(shell command -v llama-server),$(LIVE)/llama/bin/llama-server)
+test-live-llama: export RECKON_TEST_GGUF = $(LIVE)/model.gguf
+test-live-llama:
+	.ci/live-tools '$(LIVE)'
+	go test -count 1 -tags live,slim,crashpoints -timeout 60m -v ./testsuite/e2e/live
 
 chaos:
 	go test -count 1 -p 1 -tags chaos,crashpoints -parallel 8 -timeout 60m $(E2E)
