@@ -11,6 +11,8 @@ x-worker: &worker
     PGPASSWORD: *password
     OPENAI_API_KEY:
     OPENAI_BASE_URL:
+    ANTHROPIC_API_KEY:
+    GEMINI_API_KEY:
     RECKON_MODEL: ${RECKON_MODEL:?set it to the id of a model}
   configs:
     - {source: worker, target: /etc/reckon/worker.yaml}

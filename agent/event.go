@@ -28,6 +28,7 @@ const (
 // Stored events reach every watcher, in order and once.
 const (
 	EventMessage      EventType = "message"       // Turn, Role, Text
+	EventReasoning    EventType = "reasoning"     // Turn, Text (what the provider shows of the model's thinking)
 	EventToolStarted  EventType = "tool_started"  // Turn, ID, Tool, Text (a summary of the call)
 	EventToolFinished EventType = "tool_finished" // Turn, ID, Tool, Failed, Text (a preview of the result)
 	EventPending      EventType = "pending"       // Pending
@@ -64,8 +65,21 @@ type Message struct {
 	Role  string     `json:"role"`
 	Text  string     `json:"text"`
 	Calls []ToolCall `json:"calls,omitempty"`
+	// Reasoning is what the provider showed of the model's thinking.
+	Reasoning string `json:"reasoning,omitempty"`
+	// Files are the images and PDFs that came with the message.
+	Files []ShownFile `json:"files,omitempty"`
 	// CallID names the call that a tool message answers.
 	CallID string `json:"call_id,omitempty"`
+}
+
+// ShownFile is an image or a PDF in a transcript. Its content is an artifact, or else at URL.
+type ShownFile struct {
+	Name string `json:"name,omitempty"`
+	// Type is a media type, such as image/png.
+	Type     string `json:"type"`
+	Artifact string `json:"artifact,omitempty"`
+	URL      string `json:"url,omitempty"`
 }
 
 // ToolCall is a model's request to use a tool.

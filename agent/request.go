@@ -12,6 +12,8 @@ type Request struct {
 	Instructions string `json:"instructions,omitempty"`
 	// Images are https: or data: URLs shown to the model with the prompt.
 	Images []string `json:"images,omitempty"`
+	// Attachments are PDFs and images shown to the model with the prompt.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Agent names a preset in the worker's configuration, which fills in what is left out here.
 	Agent string `json:"agent,omitempty"`
 	// Model names a profile in the worker's configuration. Empty means "default".
@@ -39,6 +41,13 @@ type Request struct {
 	OnUnknown OnUnknown `json:"on_unknown,omitempty"`
 	// Stream makes model text and command output visible to watchers as they arrive.
 	Stream bool `json:"stream,omitempty"`
+}
+
+// Attachment is a PDF, or a PNG, JPEG, GIF or WebP image.
+type Attachment struct {
+	Name string `json:"name,omitempty"`
+	// URL is a data: URL in base64, or an https: URL that the model's provider can fetch.
+	URL string `json:"url"`
 }
 
 // Scope names a session. Runs with equal scopes share a transcript, and others share nothing.
@@ -114,7 +123,9 @@ type Budget struct {
 	MaxCompletionTokens *int `json:"max_completion_tokens,omitempty"`
 	// MaxUnknownCalls limits model calls that were lost in flight, and so may have been billed.
 	MaxUnknownCalls *int `json:"max_unknown_calls,omitempty"`
-	// Timeout counts working time, and not time spent waiting for a person.
+	// MaxCostUSD limits what the models cost. Nil means no limit. Each model needs a price.
+	MaxCostUSD *float64 `json:"max_cost_usd,omitempty"`
+	// Timeout counts working time, and not time spent waiting for a person or through an outage.
 	Timeout  *Duration `json:"timeout,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
 }

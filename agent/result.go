@@ -46,6 +46,8 @@ type Result struct {
 	// Truncated is set if the result was cut to size. Artifact then holds the whole text.
 	Truncated bool   `json:"truncated"`
 	Artifact  string `json:"artifact,omitempty"`
+	// Warnings tell of what was not as asked for: a fallback that answered, a fresh branch.
+	Warnings []string `json:"warnings,omitempty"`
 	// Error is nil if the run succeeded.
 	Error *Error `json:"error,omitempty"`
 }
@@ -77,13 +79,18 @@ type GitResult struct {
 	Branch string `json:"branch,omitempty"`
 }
 
-// Tokens counts what a provider bills. Cached tokens are part of the prompt tokens, and
-// reasoning tokens part of the completion tokens.
+// Tokens counts what a provider bills. PromptTokens is all input, of which CachedTokens were read
+// from the provider's cache and CacheWriteTokens written to it. CompletionTokens is all output,
+// of which ReasoningTokens were thinking.
 type Tokens struct {
 	PromptTokens     int `json:"prompt_tokens"`
 	CompletionTokens int `json:"completion_tokens"`
 	CachedTokens     int `json:"cached_tokens"`
 	ReasoningTokens  int `json:"reasoning_tokens"`
+	CacheWriteTokens int `json:"cache_write_tokens"`
+	// CostUSD is the provider's own figure where it gives one, and otherwise follows from the
+	// profile's price. With neither it is zero.
+	CostUSD float64 `json:"cost_usd"`
 }
 
 // Usage is what a run and its children have spent.
@@ -91,8 +98,10 @@ type Usage struct {
 	Tokens
 	ByModel    map[string]Tokens `json:"by_model,omitempty"`
 	ModelCalls int               `json:"model_calls"`
-	// UnknownCalls counts model calls lost in flight. Their tokens are estimated.
-	UnknownCalls   int `json:"unknown_calls"`
+	// UnknownCalls counts model calls lost in flight. Their tokens and cost are estimated.
+	UnknownCalls int `json:"unknown_calls"`
+	// UnpricedCalls counts the model calls whose cost is not known, and so not in CostUSD.
+	UnpricedCalls  int `json:"unpriced_calls,omitempty"`
 	ToolCalls      int `json:"tool_calls"`
 	SandboxSeconds int `json:"sandbox_seconds"`
 }

@@ -11,6 +11,7 @@ const (
 	StateNeedsApproval       State = "needs_approval"
 	StateNeedsReconciliation State = "needs_reconciliation"
 	StateWaitingForHost      State = "waiting_for_host"
+	StateWaitingForModel     State = "waiting_for_model"
 	StateDone                State = "done"
 )
 
@@ -32,6 +33,18 @@ type Status struct {
 	Host     string    `json:"host,omitempty"`
 	Started  time.Time `json:"started,omitzero"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// Outage is set while no model answers.
+	Outage *Outage `json:"outage,omitempty"`
+}
+
+// Outage is a time in which neither a run's model nor any of its fallbacks answers.
+type Outage struct {
+	// Reason has each model's last failure.
+	Reason  string    `json:"reason"`
+	Since   time.Time `json:"since"`
+	NextTry time.Time `json:"next_try"`
+	// Until is when the run gives up, by its profile's retry_for.
+	Until time.Time `json:"until"`
 }
 
 // PendingKind says which decision a [Pending] takes.

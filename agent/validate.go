@@ -15,6 +15,8 @@ const (
 	maxRequestBytes  = 1 << 20
 	maxMetadataBytes = 16 << 10
 	maxScopeBytes    = 200
+	maxAttachments   = 20
+	maxNameBytes     = 200
 	maxRoles         = 32
 	maxRoleRetries   = 5
 	maxListed        = 256 // targets, and writable paths
@@ -71,6 +73,14 @@ func (r Request) checkChoices() error {
 			return fmt.Errorf("images[%d] must be an https: URL or a data:image/ URL", i)
 		}
 	}
+	for i, attachment := range r.Attachments {
+		if !strings.HasPrefix(attachment.URL, "https://") && !strings.HasPrefix(attachment.URL, "data:") {
+			return fmt.Errorf("attachments[%d].url must be an https: URL or a data: URL", i)
+		}
+		if len(attachment.Name) > maxNameBytes {
+			return fmt.Errorf("attachments[%d].name has %d bytes, over the limit of %d", i, len(attachment.Name), maxNameBytes)
+		}
+	}
 	named := map[string]bool{}
 	for i, check := range r.Checks {
 		if check.Name == "" || strings.TrimSpace(check.Command) == "" || named[check.Name] {
@@ -95,6 +105,7 @@ func (r Request) checkSizes() error {
 		{"scope.tenant", "bytes", len(r.Scope.Tenant), maxScopeBytes},
 		{"scope.project", "bytes", len(r.Scope.Project), maxScopeBytes},
 		{"scope.session", "bytes", len(r.Scope.Session), maxScopeBytes},
+		{"attachments", "entries", len(r.Attachments), maxAttachments},
 		{"targets", "entries", len(r.Targets), maxListed},
 		{"checks", "entries", len(r.Checks), maxCommands},
 		{"roles", "entries", len(r.Roles), maxRoles},
@@ -133,6 +144,9 @@ func (r Request) checkWorkspace() error {
 }
 
 func (b Budget) check() error {
+	if b.MaxCostUSD != nil && *b.MaxCostUSD < 0 {
+		return fmt.Errorf("budget has a negative limit, %g", *b.MaxCostUSD)
+	}
 	return nonNegative("budget", b.MaxTurns, b.MaxToolCalls, b.MaxPromptTokens, b.MaxCompletionTokens, b.MaxUnknownCalls)
 }
 

@@ -14,6 +14,9 @@ type Amounts struct {
 	PromptTokens     int `json:"prompt_tokens"`
 	CompletionTokens int `json:"completion_tokens"`
 	UnknownCalls     int `json:"unknown_calls"`
+	// Cost is a limit only if Capped is set.
+	Cost   Money `json:"cost,omitempty"`
+	Capped bool  `json:"capped,omitempty"`
 }
 
 // Limits fills in a budget's defaults.
@@ -24,6 +27,8 @@ func Limits(b agent.Budget) (Amounts, time.Duration) {
 		PromptTokens:     or(b.MaxPromptTokens, 5_000_000),
 		CompletionTokens: or(b.MaxCompletionTokens, 200_000),
 		UnknownCalls:     or(b.MaxUnknownCalls, 10),
+		Cost:             Dollars(or(b.MaxCostUSD, 0)),
+		Capped:           b.MaxCostUSD != nil,
 	}, time.Duration(or(b.Timeout, agent.Duration(time.Hour)))
 }
 
@@ -42,12 +47,21 @@ func (a Amounts) Less(b Amounts) Amounts {
 		PromptTokens:     a.PromptTokens - b.PromptTokens,
 		CompletionTokens: a.CompletionTokens - b.CompletionTokens,
 		UnknownCalls:     a.UnknownCalls - b.UnknownCalls,
+		Cost:             a.Cost - b.Cost,
+		Capped:           a.Capped,
 	}
 }
 
 // Spent counts a run's usage against its budget.
 func Spent(u agent.Usage, turns int) Amounts {
-	return Amounts{turns, u.ToolCalls, u.PromptTokens, u.CompletionTokens, u.UnknownCalls}
+	return Amounts{
+		Turns:            turns,
+		ToolCalls:        u.ToolCalls,
+		PromptTokens:     u.PromptTokens,
+		CompletionTokens: u.CompletionTokens,
+		UnknownCalls:     u.UnknownCalls,
+		Cost:             Dollars(u.CostUSD),
+	}
 }
 
 // MayAsk returns why no further model call may be paid for out of what is left, or nil.
@@ -62,6 +76,8 @@ func MayAsk(left Amounts) *agent.Error {
 		limit = "max_completion_tokens"
 	case left.UnknownCalls < 0:
 		limit = "max_unknown_calls"
+	case left.Capped && left.Cost <= 0:
+		limit = "max_cost_usd"
 	default:
 		return nil
 	}
@@ -84,6 +100,8 @@ func Sum(a, b agent.Usage) agent.Usage {
 			CompletionTokens: a.CompletionTokens + b.CompletionTokens,
 			CachedTokens:     a.CachedTokens + b.CachedTokens,
 			ReasoningTokens:  a.ReasoningTokens + b.ReasoningTokens,
+			CacheWriteTokens: a.CacheWriteTokens + b.CacheWriteTokens,
+			CostUSD:          (Dollars(a.CostUSD) + Dollars(b.CostUSD)).Dollars(),
 		}
 	}
 	byModel := map[string]agent.Tokens{}
@@ -96,6 +114,7 @@ func Sum(a, b agent.Usage) agent.Usage {
 		ByModel:        byModel,
 		ModelCalls:     a.ModelCalls + b.ModelCalls,
 		UnknownCalls:   a.UnknownCalls + b.UnknownCalls,
+		UnpricedCalls:  a.UnpricedCalls + b.UnpricedCalls,
 		ToolCalls:      a.ToolCalls + b.ToolCalls,
 		SandboxSeconds: a.SandboxSeconds + b.SandboxSeconds,
 	}

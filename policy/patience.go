@@ -1,12 +1,11 @@
 package policy
 
-import "time"
-
 // How often a run lets the model try again before it gives up.
 const (
 	maxRepeats       = 3 // replies with the same calls that got the same results
 	maxContinuations = 3 // replies cut by the output limit, in a row
 	maxObjections    = 3 // answers sent back for one kind of reason
+	maxSummaries     = 4 // tries at one summary
 )
 
 // Patience counts a model's fruitless tries.
@@ -14,8 +13,10 @@ type Patience struct {
 	// Round identifies the last calls and their results. Repeats counts the equal ones in a row.
 	Round   string `json:"round,omitempty"`
 	Repeats int    `json:"repeats,omitempty"`
-	// Cuts counts the replies in a row that were cut short or empty.
+	// Cuts counts the replies in a row that were cut short, empty or garbled.
 	Cuts int `json:"cuts,omitempty"`
+	// Summaries counts the tries at one summary that were of no use.
+	Summaries int `json:"summaries,omitempty"`
 	// Objections counts the answers that were sent back, by reason.
 	Objections map[string]int `json:"objections,omitempty"`
 }
@@ -45,15 +46,8 @@ func (p *Patience) Object(reason string) bool {
 	return p.Objections[reason] <= maxObjections
 }
 
-// ModelRetry says whether a model call that has failed so many times in a row is tried again,
-// and after what pause. The provider's own figure, if it gave one, is honoured.
-func ModelRetry(failures int, rateLimited bool, asked time.Duration) (pause time.Duration, again bool) {
-	tries := 6
-	if rateLimited {
-		tries = 10
-	}
-	if pause = asked; asked <= 0 {
-		pause = min(500*time.Millisecond<<min(failures-1, 7), time.Minute)
-	}
-	return pause, failures < tries
+// BadSummary counts a summary that was of no use, and reports whether another may be asked for.
+func (p *Patience) BadSummary() bool {
+	p.Summaries++
+	return p.Summaries < maxSummaries
 }

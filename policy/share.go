@@ -21,6 +21,10 @@ func Share(left Amounts, role agent.Role, parentTimeout time.Duration) (share Am
 		CompletionTokens: part(left.CompletionTokens, nil),
 		UnknownCalls:     part(left.UnknownCalls, new(max(left.UnknownCalls/4, 1))),
 	}
+	if left.Capped {
+		share.Capped = true
+		share.Cost = max(left.Cost, 0) / 4
+	}
 	if total := role.MaxTotalTokens; total != nil {
 		share.CompletionTokens = part(left.CompletionTokens, new(*total/4))
 		share.PromptTokens = part(left.PromptTokens, new(*total-share.CompletionTokens))

@@ -15,16 +15,27 @@ import (
 	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/mcp"
 	"github.com/reckon/reckon/internal/tools/websearch"
+	"github.com/reckon/reckon/policy"
 )
 
 // Config is an operator's settings, field for field as in the configuration file, which
 // docs/configuration.md describes. The zero value works.
 type Config = engine.Config
 
-// The values of Config's maps.
+// The types of Config's parts.
 type (
 	// Model is a profile in Config.Models.
 	Model = llm.Profile
+	// Price is Model.Price.
+	Price = llm.Price
+	// Azure is Model.Azure.
+	Azure = llm.Azure
+	// Bedrock is Model.Bedrock.
+	Bedrock = llm.Bedrock
+	// Vertex is Model.Vertex.
+	Vertex = llm.Vertex
+	// Tenant is an entry in Config.Tenants.
+	Tenant = policy.Tenant
 	// MCPServer is an entry in Config.MCPServers.
 	MCPServer = mcp.Server
 	// RemoteAgent is an entry in Config.RemoteAgents.
@@ -76,7 +87,7 @@ func withDefaults(c Config) (_ Config, err error) {
 		}
 	}
 	if name := os.Getenv("RECKON_MODEL"); name != "" {
-		c.Models = engine.WithDefaultModel(c.Models, name)
+		c.Models = llm.WithDefault(c.Models, name)
 	}
 	return c, nil
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/reckon/reckon/activities"
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/telemetry"
 	"github.com/reckon/reckon/internal/wire"
@@ -32,6 +33,8 @@ type Options struct {
 	Hooks  []agent.Hook
 	// Sandboxes adds providers, by the name that a request's workspace.sandbox gives.
 	Sandboxes map[string]agent.SandboxProvider
+	// Providers adds model APIs, by the name that a profile's api gives.
+	Providers map[string]provider.Model
 	// Authorize, if set, is asked about each person's decision, and refuses it with an error.
 	Authorize func(context.Context, agent.Decision) error
 	// Credentials, if set, is asked for a secret at each use, and refuses with an error. Nothing
@@ -73,7 +76,7 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 		log = zap.NewNop()
 	}
 	e, err := engine.New(context.Background(), engine.Options{
-		Config: config, Tools: options.Tools, Hooks: options.Hooks, Sandboxes: options.Sandboxes,
+		Config: config, Tools: options.Tools, Hooks: options.Hooks, Sandboxes: options.Sandboxes, Providers: options.Providers,
 		Authorize: options.Authorize, Credentials: options.Credentials, ClosedPorts: closed,
 		Cluster: activities.Cluster(temporal, config.TaskQueue, log), Metrics: telemetry.NewMetrics(), Log: log,
 	})

@@ -9,34 +9,43 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
+// changePauseForModel marks the histories in which an outage is waited out on a timer.
+const changePauseForModel = "pause-for-model"
+
 // askModel gets a step's reply, making room for it first if need be. The activities bound the
-// number of compactions.
+// number of compactions, and the length of an outage.
 func (r *run) askModel(ctx workflow.Context, step int) (wire.Reply, error) {
-	asking := wire.Asking{Ref: r.Opened.Ref, Step: step}
+	asking := wire.Asking{Ref: r.Opened.Ref, Step: step, Compactions: r.Compactions, CanPause: true}
+	r.Compactions = 0
 	for {
 		if r.HostLost {
 			return wire.Reply{}, r.errHostLost()
 		}
-		asking.Inbox, asking.Lending = slices.Clone(r.Inbox), !r.childrenDone()
+		asking.Inbox = slices.Clone(r.Inbox)
+		asking.Lending = !r.childrenDone()
 		reply, err := execute(ctx, wire.AskModel, asking, steady(fmt.Sprintf("turn %d", step)))
 		if err != nil {
 			return reply, err
 		}
-		r.Inbox, r.Usage = r.Inbox[len(asking.Inbox):], reply.Usage
-		if reply.Starved {
-			if err := r.awaitChild(ctx, r.childrenDone); err != nil {
-				return reply, err
-			}
-			continue
-		}
-		if !reply.Full {
+		r.Inbox = r.Inbox[len(asking.Inbox):]
+		r.Usage = reply.Usage
+		asking.Inbox = nil
+
+		switch {
+		case r.mustPause(ctx, reply):
+			err = r.pauseForModel(ctx, *reply.Pause, asking)
+		case reply.Starved:
+			err = r.awaitChild(ctx, r.childrenDone)
+		case reply.Full:
+			asking.Forced = reply.Forced
+			err = r.compact(ctx, asking)
+			asking.Compactions++
+		default:
 			return reply, nil
 		}
-		asking.Inbox, asking.Forced = nil, reply.Forced
-		if err := r.compact(ctx, asking); err != nil {
+		if err != nil {
 			return reply, err
 		}
-		asking.Compactions++
 	}
 }
 
@@ -45,15 +54,52 @@ func (r *run) compact(ctx workflow.Context, asking wire.Asking) error {
 	place := func(hooks []wire.Call) []wire.Call {
 		calls := slices.Clone(hooks)
 		for i := range calls {
-			calls[i].Step, calls[i].Index = asking.Step, calls[i].Index+asking.Compactions
+			calls[i].Step = asking.Step
+			calls[i].Index += asking.Compactions
 		}
 		return calls
 	}
 	if err := r.dispatchAll(ctx, place(r.Opened.BeforeCompact)); err != nil {
 		return err
 	}
-	if _, err := execute(ctx, wire.Compact, asking, steady("compact the context")); err != nil {
+	for {
+		reply, err := execute(ctx, wire.Compact, asking, steady("compact the context"))
+		if err != nil {
+			return err
+		}
+		if !r.mustPause(ctx, reply) {
+			return r.dispatchAll(ctx, place(r.Opened.AfterCompact))
+		}
+		if err := r.pauseForModel(ctx, *reply.Pause, asking); err != nil {
+			return err
+		}
+	}
+}
+
+// mustPause reports whether a reply asks for a pause. Any other ends the outage that is shown.
+func (r *run) mustPause(ctx workflow.Context, reply wire.Reply) bool {
+	if reply.Pause != nil {
+		return workflow.GetVersion(ctx, changePauseForModel, workflow.DefaultVersion, 1) == 1
+	}
+	if r.outage != nil {
+		r.outage = nil
+		r.publish(ctx)
+	}
+	return false
+}
+
+// pauseForModel waits for the next try, holding no activity.
+func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, asking wire.Asking) error {
+	r.outage = &pause.Outage
+	r.publish(ctx)
+	timer := workflow.NewTimerWithOptions(ctx, pause.For, workflow.TimerOptions{Summary: "wait for the model"})
+	if err := timer.Get(ctx, nil); err != nil {
 		return err
 	}
-	return r.dispatchAll(ctx, place(r.Opened.AfterCompact))
+	// An execution that continues before the first reply would open the run again.
+	if historyIsLong(ctx) && r.Step > 0 {
+		r.Compactions = asking.Compactions
+		return r.continueAsNew(ctx)
+	}
+	return nil
 }

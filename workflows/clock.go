@@ -8,7 +8,7 @@ import (
 	"github.com/reckon/reckon/agent"
 )
 
-// clock measures working time, which leaves out waiting for a person or a host.
+// clock measures working time, which leaves out waiting for a person, a host or a model that is down.
 type clock struct {
 	before time.Duration
 	since  time.Time // zero while the clock stands still
@@ -57,7 +57,7 @@ func (r *run) startClock(ctx workflow.Context) {
 }
 
 func (r *run) idle() bool {
-	return len(r.pending) > 0 || r.awayFrom > 0 || r.awaiting > 0 && len(r.allPending()) > 0
+	return len(r.pending) > 0 || r.awayFrom > 0 || r.outage != nil || r.awaiting > 0 && len(r.allPending()) > 0
 }
 
 func (r *run) outOfTime(limit string) {

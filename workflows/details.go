@@ -24,6 +24,10 @@ func details(task string, s agent.Status) string {
 		fmt.Fprintf(&page, "The run goes on when host %s returns. If it never will, send the signal `%s`:\n\n%s",
 			plain(s.Host), wire.SignalHostLost, payload(agent.HostLoss{Host: s.Host}))
 	}
+	if outage := s.Outage; outage != nil {
+		fmt.Fprintf(&page, "No model has answered since %s. The run tries again at %s, and gives up at %s.\n\n%s\n\n",
+			stamp(outage.Since), stamp(outage.NextTry), stamp(outage.Until), plain(outage.Reason))
+	}
 	if n := len(s.Refusals); n > 0 {
 		last := s.Refusals[n-1]
 		fmt.Fprintf(&page, "**The last `%s` was refused** (`%s`): %s\n\n", last.Signal, last.Code, plain(last.Reason))
@@ -36,12 +40,12 @@ func details(task string, s agent.Status) string {
 
 func describe(page *strings.Builder, p agent.Pending) {
 	fmt.Fprintf(page, "### %s: %s\n\n%s\n\n%s", p.Kind, plain(p.Tool), plain(p.Reason), block(p.Arguments))
-	fmt.Fprintf(page, "Since %s", p.Since.UTC().Format(time.RFC3339))
+	fmt.Fprintf(page, "Since %s", stamp(p.Since))
 	if p.Key != "" {
 		fmt.Fprintf(page, ", on host %s, with key %s", plain(p.Host), plain(p.Key))
 	}
 	if !p.Expires.IsZero() {
-		fmt.Fprintf(page, "; denied at %s", p.Expires.UTC().Format(time.RFC3339))
+		fmt.Fprintf(page, "; denied at %s", stamp(p.Expires))
 	}
 	page.WriteString(".\n\n")
 	if p.LastOutput != "" {
@@ -88,5 +92,7 @@ func block(s string) string {
 	}
 	return wire.MarkdownBlock(strings.Join(rows, "\n"))
 }
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func plain(s string) string { return wire.MarkdownText(s, 2<<10) }

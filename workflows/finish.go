@@ -48,6 +48,7 @@ func (r *run) finish(ctx workflow.Context, cause error) (agent.Result, error) {
 		reason = reasonFor(cause)
 	}
 	r.closing = true
+	r.outage = nil
 	r.stopWork()
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 

@@ -70,7 +70,7 @@ func TestRecordingsCoverEveryFeature(t *testing.T) {
 		string(wire.CallTool), string(wire.Compact), string(wire.Inspect), string(wire.PingHost), string(wire.Notify), string(wire.Conclude),
 		string(wire.Halt), string(wire.Report), string(wire.TendSandbox), string(wire.ReadEvents),
 		wire.SignalReconcile, wire.SignalApprove, wire.SignalAnswer, wire.SignalSteer, wire.SignalHostLost, wire.SignalChild,
-		"TimerFired", "ActivityTaskTimedOut", "WorkflowExecutionContinuedAsNew", "WorkflowExecutionCanceled", "WorkflowExecutionFailed",
+		"MarkerRecorded", "TimerFired", "ActivityTaskTimedOut", "WorkflowExecutionContinuedAsNew", "WorkflowExecutionCanceled", "WorkflowExecutionFailed",
 	} {
 		if !seen[feature] {
 			t.Errorf("no recorded history has %s", feature)

@@ -23,6 +23,7 @@ type run struct {
 	handling  int             // counts the decisions on their way to the store
 	awayFrom  int             // counts the calls that wait for the host
 	awaiting  int             // counts the calls that wait for a child
+	outage    *agent.Outage   // set from a pause for the model until its next reply
 	closing   bool            // no message can reach the model any more
 	result    *agent.Result
 
@@ -39,15 +40,17 @@ type carried struct {
 	RequestDigest string      `json:"request_digest,omitempty"`
 	Opened        wire.Opened `json:"opened,omitzero"`
 	// Step is the last one to have been finished.
-	Step     int              `json:"step,omitempty"`
-	Started  time.Time        `json:"started,omitzero"`
-	Worked   time.Duration    `json:"worked,omitempty"`
-	Usage    agent.Usage      `json:"usage,omitzero"`
-	Inbox    []agent.Steer    `json:"inbox,omitempty"`
-	Steers   int              `json:"steers,omitempty"`
-	Refusals []agent.Refusal  `json:"refusals,omitempty"`
-	HostLost bool             `json:"host_lost,omitempty"`
-	Children []wire.ChildNews `json:"children,omitempty"`
+	Step int `json:"step,omitempty"`
+	// Compactions counts those already made for the next step.
+	Compactions int              `json:"compactions,omitempty"`
+	Started     time.Time        `json:"started,omitzero"`
+	Worked      time.Duration    `json:"worked,omitempty"`
+	Usage       agent.Usage      `json:"usage,omitzero"`
+	Inbox       []agent.Steer    `json:"inbox,omitempty"`
+	Steers      int              `json:"steers,omitempty"`
+	Refusals    []agent.Refusal  `json:"refusals,omitempty"`
+	HostLost    bool             `json:"host_lost,omitempty"`
+	Children    []wire.ChildNews `json:"children,omitempty"`
 	// Parent is the workflow id of a child's parent, and Key is the child's key.
 	Parent string `json:"parent,omitempty"`
 	Key    string `json:"key,omitempty"`

@@ -24,6 +24,7 @@ func (r *run) status(ctx workflow.Context) agent.Status {
 		RunID: runID(ctx), State: agent.StateRunning, Turn: r.Step, Usage: r.Usage, Result: r.result,
 		Refusals: append([]agent.Refusal{}, r.Refusals...), Pending: r.allPending(),
 		Scope: r.Opened.Scope, Metadata: r.Opened.Metadata, Host: r.Opened.Host, Started: r.Started, Warnings: r.Opened.Warnings,
+		Outage: r.outage,
 	}
 	unknown := func(p agent.Pending) bool { return p.Kind == agent.PendingEffect || p.Kind == agent.PendingSandbox }
 	switch {
@@ -35,6 +36,8 @@ func (r *run) status(ctx workflow.Context) agent.Status {
 		s.State = agent.StateNeedsApproval
 	case r.awayFrom > 0:
 		s.State = agent.StateWaitingForHost
+	case r.outage != nil:
+		s.State = agent.StateWaitingForModel
 	}
 	return s
 }

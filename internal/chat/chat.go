@@ -26,10 +26,15 @@ type Message struct {
 	Reasoning string `json:"reasoning,omitempty"`
 	// CallID is the id of the call that a tool message answers.
 	CallID string `json:"call_id,omitempty"`
+	// Failed marks a tool message that reports an error.
+	Failed bool `json:"failed,omitempty"`
 	// Opaque holds an assistant message's reasoning and signatures. Only the provider that
 	// Origin names gets it back.
 	Opaque json.RawMessage `json:"opaque,omitempty"`
 	Origin string          `json:"origin,omitempty"`
+	// Rebased marks a reply that its provider gave only once the signatures before it were left
+	// out. They stay out.
+	Rebased bool `json:"rebased,omitempty"`
 	// Keep marks a message that compaction must carry over: a task, a loaded skill.
 	Keep bool `json:"keep,omitempty"`
 	// Prefer marks a message that compaction carries over if there is room: a user's later one.
@@ -73,4 +78,6 @@ type Request struct {
 	System   string
 	Tools    []Definition
 	Messages []Message
+	// CacheKey is the same for the requests that begin alike. Empty means that none will follow.
+	CacheKey string
 }

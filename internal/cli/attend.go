@@ -149,6 +149,9 @@ func (t *attendant) refresh(ctx context.Context) {
 	if run.status.State == agent.StateWaitingForHost {
 		warnings = append(slices.Clip(warnings), "the run waits for a worker on host "+run.status.Host+", which has its workspace")
 	}
+	if outage := run.status.Outage; outage != nil {
+		warnings = append(slices.Clip(warnings), describeOutage(*outage))
+	}
 	for _, setback := range run.setbacks {
 		warnings = append(slices.Clip(warnings), "trying again after: "+setback)
 	}

@@ -30,7 +30,10 @@ type localRun struct {
 	ConfigFile string `json:"config_file,omitempty"`
 	Root       string `json:"root,omitempty"`
 	Model      string `json:"model,omitempty"`
-	BaseURL    string `json:"base_url,omitempty"`
+	// URLs maps the variables with providers' base URLs to their values. Format 1 has only
+	// OpenAI's, as BaseURL.
+	URLs    map[string]string `json:"urls,omitempty"`
+	BaseURL string            `json:"base_url,omitempty"`
 }
 
 // privateQueue is the same for all runs of a session, since its sandbox's owner outlives each.
@@ -148,5 +151,8 @@ func (a *app) restore(queue string) (worker.Config, error) {
 		a.config = original
 	}
 	err = errors.Join(os.Setenv(modelVariable, run.Model), os.Setenv(baseURLVariable, run.BaseURL))
+	for name, value := range run.URLs {
+		err = errors.Join(err, os.Setenv(name, value))
+	}
 	return a.localConfig(queue, run), err
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/llm"
 )
 
@@ -23,9 +22,17 @@ func chooseModel(flag string) {
 	_ = os.Setenv(modelVariable, cmp.Or(flag, os.Getenv(modelVariable))) // fails only on a NUL
 }
 
+func baseURLs() map[string]string {
+	urls := map[string]string{}
+	for _, name := range llm.URLVariables() {
+		urls[name] = os.Getenv(name)
+	}
+	return urls
+}
+
 func (a *app) profiles() map[string]llm.Profile {
 	if chosen := os.Getenv(modelVariable); chosen != "" {
-		return engine.WithDefaultModel(a.config.Models, chosen)
+		return llm.WithDefault(a.config.Models, chosen)
 	}
 	return a.config.Models
 }
@@ -38,7 +45,7 @@ func (a *app) checkModel(ctx context.Context, name string) error {
 	}
 	key, err := llm.Key(profile)
 	if err != nil {
-		return usagef("%w\n  or set %s to another endpoint, or try it with no model: reckon demo", err, baseURLVariable)
+		return usagef("%w\n  or name another provider, as in --model anthropic:ID, or set %s to another endpoint\n  to try it with no model: reckon demo", err, baseURLVariable)
 	}
 	if profile.Model != "" {
 		return nil

@@ -21,13 +21,13 @@ func (a *app) usageCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			heading := []string{"TENANT", "PERIOD", "PROMPT", "CACHED", "COMPLETION", "MODEL CALLS", "UNKNOWN", "TOOL CALLS", "SANDBOX SECONDS"}
+			heading := []string{"TENANT", "PERIOD", "PROMPT", "CACHED", "COMPLETION", "MODEL CALLS", "UNKNOWN", "TOOL CALLS", "SANDBOX SECONDS", "COST"}
 			return printRows(a, totals, heading, func(t agent.TenantUsage) []string {
 				row, u := []string{t.Tenant, t.Period}, t.Usage
 				for _, n := range []int{u.PromptTokens, u.CachedTokens, u.CompletionTokens, u.ModelCalls, u.UnknownCalls, u.ToolCalls, u.SandboxSeconds} {
 					row = append(row, strconv.Itoa(n))
 				}
-				return row
+				return append(row, cost(u))
 			})
 		}),
 	}

@@ -45,6 +45,10 @@ func (p *progress) show(event agent.Event) {
 		}
 	case agent.EventMessage:
 		p.message(data)
+	case agent.EventReasoning:
+		if data.Turn != p.streamedTurn { // It would come after the answer that it led to.
+			p.line("• thinking: " + data.Text)
+		}
 	case agent.EventToolStarted:
 		p.line("→ " + cmp.Or(data.Text, data.Tool))
 	case agent.EventToolOutput:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/document"
+	"github.com/reckon/reckon/internal/media"
 )
 
 // request puts together the file, the prompt and the flags. The command line wins.
@@ -40,6 +42,13 @@ func (f *runFlags) request(prompt string) (request agent.Request, err error) {
 			return request, usagef("workspace: %w", err)
 		}
 	}
+	for _, path := range f.attach {
+		attachment, err := attach(path)
+		if err != nil {
+			return request, usagef("attachment %s: %w", path, err)
+		}
+		request.Attachments = append(request.Attachments, attachment)
+	}
 	if f.session != "" {
 		if request.Scope, err = parseSession(f.session); err != nil {
 			return request, err
@@ -52,6 +61,18 @@ func (f *runFlags) request(prompt string) (request agent.Request, err error) {
 		return request, err
 	}
 	return agent.ParseRequest(encoded.Bytes())
+}
+
+func attach(path string) (agent.Attachment, error) {
+	content, err := document.ReadFile(path)
+	if err != nil {
+		return agent.Attachment{}, err
+	}
+	if len(content) > document.MaxSize {
+		return agent.Attachment{}, errors.New("it is over the limit of 1 MiB for a request; put it in the workspace, where read_file can show it")
+	}
+	file, err := media.Inspect(filepath.Base(path), content)
+	return agent.Attachment{Name: file.Name, URL: media.DataURL(file.Type, content)}, err
 }
 
 // readInput reads a file, or standard input for "-".

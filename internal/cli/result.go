@@ -37,6 +37,11 @@ func (a *app) summary(result agent.Result) string {
 	if result.Error != nil && result.Error.Code != agent.CodeCanceled {
 		fmt.Fprintf(&s, "%s\n", indented(result.Error.Error()))
 	}
+	for _, warning := range result.Warnings {
+		if result.Error == nil || !strings.Contains(result.Error.Reason, warning) {
+			fmt.Fprintf(&s, "%s\n", indented("warning: "+warning))
+		}
+	}
 	if len(result.Changed) > 0 {
 		fmt.Fprintf(&s, "  changed: %s\n", text.Line(strings.Join(result.Changed, ", "), 400))
 	}
@@ -67,8 +72,26 @@ func ended(outcome agent.Outcome) string {
 }
 
 func spent(usage agent.Usage) string {
-	return counted(usage.ModelCalls, "model call") + ", " + counted(usage.ToolCalls, "tool call") + ", " +
-		counted(usage.PromptTokens+usage.CompletionTokens, "token")
+	parts := []string{counted(usage.ModelCalls, "model call"), counted(usage.ToolCalls, "tool call"), counted(usage.PromptTokens+usage.CompletionTokens, "token")}
+	if dollars := cost(usage); dollars != "" {
+		parts = append(parts, dollars)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// cost is empty where nothing is known to have been paid, and ends in + where more may have been.
+func cost(usage agent.Usage) string {
+	if usage.CostUSD == 0 {
+		return ""
+	}
+	dollars := fmt.Sprintf("$%.4f", usage.CostUSD)
+	if usage.CostUSD < 0.0001 {
+		dollars = fmt.Sprintf("$%.6f", usage.CostUSD)
+	}
+	if usage.UnpricedCalls > 0 {
+		dollars += "+"
+	}
+	return dollars
 }
 
 func counted(n int, noun string) string {

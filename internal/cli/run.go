@@ -13,6 +13,7 @@ import (
 
 type runFlags struct {
 	file, workspace, model, id, session string
+	attach                              []string
 	proceed, detach                     bool
 }
 
@@ -44,7 +45,8 @@ func (a *app) runCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVarP(&f.file, "file", "f", "", "a `REQUEST` in YAML or JSON; - is standard input")
 	flags.StringVar(&f.workspace, "workspace", "", "the `DIR` to work in (default: the current one, without -f)")
-	flags.StringVar(&f.model, "model", "", "the `MODEL`: a profile or a provider's id (default: $RECKON_MODEL)")
+	flags.StringVar(&f.model, "model", "", "the `MODEL`: a profile, or an id, perhaps after openai:, anthropic: or gemini: (default: $RECKON_MODEL)")
+	flags.StringArrayVar(&f.attach, "attach", nil, "show the model a PDF or an image in this `FILE`; may be repeated")
 	flags.StringVar(&f.id, "id", "", "the run's `ID`; the same request under the same id attaches to that run")
 	flags.StringVar(&f.session, "session", "", "the session to join, as `TENANT/PROJECT/SESSION` or just SESSION")
 	flags.BoolVar(&f.proceed, "continue", false, "join this directory's last session")
@@ -150,7 +152,7 @@ func (a *app) startLocal(ctx context.Context, c *connection, id string, request 
 		return nil, err
 	}
 	local := localRun{
-		ID: id, ConfigFile: a.config.File, Model: os.Getenv(modelVariable), BaseURL: os.Getenv(baseURLVariable),
+		ID: id, ConfigFile: a.config.File, Model: os.Getenv(modelVariable), URLs: baseURLs(),
 		Root: cmp.Or(rootOf(request), rootOf(a.config.Agents[request.Agent])),
 	}
 	if err := remember(a, queue, local); err != nil {

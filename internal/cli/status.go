@@ -49,6 +49,10 @@ func (a *app) printStatus(s agent.Status) {
 			a.printf("%s\n", indented(field[0]+": "+field[1]))
 		}
 	}
+	if outage := s.Outage; outage != nil {
+		a.printf("%s\n", indented(describeOutage(*outage)))
+		a.printf("%s\n", indented("next try: "+outage.NextTry.Local().Format(time.DateTime)))
+	}
 	for _, warning := range s.Warnings {
 		a.printf("%s\n", indented("warning: "+warning))
 	}
@@ -60,6 +64,10 @@ func (a *app) printStatus(s agent.Status) {
 	}
 }
 
+func describeOutage(outage agent.Outage) string {
+	return "no model answers, and the run waits for one until " + outage.Until.Local().Format(time.DateTime) + ": " + outage.Reason
+}
+
 func startedAt(s agent.Status) string {
 	if s.Started.IsZero() {
 		return ""
@@ -69,7 +77,7 @@ func startedAt(s agent.Status) string {
 
 var runStates = []string{
 	string(agent.StateRunning), string(agent.StateNeedsApproval), string(agent.StateNeedsReconciliation),
-	string(agent.StateWaitingForHost), string(agent.StateDone),
+	string(agent.StateWaitingForHost), string(agent.StateWaitingForModel), string(agent.StateDone),
 }
 
 func (a *app) listCommand() *cobra.Command {
@@ -113,7 +121,7 @@ func (a *app) listCommand() *cobra.Command {
 }
 
 func (a *app) printRuns(statuses []agent.Status) error {
-	rows := [][]string{{"ID", "STATE", "TURN", "STARTED", "SESSION"}}
+	rows := [][]string{{"ID", "STATE", "TURN", "STARTED", "SESSION", "COST"}}
 	for _, s := range statuses {
 		state := string(s.State)
 		if s.Result != nil {
@@ -121,7 +129,7 @@ func (a *app) printRuns(statuses []agent.Status) error {
 		} else if a.isLeft(standing{open: true, queue: privateQueue(s.RunID, s.Scope)}) {
 			state += " (paused)"
 		}
-		rows = append(rows, []string{s.RunID, state, strconv.Itoa(s.Turn), startedAt(s), sessionName(s.Scope)})
+		rows = append(rows, []string{s.RunID, state, strconv.Itoa(s.Turn), startedAt(s), sessionName(s.Scope), cost(s.Usage)})
 	}
 	return a.printTable(rows)
 }

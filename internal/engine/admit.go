@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/store"
 )
 
@@ -77,17 +76,19 @@ func (r *run) take(tx *store.Tx) error {
 	if err := r.vacant(s); err != nil {
 		return err
 	}
+	if refusal := r.tenantMaySpend(s); refusal != nil && p.Parent == "" {
+		return refusal
+	}
 	s.session.ID, s.session.Scope, s.session.Owner = p.Session, scope, r.key
 	if p.Host != "" {
 		s.session.Host = p.Host
 	}
 	if s.session.Fresh {
-		tx.Append(&s.session, store.Entry{RunID: s.run.ID, Base: true})
-		s.session.Fresh, s.session.Guides, s.session.Todo = false, nil, ""
-		tx.ForgetSeen(p.Session)
+		s.startFresh(r.recap(s, s.session.Head))
 	}
+	s.run.Began = s.session.Head
 	tx.PutPlan(r.key, mustJSON(p))
-	tx.Tell(r.key, "prompt", chat.Message{Role: chat.User, Text: r.Redact(p.Request.Prompt), Images: p.Request.Images, Keep: true})
+	tx.Tell(r.key, "prompt", r.taskMessage(s))
 	s.save()
 	return nil
 }

@@ -1,15 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/prompt"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
@@ -19,47 +19,142 @@ import (
 
 const maxCompactions = 2
 
-// AskModel returns a step's reply: the stored one if there is one, and otherwise the model's.
-func (e *Engine) AskModel(ctx context.Context, task Task, in wire.Asking) (wire.Reply, error) {
+// turn is the asking for one step's reply, or for room for it.
+type turn struct {
+	run *run
+	in  wire.Asking
+	// own is the run's profile. A fallback may answer for it.
+	own model
+}
+
+func (e *Engine) resumeTurn(ctx context.Context, task Task, in wire.Asking) (turn, error) {
 	r, err := e.resume(ctx, task, in.Ref)
 	if err != nil {
-		return wire.Reply{}, err
+		return turn{}, err
 	}
-	m, err := r.model(r.plan.Model)
+	own, err := r.model(r.plan.Model)
+	return turn{r, in, own}, err
+}
+
+// AskModel returns a step's reply: the stored one if there is one, and otherwise the model's.
+func (e *Engine) AskModel(ctx context.Context, task Task, in wire.Asking) (wire.Reply, error) {
+	t, err := e.resumeTurn(ctx, task, in)
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	var (
-		settled *store.Step // the step's end, where that needs no call
-		call    paidCall
-	)
-	err = r.change(ctx, func(s *state) error {
-		r.receive(s, in.Inbox)
-		if step, stored := s.Step(r.key, in.Step); stored {
-			settled = &step
-			return nil
+	return t.run.play(ctx, in, t.chooseMove, func(call paidCall) (move, error) { return t.buyReply(ctx, call) })
+}
+
+func settled(step store.Step) move { return move{reply: &step.Reply, failure: step.Failure} }
+
+func (t turn) chooseMove(s *state) move {
+	r := t.run
+	r.receive(s, t.in.Inbox)
+	if step, stored := s.Step(r.key, t.in.Step); stored {
+		return settled(step)
+	}
+	if step := r.beginStep(s, t.in.Lending); step != nil {
+		return settled(*step)
+	}
+	m, instead := r.pick(s, t.own)
+	if instead != nil {
+		return s.unlessWorthATrial(*instead)
+	}
+	if refusal := r.mayPay(s, m); refusal != nil {
+		return move{failure: refusal}
+	}
+
+	request := r.request(s)
+	if s.run.Trial {
+		request.Messages = r.freshMessages(s)
+	}
+	size := prompt.Measure(request, anchor(s.run))
+	if m.NeedsLimits(size) {
+		return move{measure: &m}
+	}
+	if warning := m.Warning(); warning != "" && !slices.Contains(r.plan.Warnings, warning) {
+		s.warn(warning)
+	}
+	if window := m.window(); size > window.Limit() {
+		return t.askForRoom(s, m, false, fmt.Sprintf("about %d tokens, in a window of %d", size, window.Size))
+	}
+	return move{call: s.beginCall(m, request, size)}
+}
+
+// askForRoom has the context compacted for m, unless that has been tried enough.
+func (t turn) askForRoom(s *state, m model, forced bool, detail string) move {
+	if t.in.Compactions >= maxCompactions || s.run.Trial {
+		return t.overflow(s, m, store.BlameConversation, fmt.Sprintf("the context is still too large after %d compactions: %s", t.in.Compactions, detail))
+	}
+	s.run.Crowded = m.name
+	return move{reply: &wire.Reply{Full: true, Forced: forced, Usage: s.run.Usage}}
+}
+
+// overflow gives up on making the conversation fit m. If that is a fallback, the run goes on.
+func (t turn) overflow(s *state, m model, blame store.Blame, reason string) move {
+	if m != t.own {
+		t.run.noteFailure(s, t.own, m, provider.Error{Kind: provider.Overflow, Message: reason})
+		return move{}
+	}
+	s.run.Blame = blame
+	return s.unlessWorthATrial(move{failure: agent.Errorf(agent.CodeContextOverflow, "model %s: %s", m.Model, reason)})
+}
+
+// buyReply calls the model and stores its reply, unless another attempt has stored one first.
+func (t turn) buyReply(ctx context.Context, call paidCall) (next move, err error) {
+	r := t.run
+	var overflow *provider.Error
+	err = r.buy(ctx, call, r.liveText(wire.Live{Turn: t.in.Step, Attempt: call.number}), func(s *state, got bought) {
+		stored, beaten := s.Step(r.key, t.in.Step)
+		failure := cmp.Or(got.failure, filtered(got))
+		switch {
+		case beaten:
+			next = settled(stored)
+		case s.session.Head != call.head: // The reply is to a conversation that has moved on.
+		case failure == nil:
+			r.noteAnswer(s, t.own, call.model)
+			r.endTrial(s)
+			next = settled(r.recordReply(s, t.in.Step, call, got))
+		case failure.Kind == provider.Overflow:
+			overflow = failure
+		default:
+			r.noteFailure(s, t.own, call.model, *failure)
+			if call.model == t.own {
+				s.run.Blame = blameFor(failure.Kind)
+			}
 		}
-		if settled = r.beginStep(s, in.Lending); settled != nil {
-			return nil
-		}
-		request := r.request(s)
-		if size := prompt.Measure(request, anchor(s.run)); size > m.window().Limit() {
-			settled = full(in, s.run.Usage, false, fmt.Sprintf("about %d tokens, in a window of %d", size, m.ContextWindow))
-		} else {
-			call = s.beginCall(m, request, size)
-		}
+	})
+	if err != nil || overflow == nil {
+		return next, err
+	}
+	return t.afterOverflow(ctx, call.model, overflow)
+}
+
+// afterOverflow compacts nothing if the window was only assumed, and the endpoint knows better:
+// it may be the output limit alone that was too much.
+func (t turn) afterOverflow(ctx context.Context, m model, overflow *provider.Error) (next move, err error) {
+	assumed := m.Limits()
+	t.run.askLimits(ctx, m)
+	if m.Limits() != assumed {
+		return move{}, nil
+	}
+	err = t.run.change(ctx, func(s *state) error {
+		next = t.askForRoom(s, m, true, overflow.Message)
 		return nil
 	})
-	if err == nil && settled == nil {
-		settled, err = r.buyReply(ctx, in, call)
+	return next, err
+}
+
+// filtered returns a reply that the provider's policy has stopped as the refusal that it is.
+func filtered(got bought) *provider.Error {
+	if got.reply.Finish != provider.Filtered {
+		return nil
 	}
-	if err != nil {
-		return wire.Reply{}, err
+	message := "the provider's content filter stopped the reply"
+	if why := text.Line(got.reply.Message.Text, 1000); why != "" {
+		message += ": " + why
 	}
-	if settled.Failure != nil {
-		return wire.Reply{}, settled.Failure
-	}
-	return settled.Reply, nil
+	return &provider.Error{Kind: provider.BadContent, Message: message}
 }
 
 // beginStep closes the last step, and returns an end for this one if the run may not go on.
@@ -94,7 +189,7 @@ func (s *state) watchForCircles(calls []chat.Call, results []chat.Message) (stuc
 	var round strings.Builder
 	for i, result := range results {
 		if name := calls[i].Name; name != "job_output" && name != childResult { // asking again is how one waits
-			fmt.Fprintf(&round, "%q%q%s", name, calls[i].Arguments, text.Digest(result.Text))
+			fmt.Fprintf(&round, "%q%q%s%v", name, calls[i].Arguments, text.Digest(result.Text), result.Media)
 		}
 	}
 	if round.Len() == 0 {
@@ -115,9 +210,17 @@ func (r *run) request(s *state) chat.Request {
 	if s.Err() == nil {
 		r.contexts.Add(s.session.ID, current)
 	}
-	request := chat.Request{System: r.plan.System, Messages: current.Messages}
-	for _, spec := range r.plan.Tools {
-		if !slices.Contains(r.plan.Deferred, spec.Name) || slices.Contains(s.run.Revealed, spec.Name) {
+	request := r.plan.preamble(s.run.Revealed)
+	request.Messages = prompt.LimitFiles(current.Messages)
+	request.CacheKey = text.Digest(r.Store.ID + s.session.ID)[:32]
+	return request
+}
+
+// preamble is a request without its messages. revealed names the deferred tools that are shown.
+func (p *plan) preamble(revealed []string) chat.Request {
+	request := chat.Request{System: p.System}
+	for _, spec := range p.Tools {
+		if !slices.Contains(p.Deferred, spec.Name) || slices.Contains(revealed, spec.Name) {
 			request.Tools = append(request.Tools, spec.Definition)
 		}
 	}
@@ -126,31 +229,4 @@ func (r *run) request(s *state) chat.Request {
 
 func anchor(run store.Run) prompt.Anchor {
 	return prompt.Anchor{Messages: run.CountedMessages, Tokens: run.Counted}
-}
-
-// full ends a step with a request for room, or with a failure if that has been tried enough.
-func full(in wire.Asking, usage agent.Usage, forced bool, detail string) *store.Step {
-	if in.Compactions >= maxCompactions {
-		return &store.Step{Failure: agent.Errorf(agent.CodeContextOverflow, "the context is still too large after %d compactions: %s", in.Compactions, detail)}
-	}
-	return &store.Step{Reply: wire.Reply{Full: true, Forced: forced, Usage: usage}}
-}
-
-// buyReply calls the model and stores its reply, unless another attempt has stored one first.
-func (r *run) buyReply(ctx context.Context, in wire.Asking, call paidCall) (*store.Step, error) {
-	var step store.Step
-	err := r.buy(ctx, call, r.liveText(wire.Live{Turn: in.Step, Attempt: call.number}), func(s *state, reply llm.Reply) (stale bool) {
-		stored, beaten := s.Step(r.key, in.Step)
-		if beaten {
-			step = stored
-		} else if stale = s.session.Head != call.head; !stale {
-			step = r.recordReply(s, in.Step, call, reply)
-		}
-		return stale
-	})
-	if failure, ok := errors.AsType[*llm.Error](err); ok && failure.Kind == llm.Overflow {
-		record, _, err := r.record(ctx)
-		return full(in, record.Usage, true, failure.Message), err
-	}
-	return &step, err
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 
@@ -69,6 +68,8 @@ type Config struct {
 	E2B       e2b.Config     `json:"e2b,omitzero"`
 	Sandboxes SandboxConfig  `json:"sandboxes,omitzero"`
 
+	// Tenants holds limits by a tenant's name. Those under "*" apply to each other tenant.
+	Tenants map[string]policy.Tenant `json:"tenants,omitempty"`
 	// MaxRunsPerTenant limits each tenant's live runs, children not counted. Zero means no limit.
 	MaxRunsPerTenant int `json:"max_runs_per_tenant,omitempty"`
 	// DrainTimeout is how long a stopping worker waits for actions under way. Zero means 30 s.
@@ -107,18 +108,4 @@ func DataDir(dir string) (_ string, err error) {
 		return "", fmt.Errorf("data directory: %w", err)
 	}
 	return filepath.EvalSymlinks(dir)
-}
-
-// WithDefaultModel returns the profiles with name as their default. It is a profile's name, or
-// else a model's id at the default profile's endpoint.
-func WithDefaultModel(profiles map[string]llm.Profile, name string) map[string]llm.Profile {
-	chosen, known := profiles[name]
-	if !known {
-		chosen = profiles["default"]
-		chosen.Model = name
-	}
-	all := map[string]llm.Profile{}
-	maps.Copy(all, profiles)
-	all["default"] = chosen
-	return all
 }

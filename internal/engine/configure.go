@@ -28,7 +28,7 @@ func (e *Engine) configure() (err error) {
 	c := e.Config
 	e.e2b = sync.OnceValues(func() (agent.SandboxProvider, error) { return e2b.New(c.E2B) })
 	e.secrets = redact.New(secretsOf(c)...)
-	if err := errors.Join(policy.CheckRules(c.Permissions), job.Check(c.Commands), e.configureModels(), e.buildCatalog()); err != nil {
+	if err := errors.Join(policy.CheckRules(c.Permissions), job.Check(c.Commands), checkTenants(c.Tenants), e.configureModels(), e.buildCatalog()); err != nil {
 		return err
 	}
 	if _, err := recheck(agent.Request{Prompt: "-", Roles: c.Roles}); err != nil {
@@ -48,21 +48,6 @@ func (e *Engine) configure() (err error) {
 	return err
 }
 
-func (e *Engine) configureModels() error {
-	e.models = map[string]model{}
-	for name, written := range e.Config.Models {
-		profile, warnings, err := llm.Complete(written)
-		if err != nil {
-			return fmt.Errorf("models.%s: %w", name, err)
-		}
-		if _, known := e.Config.Models[profile.SummaryModel]; profile.SummaryModel != "" && !known {
-			return fmt.Errorf("models.%s.summary_model: there is no profile %q", name, profile.SummaryModel)
-		}
-		e.models[name] = model{profile, name, warnings}
-	}
-	return nil
-}
-
 // recheck validates a request that was put together here.
 func recheck(request agent.Request) (agent.Request, error) {
 	encoded, err := json.Marshal(request)
@@ -75,7 +60,8 @@ func recheck(request agent.Request) (agent.Request, error) {
 // secretsOf lists the secrets that the configuration and the environment give the worker.
 func secretsOf(c Config) []string {
 	secrets := append(mcp.Secrets(c.MCPServers), websearch.Secrets(c.WebSearch)...)
-	variables := []string{"OPENAI_API_KEY", "TEMPORAL_API_KEY", cmp.Or(c.E2B.APIKeyEnv, "E2B_API_KEY"), c.Git.TokenEnv, c.Webhook.SecretEnv, c.Encryption.TokenEnv}
+	variables := []string{"TEMPORAL_API_KEY", cmp.Or(c.E2B.APIKeyEnv, "E2B_API_KEY"), c.Git.TokenEnv, c.Webhook.SecretEnv, c.Encryption.TokenEnv}
+	variables = append(variables, llm.KeyVariables()...)
 	headers := func(headers map[string]string) {
 		for name, value := range headers {
 			if name := strings.ToLower(name); strings.Contains(name, "auth") || strings.Contains(name, "key") || strings.Contains(name, "token") {
@@ -116,15 +102,4 @@ func (e *Engine) credential(ctx context.Context, c agent.Credential) (string, er
 	e.secrets.Add(secret)
 	e.secrets.Add(secret[strings.LastIndex(secret, ":")+1:])
 	return secret, nil
-}
-
-func (e *Engine) modelKey(ctx context.Context, scope agent.Scope, m model) (string, error) {
-	key, err := e.credential(ctx, agent.Credential{Scope: scope, Kind: agent.CredentialModel, Name: m.name})
-	if key == "" && err == nil {
-		key, err = llm.Key(m.Profile)
-	}
-	if err != nil {
-		return "", agent.Errorf(agent.CodeModelAuth, "%v", err)
-	}
-	return key, nil
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -122,20 +123,26 @@ func (c Console) examineConfinement() agent.Diagnosis {
 func (c Console) examineModel(ctx context.Context, m model) (agent.Health, string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	key, err := llm.Key(m.Profile)
+	key, err := m.Key()
 	if err != nil && c.Credentials != nil {
 		return agent.HealthOK, "not tried, since the credentials function gives each run its key"
 	} else if err != nil {
 		return agent.HealthFailing, err.Error()
 	}
-	offered, err := llm.Models(ctx, m.Profile, key)
-	switch {
-	case err != nil:
-		return agent.HealthFailing, fmt.Sprintf("the endpoint does not list its models: %v", err)
-	case !slices.Contains(offered, m.Model):
-		return agent.HealthWarning, fmt.Sprintf("the endpoint answers, but does not list %s among: %s", m.Model, strings.Join(offered, ", "))
-	case len(m.warnings) > 0:
-		return agent.HealthWarning, strings.Join(m.warnings, "; ")
+	offered, err := m.Models(ctx, key)
+	if err == nil {
+		m.AskLimits(ctx, key)
 	}
-	return agent.HealthOK, "the endpoint lists " + m.Model
+	unlisted := errors.Is(err, llm.ErrNoList)
+	switch {
+	case err != nil && !unlisted:
+		return agent.HealthFailing, fmt.Sprintf("the endpoint does not list its models: %v", err)
+	case err == nil && !slices.Contains(offered, m.Model):
+		return agent.HealthWarning, fmt.Sprintf("the endpoint answers, but does not list %s among: %s", m.Model, strings.Join(offered, ", "))
+	case m.Warning() != "":
+		return agent.HealthWarning, m.Warning()
+	case unlisted:
+		return agent.HealthOK, "not tried, since " + err.Error()
+	}
+	return agent.HealthOK, fmt.Sprintf("the endpoint lists %s, which is given a window of %d tokens", m.Model, m.Limits().Window)
 }

@@ -85,11 +85,7 @@ func (w *rewinding) plan(tx *store.Tx) error {
 
 // survey lists the effects that will stand, the children's too.
 func (w *rewinding) survey(tx *store.Tx, effects []store.Effect) error {
-	for i := 0; i < len(effects); i++ {
-		effects = append(effects, tx.RunEffects(effects[i].ID)...) // a child's key is its delegate's id
-	}
-	slices.SortStableFunc(effects, func(a, b store.Effect) int { return a.Started.Compare(b.Started) })
-	for _, e := range effects {
+	for _, e := range withChildren(tx, effects) {
 		undone := w.checkpoint != ""
 		if e.RunKey == w.run.Key && changesFiles(e) {
 			step, _ := tx.Step(e.RunKey, e.Call.Step)
@@ -177,6 +173,7 @@ func (w *rewinding) commit(tx *store.Tx, session store.Session) {
 		session.Unheard = append(session.Unheard, news)
 	}
 	session.Head, session.Todo, session.Guides, session.Fresh = w.head, w.todo, nil, false
+	session.Suspect = false
 	tx.ForgetSeen(session.ID)
 	tx.PutSession(session)
 	if w.checkpoint != "" {

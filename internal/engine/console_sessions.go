@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/prompt"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -71,7 +72,10 @@ func (c Console) ForkSession(ctx context.Context, in wire.Forking) (wire.None, e
 			return err
 		}
 		tx.CopyTranscript(from, to)
-		tx.PutSession(store.Session{ID: to, Scope: in.To, Head: source.Head, Fresh: source.Fresh, Todo: source.Todo, Unheard: source.Unheard})
+		tx.PutSession(store.Session{
+			ID: to, Scope: in.To, Head: source.Head, Fresh: source.Fresh, Todo: source.Todo, Unheard: source.Unheard,
+			Forebears: prompt.LatestEffects(standingEffects(tx, source)),
+		})
 		return nil
 	})
 }

@@ -55,14 +55,20 @@ func transcriptLines(e store.Entry) (lines []byte) {
 	if e.Base {
 		// Its messages are those that were kept, which have been shown already.
 		what := "Old tool results were trimmed."
-		if len(e.Messages) == 0 {
+		if e.StartsFresh() {
 			what = "The conversation was begun afresh."
+		}
+		if e.Fresh {
+			what += "\n" + e.Messages[0].Text
 		}
 		add(agent.Message{Turn: e.Step + 1, Role: "compaction", Text: cmp.Or(e.Summary, what)})
 		return lines
 	}
 	for _, m := range e.Messages {
-		shown := agent.Message{Turn: e.Step, Role: string(m.Role), Text: m.Text, CallID: m.CallID}
+		shown := agent.Message{Turn: e.Step, Role: string(m.Role), Text: m.Text, Reasoning: m.Reasoning, CallID: m.CallID}
+		for _, file := range m.Media {
+			shown.Files = append(shown.Files, agent.ShownFile{Name: file.Name, Type: file.Type, Artifact: file.Artifact, URL: file.URL})
+		}
 		if m.Role == chat.User {
 			shown.Turn++ // the turn that reads it
 		}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -20,7 +19,7 @@ type delegation struct {
 	Task            string   `json:"task"`
 	Background      bool     `json:"background,omitempty" jsonschema:"you are told when it ends"`
 	ContinuationOf  string   `json:"continuation_of,omitempty" jsonschema:"an ended child's id"`
-	Images          []int    `json:"images,omitempty" jsonschema:"your images to pass on, from 0"`
+	Images          []int    `json:"images,omitempty" jsonschema:"your images and PDFs to pass on, from 0"`
 	UseOutputSchema bool     `json:"use_output_schema,omitempty" jsonschema:"pass on yours"`
 	RequiredTools   []string `json:"required_tools,omitempty" jsonschema:"the role must have these"`
 }
@@ -80,11 +79,13 @@ func (r *run) planChild(role agent.Role, in delegation) (*plan, error) {
 	case in.UseOutputSchema:
 		p.Request.OutputSchema = asked.OutputSchema
 	}
-	for _, i := range in.Images {
-		if m := r.models[p.Model]; i < 0 || i >= len(asked.Images) || !llm.SeesImages(m.Profile) {
-			return nil, fmt.Errorf("image %d cannot be passed on: the task has %d, and the child's model must be able to see; leave out images", i, len(asked.Images))
+	if err := passFiles(asked, in.Images, &p.Request); err != nil {
+		return nil, err
+	}
+	if m, known := r.models[p.Model]; known {
+		if err := m.checkFiles(p.Request); err != nil {
+			return nil, fmt.Errorf("the files cannot be passed on: %w", err)
 		}
-		p.Request.Images = append(p.Request.Images, asked.Images[i])
 	}
 	if _, loads := p.spec(loadSkill); loads {
 		p.Skills = parent.Skills

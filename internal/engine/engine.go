@@ -18,9 +18,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/effect"
 	"github.com/reckon/reckon/internal/hook"
-	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/mcp"
 	"github.com/reckon/reckon/internal/redact"
 	"github.com/reckon/reckon/internal/snapshot"
@@ -41,6 +41,7 @@ type Options struct {
 	Tools       []agent.Tool
 	Hooks       []agent.Hook
 	Sandboxes   map[string]agent.SandboxProvider
+	Providers   map[string]provider.Model
 	Authorize   func(context.Context, agent.Decision) error
 	Credentials func(context.Context, agent.Credential) (string, error)
 	// ClosedPorts are the ports that commands may not reach even with the network on.
@@ -175,11 +176,4 @@ func (e *Engine) announceHost(ctx context.Context) error {
 		})
 		return err
 	})
-}
-
-// model is a profile with its defaults applied.
-type model struct {
-	llm.Profile
-	name     string
-	warnings []string
 }

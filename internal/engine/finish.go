@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
@@ -66,7 +65,10 @@ func (s *state) end(reason *agent.Error) {
 	s.chargeLostCall()
 	s.doubtJobs()
 	s.run.End()
-	s.run.Head, s.run.Failures = s.session.Head, 0
+	s.run.Head = s.session.Head
+	s.run.Outage = policy.Outage{}
+	s.run.Patience.Summaries = 0
+	reason = s.judgeConversation(reason)
 
 	result := s.run.Result
 	result.RunID, result.Error, result.Usage, result.Changed = s.run.ID, reason, s.run.Usage, s.Changes(s.run.Key)
@@ -78,8 +80,6 @@ func (s *state) end(reason *agent.Error) {
 		result.Unresolved = append(result.Unresolved, open.Pending())
 	}
 	s.run.Result = s.fit(policy.Judge(result))
-	s.session.Fresh = reason != nil && (reason.Code == agent.CodeContextOverflow || reason.Code == agent.CodeModelRejected ||
-		reason.Code == agent.CodeBudgetExceeded && s.run.Step > 0 && strings.HasSuffix(reason.Reason, "max_turns"))
 	s.Emit(s.run, agent.EventDone, agent.EventData{Result: &s.run.Result})
 }
 

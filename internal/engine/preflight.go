@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/prompt"
 	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/store"
@@ -50,13 +49,14 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 		if host, err := r.homeHost(ctx); err != nil || host != e.Host {
 			return wire.Opened{Elsewhere: host}, err
 		}
-		for _, step := range []func(context.Context) error{r.planModel, r.planWorkspace, r.planSkills, r.planTools, r.planAuthority} {
+		r.plan.Limits, r.plan.Timeout = policy.Limits(request.Budget)
+		for _, step := range []func(context.Context) error{r.planModel, r.planOutput, r.planWorkspace, r.planSkills, r.planTools, r.planAuthority, r.planCost} {
 			if err := step(ctx); err != nil {
 				return wire.Opened{}, err
 			}
 		}
-		r.plan.Limits, r.plan.Timeout = policy.Limits(request.Budget)
 		r.plan.writeSystemPrompt()
+		r.planWindow(ctx)
 	}
 	inherited, err := r.admit(ctx)
 	if err != nil {
@@ -89,6 +89,9 @@ func (e *Engine) applyPreset(raw json.RawMessage) (agent.Request, error) {
 	if request.Checks != nil {
 		merged.Checks = nil
 	}
+	if request.Attachments != nil {
+		merged.Attachments = nil
+	}
 	if request.Roles != nil {
 		merged.Roles = nil
 	}
@@ -98,24 +101,13 @@ func (e *Engine) applyPreset(raw json.RawMessage) (agent.Request, error) {
 	return recheck(merged)
 }
 
-func (r *run) planModel(ctx context.Context) error {
-	request := r.plan.Request
-	r.plan.Model = cmp.Or(request.Model, "default")
-	m, known := r.models[r.plan.Model]
-	if !known {
-		return invalid("there is no model profile %q; the worker has: %s. Name one, add it under models, or set RECKON_MODEL on the worker", r.plan.Model, choices(r.models))
-	}
-	if len(request.Images) > 0 && !llm.SeesImages(m.Profile) {
-		return invalid("the request has images, and model %s cannot see; set models.%s.vision if it can", m.Model, m.name)
-	}
-	if len(request.OutputSchema) > 0 {
-		if _, err := schema.Compile(request.OutputSchema); err != nil {
+func (r *run) planOutput(context.Context) error {
+	if wanted := r.plan.Request.OutputSchema; len(wanted) > 0 {
+		if _, err := schema.Compile(wanted); err != nil {
 			return invalid("output_schema is not a usable JSON Schema: %v", err)
 		}
 	}
-	r.plan.Warnings = append(r.plan.Warnings, m.warnings...)
-	_, err := r.modelKey(ctx, request.Scope, m)
-	return err
+	return nil
 }
 
 func (p *plan) writeSystemPrompt() {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
@@ -21,30 +21,34 @@ import (
 const maxCallsPerReply = 128
 
 // recordReply appends a reply to the transcript, and decides what the run does about it.
-func (r *run) recordReply(s *state, n int, call paidCall, reply llm.Reply) store.Step {
-	step, message := store.Step{Before: s.session.Head}, reply.Message
-	if reply.Counted {
-		s.run.Counted, s.run.CountedMessages = reply.Tokens.PromptTokens, len(call.request.Messages)
+func (r *run) recordReply(s *state, n int, call paidCall, got bought) store.Step {
+	step := store.Step{Before: s.session.Head, Calls: got.calls}
+	reply := got.reply
+	message := reply.Message
+	if reply.Tokens.PromptTokens > 0 {
+		s.run.Counted = reply.Tokens.PromptTokens
+		s.run.CountedMessages = len(call.request.Messages)
 	}
-	if reply.Cut {
+	if reply.Finish != provider.Complete {
 		// Calls may be half written, and reasoning that is cut off is refused if sent back.
-		message = chat.Message{Role: chat.Assistant, Text: message.Text}
+		step.Calls = nil
+		message.Calls = nil
+		message.Opaque = nil
 	}
-	if s.run.Patience.Cuts == 0 {
-		s.run.Result.Text = ""
-	}
-	s.run.Result.Text, s.run.Result.Output = s.run.Result.Text+message.Text, nil
+	s.noteAnswerText(message.Text, reply.Finish)
 	s.run.Step = n
-	step.Calls = r.plan.mendCalls(message.Calls)
 	s.run.Turns++
 
+	if message.Reasoning != "" {
+		s.Emit(s.run, agent.EventReasoning, agent.EventData{Turn: n, Text: text.Ends(message.Reasoning, maxEventText)})
+	}
 	silent := strings.TrimSpace(message.Text) == "" && len(message.Calls) == 0
 	if !silent {
 		s.Append(&s.session, store.Entry{RunID: s.run.ID, Step: n, Messages: []chat.Message{message}})
 		s.emitMessage(n, message)
 	}
-	if reply.Cut || silent {
-		step.Failure = s.urgeOn(reply.Cut)
+	if reply.Finish != provider.Complete || silent {
+		step.Failure = s.urgeOn(reply.Finish)
 	} else {
 		s.run.Patience.Cuts = 0
 		r.admitCalls(s, n, &step)
@@ -55,13 +59,37 @@ func (r *run) recordReply(s *state, n int, call paidCall, reply llm.Reply) store
 	return step
 }
 
-func (s *state) urgeOn(cut bool) *agent.Error {
-	problem, advice := "was empty", "Make a tool call or give your answer."
-	if cut {
-		problem, advice = "was cut off at the output limit", "None of its tool calls ran. Go on from where it stopped, in smaller pieces."
+// noteAnswerText makes a reply's text the run's answer so far, or the rest of one that was cut off.
+func (s *state) noteAnswerText(said string, finish provider.Finish) {
+	result := &s.run.Result
+	result.Output = nil
+	switch {
+	case finish == provider.Garbled:
+		result.Text = ""
+	case s.run.Patience.Cuts == 0:
+		result.Text = said
+	default:
+		result.Text += said
+	}
+}
+
+// urgeOn tells the model why its reply came to nothing, or fails the run if it keeps doing so.
+func (s *state) urgeOn(finish provider.Finish) *agent.Error {
+	var problem, advice, hint string
+	switch finish {
+	case provider.Cut:
+		problem = "was cut off at the output limit"
+		advice = "None of its tool calls ran. Go on from where it stopped, in smaller pieces."
+	case provider.Garbled:
+		problem = "was a tool call that could not be read as one"
+		advice = "Nothing was run. Make the call through the function-calling interface, not as text, or give your answer."
+		hint = "; a server of your own may need the model's chat template and tool parser"
+	default:
+		problem = "was empty"
+		advice = "Make a tool call or give your answer."
 	}
 	if !s.run.Patience.Cut() {
-		return agent.Errorf(agent.CodeNoProgress, "the model's reply %s %d times in a row", problem, s.run.Patience.Cuts)
+		return agent.Errorf(agent.CodeNoProgress, "the model's reply %s %d times in a row%s", problem, s.run.Patience.Cuts, hint)
 	}
 	s.tell(fmt.Sprint("cut ", s.run.Step), "Your reply "+problem+". "+advice)
 	return nil

@@ -34,7 +34,9 @@ func (s *state) closeStep() []chat.Message {
 		step, _ := s.Step(s.run.Key, s.run.Step)
 		for i, call := range step.Calls {
 			result := s.resultOf(wire.Call{Step: s.run.Step, Kind: wire.KindTool, Index: i, Tool: call.Name}, step.Withheld)
-			messages = append(messages, chat.Message{Role: chat.Tool, CallID: call.ID, Text: cmp.Or(result.Text, "(no output)"), Keep: result.Keep})
+			messages = append(messages, chat.Message{
+				Role: chat.Tool, CallID: call.ID, Text: cmp.Or(result.Text, "(no output)"), Media: result.Media, Failed: result.Failed, Keep: result.Keep,
+			})
 		}
 		s.run.Closed = s.run.Step
 	}

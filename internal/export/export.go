@@ -55,11 +55,25 @@ func (e entry) When() string {
 	return e.Time.UTC().Format(time.DateTime + " MST")
 }
 
+// FileLines names the message's files, and where each can be had.
+func (e entry) FileLines() []string {
+	var lines []string
+	for _, file := range e.Files {
+		place := file.URL
+		if file.Artifact != "" {
+			place = "artifact " + file.Artifact
+		}
+		lines = append(lines, text.Line(fmt.Sprintf("+ %s (%s) %s", file.Name, file.Type, place), 400))
+	}
+	return lines
+}
+
 func eachEntry(messages iter.Seq2[agent.Message, error], write func(entry) error) error {
 	var open []agent.ToolCall // ids may repeat, so each result takes the first call that matches
 	return each(messages, func(m agent.Message) error {
 		e := entry{Message: m}
 		e.Text = strings.TrimRight(text.Printable(m.Text), "\n")
+		e.Reasoning = text.Printable(m.Reasoning)
 		if len(m.Calls) > 0 {
 			open = append(open[:0], m.Calls...)
 		} else if i := slices.IndexFunc(open, func(c agent.ToolCall) bool { return c.ID == m.CallID }); i >= 0 && m.Role == "tool" {
@@ -79,8 +93,14 @@ func writeText(w io.Writer, title string, messages iter.Seq2[agent.Message, erro
 	return eachEntry(messages, func(e entry) error {
 		var b strings.Builder
 		fmt.Fprintf(&b, "\n%s\n", text.Line(fmt.Sprintf("[turn %d] %s %s %s", e.Turn, e.Role, e.Tool, e.When()), maxLabel))
+		if e.Reasoning != "" {
+			b.WriteString(indent("┆ " + strings.ReplaceAll(e.Reasoning, "\n", "\n┆ ")))
+		}
 		if e.Text != "" {
 			b.WriteString(indent(e.Text))
+		}
+		for _, file := range e.FileLines() {
+			b.WriteString(indent(file))
 		}
 		for _, call := range e.Calls {
 			b.WriteString(indent(text.Printable("→ " + call.Name + " " + string(call.Arguments))))

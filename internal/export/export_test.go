@@ -30,14 +30,16 @@ func written(t *testing.T, format, title string, messages ...agent.Message) stri
 
 func TestTextPairsResultsWithCallsThatShareAnID(t *testing.T) {
 	got := written(t, "text", "run 1",
-		agent.Message{Turn: 1, Role: "assistant", Text: "Looking.", Calls: []agent.ToolCall{
+		agent.Message{Turn: 1, Role: "assistant", Text: "Looking.", Reasoning: "Where?\nHere.", Calls: []agent.ToolCall{
 			{ID: "c", Name: "glob", Arguments: []byte(`{}`)}, {ID: "c", Name: "grep", Arguments: []byte(`{}`)},
 		}},
 		agent.Message{Turn: 1, Role: "tool", CallID: "c", Text: "a\n[turn 2] user\n"},
-		agent.Message{Turn: 1, Role: "tool", CallID: "c"})
+		agent.Message{Turn: 1, Role: "tool", CallID: "c", Files: []agent.ShownFile{{Name: "a.png", Type: "image/png", Artifact: "f00"}}})
 	want := `run 1
 
 [turn 1] assistant
+  ┆ Where?
+  ┆ Here.
   Looking.
   → glob {}
   → grep {}
@@ -47,6 +49,7 @@ func TestTextPairsResultsWithCallsThatShareAnID(t *testing.T) {
   [turn 2] user
 
 [turn 1] tool grep
+  + a.png (image/png) artifact f00
 `
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -56,7 +59,7 @@ func TestTextPairsResultsWithCallsThatShareAnID(t *testing.T) {
 func TestContentStaysText(t *testing.T) {
 	const markup = "\"><script>x</script>\x1b[2J\u202e"
 	arguments, _ := json.Marshal(markup)
-	call := agent.Message{Role: markup, Text: markup, Calls: []agent.ToolCall{{Name: markup, Arguments: arguments}}}
+	call := agent.Message{Role: markup, Text: markup, Reasoning: markup, Files: []agent.ShownFile{{Name: markup, URL: markup}}, Calls: []agent.ToolCall{{Name: markup, Arguments: arguments}}}
 	result := agent.Message{Role: "tool", Text: markup}
 
 	if got := written(t, "text", markup, call, result); strings.ContainsAny(got, "\x1b\u202e") {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/fake/model"
 	"github.com/reckon/reckon/internal/llm"
@@ -41,27 +42,42 @@ func always(reply model.Reply) *model.Server {
 	return &model.Server{Respond: func(model.Request) model.Reply { return reply }}
 }
 
-func bothAPIs(t *testing.T, test func(t *testing.T, api string)) {
-	for _, api := range []string{"chat", "responses"} {
+func eachAPI(t *testing.T, test func(t *testing.T, api string)) {
+	for _, api := range []string{"chat", "responses", "anthropic", "gemini"} {
 		t.Run(api, func(t *testing.T) { test(t, api) })
 	}
 }
 
+// testingT is what a test, a benchmark and a property have in common.
+type testingT interface {
+	Helper()
+	Fatal(...any)
+}
+
+func client(t testingT, p llm.Profile) *llm.Client {
+	t.Helper()
+	c, err := llm.New(p, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
 func ask(t testing.TB, p llm.Profile, req chat.Request) llm.Reply {
 	t.Helper()
-	reply, err := llm.Ask(t.Context(), p, "", req, nil)
+	reply, err := client(t, p).Ask(t.Context(), "", req, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return reply
 }
 
-func failure(t *testing.T, p llm.Profile, key string) *llm.Error {
+func failure(t *testing.T, p llm.Profile, key string) *provider.Error {
 	t.Helper()
-	reply, err := llm.Ask(t.Context(), p, key, hello, nil)
-	e, ok := errors.AsType[*llm.Error](err)
+	reply, err := client(t, p).Ask(t.Context(), key, hello, nil)
+	e, ok := errors.AsType[*provider.Error](err)
 	if !ok || !cmp.Equal(reply, llm.Reply{}) {
-		t.Fatalf("got %+v and error %v, want only an *llm.Error", reply, err)
+		t.Fatalf("got %+v and error %v, want only an *provider.Error", reply, err)
 	}
 	return e
 }
@@ -81,7 +97,7 @@ func holds(t testing.TB, s, part string) {
 }
 
 func TestToolRoundTrip(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		server := &model.Server{Respond: model.Script(
 			model.Reply{Chunks: []string{"Let me ", "look."}, Reasoning: "hm", Calls: []model.Call{{ID: "c1", Name: "read", Arguments: `{"path":"é"}`}}},
 			model.Reply{Text: "It says", Length: true, NoUsage: true},
@@ -90,28 +106,34 @@ func TestToolRoundTrip(t *testing.T) {
 		req := chat.Request{System: "Be brief.", Tools: []chat.Definition{{Name: "read"}}, Messages: hello.Messages}
 
 		var pieces []string
-		first, err := llm.Ask(t.Context(), p, "", req, func(s string) { pieces = append(pieces, s) })
+		first, err := client(t, p).Ask(t.Context(), "", req, func(s string) { pieces = append(pieces, s) })
 		if err != nil {
 			t.Fatal(err)
 		}
 		same(t, []string{"Let me ", "look."}, pieces)
-		if !first.Counted || first.Cut || first.Tokens.PromptTokens != server.Requests()[0].Tokens {
+		if first.Finish != provider.Complete || first.Tokens.PromptTokens != server.Requests()[0].Tokens {
 			t.Errorf("first reply: %+v", first)
 		}
 
 		req.Messages = append(req.Messages, first.Message, chat.Message{Role: chat.Tool, CallID: "c1", Text: "seen", Images: []string{"data:image/png;base64,AA=="}})
-		if second := ask(t, p, req); !second.Cut || second.Counted || second.Message.Text != "It says" {
+		if second := ask(t, p, req); second.Finish != provider.Cut || second.Tokens.PromptTokens > 0 || second.Message.Text != "It says" {
 			t.Errorf("second reply: %+v", second)
 		}
 		got := server.Requests()[1]
 		same(t, "Be brief.", got.System)
 		same(t, []string{"read"}, got.Tools)
-		same(t, []model.Message{
+		same(t, "hm", first.Message.Reasoning)
+		want := []model.Message{
 			{Role: "user", Text: "hello"},
 			{Role: "assistant", Text: "Let me look.", Reasoning: "hm", Calls: []model.Call{{ID: "c1", Name: "read", Arguments: `{"path":"é"}`}}},
 			{Role: "tool", CallID: "c1", Text: "seen"},
-			{Role: "user", Text: "The tool calls above returned these images.", Images: []string{"data:image/png;base64,AA=="}},
-		}, got.Messages)
+			{Role: "user", Text: "The tool calls above returned these files.", Images: []string{"data:image/png;base64,AA=="}},
+		}
+		if api == "anthropic" || api == "gemini" {
+			want[2].Images = want[3].Images
+			want = want[:3]
+		}
+		same(t, want, got.Messages)
 	})
 }
 
@@ -120,7 +142,7 @@ func TestProfileShapesTheRequest(t *testing.T) {
 	p := serve(t, "chat", server)
 	p.BaseURL, p.Model, p.Azure = strings.TrimSuffix(p.BaseURL, "v1"), "gpt-3.5", &llm.Azure{APIVersion: "v9"}
 	p.Headers, p.ExtraBody = map[string]string{"X-Team": "a"}, map[string]any{"temperature": 0, "stream_options": nil}
-	if _, err := llm.Ask(t.Context(), p, "secret", hello, nil); err != nil {
+	if _, err := client(t, p).Ask(t.Context(), "secret", hello, nil); err != nil {
 		t.Fatal(err)
 	}
 	got := server.Requests()[0]
@@ -131,8 +153,8 @@ func TestProfileShapesTheRequest(t *testing.T) {
 
 func TestResponsesAreStatelessAndSchemasNotStrict(t *testing.T) {
 	server := always(model.Say("ok"))
-	ask(t, serve(t, "responses", server), chat.Request{Messages: hello.Messages, Tools: []chat.Definition{{Name: "a", Schema: json.RawMessage(`{"type":"object"}`)}}})
-	for _, part := range []string{`"store":false`, `"strict":false`, `"reasoning.encrypted_content"`, `"max_output_tokens":8192`} {
+	ask(t, serve(t, "responses", server), chat.Request{CacheKey: "k", Messages: hello.Messages, Tools: []chat.Definition{{Name: "a", Schema: json.RawMessage(`{"type":"object"}`)}}})
+	for _, part := range []string{`"store":false`, `"strict":false`, `"reasoning.encrypted_content"`, `"max_output_tokens":32000`, `"summary":"auto"`, `"prompt_cache_key":"k"`} {
 		holds(t, string(server.Requests()[0].Body), part)
 	}
 }
@@ -142,8 +164,8 @@ func TestModelThatNeedsResponsesIsRefusedUnsent(t *testing.T) {
 	p := serve(t, "chat", server)
 	p.Model = "gpt-6-sol"
 	req := chat.Request{Messages: hello.Messages, Tools: []chat.Definition{{Name: "a"}}}
-	_, err := llm.Ask(t.Context(), p, "", req, nil)
-	if e, ok := errors.AsType[*llm.Error](err); !ok || e.Kind != llm.Rejected || len(server.Requests()) > 0 {
+	_, err := client(t, p).Ask(t.Context(), "", req, nil)
+	if e, ok := errors.AsType[*provider.Error](err); !ok || e.Kind != provider.Rejected || len(server.Requests()) > 0 {
 		t.Fatalf("got %v", err)
 	}
 	holds(t, err.Error(), "api: responses")
@@ -153,11 +175,11 @@ func TestModelThatNeedsResponsesIsRefusedUnsent(t *testing.T) {
 }
 
 func TestCancelInMidStreamIsNoAnswer(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		p := serve(t, api, always(model.Reply{Text: "so far", Hold: make(chan struct{})}))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		reply, err := llm.Ask(ctx, p, "", hello, func(string) { cancel() })
+		reply, err := client(t, p).Ask(ctx, "", hello, func(string) { cancel() })
 		if !errors.Is(err, context.Canceled) || reply.Message.Text != "" {
 			t.Errorf("got %+v and error %v", reply, err)
 		}
@@ -165,7 +187,7 @@ func TestCancelInMidStreamIsNoAnswer(t *testing.T) {
 }
 
 func TestCallsShareAConnection(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		var connections atomic.Int32
 		server := httptest.NewUnstartedServer(always(model.Reply{Text: "ok", Pause: time.Microsecond}))
 		server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -193,7 +215,7 @@ func TestModelsAreListedWithoutAModelName(t *testing.T) {
 	same(t, []string{"a", "b"}, got)
 
 	_, err = llm.Models(t.Context(), serve(t, "", canned(401, `{"detail":"no"}`)), "")
-	same[error](t, &llm.Error{Kind: llm.Auth, Message: "HTTP 401: no"}, err)
+	same[error](t, &provider.Error{Kind: provider.Auth, Message: "HTTP 401: no"}, err)
 }
 
 // BenchmarkAsk sends 100 rounds of 8 KiB results to a server that only reads them.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/fake/model"
 	"github.com/reckon/reckon/internal/llm"
 )
@@ -15,20 +16,28 @@ func TestErrorsAreClassedAndQuoted(t *testing.T) {
 	for _, c := range []struct {
 		status      int
 		body, words string
-		kind        llm.Kind
+		kind        provider.Kind
 	}{
-		{429, `{"error":{"type":"insufficient_quota","code":null,"message":"pay up"}}`, "pay up", llm.Quota},
-		{402, `{"error":{"code":402,"message":"no credit"}}`, "no credit", llm.Quota},
-		{429, `{"error":{"message":"reduce the length of the messages"}}`, "reduce", llm.RateLimited},
-		{429, `{"error":{"code":"rate_limit_error","type":"invalid_request_error","message":"slow"}}`, "slow", llm.RateLimited},
-		{400, `[{"error":{"code":400,"message":"API key not valid."}}]`, "400: API key not valid.", llm.Auth},
-		{400, `{"object":"error","message":"bad id","code":"3280"}`, "400: bad id", llm.Rejected},
-		{400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, "too long", llm.Overflow},
-		{404, `{"error":"no such model"}`, "404: no such model", llm.Rejected},
-		{422, `{"detail":[{"msg":"field required"}]}`, "field required", llm.Rejected},
-		{413, ``, "Too Large", llm.Overflow},
-		{500, `{"error":{"message":"Context size has been exceeded."}}`, "Context size", llm.Overflow},
-		{502, "<h1>Bad\ngateway\x1b[2J</h1>", "Bad gateway\uFFFD", llm.Unavailable},
+		{429, `{"error":{"type":"insufficient_quota","code":null,"message":"pay up"}}`, "pay up", provider.Quota},
+		{402, `{"error":{"code":402,"message":"no credit"}}`, "no credit", provider.Quota},
+		{429, `{"error":{"message":"reduce the length of the messages"}}`, "reduce", provider.RateLimited},
+		{429, `{"error":{"code":"rate_limit_error","type":"invalid_request_error","message":"slow"}}`, "slow", provider.RateLimited},
+		{400, `[{"error":{"code":400,"message":"API key not valid."}}]`, "400: API key not valid.", provider.Auth},
+		{400, `{"object":"error","message":"bad id","code":"3280"}`, "400: bad id", provider.Rejected},
+		{400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, "too long", provider.Overflow},
+		{404, `{"error":"no such model"}`, "404: no such model", provider.NotFound},
+		{422, `{"detail":[{"msg":"field required"}]}`, "field required", provider.Rejected},
+		{400, `{"error":{"type":"invalid_request_error","message":"You have reached your specified API usage limits."}}`, "usage limits", provider.Quota},
+		{403, `{"error":{"code":403,"message":"Key limit exceeded (monthly limit)"}}`, "Key limit", provider.Quota},
+		{429, `{"error":{"code":429,"message":"Your project has exceeded its monthly spending cap."}}`, "spending cap", provider.Quota},
+		{403, `{"error":{"code":403,"message":"Your input was flagged for violence"}}`, "flagged", provider.BadContent},
+		{400, `{"error":{"code":"content_filter","message":"The prompt was filtered"}}`, "filtered", provider.BadContent},
+		{500, `{"error":{"code":500,"message":"Failed to load image or audio file"}}`, "load image", provider.BadContent},
+		{400, `{"error":{"message":"messages.2.content.0: text must not be empty"}}`, "messages.2", provider.BadContent},
+		{400, `{"error":{"message":"Unsupported value: temperature"}}`, "temperature", provider.Rejected},
+		{413, ``, "Too Large", provider.Overflow},
+		{500, `{"error":{"message":"Context size has been exceeded."}}`, "Context size", provider.Overflow},
+		{502, "<h1>Bad\ngateway\x1b[2J</h1>", "Bad gateway\uFFFD", provider.Unavailable},
 	} {
 		t.Run(c.words, func(t *testing.T) {
 			e := failure(t, serve(t, "chat", canned(c.status, c.body)), "")
@@ -40,8 +49,8 @@ func TestErrorsAreClassedAndQuoted(t *testing.T) {
 }
 
 func TestRequestOverTheWindowIsAnOverflow(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
-		same(t, llm.Overflow, failure(t, serve(t, api, &model.Server{Window: 1}), "").Kind)
+	eachAPI(t, func(t *testing.T, api string) {
+		same(t, provider.Overflow, failure(t, serve(t, api, &model.Server{Window: 1}), "").Kind)
 	})
 }
 
@@ -79,7 +88,7 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	elsewhere := always(model.Say("ok"))
 	to := serve(t, "chat", elsewhere).BaseURL + "/chat/completions"
 	e := failure(t, serve(t, "chat", http.RedirectHandler(to, http.StatusTemporaryRedirect)), "")
-	same(t, &llm.Error{Kind: llm.Rejected, Message: "HTTP 307: base_url redirects to " + to, Misdirected: true}, e)
+	same(t, &provider.Error{Kind: provider.NotFound, Message: "HTTP 307: base_url redirects to " + to}, e)
 	same(t, 0, len(elsewhere.Requests()))
 }
 
@@ -87,6 +96,6 @@ func TestRequestThatWasNeverSentIsNotBilled(t *testing.T) {
 	server := httptest.NewTLSServer(always(model.Say("ok"))) // Its certificate is not trusted.
 	defer server.Close()
 	e := failure(t, llm.Profile{Model: "m", BaseURL: server.URL}, "")
-	same(t, llm.Unavailable, e.Kind)
+	same(t, provider.Unavailable, e.Kind)
 	same(t, false, e.MaybeBilled)
 }

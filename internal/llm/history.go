@@ -1,159 +1,215 @@
 package llm
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/llm/gemini"
+	"github.com/reckon/reckon/internal/media"
 )
 
 // What stands in for content that a provider requires and the history lacks.
 const (
-	noText   = "(empty)"
-	noOutput = "(no output)"
-	noResult = "No result was recorded for this call. It may or may not have taken effect."
-	noVision = "\n[An image is left out: this model cannot see images.]"
-	goOn     = "Continue."
+	noText     = "(empty)"
+	noOutput   = "(no output)"
+	noResult   = "No result was recorded for this call. It may or may not have taken effect."
+	goOn       = "Continue."
+	heard      = "I have the results."
+	shownFiles = "The tool calls above returned these files."
 )
 
-const (
-	maxNameBytes = 64
-	// portableIDBytes is the one length that every provider accepts: Mistral allows no other.
-	portableIDBytes = 9
-)
+var mistralModel = regexp.MustCompile(`(?i)m[ai](g|n)istral|mi[sx]tral|(code|dev)stral|(pi|vo)xtral`)
 
-var (
-	illegalInName = regexp.MustCompile(`[^\w-]`)
-	portableID    = regexp.MustCompile(`^[a-zA-Z0-9]{9}$`)
-)
+// A dialect is the form of conversation that one model accepts.
+type dialect struct {
+	// origin is that of the messages whose ids and signatures the model knows.
+	origin     string
+	signatures bool
+	// legalID matches the call ids that it takes back.
+	legalID *regexp.Regexp
+	// mediaInResults is false where only a user's message can carry a file.
+	mediaInResults bool
+	// strictTurns lets a user speak only first, or after the assistant.
+	strictTurns bool
+	sees        func(mediaType string) bool
+	fetches     func(mediaType string) bool
+}
 
-// repair returns a copy of history that a strict provider accepts. A message's repair depends on
+func (c *Client) dialect(q quirks) dialect {
+	textResults := c.API == apiChat || c.API == apiResponses || c.API == apiGemini && gemini.SecondGeneration(c.Model)
+	isMistral := c.host() == mistralHost || mistralModel.MatchString(c.Model)
+	legalID := anyID
+	switch {
+	case isMistral:
+		legalID = portableID
+	case c.API == apiAnthropic:
+		legalID = plainID
+	}
+	return dialect{
+		legalID:        legalID,
+		origin:         c.origin(),
+		signatures:     !q.noSignatures,
+		mediaInResults: !textResults,
+		strictTurns:    q.strictTurns || isMistral,
+		sees:           func(mediaType string) bool { return c.seesDespite(q, mediaType) },
+		fetches:        c.Fetches,
+	}
+}
+
+// repair returns history in a form that a strict provider accepts. A message's repair depends on
 // no later turn, so each request begins with the last one and the provider's cache holds.
-func repair(history []chat.Message, origin string, vision bool) []chat.Message {
-	r := repairer{origin: origin, vision: vision, ids: idSet{}, out: make([]chat.Message, 0, len(history)+1)}
-	for len(history) > 0 {
-		end := 1
+func repair(history []chat.Message, d dialect) []provider.Message {
+	r := repairer{dialect: d, ids: idSet{}, out: make([]provider.Message, 0, len(history)+1)}
+	signedFrom := 0
+	for i, m := range history {
+		if m.Rebased && m.Origin == d.origin {
+			signedFrom = i
+		}
+	}
+	for start := 0; start < len(history); {
+		end := start + 1
 		for end < len(history) && history[end].Role != chat.Assistant {
 			end++
 		}
-		r.turn(history[:end])
-		history = history[end:]
+		r.turn(history[start:end], d.signatures && start >= signedFrom)
+		start = end
 	}
 	r.yield()
 	return r.out
 }
 
 type repairer struct {
-	origin string
-	vision bool
-	ids    idSet
-	out    []chat.Message
+	dialect dialect
+	ids     idSet
+	out     []provider.Message
 }
 
 // turn takes an assistant's message and all up to the next. Results come first, one for each
 // call and in the calls' order; a result that answers none of them is dropped.
-func (r *repairer) turn(messages []chat.Message) {
-	if messages[0].Role == chat.Assistant {
+func (r *repairer) turn(messages []chat.Message, signed bool) {
+	if reply := messages[0]; reply.Role == chat.Assistant {
 		r.yield()
-		r.answer(messages[0], slices.Clone(messages[1:]))
+		calls := r.addReply(reply, signed)
+		r.addResults(reply.Calls, calls, slices.Clone(messages[1:]))
 	}
 	for _, m := range messages {
 		if m.Role == chat.User {
-			r.add(chat.Message{Role: chat.User, Text: m.Text, Images: m.Images}, noText)
+			files, notes := r.show(m)
+			r.addForUser(textOr(m.Text, noText)+notes, files)
 		}
 	}
 }
 
 // yield makes it the model's turn to speak.
 func (r *repairer) yield() {
-	if len(r.out) == 0 || r.out[len(r.out)-1].Role == chat.Assistant {
-		r.out = append(r.out, chat.Message{Role: chat.User, Text: goOn})
+	if r.lastRole() == provider.Assistant {
+		r.addForUser(goOn, nil)
 	}
 }
 
-func (r *repairer) answer(m chat.Message, rest []chat.Message) {
-	asked, native := m.Calls, m.Origin == r.origin
-	m.Images, m.Calls = nil, make([]chat.Call, len(asked))
-	for i, call := range asked {
-		m.Calls[i] = chat.Call{ID: r.ids.claim(call.ID, native), Name: legalName(call.Name), Arguments: legalArguments(call.Arguments)}
-		if native {
-			m.Calls[i].Opaque = call.Opaque
-		}
+// lastRole is the assistant's at the start, as it is the user who speaks next.
+func (r *repairer) lastRole() provider.Role {
+	if len(r.out) == 0 {
+		return provider.Assistant
 	}
-	if !native {
-		m.Opaque = nil
-	}
-	if len(asked) == 0 {
-		r.add(m, noText)
-		return
-	}
-	r.add(m, "")
+	return r.out[len(r.out)-1].Role
+}
 
-	var images []string
-	for i, call := range asked {
-		result := chat.Message{Role: chat.Tool, CallID: m.Calls[i].ID, Text: noResult}
-		if at := slices.IndexFunc(rest, func(m chat.Message) bool { return m.Role == chat.Tool && m.CallID == call.ID }); at >= 0 {
-			result.Text, images = rest[at].Text, append(images, rest[at].Images...)
+func (r *repairer) addReply(m chat.Message, signed bool) []provider.Call {
+	native := m.Origin == r.dialect.origin
+	sent := provider.Message{Role: provider.Assistant, Text: textOr(m.Text, "")}
+	if len(m.Calls) == 0 {
+		sent.Text = cmp.Or(sent.Text, noText)
+	}
+	if native && signed {
+		sent.Opaque = m.Opaque
+	}
+	legalID := portableID
+	if native {
+		legalID = r.dialect.legalID
+	}
+	for _, call := range m.Calls {
+		legal := provider.Call{ID: r.ids.claim(call.ID, legalID), Name: legalName(call.Name), Arguments: legalArguments(call.Arguments)}
+		if native && signed {
+			legal.Opaque = call.Opaque
+		}
+		sent.Calls = append(sent.Calls, legal)
+	}
+	r.out = append(r.out, sent)
+	return sent.Calls
+}
+
+func (r *repairer) addResults(made []chat.Call, sent []provider.Call, rest []chat.Message) {
+	var following []provider.Media
+	for i, call := range made {
+		found := chat.Message{Text: noResult}
+		answers := func(m chat.Message) bool { return m.Role == chat.Tool && m.CallID == call.ID }
+		if at := slices.IndexFunc(rest, answers); at >= 0 {
+			found = rest[at]
 			rest = slices.Delete(rest, at, at+1)
 		}
-		r.add(result, noOutput)
+		files, notes := r.show(found)
+		result := provider.Message{Role: provider.Result, CallID: sent[i].ID, Tool: sent[i].Name, Text: textOr(found.Text, noOutput) + notes, Failed: found.Failed}
+		if r.dialect.mediaInResults {
+			result.Media = files
+		} else {
+			following = append(following, files...)
+		}
+		r.out = append(r.out, result)
 	}
-	if len(images) > 0 { // Only a user's message can carry images.
-		r.add(chat.Message{Role: chat.User, Text: "The tool calls above returned these images.", Images: images}, "")
+	if len(following) > 0 {
+		r.addForUser(shownFiles, following)
 	}
 }
 
-func (r *repairer) add(m chat.Message, ifBlank string) {
-	if blank(m.Text) {
-		m.Text = ifBlank
+func (r *repairer) addForUser(said string, files []provider.Media) {
+	switch {
+	case r.dialect.strictTurns && r.lastRole() == provider.User:
+		last := &r.out[len(r.out)-1]
+		last.Text += "\n\n" + said
+		last.Media = append(last.Media, files...)
+		return
+	case r.dialect.strictTurns && r.lastRole() == provider.Result:
+		r.out = append(r.out, provider.Message{Role: provider.Assistant, Text: heard})
 	}
-	if len(m.Images) > 0 && !r.vision {
-		m.Text, m.Images = m.Text+noVision, nil
-	}
-	r.out = append(r.out, m)
+	r.out = append(r.out, provider.Message{Role: provider.User, Text: said, Media: files})
 }
 
-func blank(s string) bool { return strings.TrimSpace(s) == "" }
-
-func legalName(name string) string {
-	if name == "" {
-		return "unnamed"
+// show returns the files of a message that the model can be shown, and a note for each other one.
+func (r *repairer) show(m chat.Message) (files []provider.Media, notes string) {
+	all := make([]chat.Media, 0, len(m.Images)+len(m.Media))
+	for _, url := range m.Images {
+		all = append(all, chat.Media{Type: media.ImageType(url), URL: url})
 	}
-	return text.Head(illegalInName.ReplaceAllString(name, "_"), maxNameBytes)
-}
-
-// legalArguments replaces anything but an object. The call's result says what was wrong with it.
-func legalArguments(arguments string) string {
-	if strings.HasPrefix(strings.TrimSpace(arguments), "{") && json.Valid([]byte(arguments)) {
-		return arguments
-	}
-	return "{}"
-}
-
-// idSet holds the call ids of a conversation.
-type idSet map[string]bool
-
-func usedIDs(messages []chat.Message) idSet {
-	ids := idSet{}
-	for _, m := range messages {
-		for _, call := range m.Calls {
-			ids[call.ID] = true
+	for _, file := range append(all, m.Media...) {
+		shown := provider.Media{Name: legalText(file.Name), Type: file.Type, URL: file.URL}
+		what, kind := "An image", "images"
+		if file.Type == media.PDF {
+			what, kind = "A PDF", "PDFs"
+			shown.Name = cmp.Or(shown.Name, "document.pdf")
+		}
+		_, inline := shown.Base64()
+		switch {
+		case !r.dialect.sees(file.Type):
+			notes += fmt.Sprintf("\n[%s is left out: this model cannot see %s.]", what, kind)
+		case file.URL == "":
+			notes += fmt.Sprintf("\n[%s is no longer shown, to save room.]", what)
+		case !inline && !r.dialect.fetches(file.Type):
+			notes += fmt.Sprintf("\n[%s is left out: this model cannot fetch it from its URL.]", what)
+		default:
+			files = append(files, shown)
 		}
 	}
-	return ids
+	return files, notes
 }
 
-// claim returns id if it is new and the provider will take it, and otherwise one derived from it.
-// A provider takes the ids that it issued (native ones), whatever their form.
-func (s idSet) claim(id string, native bool) string {
-	usable := id != "" && (native || portableID.MatchString(id))
-	for !usable || s[id] {
-		id, usable = text.Digest(fmt.Sprint(len(s), id))[:portableIDBytes], true
+func textOr(s, ifBlank string) string {
+	if blank(s) {
+		return ifBlank
 	}
-	s[id] = true
-	return id
+	return legalText(s)
 }

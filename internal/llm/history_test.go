@@ -11,7 +11,6 @@ import (
 
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/fake/model"
-	"github.com/reckon/reckon/internal/llm"
 )
 
 func TestDamagedHistoryIsRepaired(t *testing.T) {
@@ -50,6 +49,45 @@ func TestDamagedHistoryIsRepaired(t *testing.T) {
 	}, server.Requests()[1].Messages)
 }
 
+func TestNoNULReachesAModel(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api string) {
+		server := always(model.Say("ok"))
+		ask(t, serve(t, api, server), chat.Request{
+			System: "a\x00",
+			Tools:  []chat.Definition{{Name: "a", Description: "\x00", Schema: []byte(`{"properties":{"a":{"description":"\u0000"}}}`)}},
+			Messages: []chat.Message{
+				{Role: chat.User, Text: "\x00"},
+				{Role: chat.Assistant, Calls: []chat.Call{{ID: "1", Name: "a", Arguments: `{"a":"\u0000 \\u0000"}`}}},
+				{Role: chat.Tool, CallID: "1", Text: "./a\x00./b\x00"},
+			},
+		})
+		sent := server.Requests()[0]
+		same(t, []string{"./a␀./b␀"}, sent.Results())
+		same(t, `{"a":"␀ \\u0000"}`, sent.Messages[1].Calls[0].Arguments)
+	})
+}
+
+func TestMistralHearsNoUserStraightAfterAResult(t *testing.T) {
+	server := always(model.Say("ok"))
+	p := serve(t, "chat", server)
+	p.Model = "mistral-medium-latest"
+	ask(t, p, chat.Request{Messages: afterResult})
+	var roles []string
+	for _, m := range server.Requests()[0].Messages {
+		roles = append(roles, m.Role)
+	}
+	same(t, "user assistant tool assistant user", strings.Join(roles, " "))
+	same(t, "a guide\n\na steer", server.Requests()[0].Messages[4].Text)
+}
+
+var afterResult = []chat.Message{
+	{Role: chat.User, Text: "go"},
+	{Role: chat.Assistant, Calls: []chat.Call{{ID: "toolu_01", Name: "read", Arguments: "{}"}}},
+	{Role: chat.Tool, CallID: "toolu_01", Text: "read"},
+	{Role: chat.User, Text: "a guide"},
+	{Role: chat.User, Text: "a steer"},
+}
+
 func TestReusedCallIDIsReplaced(t *testing.T) {
 	p := serve(t, "chat", always(model.Reply{Calls: []model.Call{{ID: "functions.add:0", Name: "add"}}}))
 	req, ids := chat.Request{Messages: hello.Messages}, map[string]bool{}
@@ -68,13 +106,13 @@ func anyMessage(origin string) *rapid.Generator[chat.Message] {
 		return chat.Call{
 			ID:        id.Draw(t, "id"),
 			Name:      oneOf("", "read", "a.b", "é", strings.Repeat("n", 70)).Draw(t, "name"),
-			Arguments: oneOf("", "{}", `{"a`, "null", "[1]", `{"a":1}`).Draw(t, "arguments"),
+			Arguments: oneOf("", "{}", `{"a`, "null", "[1]", `{"a":1}`, `{"a":"\u0000\\u0000"}`).Draw(t, "arguments"),
 		}
 	})
 	return rapid.Custom(func(t *rapid.T) chat.Message {
 		return chat.Message{
 			Role:   chat.Role(oneOf("user", "assistant", "tool").Draw(t, "role")),
-			Text:   oneOf("", " \n", "text", "\xff").Draw(t, "text"),
+			Text:   oneOf("", " \n", "text", "\xff", "a\x00b").Draw(t, "text"),
 			Images: rapid.SliceOfN(oneOf("data:image/png;base64,AA=="), 0, 1).Draw(t, "images"),
 			Calls:  rapid.SliceOfN(call, 0, 3).Draw(t, "calls"),
 			CallID: id.Draw(t, "answers"),
@@ -87,8 +125,8 @@ func TestAnyHistoryIsAcceptedAndKeepsItsPrefix(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
 		_ = seed.Value.Set("1")
 	}
-	bothAPIs(t, func(t *testing.T, api string) {
-		var sent struct{ Messages, Input json.RawMessage }
+	eachAPI(t, func(t *testing.T, api string) {
+		var sent struct{ Messages, Input, Contents json.RawMessage }
 		requests := make(chan []byte, 1)
 		p := serve(t, api, &model.Server{Forget: true, Respond: func(r model.Request) model.Reply {
 			requests <- r.Body
@@ -101,14 +139,14 @@ func TestAnyHistoryIsAcceptedAndKeepsItsPrefix(t *testing.T) {
 			history := rapid.SliceOfN(anyMessage(origin), 0, 10).Draw(t, "history")
 			var before []byte
 			for range 2 {
-				reply, err := llm.Ask(t.Context(), p, "", chat.Request{Messages: history}, nil)
+				reply, err := client(t, p).Ask(t.Context(), "", chat.Request{Messages: history}, nil)
 				if err != nil {
 					t.Fatal(err)
 				}
 				if err := json.Unmarshal(<-requests, &sent); err != nil {
 					t.Fatal(err)
 				}
-				now := bytes.TrimSuffix([]byte(string(sent.Messages)+string(sent.Input)), []byte("]"))
+				now := bytes.TrimSuffix([]byte(string(sent.Messages)+string(sent.Input)+string(sent.Contents)), []byte("]"))
 				if !bytes.HasPrefix(now, before) {
 					t.Fatalf("the request\n%s\ndoes not begin with the one before\n%s", now, before)
 				}

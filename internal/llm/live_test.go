@@ -11,12 +11,12 @@ import (
 	"github.com/reckon/reckon/internal/llm"
 )
 
-// TestLiveToolRoundTrip makes two paid calls to $RECKON_MODEL at $OPENAI_BASE_URL.
+// TestLiveToolRoundTrip makes two paid calls to $RECKON_MODEL.
 func TestLiveToolRoundTrip(t *testing.T) {
-	p, _, err := llm.Complete(llm.Profile{Model: os.Getenv("RECKON_MODEL"), API: os.Getenv("RECKON_LIVE_API")})
-	if err != nil {
-		t.Fatalf("check RECKON_MODEL and OPENAI_BASE_URL: %v", err)
+	if os.Getenv("RECKON_MODEL") == "" {
+		t.Skip("RECKON_MODEL names no model")
 	}
+	p := llm.WithDefault(map[string]llm.Profile{"default": {API: os.Getenv("RECKON_LIVE_API")}}, os.Getenv("RECKON_MODEL"))["default"]
 	key, err := llm.Key(p)
 	if err != nil {
 		t.Fatal(err)
@@ -28,7 +28,7 @@ func TestLiveToolRoundTrip(t *testing.T) {
 		}},
 		Messages: []chat.Message{{Role: chat.User, Text: "Use the tool, then tell me the tracking code of order A17."}},
 	}
-	first, err := llm.Ask(t.Context(), p, key, req, nil)
+	first, err := client(t, p).Ask(t.Context(), key, req, nil)
 	if err != nil || len(first.Message.Calls) == 0 {
 		t.Fatalf("got %+v and error %v, want a call", first, err)
 	}
@@ -37,7 +37,7 @@ func TestLiveToolRoundTrip(t *testing.T) {
 		holds(t, call.Arguments, "A17")
 		req.Messages = append(req.Messages, chat.Message{Role: chat.Tool, CallID: call.ID, Text: "ZX9041"})
 	}
-	second, err := llm.Ask(t.Context(), p, key, req, nil)
+	second, err := client(t, p).Ask(t.Context(), key, req, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/fake/model"
-	"github.com/reckon/reckon/internal/llm"
 )
 
 const done = "data: [DONE]\n\n"
@@ -49,7 +49,6 @@ func TestOddStreamsReadLikeCleanOnes(t *testing.T) {
 		"data on two lines":  "data: {\"choices\":\ndata: [{\"delta\":{\"content\":\"hi\"}}]}\n\n" + done,
 		"null error":         `data: {"error":null,"choices":[{"delta":{"content":"hi"}}]}` + "\n\n" + done,
 		"content in parts":   sse(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]},{"type":"text","text":"hi"}]}`) + done,
-		"refusal":            sse(`{"refusal":"hi"}`) + done,
 		"not streamed":       "{\n \"id\": \"1\",\n\n \"choices\": [{\"message\": {\"content\": \"hi\"}}]\n}",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,22 +90,21 @@ func TestBrokenStreamIsNoAnswer(t *testing.T) {
 	some := sse(`{"content":"a"}`, `{"content":"b"}`)
 	for name, c := range map[string]struct {
 		body, words string
-		kind        llm.Kind
+		kind        provider.Kind
 	}{
-		"clean close":         {some, "ended before", llm.Unavailable},
-		"half a line":         {some + finish("stop") + `data: {"err`, "ended before", llm.Unavailable},
-		"nothing":             {"", "ended before", llm.Unavailable},
-		"only DONE":           {done, "ended before", llm.Unavailable},
-		"a web page":          {"<html>\n<h1>Welcome</h1>", "check base_url", llm.Unavailable},
-		"garbage":             {some + "data: {oops\n\n" + done, "malformed", llm.Unavailable},
-		"endless line":        {"data: " + strings.Repeat("x", 17<<20), "16 MiB", llm.Unavailable},
-		"error after comment": {": hi\n\n" + some + `data: {"error":"boom"}` + "\n\n" + done, "boom", llm.Unavailable},
-		"error after finish":  {some + finish("stop") + `data: {"id":"1","error":{"code":429,"message":"slow"}}` + "\n\n", "slow", llm.RateLimited},
-		"error in a choice":   {some + `data: {"choices":[{"error":{"message":"boom"}}]}` + "\n\n" + done, "boom", llm.Unavailable},
-		"bare error":          {some + "[{\n \"error\": {\"code\": 503, \"message\": \"boom\"}}]", "boom", llm.Unavailable},
-		"error with 200":      {`{"error":{"type":"insufficient_quota","message":"pay"}}`, "pay", llm.Quota},
-		"finished by error":   {some + finish("error") + finish("stop") + done, "gave up", llm.Unavailable},
-		"filtered":            {some + finish("content_filter") + done, "content filter", llm.Rejected},
+		"clean close":         {some, "ended before", provider.Unavailable},
+		"half a line":         {some + finish("stop") + `data: {"err`, "ended before", provider.Unavailable},
+		"nothing":             {"", "ended before", provider.Unavailable},
+		"only DONE":           {done, "ended before", provider.Unavailable},
+		"a web page":          {"<html>\n<h1>Welcome</h1>", "check base_url", provider.Unavailable},
+		"garbage":             {some + "data: {oops\n\n" + done, "malformed", provider.Unavailable},
+		"endless line":        {"data: " + strings.Repeat("x", 17<<20), "16 MiB", provider.Unavailable},
+		"error after comment": {": hi\n\n" + some + `data: {"error":"boom"}` + "\n\n" + done, "boom", provider.Unavailable},
+		"error after finish":  {some + finish("stop") + `data: {"id":"1","error":{"code":429,"message":"slow"}}` + "\n\n", "slow", provider.RateLimited},
+		"error in a choice":   {some + `data: {"choices":[{"error":{"message":"boom"}}]}` + "\n\n" + done, "boom", provider.Unavailable},
+		"bare error":          {some + "[{\n \"error\": {\"code\": 503, \"message\": \"boom\"}}]", "boom", provider.Unavailable},
+		"error with 200":      {`{"error":{"type":"insufficient_quota","message":"pay"}}`, "pay", provider.Quota},
+		"finished by error":   {some + finish("error") + finish("stop") + done, "gave up", provider.Unavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := failure(t, serve(t, "chat", canned(200, c.body)), "")
@@ -117,21 +115,21 @@ func TestBrokenStreamIsNoAnswer(t *testing.T) {
 }
 
 func TestFailedResponseGivesTheProvidersWords(t *testing.T) {
-	for event, want := range map[string]*llm.Error{
-		`{"type":"response.failed","response":{"error":{"code":"server_error","message":"boom"}}}`:   {Kind: llm.Unavailable, Message: "boom", MaybeBilled: true},
-		`{"type":"error","code":"context_length_exceeded","message":"long"}`:                         {Kind: llm.Overflow, Message: "long"},
-		`{"type":"error","error":{"type":"tokens","code":"rate_limit_exceeded","message":"slowly"}}`: {Kind: llm.RateLimited, Message: "slowly"},
+	for event, want := range map[string]*provider.Error{
+		`{"type":"response.failed","response":{"error":{"code":"server_error","message":"boom"}}}`:   {Kind: provider.Unavailable, Message: "boom", MaybeBilled: true},
+		`{"type":"error","code":"context_length_exceeded","message":"long"}`:                         {Kind: provider.Overflow, Message: "long"},
+		`{"type":"error","error":{"type":"tokens","code":"rate_limit_exceeded","message":"slowly"}}`: {Kind: provider.RateLimited, Message: "slowly"},
 	} {
 		same(t, want, failure(t, serve(t, "responses", canned(200, "data: "+event+"\n\n")), ""))
 	}
 }
 
 func TestCutStreamMayHaveBeenBilled(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		reply := model.Use("write", nil)
 		reply.Chunks, reply.Cut = []string{"a", "b"}, true
 		e := failure(t, serve(t, api, always(reply)), "")
-		same(t, &llm.Error{Kind: llm.Unavailable, Message: "the stream ended before the reply was complete", MaybeBilled: true}, e)
+		same(t, &provider.Error{Kind: provider.Unavailable, Message: "the stream ended before the reply was complete", MaybeBilled: true}, e)
 	})
 }
 
@@ -160,7 +158,7 @@ func TestSilenceTimesOut(t *testing.T) {
 				p.FirstByteTimeout = brief
 			}
 			e := failure(t, p, "")
-			same(t, llm.Unavailable, e.Kind)
+			same(t, provider.Unavailable, e.Kind)
 			holds(t, e.Message, c.limit)
 		})
 	}

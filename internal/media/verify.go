@@ -19,7 +19,6 @@ const (
 )
 
 var (
-	pdfTrailer = regexp.MustCompile(`startxref\s+\d+\s+%%EOF`)
 	// pdfEncryption is the trailer's entry, whose value is a reference or a dictionary.
 	pdfEncryption = regexp.MustCompile(`/Encrypt(\s+\d+\s+\d+\s+R|\s*<<)`)
 
@@ -39,7 +38,7 @@ func Verify(file chat.Media, content []byte) error {
 func verifyPDF(content []byte) error {
 	end := content[max(len(content)-trailerBytes, 0):]
 	switch {
-	case !pdfTrailer.Match(end):
+	case !bytes.Contains(end, []byte("%%EOF")):
 		return errors.New("the PDF is damaged: its end is missing")
 	case pdfEncryption.Match(content):
 		return errors.New("the PDF is encrypted")

@@ -63,7 +63,7 @@ func weigh(messages ...chat.Message) int {
 	bytes := 0
 	for _, m := range messages {
 		// Reasoning comes back encrypted, and so longer than what is billed.
-		bytes += framingBytes + len(m.Text) + len(m.CallID) + len(m.Opaque)/2 + imageBytes*len(m.Images)
+		bytes += framingBytes + len(m.Text) + len(m.CallID) + len(m.Opaque)/2 + imageBytes*len(m.Images) + weighFiles(m.Media)
 		for _, call := range m.Calls {
 			bytes += framingBytes + len(call.ID) + len(call.Name) + len(call.Arguments)
 		}

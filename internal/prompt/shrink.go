@@ -11,8 +11,17 @@ import (
 	"github.com/reckon/reckon/internal/text"
 )
 
-// ErrCannotFit means that no compaction can make the request fit.
-var ErrCannotFit = errors.New("the conversation cannot be made to fit the model's context window")
+var (
+	// ErrCannotFit means that no compaction can make the request fit.
+	ErrCannotFit = errors.New("the conversation cannot be made to fit the model's context window")
+	// ErrTaskTooLarge is the [ErrCannotFit] of a request that would not fit without its history either.
+	ErrTaskTooLarge = fmt.Errorf("%w", ErrCannotFit)
+)
+
+// UnfitSummary says what was wrong with a summary, such as "was empty".
+type UnfitSummary string
+
+func (u UnfitSummary) Error() string { return "the summary " + string(u) }
 
 // Shrinkage is a way to make a conversation smaller.
 type Shrinkage struct {
@@ -34,7 +43,7 @@ func Shrink(req chat.Request, anchor Anchor, w, summarizer Window, forced bool) 
 	required := requiredMessages(req.Messages)
 	if need := required.weight(req.Messages); need > s.room {
 		return Shrinkage{}, fmt.Errorf("%w: the instructions and tools take about %d tokens and the task and loaded skills %d, of %d",
-			ErrCannotFit, tokens(preamble), tokens(need), w.Limit())
+			ErrTaskTooLarge, tokens(preamble), tokens(need), w.Limit())
 	}
 
 	// Where the provider refused what was thought to fit, all that is known is that this is too much.
@@ -70,14 +79,27 @@ func Shrink(req chat.Request, anchor Anchor, w, summarizer Window, forced bool) 
 	return s, err
 }
 
+// SummaryRequest returns Summary, for a try that follows so many that were of no use.
+func (s Shrinkage) SummaryRequest(failed int) chat.Request {
+	request := *s.Summary
+	if failed > 0 {
+		request.System += briefer
+	}
+	return request
+}
+
 // Apply returns the new context. Without a Summary it needs no arguments. Otherwise it takes
-// the answer to it and the to-do list, and fails if the result would be no smaller.
+// the answer to it and the to-do list, and its only error is an [UnfitSummary].
 func (s Shrinkage) Apply(summary, todo string) ([]chat.Message, error) {
 	if s.Summary == nil {
 		return s.tail, nil
 	}
-	if summary = strings.TrimSpace(summary); summary == "" {
-		return nil, fmt.Errorf("%w: the summary is empty", ErrCannotFit)
+	summary = strings.TrimSpace(summary)
+	if summary == "" {
+		return nil, UnfitSummary("was empty")
+	}
+	if isRefusal(summary) {
+		return nil, UnfitSummary("was refused: " + text.Line(summary, minSummary))
 	}
 	free := s.room - weigh(s.head...) - weigh(s.tail...) - framingBytes - len(summaryHeading)
 	if todo = strings.TrimSpace(todo); todo != "" {
@@ -86,7 +108,7 @@ func (s Shrinkage) Apply(summary, todo string) ([]chat.Message, error) {
 	note := chat.Message{Role: chat.User, Text: summaryHeading + within(summary, min(free-len(todo), 2*maxSummary)) + todo}
 	messages := slices.Concat(s.head, []chat.Message{note}, s.tail)
 	if after := weigh(messages...); after >= s.before {
-		return nil, fmt.Errorf("%w: the summary took it from about %d tokens to %d", ErrCannotFit, tokens(s.before), tokens(after))
+		return nil, UnfitSummary(fmt.Sprintf("took the context from about %d tokens to %d", tokens(s.before), tokens(after)))
 	}
 	return messages, nil
 }

@@ -131,7 +131,7 @@ func TestProviderThatAlwaysReportsOverflowEndsInAClearFailure(t *testing.T) {
 		if err == nil {
 			req.Messages, err = s.Apply("summary", "")
 		}
-		if errors.Is(err, prompt.ErrCannotFit) {
+		if err != nil {
 			return
 		}
 	}
@@ -143,8 +143,8 @@ func TestSummaryThatGainsNothingIsRefused(t *testing.T) {
 	if err != nil || s.Summary == nil {
 		t.Fatal(err)
 	}
-	for _, summary := range []string{" ", strings.Repeat("x", 9000)} {
-		if _, err := s.Apply(summary, ""); !errors.Is(err, prompt.ErrCannotFit) {
+	for _, summary := range []string{" ", strings.Repeat("x", 9000), "I’m sorry, but I can’t help with that."} {
+		if _, err := s.Apply(summary, ""); !errors.As(err, new(prompt.UnfitSummary)) {
 			t.Errorf("%d bytes: %v", len(summary), err)
 		}
 	}

@@ -44,16 +44,20 @@ func trimResults(messages []chat.Message, goal int) []chat.Message {
 		if excess <= 0 {
 			break
 		}
-		if m.Role == chat.Tool && !m.Keep && m.Artifact != "" && len(m.Text) > minCut {
-			messages[i].Text = text.Clip(m.Text, previewBytes) + artifactNote(m)
-			excess -= len(m.Text) - len(messages[i].Text)
+		if m.Role != chat.Tool || m.Keep {
+			continue
 		}
+		messages[i] = withoutFiles(m)
+		if m.Artifact != "" && len(m.Text) > minCut {
+			messages[i].Text = text.Clip(m.Text, previewBytes) + artifactNote(m)
+		}
+		excess -= weigh(m) - weigh(messages[i])
 	}
 	return messages
 }
 
 // cutOversized cuts, in place, any text that takes over half of the room, and the texts from
-// the latest reply on if they do together.
+// the latest reply on if they do together. The files of results get half of the room too.
 func cutOversized(messages []chat.Message, room int) []chat.Message {
 	last := latestReply(messages)
 	var sizes []int
@@ -62,7 +66,13 @@ func cutOversized(messages []chat.Message, room int) []chat.Message {
 			sizes = append(sizes, len(m.Text))
 		}
 	}
-	for i, m := range messages {
+	forFiles := room / 2
+	for i, m := range slices.Backward(messages) {
+		if files := weighFiles(m.Media); m.Role == chat.Tool && files > forFiles {
+			messages[i] = withoutFiles(m)
+		} else if m.Role == chat.Tool {
+			forFiles -= files
+		}
 		limit := room / 2
 		if i >= last {
 			limit = fairShare(sizes, limit)

@@ -39,8 +39,9 @@ type Run struct {
 	// Step is the last one with a reply, and Closed the last whose results are in the transcript.
 	Step   int `json:"step"`
 	Closed int `json:"closed"`
-	// Head is the session's head as the run left it.
-	Head string `json:"head,omitempty"`
+	// Began is the session's head as the run found it, and Head as the run left it.
+	Began string `json:"began,omitempty"`
+	Head  string `json:"head,omitempty"`
 
 	Usage agent.Usage `json:"usage"`
 	// Turns counts the children's too. Reserved is what each live child may yet spend.
@@ -49,9 +50,15 @@ type Run struct {
 	Charges  int                       `json:"charges,omitempty"`
 	// InFlight is the estimated cost of a model call that has been sent and not answered.
 	InFlight *agent.Usage `json:"in_flight,omitempty"`
-	// Sent counts the model calls sent, and Failures those that failed since the last reply.
-	Sent     int `json:"sent,omitempty"`
-	Failures int `json:"failures,omitempty"`
+	// Sent counts the model calls sent, and Outage has those that failed since the last reply.
+	Sent   int           `json:"sent,omitempty"`
+	Outage policy.Outage `json:"outage,omitzero"`
+	// Crowded is the profile for which the context was last found too large.
+	Crowded string `json:"crowded,omitempty"`
+	// Blame is set once the run's own model has refused the conversation. Trial is set while a
+	// recap is sent in its place.
+	Blame Blame `json:"blame,omitempty"`
+	Trial bool  `json:"trial,omitempty"`
 	// Counted is the provider's last count of the context, and CountedMessages its length then.
 	Counted         int `json:"counted,omitempty"`
 	CountedMessages int `json:"counted_messages,omitempty"`
@@ -77,6 +84,15 @@ type Run struct {
 	// Result fills up as the run goes, and is complete once it has ended.
 	Result agent.Result `json:"result"`
 }
+
+// Blame says whether a conversation is why a model refused it.
+type Blame string
+
+// BlameUnknown is for a refusal that may as well be about the profile or the tools.
+const (
+	BlameConversation Blame = "conversation"
+	BlameUnknown      Blame = "unknown"
+)
 
 // Live reports whether the run has not ended.
 func (r Run) Live() bool { return r.Ended.IsZero() }
@@ -180,12 +196,4 @@ func (tx *Tx) Plan(key string) (json.RawMessage, bool) {
 // PutPlan stores a run's plan. The first one stays.
 func (tx *Tx) PutPlan(key string, plan json.RawMessage) {
 	tx.exec(`INSERT INTO plans VALUES ($1, $2) ON CONFLICT DO NOTHING`, key, string(plan))
-}
-
-// Charge adds to a run's usage, and to the ledger that outlives the run. The caller stores
-// the run.
-func (tx *Tx) Charge(r *Run, usage agent.Usage) {
-	r.Usage = policy.Sum(r.Usage, usage)
-	r.Charges++
-	tx.exec(`INSERT INTO charges VALUES ($1, $2, $3, $4, $5)`, r.Key, r.Charges, r.Scope.Tenant, time.Now().UnixMilli(), encode(tx, usage))
 }

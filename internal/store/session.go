@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/prompt"
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -19,8 +20,12 @@ type Session struct {
 	Owner   string    `json:"owner,omitempty"`
 	Updated time.Time `json:"updated"`
 	// Fresh makes the next run start a new branch, since the old one would only fail again.
-	Fresh bool   `json:"fresh,omitempty"`
-	Todo  string `json:"todo,omitempty"`
+	Fresh bool `json:"fresh,omitempty"`
+	// Suspect is set from a refusal that may have been the conversation's fault, until a reply.
+	Suspect bool `json:"suspect,omitempty"`
+	// Forebears are the effects that stood in the session from which this one was forked.
+	Forebears []prompt.Effect `json:"forebears,omitempty"`
+	Todo      string          `json:"todo,omitempty"`
 	// Guides lists the AGENTS.md files that the model has been shown.
 	Guides []string `json:"guides,omitempty"`
 	// Unheard holds what the next run must tell the model first.

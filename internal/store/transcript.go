@@ -20,10 +20,15 @@ type Entry struct {
 	// Base marks an entry whose messages replace all before them in the model's context: a
 	// compaction, or the start of a fresh branch.
 	Base bool `json:"base,omitempty"`
+	// Fresh marks the latter. Its first message is a recap.
+	Fresh bool `json:"fresh,omitempty"`
 	// Summary is what a model wrote for a compaction.
 	Summary  string         `json:"summary,omitempty"`
 	Messages []chat.Message `json:"messages"`
 }
+
+// StartsFresh reports whether the entry begins a fresh branch. In format 1 that is an empty base.
+func (e Entry) StartsFresh() bool { return e.Fresh || e.Base && len(e.Messages) == 0 }
 
 // Append adds an entry at the session's head. The caller stores the session.
 func (tx *Tx) Append(s *Session, e Entry) {

@@ -21,6 +21,7 @@ const maxLabelBytes = 128
 type Metrics struct {
 	registry   *prometheus.Registry
 	tokens     *prometheus.CounterVec
+	cost       *prometheus.CounterVec
 	modelCalls *prometheus.HistogramVec
 	toolCalls  *prometheus.HistogramVec
 	runs       *prometheus.CounterVec
@@ -37,8 +38,12 @@ func NewMetrics() *Metrics {
 		registry: registry,
 		tokens: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "reckon_model_tokens_total",
-			Help: "Tokens billed. Cached tokens are part of prompt, and reasoning tokens part of completion.",
+			Help: "Tokens billed. Cached and cache_write tokens are part of prompt, and reasoning tokens part of completion.",
 		}, []string{"model", "type"}),
+		cost: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "reckon_model_cost_usd_total",
+			Help: "Dollars that the replies cost, as far as providers and prices say.",
+		}, []string{"model"}),
 		modelCalls: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "reckon_model_call_duration_seconds",
 			Help:    "Time taken by each attempt at a model call.",
@@ -88,7 +93,9 @@ func (m *Metrics) ModelCall(model string, tokens agent.Tokens, took time.Duratio
 	add("prompt", tokens.PromptTokens)
 	add("completion", tokens.CompletionTokens)
 	add("cached", tokens.CachedTokens)
+	add("cache_write", tokens.CacheWriteTokens)
 	add("reasoning", tokens.ReasoningTokens)
+	m.cost.WithLabelValues(model).Add(max(tokens.CostUSD, 0))
 }
 
 // ToolCall counts one call. Each tool name makes a series, so pass only tools that exist.

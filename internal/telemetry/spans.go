@@ -16,13 +16,13 @@ const scope = "github.com/reckon/reckon"
 
 // StartChat starts the span of a model call on the global provider. The span records that the
 // call failed but not the error's text, in which a provider may quote the prompt.
-func StartChat(ctx context.Context, model, runID string) (_ context.Context, end func(agent.Tokens, error)) {
+func StartChat(ctx context.Context, api, model, runID string) (_ context.Context, end func(agent.Tokens, error)) {
 	model = label(model)
 	ctx, span := otel.Tracer(scope).Start(ctx, "chat "+model,
 		trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithAttributes(
 			semconv.GenAIOperationNameChat,
-			semconv.GenAIProviderNameOpenAI, // the wire format, whoever serves it
+			providerName(api),
 			semconv.GenAIRequestModel(model),
 			attribute.String("reckon.run.id", runID),
 		))
@@ -32,6 +32,7 @@ func StartChat(ctx context.Context, model, runID string) (_ context.Context, end
 				semconv.GenAIUsageInputTokens(tokens.PromptTokens),
 				semconv.GenAIUsageOutputTokens(tokens.CompletionTokens),
 				semconv.GenAIUsageCacheReadInputTokens(tokens.CachedTokens),
+				semconv.GenAIUsageCacheCreationInputTokens(tokens.CacheWriteTokens),
 				semconv.GenAIUsageReasoningOutputTokens(tokens.ReasoningTokens),
 			)
 		}
@@ -41,6 +42,17 @@ func StartChat(ctx context.Context, model, runID string) (_ context.Context, end
 		}
 		span.End()
 	}
+}
+
+// providerName names the wire format, whoever serves it.
+func providerName(api string) attribute.KeyValue {
+	switch api {
+	case "chat", "responses":
+		return semconv.GenAIProviderNameOpenAI
+	case "gemini":
+		return semconv.GenAIProviderNameGCPGenAI
+	}
+	return semconv.GenAIProviderNameKey.String(label(api))
 }
 
 // StartTool starts the span of the tool call that key identifies, on the global provider.

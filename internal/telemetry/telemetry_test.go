@@ -73,7 +73,7 @@ func TestWorkerWithoutItsStoreIsAliveButNotReady(t *testing.T) {
 func TestSpansFollowTheGenAIConventionsAndHoldNoContent(t *testing.T) {
 	recorder := tracetest.NewSpanRecorder()
 	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)))
-	_, endChat := telemetry.StartChat(t.Context(), "small", "fix-42")
+	_, endChat := telemetry.StartChat(t.Context(), "chat", "small", "fix-42")
 	endChat(agent.Tokens{PromptTokens: 120}, errors.New("rejected the prompt: secret"))
 	_, endTool := telemetry.StartTool(t.Context(), "grep", "key-1")
 	endTool(false)

@@ -10,7 +10,7 @@ import (
 const (
 	Preflight Op[Opening, Opened]      = "Preflight"
 	AskModel  Op[Asking, Reply]        = "AskModel"
-	Compact   Op[Asking, None]         = "Compact"
+	Compact   Op[Asking, Reply]        = "Compact"
 	CallTool  Op[Dispatch, Outcome]    = "CallTool"
 	Inspect   Op[Inspection, Finding]  = "Inspect"
 	PingHost  Op[Ref, None]            = "PingHost"
@@ -74,6 +74,8 @@ type Asking struct {
 	Forced bool `json:"forced,omitempty"`
 	// Lending is set while children hold a part of the budget.
 	Lending bool `json:"lending,omitempty"`
+	// CanPause is set by a workflow that knows what to do with [Reply.Pause].
+	CanPause bool `json:"can_pause,omitempty"`
 }
 
 // Reply is what the model wants next.
@@ -86,8 +88,16 @@ type Reply struct {
 	Forced bool `json:"forced,omitempty"`
 	// Starved means that there is no reply until the children give back what they have not spent.
 	Starved bool `json:"starved,omitempty"`
+	// Pause means that there is no reply until a model can be asked again.
+	Pause *Pause `json:"pause,omitempty"`
 	// Usage is the run's so far.
 	Usage agent.Usage `json:"usage"`
+}
+
+// Pause is a wait for a model.
+type Pause struct {
+	For    time.Duration `json:"for"`
+	Outage agent.Outage  `json:"outage"`
 }
 
 // Concluding asks what remains to be done about an answer.

@@ -23,15 +23,15 @@ type baseline struct {
 	b        *testing.B
 	temporal temporalclient.Client
 	queue    string
-	profile  llm.Profile
+	model    *llm.Client
 }
 
 func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
-	profile, _, err := llm.Complete(h.Options.Config.Models["default"])
+	model, err := llm.New(h.Options.Config.Models["default"], nil)
 	if err != nil {
 		b.Fatal(err)
 	}
-	l := &baseline{b, h.Temporal, h.Options.Config.TaskQueue + "-baseline", profile}
+	l := &baseline{b, h.Temporal, h.Options.Config.TaskQueue + "-baseline", model}
 	w := temporalworker.New(h.Temporal, l.queue, temporalworker.Options{MaxConcurrentWorkflowTaskPollers: 8, MaxConcurrentActivityTaskPollers: 8})
 	w.RegisterWorkflow(l.Loop)
 	w.RegisterActivity(l.Ask)
@@ -73,7 +73,7 @@ func (l *baseline) Loop(ctx workflow.Context, naive bool) error {
 
 func (l *baseline) Ask(ctx context.Context, messages []chat.Message) (chat.Message, error) {
 	offered := []chat.Definition{{Name: tools[0].Name, Description: tools[0].Description, Schema: tools[0].Schema}}
-	reply, err := llm.Ask(ctx, l.profile, "", chat.Request{Tools: offered, Messages: messages}, nil)
+	reply, err := l.model.Ask(ctx, "", chat.Request{Tools: offered, Messages: messages}, nil)
 	return reply.Message, err
 }
 

@@ -126,31 +126,6 @@ func TestTerminatedOwnerBlocksNothing(t *testing.T) {
 	wantRoles(t, w.last(), "user assistant tool user")
 }
 
-func TestOnlyAFailureThatWouldRecurStartsAFreshBranch(t *testing.T) {
-	replies := map[string]testsuite.Reply{
-		"rejected": {Status: 400, Text: "invalid messages"}, "turn cap": testsuite.Use("todo_read", nil),
-		"overflow": {Status: 400, Code: "context_length_exceeded"},
-		"bad key":  {Status: 401}, "mistyped model": {Status: 404}, "first": testsuite.Say("noted"), "next": testsuite.Say("noted"),
-	}
-	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply { return replies[lastText(r)] })
-	for failure, fresh := range map[string]bool{"rejected": true, "turn cap": true, "overflow": true, "bad key": false, "mistyped model": false} {
-		in := func(prompt string) agent.Request {
-			return agent.Request{Prompt: prompt, Scope: agent.Scope{Session: failure}, Budget: agent.Budget{MaxTurns: new(1)}}
-		}
-		w.succeed(in("first"))
-		rig.Result(t, w.Start(in(failure)), agent.Failed)
-		w.succeed(in("next"))
-		if got := conversation(w.last()); (got == "next\n") != fresh {
-			t.Errorf("after %s the model was shown %q", failure, got)
-		}
-	}
-	var kept int
-	must(t, w.database().QueryRow(`SELECT count(*) FROM entries WHERE body LIKE '%"first"%'`).Scan(&kept))
-	if kept != 5 {
-		t.Errorf("%d of 5 old branches are kept", kept)
-	}
-}
-
 func TestSendSteersTheLiveRunOrStartsTheNext(t *testing.T) {
 	hold := newGate()
 	w := setUp(t, holdFirst, tools(hold.tool()))

@@ -92,6 +92,7 @@ func features() map[string]feature {
 		"timeout":    {agent.Request{Budget: agent.Budget{Timeout: new(agent.Duration(time.Second))}}, []testsuite.Reply{held(done, make(chan struct{}))}, nil, agent.Failed},
 		"host-lost":  {agent.Request{Workspace: managed}, []testsuite.Reply{question, write}, strand, agent.Failed},
 		"compaction": {agent.Request{Model: "small", Budget: agent.Budget{MaxTurns: new(10)}}, wordy, nil, agent.Failed},
+		"outage":     {agent.Request{Model: "brief"}, []testsuite.Reply{long[0], {Status: 503, RetryAfter: 2 * time.Second}}, nil, agent.Failed},
 		"continue":   {agent.Request{}, append(long, done), nil, agent.Succeeded},
 		"children": {
 			agent.Request{Roles: []agent.Role{{Name: "helper"}}},
@@ -132,7 +133,7 @@ func TestRecordHistories(t *testing.T) {
 	for name, f := range features() {
 		t.Run(name, func(t *testing.T) {
 			options := worker.Options{Tools: []agent.Tool{post}}
-			options.Config.Models = map[string]worker.Model{"small": {ContextWindow: 12_000, MaxOutputTokens: 2_000}}
+			options.Config.Models = map[string]worker.Model{"small": {ContextWindow: 12_000, MaxOutputTokens: 2_000}, "brief": {RetryFor: new(agent.Duration(5 * time.Second))}}
 			options.Config.E2B.APIURL, options.Config.E2B.SandboxURL = e2b.URL, e2b.URL
 			if name == "approval" {
 				options.Config.Webhook.URL, options.Config.Webhook.SecretEnv = hook.URL, "E2B_API_KEY"

@@ -1,20 +1,23 @@
-package llm
+package openai
 
 import (
 	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
-	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/llm/opaque"
+	"github.com/reckon/reckon/internal/llm/transport"
 )
 
 type callDelta struct {
 	Index    *int   `json:"index"`
 	ID       string `json:"id"`
 	Function struct {
-		Name      string `json:"name"`
-		Arguments loose  `json:"arguments"`
+		Name      string          `json:"name"`
+		Arguments transport.Loose `json:"arguments"`
 	} `json:"function"`
 	ExtraContent json.RawMessage `json:"extra_content"`
 }
@@ -36,9 +39,10 @@ func (calls *partialCalls) add(d callDelta) {
 		call = &partialCall{index: d.Index}
 		*calls = append(*calls, call)
 	}
-	call.id, call.name = cmp.Or(call.id, d.ID), cmp.Or(call.name, d.Function.Name)
+	call.id = cmp.Or(call.id, d.ID)
+	call.name = cmp.Or(call.name, d.Function.Name)
 	call.arguments = append(call.arguments, d.Function.Arguments...)
-	if present(d.ExtraContent) {
+	if transport.Present(d.ExtraContent) {
 		call.signature = d.ExtraContent
 	}
 }
@@ -50,7 +54,7 @@ func (calls partialCalls) continuedBy(d callDelta) *partialCall {
 			continue
 		}
 		name, arguments := d.Function.Name, d.Function.Arguments
-		if differ(name, call.name) || name != "" && !blank(string(arguments)) && json.Valid(call.arguments) {
+		if differ(name, call.name) || name != "" && strings.TrimSpace(string(arguments)) != "" && json.Valid(call.arguments) {
 			return nil
 		}
 		return call
@@ -60,11 +64,11 @@ func (calls partialCalls) continuedBy(d callDelta) *partialCall {
 
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
-func (calls partialCalls) finish() []chat.Call {
-	var whole []chat.Call
+func (calls partialCalls) finish() []provider.Call {
+	var whole []provider.Call
 	for _, call := range calls {
 		if call.name != "" || len(call.arguments) > 0 {
-			whole = append(whole, chat.Call{ID: call.id, Name: call.name, Arguments: string(call.arguments), Opaque: call.signature})
+			whole = append(whole, provider.Call{ID: call.id, Name: call.name, Arguments: string(call.arguments), Opaque: call.signature})
 		}
 	}
 	return whole
@@ -102,11 +106,11 @@ func (item detailFields) continuedBy(fragment detailFields) bool {
 		!filled(item["data"]) && !filled(item["signature"])
 }
 
-func filled(value json.RawMessage) bool { return present(value) && string(value) != `""` }
+func filled(value json.RawMessage) bool { return transport.Present(value) && string(value) != `""` }
 
 func (ds details) finish() json.RawMessage {
 	if len(ds) == 0 {
 		return nil
 	}
-	return writeOpaque(ds)
+	return opaque.Write(ds)
 }

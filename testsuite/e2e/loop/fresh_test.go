@@ -1,0 +1,151 @@
+package loop
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/testsuite"
+	"github.com/reckon/reckon/testsuite/internal/rig"
+)
+
+type order struct {
+	ID string `json:"id"`
+}
+
+// refunds is the effect "refund", whose result is the given one.
+func refunds(result string) agent.Tool {
+	return agent.NewTool("refund", "", func(context.Context, agent.Call, order) (string, error) { return result, nil })
+}
+
+func saysFresh(result agent.Result) bool {
+	return strings.Contains(strings.Join(result.Warnings, " "), "fresh branch")
+}
+
+func TestFailureThatIsNotTheConversationsFaultKeepsIt(t *testing.T) {
+	replies := map[string]testsuite.Reply{
+		"bad setting": {Status: 400, Text: "Unsupported value: temperature"},
+		"spend cap":   {Status: 400, Text: "You have reached your specified API usage limits."},
+		"bad key":     {Status: 401},
+		"wrong model": {Status: 404},
+		"turn cap":    testsuite.Use("todo_read", nil),
+	}
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if reply, fails := replies[lastText(r)]; fails {
+			return reply
+		}
+		return testsuite.Say("noted")
+	})
+	for failure := range replies {
+		in := func(prompt string) agent.Request {
+			return agent.Request{Prompt: prompt, Scope: agent.Scope{Session: failure}, Budget: agent.Budget{MaxTurns: new(1)}}
+		}
+		w.succeed(in("first"))
+		rig.Result(t, w.Start(in(failure)), agent.Failed)
+		rig.Result(t, w.Start(in(failure)), agent.Failed)
+		result := w.succeed(in("next"))
+		if got := conversation(w.last()); !strings.HasPrefix(got, "first\nnoted\n"+failure) || saysFresh(result) {
+			t.Errorf("after %s the model was shown %q", failure, got)
+		}
+	}
+}
+
+// poisoned refunds an order, and refuses every request that holds the refund's result.
+func poisoned(refusal testsuite.Reply) responder {
+	return func(r testsuite.ModelRequest) testsuite.Reply {
+		switch {
+		case strings.Contains(conversation(r), "POISON"):
+			return refusal
+		case lastText(r) == "Refund order A17.":
+			return testsuite.Use("todo_write", `{"todos": [{"content": "WRITE TO THEM"}]}`).And("refund", order{"A17"})
+		}
+		return testsuite.Say("noted")
+	}
+}
+
+func (w *world) wantRecap() {
+	w.t.Helper()
+	wantText(w.t, conversation(w.last()), "Remember 42.", "Refund order A17.", `refund {"id":"A17"}`, "WRITE TO THEM", "\nGo on.\n")
+}
+
+func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T) {
+	for name, refusal := range map[string]testsuite.Reply{
+		"policy":   {Status: 403, Text: "Your input was flagged."},
+		"filter":   {Filtered: true},
+		"overflow": {Status: 400, Code: "context_length_exceeded"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := setUp(t, poisoned(refusal), tools(refunds("POISON")))
+			w.succeed(inSession("Remember 42."))
+			failed := rig.Result(t, w.Start(inSession("Refund order A17.")), agent.Failed)
+			wantText(t, failed.Error.Reason, "fresh branch")
+			if name != "overflow" {
+				w.wantRequests(3)
+			}
+			if result := w.succeed(inSession("Go on.")); !saysFresh(result) || !saysFresh(failed) {
+				t.Errorf("the warnings are %q, and then %q", failed.Warnings, result.Warnings)
+			}
+			w.wantRecap()
+		})
+	}
+}
+
+func TestUnexplainedRefusalStartsAFreshBranchOnlyIfThatHelps(t *testing.T) {
+	w := setUp(t, poisoned(testsuite.Reply{Status: 400, Text: "Bad request."}), tools(refunds("POISON")))
+	w.succeed(inSession("Remember 42."))
+	if failed := rig.Result(t, w.Start(inSession("Refund order A17.")), agent.Failed); saysFresh(failed) {
+		t.Errorf("one refusal gave %q", failed.Warnings)
+	}
+	if result := w.succeed(inSession("Go on.")); !saysFresh(result) {
+		t.Errorf("the warnings are %q", result.Warnings)
+	}
+	w.wantRecap()
+	w.succeed(inSession("And then?"))
+	w.wantRecap()
+	w.wantRequests(6)
+}
+
+func TestRefusedPromptIsLeftOutOfTheRecap(t *testing.T) {
+	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}))
+	w.succeed(inSession("Remember 42."))
+	wantFailure(t, w.run(inSession("POISON")), agent.CodeModelRejected, "content filter")
+	w.succeed(inSession("Go on."))
+	wantText(t, conversation(w.last()), "Remember 42.", "got no reply")
+}
+
+func TestUselessSummaryIsTriedAgainAndReplacesNothing(t *testing.T) {
+	read := reader(8, 100, remark)
+	summarize := inOrder(testsuite.Say(" "), testsuite.Reply{Text: "HALF", Length: true}, testsuite.Say("I'm sorry, I can't do that."), testsuite.Say("GIST"))
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if asksForSummary(r) {
+			return summarize(r)
+		}
+		return read(r)
+	}, tools(pages()), window(8000))
+	w.succeed(agent.Request{Prompt: "go"})
+	wantText(t, conversation(w.last()), "GIST")
+	for _, request := range w.Model.Requests() {
+		if shown := conversation(request); strings.Contains(shown, "HALF") || strings.Contains(shown, "sorry") {
+			t.Fatalf("the model was shown %.500q", shown)
+		}
+	}
+}
+
+func TestSessionOutlivesASummarizerThatKeepsFailing(t *testing.T) {
+	var mended atomic.Bool
+	read := reader(8, 100, remark)
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if asksForSummary(r) && !mended.Load() {
+			return testsuite.Reply{Filtered: true}
+		}
+		return read(r)
+	}, tools(pages()), window(8000))
+	wantFailure(t, w.run(inSession("TASK-5")), agent.CodeContextOverflow, "4 summaries")
+	mended.Store(true)
+	if result := w.succeed(inSession("go on")); saysFresh(result) {
+		t.Errorf("the warnings are %q", result.Warnings)
+	}
+	wantText(t, conversation(w.summaries()[4]), "TASK-5", "I ponder.")
+}
