@@ -41,6 +41,8 @@ type Trouble struct {
 	Ready time.Time `json:"ready,omitzero"`
 	// Blip is set while a second try is likely to pass, and costs next to nothing.
 	Blip bool `json:"blip,omitempty"`
+	// AtGateway is set once a gateway has lost a call.
+	AtGateway bool `json:"at_gateway,omitempty"`
 }
 
 // Terms say how long a run bears with an outage.
@@ -59,6 +61,7 @@ func (o *Outage) Failed(profile string, failure provider.Error, terms Terms, now
 		o.Troubles = map[string]Trouble{}
 	}
 	trouble := Trouble{Kind: failure.Kind, Reason: failure.Message, Count: o.Troubles[profile].Count + 1}
+	trouble.AtGateway = failure.AtGateway || o.Troubles[profile].AtGateway
 	pause := min(firstPause<<min(trouble.Count-1, 10), longestPause)
 	pause = time.Duration(float64(pause) * (0.75 + chance/2))
 	if failure.RetryAfter > 0 {

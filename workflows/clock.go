@@ -57,7 +57,7 @@ func (r *run) startClock(ctx workflow.Context) {
 }
 
 func (r *run) idle() bool {
-	return len(r.pending) > 0 || r.awayFrom > 0 || r.outage != nil || r.awaiting > 0 && len(r.allPending()) > 0
+	return len(r.pending) > 0 || r.awayFrom > 0 || r.awaitedOutage() != nil || r.awaiting > 0 && len(r.allPending()) > 0
 }
 
 func (r *run) outOfTime(limit string) {

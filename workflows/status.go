@@ -19,12 +19,23 @@ func (r *run) allPending() []agent.Pending {
 	return all
 }
 
+// awaitedOutage returns the run's own outage, or that of a child while the run waits for children.
+func (r *run) awaitedOutage() *agent.Outage {
+	outage := r.outage
+	for _, child := range r.Children {
+		if outage == nil && r.awaiting > 0 {
+			outage = child.Outage
+		}
+	}
+	return outage
+}
+
 func (r *run) status(ctx workflow.Context) agent.Status {
 	s := agent.Status{
 		RunID: runID(ctx), State: agent.StateRunning, Turn: r.Step, Usage: r.Usage, Result: r.result,
 		Refusals: append([]agent.Refusal{}, r.Refusals...), Pending: r.allPending(),
 		Scope: r.Opened.Scope, Metadata: r.Opened.Metadata, Host: r.Opened.Host, Started: r.Started, Warnings: r.Opened.Warnings,
-		Outage: r.outage,
+		Outage: r.awaitedOutage(),
 	}
 	unknown := func(p agent.Pending) bool { return p.Kind == agent.PendingEffect || p.Kind == agent.PendingSandbox }
 	switch {
@@ -36,7 +47,7 @@ func (r *run) status(ctx workflow.Context) agent.Status {
 		s.State = agent.StateNeedsApproval
 	case r.awayFrom > 0:
 		s.State = agent.StateWaitingForHost
-	case r.outage != nil:
+	case s.Outage != nil:
 		s.State = agent.StateWaitingForModel
 	}
 	return s
@@ -57,7 +68,7 @@ func (r *run) publish(ctx workflow.Context) {
 	r.published = state
 	if r.Parent != "" && r.result == nil {
 		ctx, _ := workflow.NewDisconnectedContext(ctx)
-		r.tellParent(ctx, wire.ChildNews{ID: s.RunID, Pending: s.Pending})
+		r.tellParent(ctx, wire.ChildNews{ID: s.RunID, Pending: s.Pending, Outage: s.Outage})
 	}
 	if s.Result != nil {
 		s.Result = &agent.Result{RunID: s.RunID, Outcome: s.Result.Outcome, SideEffects: s.Result.SideEffects, Retryable: s.Result.Retryable, Error: s.Result.Error, Truncated: true}

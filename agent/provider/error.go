@@ -11,6 +11,8 @@ type Error struct {
 	RetryAfter time.Duration
 	// MaybeBilled is set if the request was sent and its reply was lost.
 	MaybeBilled bool
+	// AtGateway is set if it was a gateway that reported that loss, as with HTTP 504.
+	AtGateway bool
 }
 
 func (e *Error) Error() string { return e.Message }

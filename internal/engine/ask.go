@@ -60,6 +60,12 @@ func (t turn) chooseMove(s *state) move {
 	if instead != nil {
 		return s.unlessWorthATrial(*instead)
 	}
+	if m != t.own {
+		if unseen := m.checkFiles(r.plan.Request); unseen != nil {
+			r.noteFailure(s, t.own, m, provider.Error{Kind: provider.Rejected, Message: unseen.Error()})
+			return move{}
+		}
+	}
 	if refusal := r.mayPay(s, m); refusal != nil {
 		return move{failure: refusal}
 	}

@@ -61,7 +61,7 @@ func unsettled(tx *store.Tx, run store.Run) bool {
 	return run.Live() || len(tx.OpenEffectsUnder(run.Session)) > 0 || len(tx.RunningJobs(run.Session)) > 0
 }
 
-// spentRuns returns the runs that can be deleted, without their descendants.
+// spentRuns returns the runs that can be deleted, oldest first, without their descendants.
 func (c Console) spentRuns(ctx context.Context, in wire.Collecting) (runs []store.Run, err error) {
 	err = c.eachKeptRun(ctx, func(tx *store.Tx, run store.Run) {
 		if spent(tx, run, in) {
@@ -75,6 +75,7 @@ func (c Console) spentRuns(ctx context.Context, in wire.Collecting) (runs []stor
 		err = errors.Join(err, failure)
 		return open || failure != nil
 	})
+	slices.SortFunc(runs, func(a, b store.Run) int { return a.Started.Compare(b.Started) })
 	return runs, err
 }
 
@@ -95,6 +96,7 @@ func (c Console) CollectRecords(ctx context.Context, in wire.Collecting) (total 
 				return nil
 			}
 			if deleted, last = lineOf(tx, run), endsSession(tx, run); !in.DryRun {
+				rememberEffects(tx, run)
 				if deleteRuns(tx, run); last {
 					tx.DeleteSession(run.Session)
 				}

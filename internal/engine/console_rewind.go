@@ -25,6 +25,7 @@ type rewinding struct {
 	// head and checkpoint are where it leads. With no checkpoint the files stay as they are.
 	head, checkpoint string
 	todo             string
+	undone           []store.Effect
 	out              agent.Rewound
 }
 
@@ -97,7 +98,11 @@ func (w *rewinding) survey(tx *store.Tx, effects []store.Effect) error {
 		} else if later, _ := tx.Run(e.RunKey); later.Lease != w.run.Lease || later.Host != w.run.Host {
 			undone = false // it worked somewhere else
 		}
-		if !mayHaveApplied(e) || undone && slices.Contains(fileTools, e.Tool) {
+		if !mayHaveApplied(e) {
+			continue
+		}
+		if undone && slices.Contains(fileTools, e.Tool) {
+			w.undone = append(w.undone, e)
 			continue
 		}
 		if w.out.StandingCount++; len(w.out.Standing) < pageItems {
@@ -174,6 +179,10 @@ func (w *rewinding) commit(tx *store.Tx, session store.Session) {
 	}
 	session.Head, session.Todo, session.Guides, session.Fresh = w.head, w.todo, nil, false
 	session.Suspect = false
+	for _, e := range w.undone {
+		e.Undone = true
+		tx.PutEffect(e)
+	}
 	tx.ForgetSeen(session.ID)
 	tx.PutSession(session)
 	if w.checkpoint != "" {

@@ -79,6 +79,9 @@ func (s *state) startFresh(messages []chat.Message) {
 // that said.
 func (s *state) judgeConversation(reason *agent.Error) *agent.Error {
 	blame := s.run.Blame
+	if s.run.Trial {
+		blame = store.BlameUnknown // the conversation was not even sent
+	}
 	s.run.Blame = ""
 	s.run.Trial = false
 	if reason == nil || reason.Code != agent.CodeModelRejected && reason.Code != agent.CodeContextOverflow {
@@ -112,15 +115,27 @@ func (r *run) recap(s *state, head string) []chat.Message {
 
 // standingEffects lists what a session's runs and their children may have changed, oldest first.
 func standingEffects(tx *store.Tx, session store.Session) []prompt.Effect {
+	return standingAfter(tx, session, tx.SessionRuns(session.ID)...)
+}
+
+// rememberEffects keeps for a session's recaps what a run did, before its records are deleted.
+func rememberEffects(tx *store.Tx, run store.Run) {
+	if session, kept := tx.Session(run.Session); kept {
+		session.Forebears = prompt.LatestEffects(standingAfter(tx, session, run))
+		tx.PutSession(session)
+	}
+}
+
+func standingAfter(tx *store.Tx, session store.Session, runs ...store.Run) []prompt.Effect {
 	var effects []store.Effect
-	for _, run := range tx.SessionRuns(session.ID) {
+	for _, run := range runs {
 		effects = append(effects, tx.RunEffects(run.Key)...)
 	}
 	standing := slices.Clone(session.Forebears)
 	for _, e := range withChildren(tx, effects) {
 		byHook := e.Call.Kind == wire.KindHook || e.Tool != e.Call.Tool
 		inCopy := e.Session != session.ID && slices.Contains(fileTools, e.Tool)
-		if mayHaveApplied(e) && !byHook && !inCopy {
+		if mayHaveApplied(e) && !byHook && !inCopy && !e.Undone {
 			standing = append(standing, prompt.NewEffect(e.Tool, e.Arguments, effectOutcome(e)))
 		}
 	}

@@ -92,8 +92,11 @@ func (r *run) planModel(ctx context.Context) error {
 		return agent.Errorf(agent.CodeModelAuth, "%v", err)
 	}
 	for _, name := range m.Fallback {
-		// The credentials function is asked only for what is used.
-		if _, err := r.models[name].Key(); err != nil && r.Credentials == nil {
+		err := r.models[name].checkFiles(request)
+		if err == nil && r.Credentials == nil { // That function is asked only for what is used.
+			_, err = r.models[name].Key()
+		}
+		if err != nil {
 			r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("the fallback %s cannot answer: %v", name, err))
 		}
 	}

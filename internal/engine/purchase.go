@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/internal/llm"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/policy"
 )
 
 // paidCall is a model call that the store knows is about to be sent.
@@ -40,6 +41,16 @@ func (s *state) beginCall(m model, request chat.Request, size int) *paidCall {
 	return &paidCall{m, s.withFiles(request), size, s.run.Sent, s.session.Head}
 }
 
+// loss estimates a call that failed after it was sent. A gateway's timeouts in one outage count as
+// one unknown call: they can come fast enough to reach that limit long before retry_for.
+func (call paidCall) loss(got bought, outage policy.Outage) agent.Usage {
+	usage := call.model.usage(agent.Tokens{PromptTokens: call.size, CompletionTokens: got.reply.Tokens.CompletionTokens}, false)
+	if !got.failure.AtGateway || !outage.Troubles[call.model.name].AtGateway {
+		usage.UnknownCalls = 1
+	}
+	return usage
+}
+
 func (s *state) chargeLostCall() {
 	if s.run.InFlight != nil {
 		s.Charge(&s.run, *s.run.InFlight)
@@ -56,7 +67,7 @@ func (r *run) buy(ctx context.Context, call paidCall, onText func(string), keep 
 	commit := func(s *state) error {
 		if s.run.Sent == call.number { // Otherwise a later attempt has charged this one as lost.
 			if got.failure != nil && got.failure.MaybeBilled {
-				s.chargeLostCall()
+				s.Charge(&s.run, call.loss(got, s.run.Outage))
 			}
 			s.run.InFlight = nil
 		}
@@ -99,7 +110,7 @@ func (r *run) send(ctx context.Context, call paidCall, onText func(string)) (bou
 
 	if failure, refused := errors.AsType[*provider.Error](err); refused {
 		failure.Message = r.Redact(failure.Message)
-		return bought{failure: failure}, nil
+		return bought{reply: reply, failure: failure}, nil
 	}
 	return got, err
 }

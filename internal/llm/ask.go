@@ -33,7 +33,7 @@ type Reply struct {
 // Ask buys at most one reply. It sends a request again only if a refusal shows that the server
 // wants it in another form. onText, which may be nil, gets the text as it arrives, also from an
 // attempt that then fails. The error is ctx's own, or a [*provider.Error] whose message is one
-// bounded line without the key.
+// bounded line without the key. With the latter, the reply estimates the output that was lost.
 func (c *Client) Ask(ctx context.Context, key string, asked chat.Request, onText func(string)) (Reply, error) {
 	q := c.learned.recall()
 	for {
@@ -48,7 +48,7 @@ func (c *Client) Ask(ctx context.Context, key string, asked chat.Request, onText
 		}
 		next := c.concede(q, asked, request, failure)
 		if next == q {
-			return Reply{}, c.explain(failure, key)
+			return Reply{Tokens: reply.Tokens}, c.explain(failure, key)
 		}
 		q = next
 	}
@@ -81,7 +81,7 @@ func (c *Client) portable(written []byte) []byte {
 
 // read makes a provider's reply into a message of the conversation.
 func (c *Client) read(request provider.Request, got provider.Reply, q quirks) Reply {
-	answer, thoughts := splitThoughts(got.Text, got.Reasoning == "")
+	answer, thoughts := tagsFor(request).split(got.Text, got.Reasoning == "" && !c.atVendor())
 	reply := Reply{
 		Message: chat.Message{
 			Role:      chat.Assistant,

@@ -76,6 +76,7 @@ func failure(t *testing.T, p llm.Profile, key string) *provider.Error {
 	t.Helper()
 	reply, err := client(t, p).Ask(t.Context(), key, hello, nil)
 	e, ok := errors.AsType[*provider.Error](err)
+	reply.Tokens.CompletionTokens = 0 // The estimate of what was lost.
 	if !ok || !cmp.Equal(reply, llm.Reply{}) {
 		t.Fatalf("got %+v and error %v, want only an *provider.Error", reply, err)
 	}

@@ -52,7 +52,7 @@ func (w *watch) see(delta provider.Delta) {
 	w.live.add(delta.Text)
 }
 
-// attempt sends a request once.
+// attempt sends a request once. With a failure, the reply has only an estimate of the output so far.
 func (c *Client) attempt(ctx context.Context, request provider.Request, onText func(string)) (provider.Reply, *provider.Error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -61,7 +61,7 @@ func (c *Client) attempt(ctx context.Context, request provider.Request, onText f
 		watchdog: time.AfterFunc(time.Duration(c.FirstByteTimeout), func() { stop(errSilent) }),
 		idle:     time.Duration(c.IdleTimeout),
 		limit:    request.MaxOutputTokens,
-		live:     liveAnswer{show: onText},
+		live:     liveAnswer{show: onText, tags: tagsFor(request)},
 	}
 	defer w.watchdog.Stop()
 
@@ -80,7 +80,7 @@ func (c *Client) attempt(ctx context.Context, request provider.Request, onText f
 		failure.Kind = provider.Unavailable
 		failure.Message = c.describeSilence(w.deltas > 0)
 	}
-	return provider.Reply{}, failure
+	return provider.Reply{Tokens: agent.Tokens{CompletionTokens: w.bytes / usualBytesPerToken}}, failure
 }
 
 // cutReply is what the server would have sent had it kept to the limit, and costs all that came.

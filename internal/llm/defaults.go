@@ -179,6 +179,11 @@ func (p Profile) atOpenAI() bool {
 	return p.Azure != nil || strings.HasSuffix(host, "."+openAIHost) || strings.HasSuffix(host, ".openai.azure.com")
 }
 
+// atVendor reports whether the model's own maker serves it, and so has a parser for its reasoning.
+func (p Profile) atVendor() bool {
+	return p.atOpenAI() || p.inCloud() || p.API == apiGemini || p.host() == "api.anthropic.com"
+}
+
 func (p Profile) inCloud() bool { return p.Bedrock != nil || p.Vertex != nil }
 
 // origin names who can read a reply's signatures. The model is part of it, since one gateway

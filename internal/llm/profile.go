@@ -105,6 +105,16 @@ func WithDefault(profiles map[string]Profile, name string) map[string]Profile {
 	return all
 }
 
+// priceOf returns the price that one of the profiles gives a model, or nil.
+func priceOf(profiles map[string]Profile, model string) *Price {
+	for _, name := range slices.Sorted(maps.Keys(profiles)) {
+		if profile := profiles[name]; profile.Model == model && profile.Price != nil {
+			return profile.Price
+		}
+	}
+	return nil
+}
+
 func choose(profiles map[string]Profile, name string) Profile {
 	if chosen, known := profiles[name]; known {
 		isItself := func(fallback string) bool { return fallback == DefaultProfile }
@@ -113,7 +123,7 @@ func choose(profiles map[string]Profile, name string) Profile {
 	}
 	prefix, id, prefixed := strings.Cut(name, ":")
 	if api, known := prefixes[prefix]; known && prefixed {
-		return Profile{Model: id, API: api}
+		return Profile{Model: id, API: api, Price: priceOf(profiles, id)}
 	}
 	chosen := profiles[DefaultProfile]
 	if chosen.Model != "" && chosen.Model != name {

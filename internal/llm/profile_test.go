@@ -55,6 +55,7 @@ func TestDefaultIsChosenByNamePrefixOrID(t *testing.T) {
 		"other":       {Model: "b", Fallback: []string{"third"}},
 		"a":           {Model: "a", BaseURL: "http://localhost", Price: price},
 		"qwen3:8b":    {Model: "qwen3:8b", BaseURL: "http://localhost"},
+		"openai:a":    {Model: "a", Price: price},
 		"openai:x":    {Model: "x"},
 		"anthropic:x": {Model: "x", API: "anthropic"},
 		"gemini:x:y":  {Model: "x:y", API: "gemini"},

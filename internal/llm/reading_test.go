@@ -39,6 +39,17 @@ func TestReasoningInTheTextIsNotTheAnswer(t *testing.T) {
 	}
 }
 
+func TestTagsThatWereAskedForStayInTheAnswer(t *testing.T) {
+	const written = "<reasoning>2 and 2</reasoning><answer>4</answer>"
+	asked := hello
+	asked.System = "Think in <reasoning> tags."
+	reply, err := client(t, serve(t, "chat", always(model.Say(written)))).Ask(t.Context(), "", asked, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, written, reply.Message.Text)
+}
+
 func TestCallWrittenAsTextIsNoAnswer(t *testing.T) {
 	const call = `{"name": "read", "arguments": {"path": "a"}}`
 	for written, garbled := range map[string]bool{

@@ -1,14 +1,20 @@
 package llm
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/reckon/reckon/agent/provider"
 )
 
 // thoughtTags maps the tags with which models open their reasoning to those that close it. They
 // reach the text when a server has no parser for the model's reasoning.
-var thoughtTags = map[string]string{
+type thoughtTags map[string]string
+
+var knownTags = thoughtTags{
 	"<think>":                        "</think>",
 	"<thinking>":                     "</thinking>",
 	"<thought>":                      "</thought>",
@@ -19,16 +25,31 @@ var thoughtTags = map[string]string{
 	"<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
 }
 
+// tagsFor leaves out the tags that the user speaks of, since an answer may then be asked to use them.
+func tagsFor(request provider.Request) thoughtTags {
+	asked := []string{request.System}
+	for _, message := range request.Messages {
+		if message.Role == provider.User {
+			asked = append(asked, message.Text)
+		}
+	}
+	tags := maps.Clone(knownTags)
+	maps.DeleteFunc(tags, func(opening, closing string) bool {
+		return slices.ContainsFunc(asked, func(s string) bool { return strings.Contains(s, opening) || strings.Contains(s, closing) })
+	})
+	return tags
+}
+
 // lonelyClose matches a closing tag that is used, and not spoken of. Some chat templates put the
 // opening tag in the prompt, so that the reply has only this one.
 var lonelyClose = regexp.MustCompile("(?:^|[^ `'\"(])(</think>)|(</think>)\n")
 
-// splitThoughts takes the reasoning off the front of a reply. Reasoning that is never closed
+// split takes the reasoning off the front of a reply. Reasoning that is never closed
 // leaves no answer. With lonely, all that comes before a closing tag is reasoning too.
-func splitThoughts(reply string, lonely bool) (answer, thoughts string) {
+func (tags thoughtTags) split(reply string, lonely bool) (answer, thoughts string) {
 	var found []string
 	for {
-		rest, closing := cutOpeningTag(reply)
+		rest, closing := tags.cutOpening(reply)
 		if closing == "" {
 			break
 		}
@@ -36,7 +57,7 @@ func splitThoughts(reply string, lonely bool) (answer, thoughts string) {
 		found = append(found, strings.TrimSpace(thought))
 		reply = trimLeft(after)
 	}
-	if len(found) > 0 || !lonely {
+	if len(found) > 0 || !lonely || tags["<think>"] == "" {
 		return reply, strings.Join(found, "\n\n")
 	}
 	at := lonelyClose.FindStringSubmatchIndex(reply)
@@ -50,10 +71,10 @@ func splitThoughts(reply string, lonely bool) (answer, thoughts string) {
 	return trimLeft(reply[max(at[3], at[5]):]), strings.TrimSpace(before)
 }
 
-// cutOpeningTag returns no closing tag unless s begins with an opening one.
-func cutOpeningTag(s string) (rest, closing string) {
+// cutOpening returns no closing tag unless s begins with an opening one.
+func (tags thoughtTags) cutOpening(s string) (rest, closing string) {
 	s = trimLeft(s)
-	for opening, closing := range thoughtTags {
+	for opening, closing := range tags {
 		if rest, found := strings.CutPrefix(s, opening); found {
 			return rest, closing
 		}
@@ -61,8 +82,8 @@ func cutOpeningTag(s string) (rest, closing string) {
 	return s, ""
 }
 
-func mayOpenThought(s string) bool {
-	for opening := range thoughtTags {
+func (tags thoughtTags) mayOpen(s string) bool {
+	for opening := range tags {
 		if strings.HasPrefix(opening, trimLeft(s)) {
 			return true
 		}
@@ -76,6 +97,7 @@ func trimLeft(s string) string { return strings.TrimLeftFunc(s, unicode.IsSpace)
 type liveAnswer struct {
 	// show is nil if nobody watches.
 	show func(string)
+	tags thoughtTags
 	// held is the text that may yet turn out to be a tag.
 	held string
 	// closing is the tag that ends the reasoning under way.
@@ -92,12 +114,12 @@ func (l *liveAnswer) add(piece string) {
 		if l.closing != "" && !l.skipThought() {
 			return
 		}
-		if rest, closing := cutOpeningTag(l.held); closing != "" {
+		if rest, closing := l.tags.cutOpening(l.held); closing != "" {
 			l.held = rest
 			l.closing = closing
 			continue
 		}
-		if mayOpenThought(l.held) {
+		if l.tags.mayOpen(l.held) {
 			return
 		}
 		l.answering = true

@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,7 +34,21 @@ type Effect struct {
 
 // NewEffect keeps as much of the arguments as a recap shows.
 func NewEffect(tool string, arguments []byte, outcome agent.Outcome) Effect {
-	return Effect{tool, text.Line(string(arguments), maxArguments), outcome}
+	return Effect{tool, text.Line(shortestFirst(arguments), maxArguments), outcome}
+}
+
+// shortestFirst reorders long arguments, so that a cut takes a file's content and not its path.
+func shortestFirst(arguments []byte) string {
+	var fields map[string]json.RawMessage
+	if len(arguments) <= maxArguments || json.Unmarshal(arguments, &fields) != nil {
+		return string(arguments)
+	}
+	var members []string
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		members = append(members, fmt.Sprintf("%q:%s", name, fields[name]))
+	}
+	slices.SortStableFunc(members, func(a, b string) int { return len(a) - len(b) })
+	return "{" + strings.Join(members, ",") + "}"
 }
 
 // LatestEffects returns as many of the latest effects as any recap has room for.

@@ -50,6 +50,8 @@ type Effect struct {
 	Repeated bool `json:"repeated,omitempty"`
 	// Partial is set once an attempt has been found half done.
 	Partial bool `json:"partial,omitempty"`
+	// Undone is set once a rewind has taken back all that the effect changed.
+	Undone bool `json:"undone,omitempty"`
 	// Doubt says why the outcome is unknown.
 	Doubt      string   `json:"doubt,omitempty"`
 	LastOutput string   `json:"last_output,omitempty"`

@@ -23,7 +23,8 @@ type Session struct {
 	Fresh bool `json:"fresh,omitempty"`
 	// Suspect is set from a refusal that may have been the conversation's fault, until a reply.
 	Suspect bool `json:"suspect,omitempty"`
-	// Forebears are the effects that stood in the session from which this one was forked.
+	// Forebears are the effects that stand and are not in the session's journal: those of the
+	// session from which it was forked, and of its deleted runs.
 	Forebears []prompt.Effect `json:"forebears,omitempty"`
 	Todo      string          `json:"todo,omitempty"`
 	// Guides lists the AGENTS.md files that the model has been shown.

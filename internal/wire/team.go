@@ -27,6 +27,7 @@ type TeamOrder struct {
 type ChildNews struct {
 	ID      string          `json:"id"`
 	Pending []agent.Pending `json:"pending,omitempty"`
+	Outage  *agent.Outage   `json:"outage,omitempty"`
 	Done    bool            `json:"done,omitempty"`
 	// Starting is set while the parent waits for Temporal to start the child.
 	Starting bool `json:"-"`

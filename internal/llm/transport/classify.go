@@ -57,8 +57,8 @@ var (
 	rateWords    = AnyOf(`rate_?limit`)
 	invalidWords = AnyOf(`invalid_request_error`, `invalid_prompt`)
 	noModelWords = AnyOf(`model_not_found`, `model identifier is invalid`)
-	// placeWords point at one message of the conversation.
-	placeWords = AnyOf(`\b(messages|input|contents)[.\[]\d`, `message_order`)
+	// accountWords tell a key or an account that has been flagged from a prompt that has.
+	accountWords = AnyOf(`\b(api[_ ]?key|account|organization)\b`)
 )
 
 // classify goes by the status before all but the final words: a 429 about "too many tokens" is
@@ -67,9 +67,11 @@ func classify(status int, words string) provider.Kind {
 	switch {
 	case status == http.StatusPaymentRequired || quotaWords.MatchString(words):
 		return provider.Quota
+	case status == http.StatusUnauthorized || status == http.StatusForbidden && accountWords.MatchString(words):
+		return provider.Auth
 	case policyWords.MatchString(words) || fileWords.MatchString(words):
 		return provider.BadContent
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+	case status == http.StatusForbidden:
 		return provider.Auth
 	case status == http.StatusTooManyRequests || status == 0 && rateWords.MatchString(words):
 		return provider.RateLimited
@@ -85,8 +87,6 @@ func classify(status int, words string) provider.Kind {
 		return provider.NotFound
 	case status == 0 && !invalidWords.MatchString(words):
 		return provider.Unavailable
-	case placeWords.MatchString(words):
-		return provider.BadContent
 	}
 	return provider.Rejected
 }

@@ -101,6 +101,7 @@ func statusError(response *http.Response, body []byte) *provider.Error {
 		Message:     fmt.Sprintf("HTTP %d: %s", status, words),
 		RetryAfter:  cmp.Or(retryAfter(response.Header), c.retryDelay()),
 		MaybeBilled: status == http.StatusGatewayTimeout,
+		AtGateway:   status == http.StatusGatewayTimeout,
 	}
 	if status == http.StatusPaymentRequired && failure.RetryAfter > 0 {
 		failure.Kind = provider.RateLimited // OpenRouter: the credit is held by requests in flight.

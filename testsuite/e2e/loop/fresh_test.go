@@ -107,6 +107,56 @@ func TestUnexplainedRefusalStartsAFreshBranchOnlyIfThatHelps(t *testing.T) {
 	w.wantRequests(6)
 }
 
+func TestRecapOutlivesTheRecordsOfItsRuns(t *testing.T) {
+	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}), tools(refunds("ok")))
+	w.succeed(inSession("Remember 42."))
+	w.succeed(inSession("Refund order A17."))
+	rig.Result(t, w.Start(inSession("POISON")), agent.Failed)
+	collected, err := w.Client.Collect(w.ctx, agent.Collection{})
+	if err != nil || collected.Runs != 2 {
+		t.Fatalf("collected %+v: %v", collected, err)
+	}
+	w.succeed(inSession("Go on."))
+	w.wantRecap()
+}
+
+func TestRecapNamesTheFilesThatStillStand(t *testing.T) {
+	write := func(path string) testsuite.Reply {
+		return testsuite.Use("write_file", `{"content": "`+strings.Repeat("x ", 200)+`", "path": "`+path+`"}`)
+	}
+	script := testsuite.Script(write("kept.txt"), write("undone.txt"), testsuite.Say("done"))
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		switch lastText(r) {
+		case "POISON":
+			return testsuite.Reply{Filtered: true}
+		case "Go on.":
+			return testsuite.Say("done")
+		}
+		return script(r)
+	})
+	request := inSession("Write.")
+	request.Workspace = &agent.Workspace{Root: w.Workspace}
+	run := w.Start(request)
+	rig.Result(t, run, agent.Succeeded)
+	_, err := run.Rewind(w.ctx, agent.Rewind{Turn: 2})
+	must(t, err)
+	rig.Result(t, w.Start(inSession("POISON")), agent.Failed)
+	w.succeed(inSession("Go on."))
+	if recap := conversation(w.last()); !strings.Contains(recap, "kept.txt") || strings.Contains(recap, "undone.txt") {
+		t.Errorf("the recap is %q", recap)
+	}
+}
+
+func TestPromptThatIsTooLargeTwiceKeepsTheConversation(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("noted")), window(8000))
+	w.succeed(inSession("Remember 42."))
+	for range 2 {
+		if failed := rig.Result(t, w.Start(inSession(strings.Repeat("word ", 10_000))), agent.Failed); saysFresh(failed) {
+			t.Errorf("the warnings are %q", failed.Warnings)
+		}
+	}
+}
+
 func TestRefusedPromptIsLeftOutOfTheRecap(t *testing.T) {
 	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}))
 	w.succeed(inSession("Remember 42."))

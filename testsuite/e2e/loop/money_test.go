@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
@@ -52,6 +53,13 @@ func TestCostCapStopsARunAndIsSharedWithItsChildren(t *testing.T) {
 	if result.Usage.CostUSD != 9 {
 		t.Errorf("the run cost $%v", result.Usage.CostUSD)
 	}
+}
+
+func TestOutputOfABrokenStreamIsCharged(t *testing.T) {
+	broken := testsuite.Reply{Text: strings.Repeat("word ", 8000), Cut: true}
+	w := setUp(t, always(broken), profile("default", worker.Model{Price: &worker.Price{Input: 1, Output: 15}}))
+	wantFailure(t, w.run(agent.Request{Prompt: "go", Budget: agent.Budget{MaxCostUSD: new(0.05)}}), agent.CodeBudgetExceeded, "max_cost_usd")
+	w.wantRequests(1)
 }
 
 func TestCapOnAModelWithoutAPriceIsUnenforceable(t *testing.T) {

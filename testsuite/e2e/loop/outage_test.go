@@ -56,6 +56,39 @@ func TestOutageIsWaitedOutInPlainSightAndOffTheClock(t *testing.T) {
 	}
 }
 
+func TestChildsOutageIsItsParentsToo(t *testing.T) {
+	var mended atomic.Bool
+	child := failingAfterOneReply(testsuite.Reply{Status: 504, Text: "Timed out.", RetryAfter: 1100 * time.Millisecond}, &mended)
+	parent := testsuite.Script(testsuite.Use("delegate", `{"role": "clerk", "task": "REFUND"}`), testsuite.Say("done"))
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if strings.HasPrefix(conversation(r), "REFUND") {
+			return child(r)
+		}
+		return parent(r)
+	}, tools(refunds("ok")))
+	run := w.Start(agent.Request{Prompt: "go", Roles: []agent.Role{{Name: "clerk"}}})
+	wantText(t, rig.State(t, run, agent.StateWaitingForModel).Outage.Reason, "Timed out.")
+	w.awaitRequests(6) // more lost calls than the child's share of max_unknown_calls
+	mended.Store(true)
+	if result := rig.Result(t, run, agent.Succeeded); result.Usage.UnknownCalls != 1 {
+		t.Errorf("the usage is %+v", result.Usage)
+	}
+	wantText(t, conversation(w.last()), "outcome: succeeded")
+}
+
+func TestFallbackThatCannotSeeTheRequestsFilesIsPassedOver(t *testing.T) {
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if r.Model == "scripted" {
+			return testsuite.Reply{Status: 401}
+		}
+		return testsuite.Say(r.Model)
+	}, profile("default", worker.Model{Vision: new(true), Fallback: []string{"blind", "sighted"}}),
+		profile("blind", worker.Model{Model: "blind", Vision: new(false)}), profile("sighted", worker.Model{Model: "sighted", Vision: new(true)}))
+	if result := w.succeed(agent.Request{Prompt: "look", Images: []string{"https://example.com/a.png"}}); result.Text != "sighted" {
+		t.Errorf("the model %s answered", result.Text)
+	}
+}
+
 func TestOutageEndsTheRunAfterRetryFor(t *testing.T) {
 	w := setUp(t, failingAfterOneReply(testsuite.Reply{Status: 500, Text: "Down."}, new(atomic.Bool)), tools(refunds("ok")),
 		profile("default", worker.Model{RetryFor: new(agent.Duration(3 * time.Second))}))
