@@ -18,6 +18,8 @@ const (
 	// that was paused does not refuse an ordinary call.
 	maxTime      = 2 * time.Second
 	untimedSteps = 500
+	// timePerByte is added, so that a busy machine does not refuse a large and plain value.
+	timePerByte = 100 * time.Microsecond
 )
 
 var errTooCostly = errors.New("it takes too long to check against the schema; send something smaller or less deeply nested")
@@ -31,7 +33,8 @@ type meter struct {
 }
 
 func newMeter(valueBytes int) meter {
-	return meter{maxSteps: baseSteps + stepsPerByte*valueBytes, deadline: time.Now().Add(maxTime)}
+	allowed := maxTime + time.Duration(valueBytes)*timePerByte
+	return meter{maxSteps: baseSteps + stepsPerByte*valueBytes, deadline: time.Now().Add(allowed)}
 }
 
 // step returns errTooCostly once the work must stop.
