@@ -5,6 +5,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -45,18 +46,25 @@ func Register(to worker.ActivityRegistry, e *engine.Engine) {
 }
 
 func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[In, Out], serve func(context.Context, engine.Task, In) (Out, error)) {
-	to.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+	to.RegisterActivityWithOptions(func(ctx context.Context, in In, marks []string) (Out, error) {
 		info := activity.GetInfo(ctx)
 		serving, done := context.WithCancel(ctx)
 		defer done()
-		out, err := serve(serving, engine.Task{
+		task := engine.Task{
 			WorkflowID: info.WorkflowExecution.ID, Execution: info.WorkflowExecution.RunID, Attempt: int(info.Attempt),
-			Token: info.WorkflowExecution.RunID + "/" + info.ActivityID, Show: heartbeat(serving),
-		}, in)
-		if err != nil {
-			err = translate(ctx, e, err, string(op) == string(wire.CallTool))
+			// A Temporal that was restored gives out the same activity ids again, but at other times.
+			Token:    fmt.Sprintf("%s/%s/%d", info.WorkflowExecution.RunID, info.ActivityID, info.ScheduledTime.UnixNano()),
+			Position: store.NewPosition(marks), Show: heartbeat(serving),
 		}
-		return out, err
+		out, err := serve(serving, task, in)
+		marked := wire.Marked{Mark: task.Position.Latest()}
+		if err != nil {
+			return out, translate(ctx, e, err, string(op) == string(wire.CallTool), marked)
+		}
+		if output, ok := any(&out).(wire.Marking); ok {
+			*output.Marker() = marked
+		}
+		return out, nil
 	}, activity.RegisterOptions{Name: string(op)})
 }
 
@@ -97,15 +105,16 @@ func heartbeat(ctx context.Context) func(wire.Live) {
 
 // translate gives an error its type. For a dispatch, the workflow and not Temporal deals with
 // a store that is down and a call that was handed back, so that neither uses up a try.
-func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) error {
+func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, marked wire.Marked) error {
 	message := text.Ends(e.Redact(err.Error()), 4<<10)
 	final := func(reason agent.Error) error {
 		reason.Reason = text.Ends(e.Redact(reason.Reason), 4<<10)
-		return temporal.NewNonRetryableApplicationError(reason.Error(), wire.ErrorFailed, nil, reason)
+		return temporal.NewNonRetryableApplicationError(reason.Error(), wire.ErrorFailed, nil, reason, marked)
 	}
-	again := func(kind string, pause time.Duration, byTemporal bool, details ...any) error {
+	var unserved agent.Error
+	again := func(kind string, pause time.Duration, byTemporal bool) error {
 		return temporal.NewApplicationErrorWithOptions(message, kind, temporal.ApplicationErrorOptions{
-			NextRetryDelay: pause, NonRetryable: !byTemporal, Details: details,
+			NextRetryDelay: pause, NonRetryable: !byTemporal, Details: []any{unserved, marked},
 		})
 	}
 	reason, fatal := errors.AsType[*agent.Error](err)
@@ -122,7 +131,7 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) 
 	case errors.Is(err, store.ErrEnded):
 		return final(agent.Error{Code: agent.CodeTerminated, Reason: "the run has been ended in the store"})
 	case errors.Is(err, engine.ErrHandBack):
-		unserved := agent.Error{Code: agent.CodeToolUnavailable, Reason: message}
+		unserved = agent.Error{Code: agent.CodeToolUnavailable, Reason: message}
 		if errors.Is(err, engine.ErrOtherStore) {
 			unserved.Code = agent.CodeStoreMismatch
 		}
@@ -130,7 +139,7 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool) 
 			return final(unserved)
 		}
 		activity.GetLogger(ctx).Warn("handing a task back", "reason", message)
-		return again(wire.ErrorHandedBack, time.Second, !dispatch, unserved)
+		return again(wire.ErrorHandedBack, time.Second, !dispatch)
 	case postponed:
 		return again("Retry", later.Pause, true)
 	}

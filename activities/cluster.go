@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ func Cluster(temporal client.Client, queue string, log *zap.Logger) engine.Clust
 	c := &cluster{temporal: temporal, queue: queue, log: log}
 	return engine.Cluster{
 		Open: c.open, Closed: c.closed, Cancel: c.cancel, Tend: c.tend, Unindexed: c.unindexed,
+		Running: c.running, Position: c.position, Forgot: c.forgot, Serves: c.serves,
+		Warn: func(_ context.Context, id, warning string) { signal(c, id, wire.SignalWarn, warning) },
 		Wake: func(_ context.Context, id string) { signal(c, id, wire.SignalWake, wire.None{}) },
 		ChildDone: func(_ context.Context, parent, child string) {
 			signal(c, parent, wire.SignalChild, wire.ChildNews{ID: child, Done: true})
@@ -53,7 +56,7 @@ func (c *cluster) open(ctx context.Context, run store.Run) (bool, error) {
 		return false, nil
 	}
 	info := described.GetWorkflowExecutionInfo()
-	same := run.Parent != "" || info.GetFirstRunId() == run.Key
+	same := run.Parent != "" || info.GetFirstRunId() == cmp.Or(run.Restarted, run.Key)
 	return same && info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, err
 }
 

@@ -45,6 +45,8 @@ func Judge(r agent.Result) agent.Result {
 		r.Outcome = agent.Canceled
 	case r.Error.Code == agent.CodeEffectUnknown, r.Error.Code == agent.CodeTerminated, len(r.Unresolved) > 0:
 		r.Outcome = agent.Unknown
+	case r.Error.Code == agent.CodeStoreMismatch && r.SideEffects != agent.EffectsNone:
+		r.Outcome = agent.Unknown // the journal is out of reach
 	default:
 		r.Outcome = agent.Failed
 	}

@@ -23,7 +23,7 @@ func (r *run) askModel(ctx workflow.Context, step int) (wire.Reply, error) {
 		}
 		asking.Inbox = slices.Clone(r.Inbox)
 		asking.Lending = !r.childrenDone()
-		reply, err := execute(ctx, wire.AskModel, asking, steady(fmt.Sprintf("turn %d", step)))
+		reply, err := track(ctx, &r.Position, wire.AskModel, asking, steady(fmt.Sprintf("turn %d", step)))
 		if err != nil {
 			return reply, err
 		}
@@ -63,7 +63,7 @@ func (r *run) compact(ctx workflow.Context, asking wire.Asking) error {
 		return err
 	}
 	for {
-		reply, err := execute(ctx, wire.Compact, asking, steady("compact the context"))
+		reply, err := track(ctx, &r.Position, wire.Compact, asking, steady("compact the context"))
 		if err != nil {
 			return err
 		}

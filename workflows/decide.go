@@ -12,18 +12,18 @@ import (
 )
 
 // decide commits a person's decision, and wakes the other workflows that wait on it.
-func decide(ctx workflow.Context, deciding wire.Deciding) wire.Decided {
+func decide(ctx workflow.Context, at *position, deciding wire.Deciding) wire.Decided {
 	if len(deciding.Payload) > maxDecisionBytes || !json.Valid(deciding.Payload) {
 		return refusal(agent.CodeMalformed, "the payload must be a JSON object of at most 64 KiB")
 	}
 	options := steady(deciding.Signal)
-	decided, err := execute(ctx, wire.Decide, deciding, options)
+	decided, err := track(ctx, at, wire.Decide, deciding, options)
 	if err == nil && decided.Elsewhere != "" {
 		there := onHost(ctx, decided.Elsewhere, options)
 		there.ScheduleToStartTimeout = 3 * time.Second
-		if decided, err = execute(ctx, wire.Decide, deciding, there); unstarted(err) {
+		if decided, err = track(ctx, at, wire.Decide, deciding, there); unstarted(err) {
 			deciding.HostAway = true
-			decided, err = execute(ctx, wire.Decide, deciding, options)
+			decided, err = track(ctx, at, wire.Decide, deciding, options)
 		}
 	}
 	if err != nil {
@@ -52,5 +52,5 @@ func reconcileRun(ctx workflow.Context, raw converter.RawValue) (agent.Ack, erro
 	if err != nil {
 		return agent.Ack{}, err
 	}
-	return decide(ctx, wire.Deciding{RunID: input.RunID, Signal: wire.SignalReconcile, Payload: payload}).Ack, nil
+	return decide(ctx, new(position), wire.Deciding{RunID: input.RunID, Signal: wire.SignalReconcile, Payload: payload}).Ack, nil
 }

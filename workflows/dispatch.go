@@ -14,13 +14,20 @@ import (
 // handBackPatience is how long a call goes round workers that lack its store or its tool.
 const handBackPatience = time.Minute
 
+// changeResendStale marks the histories in which a stale attempt is sent again with no inspection.
+const changeResendStale = "resend-stale"
+
 // dispatch sees one call through to its result. A call that is lost is never simply sent
 // again: the next attempt starts only once nothing of the last is in doubt.
 func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 	d := wire.Dispatch{Ref: r.Opened.Ref, Call: call, Attempt: 1}
 	for losses, handedBack := 0, time.Duration(0); ; {
 		wakes := r.wakes
+		r.Position.expect(d)
 		outcome, err := r.send(ctx, d, handedBack > 0 || d.Attempt > 1)
+		if answered(err) {
+			r.Position.cover(d.Ref.Key, call.ID(d.Ref.Key))
+		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -31,6 +38,8 @@ func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 			err = workflow.Sleep(ctx, time.Second)
 		case errorType(err) == wire.ErrorHandedBack:
 			return carriedBy(err)
+		case outcome.Stale && workflow.GetVersion(ctx, changeResendStale, workflow.DefaultVersion, 1) == 1:
+			continue
 		case err != nil || outcome.Lost:
 			lost := err
 			if d.Attempt, err = r.settle(ctx, call.ID(d.Ref.Key), d.Attempt); err != nil {
@@ -70,7 +79,7 @@ func (r *run) send(ctx workflow.Context, d wire.Dispatch, again bool) (wire.Outc
 	if d.Call.InWorkspace {
 		return onceAtHome(ctx, r, wire.CallTool, d, options)
 	}
-	return execute(ctx, wire.CallTool, d, options)
+	return track(ctx, &r.Position, wire.CallTool, d, options)
 }
 
 func (r *run) followUp(ctx workflow.Context, outcome wire.Outcome) error {
@@ -90,10 +99,13 @@ func (r *run) followUp(ctx workflow.Context, outcome wire.Outcome) error {
 func (r *run) settle(ctx workflow.Context, callID string, attempt int) (int, error) {
 	for {
 		wakes := r.wakes
-		found, err := r.inspect(ctx, wire.Inspection{Ref: r.Opened.Ref, CallID: callID, Attempt: attempt})
-		switch {
-		case err != nil:
+		ref := r.Opened.Ref
+		found, err := r.inspect(ctx, wire.Inspection{Ref: ref, CallID: callID, Attempt: attempt, Silent: r.Position.silent(ref.Key, callID)})
+		if err != nil {
 			return 0, err
+		}
+		r.Position.cover(ref.Key, callID)
+		switch {
 		case found.Abandoned:
 			return 0, agent.Errorf(agent.CodeEffectUnknown, "a person abandoned the call %s, whose outcome stays unknown", callID)
 		case found.Pending == nil:
@@ -111,12 +123,12 @@ func (r *run) settle(ctx workflow.Context, callID string, attempt int) (int, err
 func (r *run) inspect(ctx workflow.Context, in wire.Inspection) (wire.Finding, error) {
 	options := steady("find out what happened")
 	for {
-		found, err := execute(ctx, wire.Inspect, in, options)
+		found, err := track(ctx, &r.Position, wire.Inspect, in, options)
 		if err != nil || found.Elsewhere == "" {
 			return found, err
 		}
 		if found.Elsewhere != r.Opened.Host || r.HostLost {
-			if found, err = execute(ctx, wire.Inspect, in, onHost(ctx, found.Elsewhere, options)); !unstarted(err) {
+			if found, err = track(ctx, &r.Position, wire.Inspect, in, onHost(ctx, found.Elsewhere, options)); !unstarted(err) {
 				return found, err
 			}
 			in.HostAway = true

@@ -76,7 +76,8 @@ func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 		r.cancelChildren(ctx)
 		r.halt(ctx)
 	}
-	recorded, err := execute(ctx, wire.Finish, wire.Ending{Ref: r.Opened.Ref, Error: reason, Inbox: r.Inbox}, steady("record the result"))
+	ending := wire.Ending{Ref: r.Opened.Ref, Scope: r.Opened.Scope, Silent: r.Position.Silent, Error: reason, Inbox: r.Inbox}
+	recorded, err := track(ctx, &r.Position, wire.Finish, ending, steady("record the result"))
 	if err != nil {
 		result.Error = reasonFor(err)
 		return policy.Judge(result)
@@ -88,14 +89,21 @@ func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 // host if that answers; what cannot be proven stopped ends up as unresolved.
 func (r *run) halt(ctx workflow.Context) {
 	options := steady("stop what is under way")
+	send := func(options workflow.ActivityOptions) error {
+		_, err := track(ctx, &r.Position, wire.Halt, wire.Halting{Ref: r.Opened.Ref, Silent: r.Position.Silent}, options)
+		if err == nil {
+			r.Position.Silent = nil
+		}
+		return err
+	}
 	if r.Opened.Host != "" && !r.HostLost {
 		there := onHost(ctx, r.Opened.Host, options)
 		there.ScheduleToStartTimeout = 3 * time.Second
-		if _, err := execute(ctx, wire.Halt, r.Opened.Ref, there); !unstarted(err) {
+		if !unstarted(send(there)) {
 			return
 		}
 	}
-	_, _ = execute(ctx, wire.Halt, r.Opened.Ref, options)
+	_ = send(options)
 }
 
 func reasonFor(err error) *agent.Error {

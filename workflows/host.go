@@ -22,7 +22,7 @@ func atHome[In, Out any](ctx workflow.Context, r *run, op wire.Op[In, Out], in I
 // waits for the host to return and then gives the timeout.
 func onceAtHome[In, Out any](ctx workflow.Context, r *run, op wire.Op[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
 	if r.Opened.Host == "" {
-		return execute(ctx, op, in, options)
+		return track(ctx, &r.Position, op, in, options)
 	}
 	if r.HostLost {
 		return out, r.errHostLost()
@@ -33,7 +33,7 @@ func onceAtHome[In, Out any](ctx workflow.Context, r *run, op wire.Op[In, Out], 
 		r.atHost = slices.DeleteFunc(r.atHost, func(other *workflow.CancelFunc) bool { return other == &leave })
 		leave()
 	}()
-	out, err = execute(ctx, op, in, onHost(ctx, r.Opened.Host, options))
+	out, err = track(ctx, &r.Position, op, in, onHost(ctx, r.Opened.Host, options))
 	if unstarted(err) {
 		r.awaitHost(ctx)
 	}
@@ -52,6 +52,12 @@ func (r *run) awaitHost(ctx workflow.Context) {
 	_, _ = execute(ctx, wire.PingHost, r.Opened.Ref, options)
 	r.awayFrom--
 	r.publish(ctx)
+}
+
+// pingHost ends once a worker of the host has answered. Its starter sets the time limit.
+func pingHost(ctx workflow.Context, host string) error {
+	_, err := execute(ctx, wire.PingHost, wire.Ref{}, onHost(ctx, host, steady("look for a worker of host "+host)))
+	return err
 }
 
 // loseHost gives up on everything that waits for the run's host.

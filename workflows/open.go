@@ -14,6 +14,7 @@ import (
 // open checks the request and takes the session.
 func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
 	opening := wire.Opening{Key: cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID), Delegated: r.Key != ""}
+	opening.Cron = workflow.GetInfo(ctx).CronSchedule != ""
 	if !opening.Delegated {
 		opening.Request = raw.Payload().GetData()
 		request, err := agent.ParseRequest(opening.Request)
@@ -41,12 +42,12 @@ func (r *run) preflight(ctx workflow.Context, opening wire.Opening) (wire.Opened
 	firm, _ := workflow.NewDisconnectedContext(ctx)
 	options := steady("check the request")
 	for patience := 15 * time.Second; ; patience = min(2*patience, time.Hour) {
-		opened, err := execute(firm, wire.Preflight, opening, options)
+		opened, err := track(firm, &r.Position, wire.Preflight, opening, options)
 		if err != nil || opened.Elsewhere == "" {
 			return opened, err
 		}
 		r.Opened.Host = opened.Elsewhere
-		opened, err = execute(firm, wire.Preflight, opening, onHost(ctx, r.Opened.Host, options))
+		opened, err = track(firm, &r.Position, wire.Preflight, opening, onHost(ctx, r.Opened.Host, options))
 		if err == nil && opened.Elsewhere == "" || err != nil && !unstarted(err) {
 			return opened, err
 		}

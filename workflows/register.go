@@ -13,5 +13,6 @@ func Register(to worker.WorkflowRegistry) {
 	to.RegisterWorkflowWithOptions(agentRun, workflow.RegisterOptions{Name: agent.WorkflowType})
 	to.RegisterWorkflowWithOptions(reconcileRun, workflow.RegisterOptions{Name: wire.WorkflowReconcile})
 	to.RegisterWorkflowWithOptions(sandboxOwner, workflow.RegisterOptions{Name: wire.WorkflowSandboxOwner})
+	to.RegisterWorkflowWithOptions(pingHost, workflow.RegisterOptions{Name: wire.WorkflowPingHost})
 	to.RegisterWorkflowWithOptions(console, workflow.RegisterOptions{Name: wire.WorkflowConsole})
 }

@@ -25,7 +25,7 @@ func sandboxOwner(ctx workflow.Context, tending wire.Tending) error {
 		for _, pending := range state.Pending {
 			deciding.Waiting = append(deciding.Waiting, pending.ID)
 		}
-		decided := decide(ctx, deciding)
+		decided := decide(ctx, new(position), deciding)
 		if woken = true; !decided.Ack.Accepted {
 			state.Refusals = refused(ctx, state.Refusals, wire.SignalReconcile, decided)
 		}

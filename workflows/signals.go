@@ -38,6 +38,10 @@ func (r *run) listen(ctx workflow.Context) error {
 	}
 	receive(ctx, wire.SignalWake, func(workflow.Context, converter.RawValue) { r.wakes++ })
 	receive(ctx, wire.SignalChild, r.hear)
+	receive(ctx, wire.SignalWarn, r.warn)
+	if err := workflow.SetQueryHandler(ctx, wire.QueryPosition, func() (position, error) { return r.Position, nil }); err != nil {
+		return err
+	}
 	return workflow.SetQueryHandler(ctx, wire.QueryStatus, func() (agent.Status, error) { return r.status(ctx), nil })
 }
 
@@ -92,7 +96,7 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 	for _, pending := range r.allPending() {
 		deciding.Waiting = append(deciding.Waiting, pending.ID)
 	}
-	decided := decide(ctx, deciding)
+	decided := decide(ctx, &r.Position, deciding)
 	if decided.Ack.Accepted && name == wire.SignalHostLost {
 		r.loseHost()
 	} else if decided.Ack.Accepted || decided.Ack.Code == agent.CodeNotPending {

@@ -53,6 +53,14 @@ func (r *run) status(ctx workflow.Context) agent.Status {
 	return s
 }
 
+// warn adds to the warnings of the status. It schedules nothing, so any release can replay it.
+func (r *run) warn(_ workflow.Context, warning string) {
+	const most = 20
+	if len(r.Opened.Warnings) < most && !slices.Contains(r.Opened.Warnings, warning) {
+		r.Opened.Warnings = append(r.Opened.Warnings, warning)
+	}
+}
+
 // publish shows a change of state to Temporal's UI and lists, and to the run's parent. It adds
 // nothing to the history on an ordinary turn.
 func (r *run) publish(ctx workflow.Context) {

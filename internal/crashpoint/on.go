@@ -3,6 +3,7 @@
 package crashpoint
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -25,6 +26,24 @@ func At(name string) {
 	_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 	// The signal may go to another thread, and this one must not run on before it lands.
 	time.Sleep(200 * time.Millisecond)
+}
+
+// Gate is a simulation's say in what happens at a moment. It may block.
+type Gate func(name string) error
+
+type gateKey struct{}
+
+// WithGate makes all the work under ctx pass through a gate.
+func WithGate(ctx context.Context, gate Gate) context.Context {
+	return context.WithValue(ctx, gateKey{}, gate)
+}
+
+// Pass asks the gate of ctx, if it has one.
+func Pass(ctx context.Context, name string) error {
+	if gate, ok := ctx.Value(gateKey{}).(Gate); ok {
+		return gate(name)
+	}
+	return nil
 }
 
 // Mutated reports whether $RECKON_MUTATION names this guard.

@@ -29,7 +29,7 @@ func (u *Unclear) Unwrap() error { return ErrLost }
 
 // act runs a claimed action. One that ignores its deadline is left running with the lock, so
 // that it is seen to be alive and its receipt is still recorded.
-func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt) (tools.Result, error) {
+func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt, mark string) (tools.Result, error) {
 	acting, stop := context.WithDeadline(ctx, e.Deadline)
 	var result tools.Result
 	done := make(chan error, 1)
@@ -39,12 +39,16 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt)
 		crashpoint.At("after-act")
 		if result, err = definite(reported, err, e.Repeated); err != nil {
 			err = j.recordDoubt(ctx, e, a.Class, err)
-			held.discard() // before anyone hears, since the next try needs the lock
+			held.keep() // before anyone hears, since the next try needs the lock
 			done <- err
 			return
 		}
 		result = j.Clean(result)
-		done <- j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt, Result: &result})
+		r := receipt{ID: e.ID, Attempt: e.Attempt, Result: &result}
+		if a.InDataDir {
+			r.Trail = mark
+		}
+		done <- j.deliver(ctx, held, r, a.Owner.Position)
 	}()
 
 	poll := time.NewTicker(stopPoll)
@@ -122,7 +126,7 @@ func (j *Journal) brief(s string) string {
 // recordDoubt keeps an unclear error for the person who may have to decide.
 func (j *Journal) recordDoubt(ctx context.Context, claimed store.Effect, class agent.Class, cause error) error {
 	reason := "it ended without saying whether it took effect: " + j.brief(cause.Error())
-	_ = j.update(ctx, claimed.ID, func(_ *store.Tx, e *store.Effect, _ store.Run) {
+	_ = j.update(ctx, claimed.ID, nil, func(_ *store.Tx, e *store.Effect, _ store.Run) {
 		if e.Open() && e.Attempt == claimed.Attempt {
 			e.Doubt = reason
 		}

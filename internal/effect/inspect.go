@@ -37,6 +37,8 @@ type evidence struct {
 	tools.Finding
 	// alive and dead are both false away from the claimant's host, where nothing proves either.
 	alive, dead bool
+	// lockLost is set on the claimant's host if the attempt's lock file is not there any more.
+	lockLost bool
 }
 
 // verdict applies the protocol's table. It returns a receipt if the evidence settles the
@@ -49,6 +51,10 @@ func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 		return &receipt{ID: e.ID, Attempt: e.Attempt, found: &v.Finding}, ""
 	case v.alive || v.Running:
 		doubt = "it is still under way and has not reported"
+	case e.State == store.Claimed && e.Doubt != "" && v.lockLost:
+		doubt = e.Doubt
+	case v.lockLost:
+		doubt = "the data directory has lost its lock, so nothing shows whether its worker has stopped"
 	case !v.dead && e.Host != "":
 		doubt = "its host, " + e.Host + ", does not answer"
 	case e.State == store.Claimed && e.Doubt != "":
@@ -76,7 +82,7 @@ func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, unti
 			if settled.Result != nil {
 				*settled.Result = j.Clean(*settled.Result)
 			}
-			err = j.settle(ctx, *settled, strings.TrimSuffix("inspection: "+j.brief(seen.Note), ": "))
+			err = j.settle(ctx, *settled, nil, strings.TrimSuffix("inspection: "+j.brief(seen.Note), ": "))
 			j.Recovered("evidence")
 		case patient && (seen.alive || seen.Running):
 			select {
@@ -100,8 +106,8 @@ func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, unti
 // look gathers evidence. With patience it leaves a living owner to report for itself.
 func (j *Journal) look(ctx context.Context, e store.Effect, probe Probe, patient bool) (seen evidence, err error) {
 	if e.Host == j.Host {
-		alive, spooled, err := observe(j.lockPath(e.ID, e.Attempt))
-		switch {
+		file, err := observe(j.lockPath(e.ID, e.Attempt))
+		switch spooled := file.spooled; {
 		case err != nil:
 			return seen, err
 		case spooled != nil && spooled.Result != nil:
@@ -109,9 +115,11 @@ func (j *Journal) look(ctx context.Context, e store.Effect, probe Probe, patient
 		case spooled != nil:
 			return evidence{Finding: tools.Finding{Proof: agent.ProofNotApplied}, dead: true}, nil
 		}
-		seen.alive, seen.dead = alive, !alive
+		seen.alive = file.held
+		seen.dead = file.provesDead(e)
+		seen.lockLost = !seen.alive && !seen.dead
 	}
-	if probe == nil || seen.alive && patient {
+	if probe == nil || e.Unclaimed || seen.alive && patient {
 		return seen, nil
 	}
 	probing, cancel := context.WithTimeout(ctx, 30*time.Second)
@@ -131,7 +139,7 @@ func (j *Journal) Alive(ctx context.Context, e store.Effect, probe Probe) (bool,
 }
 
 func (j *Journal) markInDoubt(ctx context.Context, seen store.Effect, found tools.Finding, doubt string) (store.Effect, error) {
-	err := j.update(ctx, seen.ID, func(tx *store.Tx, e *store.Effect, run store.Run) {
+	err := j.update(ctx, seen.ID, nil, func(tx *store.Tx, e *store.Effect, run store.Run) {
 		if !e.Open() || e.Attempt != seen.Attempt {
 			return
 		}

@@ -5,15 +5,21 @@ package effect
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/trail"
 )
 
 // ErrLost means that only an inspection can tell what became of an attempt.
 var ErrLost = errors.New("the attempt's outcome needs inspection")
+
+// ErrStale is the [ErrLost] of an attempt that was sent before the store last started. The store
+// may have lost its fence, so it did nothing, and may be sent again.
+var ErrStale = fmt.Errorf("%w: the store has started again since the call was sent", ErrLost)
 
 // Journal runs and inspects effects for one worker.
 type Journal struct {
@@ -28,10 +34,15 @@ type Options struct {
 	// Dir holds the host's locks and spooled receipts.
 	Dir  string
 	Host string
+	// Place tells this data directory from its copies.
+	Place  string
+	Trails *trail.Trails
 	// Redact takes secrets out of text before it is written anywhere.
 	Redact func(string) string
 	// Wake tells a run that an effect it may be parked on has been settled.
 	Wake func(ctx context.Context, runID string)
+	// Warn shows a warning in a run's status.
+	Warn func(ctx context.Context, runID, warning string)
 	// Recovered counts an effect that was settled after its attempt was lost.
 	Recovered func(how string)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/trail"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -27,6 +28,8 @@ type bench struct {
 	t    *testing.T
 	path string
 	acts atomic.Int32
+	// warnings are those sent to the run's status.
+	warnings []string
 }
 
 func newBench(t *testing.T) *bench {
@@ -36,6 +39,8 @@ func newBench(t *testing.T) *bench {
 	b.Journal, err = Open(Options{
 		Dir: filepath.Join(dir, "effects"), Host: "here", Redact: func(s string) string { return s },
 		Wake: func(context.Context, string) {}, Recovered: func(string) {},
+		Trails: trail.New(filepath.Join(dir, "trails"), "store"),
+		Warn:   func(_ context.Context, _, warning string) { b.warnings = append(b.warnings, warning) },
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"syscall"
 
+	"github.com/reckon/reckon/internal/crashpoint"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -16,8 +19,11 @@ import (
 
 // lock is an attempt's file. Its owner holds an OS lock on it from before the claim until the
 // action is over, so a free lock proves that the owner can do no more. The file also carries
-// the receipt until the store has it.
-type lock struct{ file *os.File }
+// the receipt until the store has it, and it stays for as long as the effect is open.
+type lock struct {
+	file  *os.File
+	inode uint64
+}
 
 // receipt is what an attempt came to.
 type receipt struct {
@@ -25,6 +31,8 @@ type receipt struct {
 	Attempt int    `json:"attempt"`
 	// Result is nil if the action was never begun.
 	Result *tools.Result `json:"result,omitempty"`
+	// Trail is the claim's mark, if the store is to remember that the host's trail has it.
+	Trail string `json:"trail,omitempty"`
 	// found is set if the word is an inspection's, and not the actor's own.
 	found *tools.Finding
 }
@@ -37,8 +45,8 @@ func (j *Journal) lockPath(id string, attempt int) string {
 
 // Held reports whether a process on this host may still hold the lock of an effect's attempt.
 func (j *Journal) Held(e store.Effect) bool {
-	alive, _, err := observe(j.lockPath(e.ID, e.Attempt))
-	return alive || err != nil
+	seen, err := observe(j.lockPath(e.ID, e.Attempt))
+	return seen.held || err != nil
 }
 
 // acquire returns errHeld rather than wait.
@@ -53,9 +61,13 @@ func acquire(path string) (lock, error) {
 			return lock{}, err
 		}
 		// The previous holder may have removed the file, and a lock on that would be invisible.
-		opened, _ := file.Stat()
+		opened, err := file.Stat()
+		if err != nil {
+			_ = file.Close()
+			return lock{}, err
+		}
 		if named, err := os.Stat(path); err == nil && os.SameFile(opened, named) {
-			return lock{file}, nil
+			return lock{file, inodeOf(opened)}, nil
 		}
 		_ = file.Close()
 	}
@@ -77,7 +89,7 @@ func (l lock) spool(r receipt) {
 	}
 }
 
-// keep releases the lock and leaves the receipt, safe from a power cut.
+// keep releases the lock and leaves the file, safe from a power cut.
 func (l lock) keep() {
 	_ = l.file.Sync()
 	_ = l.file.Close()
@@ -89,23 +101,48 @@ func (l lock) discard() {
 	_ = l.file.Close()
 }
 
-// observe reports whether an attempt's owner is alive, and returns its spooled receipt.
-func observe(path string) (alive bool, spooled *receipt, err error) {
+// observation is what a look at an attempt's file shows. It is zero if there is no file.
+type observation struct {
+	inode   uint64
+	held    bool
+	spooled *receipt
+}
+
+// provesDead reports whether an effect's owner can do no more. A file that is missing, or is a
+// restored copy, says nothing of whoever may hold the original. And an inode cannot go to another
+// file while anyone has it open. Release 1 recorded no inode.
+func (o observation) provesDead(e store.Effect) bool {
+	return o.inode != 0 && !o.held && (e.Lock == 0 || e.Lock == o.inode)
+}
+
+func observe(path string) (observation, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil, nil
+		return observation{}, nil
 	} else if err != nil {
-		return false, nil, err
+		return observation{}, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return observation{}, err
+	}
+	seen := observation{inode: inodeOf(info)}
 	// The lock comes first: once it is seen free, the content is final.
 	if err := flock(file, syscall.LOCK_SH); errors.Is(err, errHeld) {
-		alive = true
+		seen.held = !crashpoint.Mutated("lock")
 	} else if err != nil {
-		return false, nil, err
+		return observation{}, err
 	}
-	if json.NewDecoder(file).Decode(&spooled) != nil {
-		spooled = nil
-	}
-	return alive, spooled, nil
+	seen.spooled = readReceipt(file)
+	return seen, nil
 }
+
+func readReceipt(file *os.File) (spooled *receipt) {
+	if json.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&spooled) != nil {
+		return nil
+	}
+	return spooled
+}
+
+func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }

@@ -14,19 +14,32 @@ import (
 )
 
 // update changes an effect with its session locked. If that closes an effect that was in
-// doubt, it wakes the runs that may be parked on it.
-func (j *Journal) update(ctx context.Context, id string, change func(*store.Tx, *store.Effect, store.Run)) error {
-	var parked []store.Run
+// doubt, it wakes the runs that may be parked on it. The position is the actor's, or nil.
+func (j *Journal) update(ctx context.Context, id string, position *store.Position, change func(*store.Tx, *store.Effect, store.Run)) error {
+	var parked, misled []store.Run
+	var contradiction string
 	err := j.Store.Write(ctx, func(tx *store.Tx) error {
 		e, known := tx.Effect(id)
-		if !known {
+		if !known && position != nil {
+			return store.ErrBehind
+		} else if !known {
 			return nil
 		}
 		run, _ := tx.LockRun(e.RunKey)
+		if err := tx.Advance(e.RunKey, position); err != nil {
+			return err
+		}
 		e, _ = tx.Effect(id)
 		doubted := e.State == store.InDoubt
+		earlier := e.Contradiction()
 		change(tx, &e, run)
 		tx.PutEffect(e)
+		if e.Contradiction() != earlier {
+			contradiction = e.Contradiction()
+			for above, found := run, true; found; above, found = tx.Run(above.Parent) {
+				misled = append(misled, above)
+			}
+		}
 		if doubted && !e.Open() {
 			parked = tx.Heirs(run)
 			for _, heir := range parked {
@@ -38,6 +51,9 @@ func (j *Journal) update(ctx context.Context, id string, change func(*store.Tx, 
 	if err != nil {
 		return err
 	}
+	for _, run := range misled {
+		j.Warn(ctx, run.ID, contradiction)
+	}
 	for _, heir := range parked {
 		crashpoint.At("before-wake")
 		j.Wake(ctx, heir.ID)
@@ -46,9 +62,9 @@ func (j *Journal) update(ctx context.Context, id string, change func(*store.Tx, 
 }
 
 // deliver spools a receipt, stores it and releases the lock.
-func (j *Journal) deliver(ctx context.Context, held lock, r receipt) error {
+func (j *Journal) deliver(ctx context.Context, held lock, r receipt, position *store.Position) error {
 	held.spool(r)
-	if err := j.settle(ctx, r, "receipt"); err != nil {
+	if err := j.settle(ctx, r, position, "receipt"); err != nil {
 		held.keep()
 		return err
 	}
@@ -57,13 +73,17 @@ func (j *Journal) deliver(ctx context.Context, held lock, r receipt) error {
 }
 
 // settle records what an attempt came to. The first word on an attempt stands.
-func (j *Journal) settle(ctx context.Context, r receipt, source string) error {
-	return j.update(ctx, r.ID, func(tx *store.Tx, e *store.Effect, run store.Run) {
+func (j *Journal) settle(ctx context.Context, r receipt, position *store.Position, source string) error {
+	return j.update(ctx, r.ID, position, func(tx *store.Tx, e *store.Effect, run store.Run) {
 		if e.Attempt != r.Attempt || e.Receipt != nil || e.State == store.Void && r.Result == nil {
 			return
 		}
 		if e.Repeated && r.found == nil && (r.Result == nil || r.Result.Failed) {
 			return // an earlier try's failure says nothing of the one that took over from it
+		}
+		if session, kept := tx.Session(e.Session); kept && r.Trail != "" {
+			session.Trail = store.TrailEnd{Host: e.Host, Mark: r.Trail}
+			tx.PutSession(session)
 		}
 		result := *cmp.Or(r.Result, &tools.Result{Text: "It did not take effect.", Failed: true, Harmless: true})
 		switch {
@@ -86,23 +106,37 @@ func (j *Journal) settle(ctx context.Context, r receipt, source string) error {
 
 // toldUnknown reports whether the transcript has moved past an open effect's call.
 func toldUnknown(e store.Effect, run store.Run) bool {
-	return e.Call.Kind == wire.KindTool && e.Call.Step <= run.Closed
+	return e.Call.Kind == wire.KindTool && e.Call.Step <= run.Closed || e.Call.Kind == wire.KindGap
 }
 
 // secondGuess records a receipt that arrived after a person's decision, and makes it known if
 // the two disagree.
 func secondGuess(tx *store.Tx, e *store.Effect, run store.Run) {
-	applied := !e.Receipt.Harmless
-	if e.Decision.Verdict != agent.VerdictAbandon && applied == (e.Decision.Verdict != agent.VerdictNotApplied) {
+	tx.Observe(run, *e.Receipt)
+	if e.Contradiction() == "" {
 		e.Move(store.Decided, "a late receipt agrees with the decision")
 		return
 	}
 	news := fmt.Sprintf("A late receipt contradicts the decision %q on %s. The call's own result was: %s",
 		e.Decision.Verdict, e.Call.Summary, text.Clip(e.Receipt.Text, 2<<10))
 	e.Move(store.Decided, news)
-	tx.Observe(run, *e.Receipt)
 	tx.Emit(run, agent.EventDecided, agent.EventData{ID: e.ID, Failed: true, Text: news})
 	tell(tx, run, news)
+	correct(tx, run, e.Contradiction(), !e.Receipt.Harmless)
+}
+
+// correct puts a warning in the result of a run and of those above it, even if they have ended,
+// and takes back their word that nothing happened.
+func correct(tx *store.Tx, run store.Run, warning string, applied bool) {
+	for found := true; found; run, found = tx.LockRun(run.Parent) {
+		run.Result.Warnings = append(run.Result.Warnings, warning)
+		run.Touched = run.Touched || applied
+		if applied && !run.Live() {
+			run.Result.SideEffects = agent.EffectsPossible
+			run.Result.Retryable = false
+		}
+		tx.PutRun(run)
+	}
 }
 
 // publish makes an effect's result known to the model: as its call's result, and in a message

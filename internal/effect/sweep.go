@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/internal/store"
@@ -15,7 +16,7 @@ import (
 const wakeSuffix = ".wake"
 
 // Sweep stores the receipts that their owners could not, sends the wake-ups that they may not
-// have, and clears away dead owners' locks. Only one goroutine may sweep.
+// have, and clears away the locks that nothing needs. Only one goroutine may sweep.
 func (j *Journal) Sweep(ctx context.Context) error {
 	files, err := os.ReadDir(j.Dir)
 	for _, file := range files {
@@ -33,21 +34,35 @@ func (j *Journal) Sweep(ctx context.Context) error {
 }
 
 func (j *Journal) sweepLock(ctx context.Context, path string) error {
-	alive, spooled, err := observe(path)
-	if err == nil && spooled != nil {
-		err = j.settle(ctx, *spooled, "spooled receipt")
+	seen, err := observe(path)
+	if err == nil && seen.spooled != nil {
+		err = j.settle(ctx, *seen.spooled, nil, "spooled receipt")
 	}
-	if err != nil || alive {
+	if err != nil || seen.held {
 		return err
 	}
-	if held, err := acquire(path); err == nil {
-		if _, newer, _ := observe(path); newer != nil && spooled == nil {
-			held.keep()
-		} else {
-			held.discard()
-		}
+	if needed, err := j.provesSomething(ctx, path); err != nil || needed {
+		return err
 	}
-	return nil
+	held, err := acquire(path)
+	if err != nil {
+		return nil // a new owner has it
+	}
+	// An owner may have come and gone meanwhile.
+	needed, err := j.provesSomething(ctx, path)
+	if err != nil || needed || seen.spooled == nil && readReceipt(held.file) != nil {
+		held.keep()
+	} else {
+		held.discard()
+	}
+	return err
+}
+
+// provesSomething reports whether a lock file is that of an open effect.
+func (j *Journal) provesSomething(ctx context.Context, path string) (bool, error) {
+	return store.Get(ctx, j.Store, func(tx *store.Tx) bool {
+		return slices.ContainsFunc(tx.OpenEffects(""), func(e store.Effect) bool { return j.lockPath(e.ID, e.Attempt) == path })
+	})
 }
 
 // noteWake comes before the commit that a parked run must hear of. A worker that died between

@@ -3,11 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/effect"
 	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 // busy is a refusal that stands only while one of the holders' workflows is open.
@@ -21,20 +24,15 @@ func (b *busy) Error() string { return b.reason.Error() }
 // admit takes the session and the workspace, from runs that were terminated if need be. It
 // returns the calls that earlier runs left open.
 func (r *run) admit(ctx context.Context) (inherited []string, err error) {
+	record, _, err := r.record(ctx)
+	if err == nil && record.Key != "" {
+		err = r.takeOver(ctx, record)
+	}
+	if err != nil {
+		return nil, err
+	}
 	for {
-		err = r.Store.Write(ctx, func(tx *store.Tx) error {
-			tx.Lock(r.plan.Session)
-			if err := r.take(tx); err != nil {
-				return err
-			}
-			inherited = nil
-			for _, e := range tx.OpenEffectsUnder(r.plan.Session) {
-				if id := e.Call.ID(e.RunKey); e.RunKey != r.key && !slices.Contains(inherited, id) {
-					inherited = append(inherited, id)
-				}
-			}
-			return nil
-		})
+		inherited, err = r.tryAdmission(ctx)
 		held, blocked := errors.AsType[*busy](err)
 		if !blocked {
 			break
@@ -45,16 +43,51 @@ func (r *run) admit(ctx context.Context) (inherited []string, err error) {
 			return nil, held.reason
 		}
 	}
+	if err == nil {
+		err = r.journal.Trails.Begin(r.plan.Session)
+	}
 	if err == nil && r.plan.Root != "" {
 		err = r.showLocalGuides(ctx)
 	}
 	return inherited, err
 }
 
+// tryAdmission makes a new run inherit a gap if the store has lost earlier work of the session.
+func (r *run) tryAdmission(ctx context.Context) (inherited []string, err error) {
+	found, err := r.journal.Compare(ctx, r.plan.Session)
+	if err != nil {
+		return nil, err
+	}
+	err = r.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.Lock(r.plan.Session)
+		_, begun := tx.Run(r.key)
+		if err := r.take(tx); err != nil {
+			return err
+		}
+		if record, _ := tx.Run(r.key); found.Any() && !begun {
+			effect.RecordGap(tx, record, found)
+		}
+		for _, e := range tx.OpenEffectsUnder(r.plan.Session) {
+			id := e.Call.ID(e.RunKey)
+			if (e.RunKey != r.key || e.Call.Kind == wire.KindGap) && !slices.Contains(inherited, id) {
+				inherited = append(inherited, id)
+			}
+		}
+		return nil
+	})
+	return inherited, err
+}
+
 func (r *run) take(tx *store.Tx) error {
 	if _, begun := tx.Run(r.key); begun {
-		_, _, err := tx.Own(r.owner())
+		record, _, err := tx.Own(r.owner())
+		if errors.Is(err, store.ErrEnded) && record.Live() {
+			return fmt.Errorf("%w: another execution was admitted meanwhile", store.ErrUnavailable)
+		}
 		return err
+	}
+	if link, _ := tx.Child(r.key); link.Result != nil {
+		return store.ErrReported
 	}
 	p, scope := r.plan, r.plan.Request.Scope
 	s := &state{Tx: tx, run: store.Run{
@@ -90,7 +123,7 @@ func (r *run) take(tx *store.Tx) error {
 	tx.PutPlan(r.key, mustJSON(p))
 	tx.Tell(r.key, "prompt", r.taskMessage(s))
 	s.save()
-	return nil
+	return tx.Advance(r.key, r.task.Position)
 }
 
 // vacant returns what stands in a new run's way, or nil.
@@ -126,12 +159,15 @@ func (e *Engine) evictClosed(ctx context.Context, runs []store.Run) (freed bool,
 		} else if open {
 			continue
 		}
+		if err := e.auditClosed(ctx, record); err != nil {
+			return freed, err
+		}
 		var result agent.Result
 		err := e.Store.Write(ctx, func(tx *store.Tx) error {
 			s := &state{Tx: tx}
 			s.run, _ = tx.LockRun(record.Key)
 			s.session, _ = tx.Session(record.Session)
-			if s.run.Live() && len(s.run.Executions) == len(record.Executions) {
+			if s.run.Live() && slices.Equal(s.run.Executions, record.Executions) {
 				s.end(agent.Errorf(agent.CodeTerminated, "the run's workflow was terminated or timed out"))
 				s.save()
 			}

@@ -28,7 +28,7 @@ type turn struct {
 }
 
 func (e *Engine) resumeTurn(ctx context.Context, task Task, in wire.Asking) (turn, error) {
-	r, err := e.resume(ctx, task, in.Ref)
+	r, err := e.enter(ctx, task, in.Ref)
 	if err != nil {
 		return turn{}, err
 	}

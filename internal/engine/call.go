@@ -33,6 +33,8 @@ type call struct {
 	site      site
 	// context is what hooks have added for the model.
 	context []string
+	// brokeOff is set if the call is answered with an error, and not with what its tool found.
+	brokeOff bool
 }
 
 // waiting means that a call cannot go on until a person decides.
@@ -43,7 +45,7 @@ func (w *waiting) Error() string { return "waiting for a decision on " + w.pendi
 // CallTool takes a call as far as it can go. Whatever an earlier dispatch did of it is read
 // from the journal, and never done again.
 func (e *Engine) CallTool(ctx context.Context, task Task, d wire.Dispatch) (wire.Outcome, error) {
-	r, err := e.resume(ctx, task, d.Ref)
+	r, err := e.enter(ctx, task, d.Ref)
 	if err != nil {
 		return wire.Outcome{}, err
 	}
@@ -52,6 +54,9 @@ func (e *Engine) CallTool(ctx context.Context, task Task, d wire.Dispatch) (wire
 	outcome, err := c.carryOut(ctx)
 	if wait, ok := errors.AsType[*waiting](err); ok {
 		return wire.Outcome{Pending: &wait.pending}, nil
+	}
+	if errors.Is(err, effect.ErrStale) {
+		return wire.Outcome{Lost: true, Stale: true}, r.leaveMark(ctx)
 	}
 	if _, again := errors.AsType[*effect.Unclear](err); !again && errors.Is(err, effect.ErrLost) && !errors.Is(err, store.ErrUnavailable) {
 		return wire.Outcome{Lost: true}, nil
@@ -123,10 +128,11 @@ func (c *call) result(ctx context.Context) (tools.Result, error) {
 // the call is passed on instead.
 func (c *call) refuse(ctx context.Context, cause error) (tools.Result, error) {
 	_, parked := errors.AsType[*waiting](cause)
-	if parked || ctx.Err() != nil || slices.ContainsFunc([]error{ErrHandBack, effect.ErrLost, store.ErrUnavailable, store.ErrEnded}, func(target error) bool { return errors.Is(cause, target) }) {
+	if parked || ctx.Err() != nil || slices.ContainsFunc([]error{ErrHandBack, effect.ErrLost, store.ErrUnavailable, store.ErrEnded, store.ErrBehind}, func(target error) bool { return errors.Is(cause, target) }) {
 		return tools.Result{}, cause
 	}
 	c.stored.Reviewed = true
+	c.brokeOff = true
 	return c.answer(ctx, effect.Failure(cause), false)
 }
 
@@ -162,9 +168,22 @@ func (c *call) publish(tx *store.Tx, run store.Run, result tools.Result) {
 		tx.PutCall(record)
 	}
 	if c.Call.Kind == wire.KindFollow {
-		result.Follow, result.Order = nil, nil
-		tx.Answer(run, followed(c.Call), result)
+		tx.Answer(run, followed(c.Call), c.afterWait(tx, result))
 	}
+}
+
+// afterWait returns the result of the call that a follow has waited for. A wait that broke off
+// says nothing of the work, so the call keeps its result, and with it the means to cancel.
+func (c *call) afterWait(tx *store.Tx, waited tools.Result) tools.Result {
+	if begun := tx.Call(followed(c.Call).ID(c.key)).Result; begun != nil && c.brokeOff {
+		result := *begun
+		result.Text += "\n\nThe work was begun and may still be going on, so do not send it again. Waiting for it failed. " + waited.Text
+		result.Failed = true
+		return result
+	}
+	waited.Follow = nil
+	waited.Order = nil
+	return waited
 }
 
 func (c *call) emitStart(tx *store.Tx, run store.Run) {

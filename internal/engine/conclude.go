@@ -44,7 +44,7 @@ type review struct {
 
 // Conclude takes an answer through its stages, from the one given, until one needs calls made.
 func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (wire.Closing, error) {
-	r, err := e.resume(ctx, task, in.Ref)
+	r, err := e.enter(ctx, task, in.Ref)
 	if err != nil {
 		return wire.Closing{}, err
 	}

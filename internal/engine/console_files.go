@@ -22,7 +22,7 @@ import (
 const unrecorded = time.Hour
 
 func (e *Engine) sessionDirs(session string) []string {
-	return []string{e.dir("workspaces", session), e.dir("homes", session), e.dir("jobs", session)}
+	return []string{e.dir("workspaces", session), e.dir("homes", session), e.dir("jobs", session), e.dir("trails", session)}
 }
 
 func (e *Engine) copyDir(childKey string) string { return e.dir("copies", text.Digest(childKey)[:24]) }
@@ -113,7 +113,7 @@ func (l *litter) findUnowned(tx *store.Tx) {
 			l.paths = append(l.paths, lease)
 		}
 	}
-	for _, kind := range []string{"workspaces", "homes", "jobs"} {
+	for _, kind := range []string{"workspaces", "homes", "jobs", "trails"} {
 		for _, dir := range olderEntries(l.dir(kind), time.Now()) {
 			id := filepath.Base(dir)
 			_, kept := tx.Session(id)

@@ -104,7 +104,7 @@ func (c Console) Examine(ctx context.Context, host string) ([]agent.Diagnosis, e
 
 func (c Console) examineStore(ctx context.Context) agent.Diagnosis {
 	found := agent.Diagnosis{Check: "store", Health: agent.HealthOK, Detail: "store " + c.Store.ID + " takes writes"}
-	if err := c.announceHost(ctx); err != nil {
+	if err := c.announceHost(ctx, false); err != nil {
 		found.Health, found.Detail = agent.HealthFailing, err.Error()
 	}
 	return found

@@ -16,6 +16,9 @@ import (
 // authorizerPatience bounds the wait for the worker's authorizer, which holds up the run's end.
 const authorizerPatience = 30 * time.Second
 
+// errNothingKnown has the code that makes a run look at the store again, and so find its gap.
+var errNothingKnown = agent.Errorf(agent.CodeNotPending, "%s", store.ErrBehind.Reason)
+
 // decision is a person's decision on its way to the store.
 type decision struct {
 	*run
@@ -48,6 +51,9 @@ func (d *decision) address(ctx context.Context, e *Engine, task Task) error {
 		return err
 	}
 	err := e.Store.Read(ctx, func(tx *store.Tx) error {
+		if tx.Lacks(d.Ref.Key, task.Position.Marks()...) {
+			return errNothingKnown
+		}
 		var found bool
 		if d.addressee, found = tx.Run(d.Ref.Key); !found {
 			d.addressee, found = tx.LatestRun(text.Printable(d.RunID))
@@ -60,9 +66,18 @@ func (d *decision) address(ctx context.Context, e *Engine, task Task) error {
 		}
 		return nil
 	})
-	if err == nil {
-		d.run, err = e.resume(ctx, task, wire.Ref{Key: d.addressee.Key})
+	if err != nil {
+		return err
 	}
+	// What a store that is behind shows as pending may have been decided, and done, long ago.
+	found, err := e.journal.Compare(ctx, d.addressee.Session)
+	if err != nil {
+		return err
+	}
+	if len(found.Forgotten) > 0 && d.Ref.Key != "" {
+		return errNothingKnown
+	}
+	d.run, err = e.resume(ctx, task, wire.Ref{Key: d.addressee.Key})
 	return err
 }
 

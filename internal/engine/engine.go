@@ -4,16 +4,10 @@ package engine
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
@@ -26,6 +20,7 @@ import (
 	"github.com/reckon/reckon/internal/snapshot"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/internal/trail"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -58,6 +53,16 @@ type Cluster struct {
 	// Closed reports whether a workflow has run and closed. Cancel asks one to cancel.
 	Closed func(ctx context.Context, workflowID string) (bool, error)
 	Cancel func(ctx context.Context, workflowID string) error
+	// Running reports whether an execution is the one that Temporal runs under a workflow's id.
+	Running func(ctx context.Context, workflowID, execution string) (bool, error)
+	// Position returns what the workflow of a run knew when it closed.
+	Position func(ctx context.Context, run store.Run) (wire.RunPosition, error)
+	// Forgot reports whether Temporal has lost a run that it should still have.
+	Forgot func(ctx context.Context, run store.Run) (bool, error)
+	// Serves reports whether a worker answers on a host's queue.
+	Serves func(ctx context.Context, host string) (bool, error)
+	// Warn adds a warning to a workflow's status.
+	Warn func(ctx context.Context, workflowID, warning string)
 	// Wake tells a workflow to look at the store again, and ChildDone that a child has ended.
 	Wake      func(ctx context.Context, workflowID string)
 	ChildDone func(ctx context.Context, parentID, childID string)
@@ -75,6 +80,8 @@ type Task struct {
 	// Token is the same for every retry of the activity, and for nothing else.
 	Token   string
 	Attempt int
+	// Position starts at the marks that the workflow knows of, and follows the task's commits.
+	Position *store.Position
 	// Show offers live text to watchers. It never blocks.
 	Show func(wire.Live)
 }
@@ -86,6 +93,7 @@ type Engine struct {
 	// Host identifies the data directory.
 	Host string
 
+	place    string
 	journal  *effect.Journal
 	vault    *snapshot.Vault
 	secrets  *redact.Redactor
@@ -109,6 +117,9 @@ func New(ctx context.Context, options Options) (_ *Engine, err error) {
 	if e.Host, err = hostID(e.Config.DataDir); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}
+	if e.place, err = placeOf(e.Config.DataDir); err != nil {
+		return nil, fmt.Errorf("data directory: %w", err)
+	}
 	if e.vault, err = snapshot.Open(e.dir("checkpoints")); err != nil {
 		return nil, err
 	}
@@ -116,11 +127,11 @@ func New(ctx context.Context, options Options) (_ *Engine, err error) {
 		return nil, err
 	}
 	e.journal, err = effect.Open(effect.Options{
-		Store: e.Store, Dir: e.dir("effects"), Host: e.Host,
-		Redact: e.secrets.String, Wake: e.Cluster.Wake, Recovered: e.Metrics.Recovered,
+		Store: e.Store, Dir: e.dir("effects"), Host: e.Host, Place: e.place, Trails: trail.New(e.dir("trails"), e.Store.ID),
+		Redact: e.secrets.String, Wake: e.Cluster.Wake, Warn: e.Cluster.Warn, Recovered: e.Metrics.Recovered,
 	})
 	if err == nil {
-		err = e.announceHost(ctx)
+		err = e.becomeHost(ctx)
 	}
 	if err != nil {
 		e.Close()
@@ -144,36 +155,4 @@ func (e *Engine) Redact(s string) string { return e.secrets.String(s) }
 
 func (e *Engine) dir(names ...string) string {
 	return filepath.Join(append([]string{e.Config.DataDir}, names...)...)
-}
-
-// hostID reads the data directory's id, which it makes on first use.
-func hostID(dataDir string) (string, error) {
-	if err := os.MkdirAll(dataDir, 0o700); err != nil {
-		return "", err
-	}
-	path := filepath.Join(dataDir, "host")
-	making := flock.New(path + ".lock")
-	if err := making.Lock(); err != nil {
-		return "", err
-	}
-	defer making.Close()
-	id, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(id) == 0 {
-		id = []byte(strings.ToLower(rand.Text()[:12]))
-		err = os.WriteFile(path, id, 0o600)
-	}
-	return strings.TrimSpace(string(id)), err
-}
-
-func (e *Engine) announceHost(ctx context.Context) error {
-	name, _ := os.Hostname()
-	return e.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		tx.UpdateHost(e.Host, func(host *store.Host) {
-			host.Name, host.Seen = name, time.Now()
-			if host.Lost != nil {
-				err = agent.Errorf(agent.CodeHostLost, "host %s has been retired; start the worker with a new data directory", e.Host)
-			}
-		})
-		return err
-	})
 }

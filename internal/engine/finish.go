@@ -19,10 +19,34 @@ const maxResultBytes = 256 << 10
 // Finish ends a run in the store, after which nothing more can start for it, and returns its
 // result. It can be repeated.
 func (e *Engine) Finish(ctx context.Context, task Task, in wire.Ending) (result agent.Result, err error) {
-	r, err := e.resume(ctx, task, in.Ref)
-	if err != nil {
+	r, err := e.enterToEnd(ctx, task, in.Ref, in.Silent)
+	if r == nil && errors.Is(err, store.ErrBehind) {
+		return e.endLostRun(ctx, task, in)
+	} else if r == nil {
 		return result, err
 	}
+	if err == nil {
+		result, err = r.finish(ctx, in)
+	}
+	if errors.Is(err, store.ErrEnded) {
+		result, err = r.storedResult(ctx)
+	}
+	if err == nil && r.plan.Sandbox == r.plan.Session {
+		err = r.standIn(ctx, r.plan.Sandbox)
+	}
+	return result, auditAgain(err)
+}
+
+// storedResult is for an execution that may not end the run itself.
+func (r *run) storedResult(ctx context.Context) (agent.Result, error) {
+	record, _, err := r.record(ctx)
+	if err == nil && record.Live() {
+		err = store.ErrEnded // another execution has it
+	}
+	return record.Result, err
+}
+
+func (r *run) finish(ctx context.Context, in wire.Ending) (result agent.Result, err error) {
 	err = r.change(ctx, func(s *state) error {
 		if in.Error != nil && in.Error.Code == agent.CodeHookBlocked && s.run.Sent == 0 {
 			s.MarkTold(r.key) // a blocked prompt must not reach the model through the next run
@@ -37,16 +61,9 @@ func (e *Engine) Finish(ctx context.Context, task Task, in wire.Ending) (result 
 		result = s.run.Result
 		return nil
 	})
-	if errors.Is(err, store.ErrEnded) {
-		var record store.Run
-		record, _, err = r.record(ctx)
-		result = record.Result
-	} else if err == nil {
-		e.Metrics.RunEnded(result.Outcome)
-		e.contexts.Remove(r.plan.Session)
-	}
-	if err == nil && r.plan.Sandbox == r.plan.Session {
-		err = r.standIn(ctx, r.plan.Sandbox)
+	if err == nil {
+		r.Metrics.RunEnded(result.Outcome)
+		r.contexts.Remove(r.plan.Session)
 	}
 	return result, err
 }
@@ -68,12 +85,18 @@ func (s *state) end(reason *agent.Error) {
 	s.run.Head = s.session.Head
 	s.run.Outage = policy.Outage{}
 	s.run.Patience.Summaries = 0
-	reason = s.judgeConversation(reason)
+	s.judge(s.judgeConversation(reason), effects)
+}
 
+// judge completes the result of a run that has ended.
+func (s *state) judge(reason *agent.Error, effects []store.Effect) {
+	if s.run.Gap {
+		reason = store.ErrBehind
+	}
 	result := s.run.Result
 	result.RunID, result.Error, result.Usage, result.Changed = s.run.ID, reason, s.run.Usage, s.Changes(s.run.Key)
 	result.SideEffects, result.Unresolved = agent.EffectsNone, nil
-	if s.run.Touched || len(s.run.Reserved) > 0 || slices.ContainsFunc(effects, mayHaveApplied) {
+	if mayHaveActed(s.run, effects) {
 		result.SideEffects = agent.EffectsPossible
 	}
 	for _, open := range s.OpenEffectsUnder(s.session.ID) {
@@ -81,6 +104,11 @@ func (s *state) end(reason *agent.Error) {
 	}
 	s.run.Result = s.fit(policy.Judge(result))
 	s.Emit(s.run, agent.EventDone, agent.EventData{Result: &s.run.Result})
+}
+
+// mayHaveActed reports whether a run with these effects, or a child of it, may have changed the world.
+func mayHaveActed(run store.Run, effects []store.Effect) bool {
+	return run.Gap || run.Touched || len(run.Reserved) > 0 || slices.ContainsFunc(effects, mayHaveApplied)
 }
 
 func mayHaveApplied(e store.Effect) bool {

@@ -18,42 +18,49 @@ const stopPatience = 5 * time.Second
 
 // Halt stops what a run has under way and records how each thing ended. What it cannot prove
 // stays open.
-func (e *Engine) Halt(ctx context.Context, task Task, ref wire.Ref) (wire.None, error) {
-	r, err := e.resume(ctx, task, ref)
-	if err != nil {
-		return wire.None{}, err
+func (e *Engine) Halt(ctx context.Context, task Task, in wire.Halting) (wire.Marked, error) {
+	r, err := e.enterToEnd(ctx, task, in.Ref, in.Silent)
+	if r == nil {
+		return wire.Marked{}, err
 	}
+	if err == nil {
+		err = r.halt(ctx)
+	}
+	return wire.Marked{}, auditAgain(err)
+}
+
+func (r *run) halt(ctx context.Context) error {
 	var open []store.Effect
 	var step store.Step
-	err = r.change(ctx, func(s *state) error {
+	err := r.change(ctx, func(s *state) error {
 		s.run.Stopping = true
 		step, _ = s.Step(r.key, s.run.Step)
 		open = slices.DeleteFunc(s.OpenEffects(s.session.ID), func(e store.Effect) bool { return e.RunKey != r.key })
 		return nil
 	})
 	if err != nil {
-		return wire.None{}, err
+		return err
 	}
 	until := time.Now().Add(stopPatience)
 	for _, claimed := range open {
-		if claimed, err = e.awaitRemoteOwner(ctx, claimed, until); err == nil {
-			_, err = e.journal.Inspect(ctx, claimed, e.probe(claimed, true), until)
+		if claimed, err = r.awaitRemoteOwner(ctx, claimed, until); err == nil {
+			_, err = r.journal.Inspect(ctx, claimed, r.probe(claimed, true), until)
 		}
 		if err != nil {
-			return wire.None{}, err
+			return err
 		}
 	}
 	r.cancelRemoteTasks(ctx, step)
 	if !r.plan.hasWorkspace() {
-		return wire.None{}, nil
+		return nil
 	}
 	err = r.atSite(ctx, func(at site) error {
 		return errors.Join(r.collectJobs(ctx, at, true), r.recordFinalState(ctx, at))
 	})
 	if errors.Is(err, store.ErrUnavailable) {
-		return wire.None{}, err
+		return err
 	}
-	return wire.None{}, nil // a workspace that is out of reach does not keep the run from ending
+	return nil // a workspace that is out of reach does not keep the run from ending
 }
 
 // awaitRemoteOwner gives a worker on another host the time to notice the stop and report.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
@@ -13,35 +14,60 @@ import (
 
 // Inspect fences a call's attempts so far, and finds out what became of them. It never acts.
 func (e *Engine) Inspect(ctx context.Context, task Task, in wire.Inspection) (wire.Finding, error) {
-	r, err := e.resume(ctx, task, in.Ref)
+	r, err := e.enter(ctx, task, in.Ref)
 	if err != nil {
 		return wire.Finding{}, err
 	}
-	// A reset run may meet its first activity here, and must have its session back.
-	if err := r.change(ctx, func(*state) error { return nil }); err != nil {
+	if err := r.leaveMark(ctx); err != nil {
 		return wire.Finding{}, err
 	}
+	began := task.Position.Latest()
 	effects, next, err := e.journal.Fence(ctx, r.key, in.CallID, in.Attempt)
 	if err != nil {
 		return wire.Finding{}, err
 	}
+	if in.Silent != nil {
+		if host, err := r.accountFor(ctx, *in.Silent, in.HostAway); err != nil || host != "" {
+			return wire.Finding{Elsewhere: host}, err
+		}
+		effects, err = store.Get(ctx, e.Store, func(tx *store.Tx) []store.Effect { return tx.CallEffects(in.CallID) })
+		if err != nil {
+			return wire.Finding{}, err
+		}
+	}
+	found, err := r.findOut(ctx, effects, in.HostAway)
+	if err != nil || found.Elsewhere != "" {
+		return found, err
+	}
+	found.Next = next
+	// The mark vouches for the fence and for what was found, unless the store lost them meanwhile.
+	return found, r.change(ctx, func(s *state) error {
+		if !s.UpSince([]string{began}) {
+			return fmt.Errorf("%w: it started again during an inspection", store.ErrUnavailable)
+		}
+		return nil
+	})
+}
+
+// findOut settles what it can of a call's effects, and returns the first thing in the way.
+func (r *run) findOut(ctx context.Context, effects []store.Effect, hostAway bool) (_ wire.Finding, err error) {
 	for _, claimed := range effects {
 		if claimed.Open() {
-			if host, err := e.witness(ctx, claimed); err != nil || host != "" && !in.HostAway {
+			if host, err := r.witness(ctx, claimed); err != nil || host != "" && !hostAway {
 				return wire.Finding{Elsewhere: host}, err
 			}
-			if claimed, err = e.journal.Inspect(ctx, claimed, e.probe(claimed, false), claimed.Deadline.Add(effect.Grace)); err != nil {
+			if claimed, err = r.journal.Inspect(ctx, claimed, r.probe(claimed, false), claimed.Deadline.Add(effect.Grace)); err != nil {
 				return wire.Finding{}, err
 			}
 		}
 		if claimed.Open() {
-			return wire.Finding{Pending: e.present(claimed)}, nil
+			return wire.Finding{Pending: r.present(claimed)}, nil
 		}
 		if claimed.Decision != nil && claimed.Decision.Verdict == agent.VerdictAbandon {
 			return wire.Finding{Abandoned: true}, nil
 		}
 	}
-	return wire.Finding{Next: next}, nil
+	return wire.Finding{}, nil
 }
 
 func (e *Engine) present(open store.Effect) *agent.Pending {

@@ -100,7 +100,9 @@ func (c *call) read(ctx context.Context, _ tools.Call, action tools.Action) (too
 		if errors.Is(failure, store.ErrUnavailable) || errors.Is(failure, store.ErrEnded) {
 			return result, failure
 		}
+		c.brokeOff = failure != nil
 	case <-reading.Done():
+		c.brokeOff = true
 		result = effect.Failure(fmt.Errorf("the call did not finish within %v", action.Timeout))
 	}
 	if ctx.Err() != nil || result.Question != nil {
@@ -124,7 +126,7 @@ func (c *call) act(ctx context.Context, use tools.Call, action tools.Action) (to
 	}
 	return c.journal.Do(ctx, effect.Attempt{
 		Owner: c.owner(), ID: use.Key, Call: c.Call, Number: c.Attempt, Tool: c.Call.Tool, Class: c.Call.Class,
-		Arguments: use.Arguments, Action: action,
+		Arguments: use.Arguments, Action: action, InDataDir: c.inDataDir(),
 		WithClaim: func(tx *store.Tx, run store.Run) error {
 			c.emitStart(tx, run)
 			if checkpoint != "" {

@@ -29,6 +29,13 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 			e.Metrics.RunEnded(agent.Failed)
 		}
 	}()
+	if in.Cron {
+		// Every firing has the first one's key, so the store would take it for a retry of that.
+		return wire.Opened{}, invalid("a run cannot have a cron schedule; use a Temporal Schedule, which starts a new workflow each time")
+	}
+	if in.Key, err = e.rejoin(ctx, task, in); err != nil {
+		return wire.Opened{}, err
+	}
 	p, err := e.loadPlan(ctx, in.Key)
 	if err != nil {
 		return wire.Opened{}, err
@@ -46,6 +53,9 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 			request.OutputSchema = nil
 		}
 		r.plan = &plan{Request: request, Session: store.SessionID(request.Scope, in.Key)}
+		if sent, err := agent.ParseRequest(in.Request); err == nil {
+			r.plan.Digest = wire.RequestDigest(sent)
+		}
 		if host, err := r.homeHost(ctx); err != nil || host != e.Host {
 			return wire.Opened{Elsewhere: host}, err
 		}
@@ -59,7 +69,8 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 		r.planWindow(ctx)
 	}
 	inherited, err := r.admit(ctx)
-	if err != nil {
+	// A run that is over, or has a gap, is opened all the same: its next step then finds its end.
+	if err != nil && !errors.Is(err, store.ErrEnded) && !errors.Is(err, store.ErrBehind) {
 		return wire.Opened{}, err
 	}
 	return r.opened(ctx, inherited)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,10 +24,12 @@ import (
 type plan struct {
 	// Request has its preset applied.
 	Request agent.Request `json:"request"`
-	Session string        `json:"session"`
-	Model   string        `json:"model"`
-	System  string        `json:"system"`
-	Tools   []tools.Spec  `json:"tools"`
+	// Digest is that of the request as it was sent.
+	Digest  string       `json:"digest,omitempty"`
+	Session string       `json:"session"`
+	Model   string       `json:"model"`
+	System  string       `json:"system"`
+	Tools   []tools.Spec `json:"tools"`
 	// Deferred names the tools that the model is shown only once it has searched for them.
 	Deferred []string       `json:"deferred,omitempty"`
 	Skills   []prompt.Skill `json:"skills,omitempty"`
@@ -65,6 +69,11 @@ func (p *plan) toolNames() []string {
 	return names
 }
 
+// inDataDir reports whether the workspace is one that the worker has made on this host.
+func (r *run) inDataDir() bool {
+	return r.plan.Host == r.Host && strings.HasPrefix(r.plan.Root, r.dir()+string(filepath.Separator))
+}
+
 func (p *plan) hasWorkspace() bool { return p.Root != "" || p.Sandbox != "" }
 
 // run is the engine at work on one run, for one task.
@@ -82,9 +91,19 @@ func (e *Engine) resume(ctx context.Context, task Task, ref wire.Ref) (*run, err
 	}
 	p, err := e.loadPlan(ctx, ref.Key)
 	if err == nil && p == nil {
-		err = agent.Errorf(agent.CodeSessionMoved, "the run's records have been deleted from the store")
+		err = e.whyMissing(ctx, ref.Key, task.Position)
 	}
 	return &run{e, task, ref.Key, p}, err
+}
+
+// whyMissing tells a run that was deleted from one that the store has lost.
+func (e *Engine) whyMissing(ctx context.Context, key string, position *store.Position) error {
+	return e.Store.Read(ctx, func(tx *store.Tx) error {
+		if tx.Lacks(key, position.Marks()...) {
+			return store.ErrBehind
+		}
+		return store.ErrDeleted
+	})
 }
 
 // about loads a run that the task does not belong to.
@@ -119,7 +138,9 @@ func (e *Engine) loadPlan(ctx context.Context, key string) (*plan, error) {
 	return p, nil
 }
 
-func (r *run) owner() store.Owner { return store.Owner{Key: r.key, Execution: r.task.Execution} }
+func (r *run) owner() store.Owner {
+	return store.Owner{Key: r.key, Execution: r.task.Execution, Position: r.task.Position}
+}
 
 // state is a run's records inside a transaction that may change them.
 type state struct {
@@ -138,9 +159,15 @@ func (r *run) change(ctx context.Context, do func(*state) error) error {
 		if err := do(s); err != nil {
 			return err
 		}
+		s.run.Mark = tx.Mark(r.key)
 		s.save()
 		return nil
 	})
+}
+
+// leaveMark gives the task a mark to return, though it has nothing else to commit.
+func (r *run) leaveMark(ctx context.Context) error {
+	return r.change(ctx, func(*state) error { return nil })
 }
 
 func (s *state) save() {
@@ -156,6 +183,14 @@ func (r *run) record(ctx context.Context) (record store.Run, session store.Sessi
 		return nil
 	})
 	return record, session, err
+}
+
+// asJSON returns a model's arguments as they are if they are JSON, and otherwise as a string.
+func asJSON(arguments string) json.RawMessage {
+	if json.Valid([]byte(arguments)) {
+		return json.RawMessage(arguments)
+	}
+	return mustJSON(arguments)
 }
 
 func mustJSON[T any](value T) json.RawMessage {

@@ -26,7 +26,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 		var err error
 		thorough := tick%10 == 0
 		if thorough {
-			err = e.announceHost(ctx)
+			err = e.announceHost(ctx, false)
 			if reason, ok := errors.AsType[*agent.Error](err); ok && reason.Code == agent.CodeHostLost {
 				return reason
 			}
@@ -95,7 +95,7 @@ func (e *Engine) sweepEffects(ctx context.Context, revisited map[string]int) err
 	ended := map[string]bool{}
 	left, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Effect {
 		return slices.DeleteFunc(tx.OpenEffects(""), func(c store.Effect) bool {
-			if c.Host != e.Host && c.Host != "" || c.Call.Kind == wire.KindSandbox {
+			if c.Host != e.Host && c.Host != "" || c.Call.Kind == wire.KindSandbox || c.Unclaimed {
 				return true
 			}
 			run, _ := tx.Run(c.RunKey)

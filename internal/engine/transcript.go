@@ -64,6 +64,9 @@ func (s *state) resultOf(call wire.Call, withheld string) tools.Result {
 	if record := s.Call(id); record.Result != nil {
 		return *record.Result
 	}
+	if s.run.Gap && withheld == "" {
+		return tools.Result{Text: "The records of this call have been lost. It may or may not have taken effect. Do not assume either."}
+	}
 	result := tools.Result{Text: "Not run: " + cmp.Or(withheld, "the run ended first") + ".", Failed: true, Harmless: true}
 	for _, e := range s.CallEffects(id) {
 		switch {

@@ -9,7 +9,7 @@ import (
 // DeleteRun deletes an ended run's records, but for its charges and a trace. Without the trace,
 // a reset of its workflow would be taken for a new run, and repeat its effects.
 func (tx *Tx) DeleteRun(r Run) {
-	for _, table := range []string{"plans", "steps", "calls", "notes", "changes", "events", "questions", "jobs", "effects"} {
+	for _, table := range []string{"plans", "steps", "calls", "notes", "changes", "events", "questions", "jobs", "effects", "marks"} {
 		tx.exec(`DELETE FROM `+table+` WHERE run_key = $1`, r.Key)
 	}
 	tx.exec(`DELETE FROM children WHERE parent_key = $1`, r.Key)

@@ -44,9 +44,10 @@ func begin(t *testing.T, s *Store, run Run) Owner {
 	run.Started, run.Executions = time.Now(), []string{"first"}
 	write(t, s, func(tx *Tx) {
 		tx.PutRun(run)
+		tx.PutPlan(run.Key, []byte("{}"))
 		tx.PutSession(Session{ID: run.Session, Scope: run.Scope, Owner: run.Key})
 	})
-	return Owner{run.Key, "first"}
+	return Owner{Key: run.Key, Execution: "first"}
 }
 
 // change is the shape of the engine's transactions.
@@ -64,6 +65,13 @@ func change(t *testing.T, s *Store, owner Owner, do func(*Tx, *Run, *Session)) e
 
 func own(t *testing.T, s *Store, owner Owner) error {
 	return change(t, s, owner, func(*Tx, *Run, *Session) {})
+}
+
+func takeOver(t *testing.T, s *Store, key, execution string) (Owner, error) {
+	return Owner{Key: key, Execution: execution}, s.Write(t.Context(), func(tx *Tx) error {
+		run, _ := tx.LockRun(key)
+		return tx.TakeOver(run, execution)
+	})
 }
 
 func end(t *testing.T, s *Store, owner Owner) {

@@ -11,9 +11,14 @@ type Host struct {
 	ID   string    `json:"id"`
 	Name string    `json:"name"`
 	Seen time.Time `json:"seen"`
+	// Place tells the data directory that serves as the host from its copies.
+	Place string `json:"place,omitempty"`
 	// Lost is set once a person has declared the host gone. It can then claim nothing.
 	Lost *agent.HostLoss `json:"lost,omitempty"`
 }
+
+// MovedFrom reports whether a copy of the data directory has replaced the one at place.
+func (h Host) MovedFrom(place string) bool { return h.Place != "" && h.Place != place }
 
 // Host loads a host.
 func (tx *Tx) Host(id string) (Host, bool) {

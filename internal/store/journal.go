@@ -46,6 +46,11 @@ type Effect struct {
 	Host     string      `json:"host"`
 	Started  time.Time   `json:"started"`
 	Deadline time.Time   `json:"deadline"`
+	// Lock is the inode of the attempt's lock file, which tells that file from a copy.
+	Lock uint64 `json:"lock,omitempty"`
+	// Unclaimed marks a record that stands in for claims which the store may have lost. There is
+	// nothing to probe with, so only a person can close it.
+	Unclaimed bool `json:"unclaimed,omitempty"`
 	// Repeated is set once an idempotent effect has been tried again after an unclear try.
 	Repeated bool `json:"repeated,omitempty"`
 	// Partial is set once an attempt has been found half done.
@@ -82,6 +87,22 @@ func (e *Effect) Move(to EffectState, why string) {
 
 // Open reports whether nobody knows yet what came of the effect.
 func (e Effect) Open() bool { return e.State == Claimed || e.State == InDoubt }
+
+// Contradiction tells of a late receipt that disagrees with a person's verdict, or is "".
+func (e Effect) Contradiction() string {
+	if e.Decision == nil || e.Receipt == nil {
+		return ""
+	}
+	verdict := e.Decision.Verdict
+	if verdict != agent.VerdictAbandon && e.Receipt.Harmless == (verdict == agent.VerdictNotApplied) {
+		return ""
+	}
+	truth := "it ran"
+	if e.Receipt.Harmless {
+		truth = "it did not take effect"
+	}
+	return fmt.Sprintf("a late receipt contradicts the decision %q on %s: %s", verdict, e.Call.Summary, truth)
+}
 
 // Pending presents an open effect to a person.
 func (e Effect) Pending() agent.Pending {

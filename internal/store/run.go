@@ -14,6 +14,12 @@ import (
 // ErrEnded means that the run has ended or is stopping, so that nothing more may start for it.
 var ErrEnded = errors.New("the run has ended")
 
+// Reasons why an execution cannot have a run.
+var (
+	ErrDeleted  = agent.Errorf(agent.CodeSessionMoved, "the run's records have been deleted from the store")
+	ErrReported = agent.Errorf(agent.CodeSessionMoved, "the child's parent has its result already, and would not hear of anything more that it did")
+)
+
 // Run is what changes about a run. What is fixed at its start is in its plan.
 type Run struct {
 	Key     string      `json:"key"`
@@ -29,10 +35,17 @@ type Run struct {
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
 
-	// Executions lists the Temporal executions that have worked on the run. Those before Epoch
-	// may no longer do so.
+	// Executions lists the Temporal executions that have worked on the run. Only the last may go
+	// on, and not even that one if it comes before Epoch.
 	Executions []string `json:"executions"`
 	Epoch      int      `json:"epoch,omitempty"`
+	// Restarted is the first execution of the workflow that was started under the run's id after
+	// Temporal had forgotten the run.
+	Restarted string `json:"restarted,omitempty"`
+	// Mark is that of the last commit by which an activity changed this record.
+	Mark string `json:"mark,omitempty"`
+	// Gap is set once records of the run are known to be lost. All that it can still do is end.
+	Gap bool `json:"gap,omitempty"`
 	// Stopping refuses new claims, and tells actions under way to stop.
 	Stopping bool `json:"stopping,omitempty"`
 
@@ -140,35 +153,70 @@ func (tx *Tx) PutRun(r Run) {
 		r.Key, r.ID, r.Session, flag(r.Live()), r.Started.UnixMilli(), encode(tx, r))
 }
 
-// Owner is one Temporal execution of a run.
-type Owner struct{ Key, Execution string }
+// Owner is one Temporal execution of a run, and the position of its activity.
+type Owner struct {
+	Key, Execution string
+	// Position is nil only for ending a run that has a gap.
+	Position *Position
+}
 
-// Own locks a run and its session for an execution that may still work on them. It returns
-// [ErrEnded] to one that was fenced. A new execution of an ended run, which a reset or a retry
-// makes, takes the session again unless another run has had it since.
+// LastExecution returns the execution that had the run last. A console's hold has none.
+func (r Run) LastExecution() string {
+	if len(r.Executions) == 0 {
+		return ""
+	}
+	return r.Executions[len(r.Executions)-1]
+}
+
+// Admits reports whether an execution may work on the run.
+func (r Run) Admits(execution string) bool {
+	return len(r.Executions) > r.Epoch && r.LastExecution() == execution
+}
+
+// Own locks a run and its session for the execution that may work on them, and advances its
+// position. It returns [ErrEnded] to any other execution.
 func (tx *Tx) Own(o Owner) (Run, Session, error) {
 	run, found := tx.LockRun(o.Key)
 	session, kept := tx.Session(run.Session)
-	if !found || !kept {
-		return run, session, agent.Errorf(agent.CodeSessionMoved, "the run's records have been deleted from the store")
+	if err := tx.Advance(o.Key, o.Position); err != nil {
+		return run, session, err
 	}
-	known := slices.Index(run.Executions, o.Execution)
 	switch {
-	case known >= run.Epoch:
-		return run, session, nil
-	case known >= 0:
+	case !found || !kept:
+		return run, session, ErrDeleted
+	case run.Gap && o.Position != nil:
+		return run, session, ErrBehind
+	case !run.Admits(o.Execution):
 		return run, session, ErrEnded
-	case session.Owner != run.Key || !run.Live() && session.Head != run.Head:
-		return run, session, agent.Errorf(agent.CodeSessionMoved, "the session has moved on since this run last had it; start a new run")
+	}
+	return run, session, nil
+}
+
+// TakeOver gives a locked run to an execution, and fences all the others. An ended run takes its
+// session again, unless something has built on its end.
+func (tx *Tx) TakeOver(run Run, execution string) error {
+	session, kept := tx.Session(run.Session)
+	if !kept || !tx.Kept(run.Key) {
+		return ErrDeleted
+	}
+	if session.Owner != run.Key || !run.Live() && session.Head != run.Head {
+		return agent.Errorf(agent.CodeSessionMoved, "the session has moved on since this run last had it; start a new run")
+	}
+	if link, _ := tx.Child(run.Key); link.Result != nil {
+		return ErrReported
 	}
 	if !run.Live() {
 		if holder, held := tx.LeaseHolder(run); held {
-			return run, session, agent.Errorf(agent.CodeSessionMoved, "run %s has taken the workspace %s since this run last had it", holder.ID, holder.Lease)
+			return agent.Errorf(agent.CodeSessionMoved, "run %s has taken the workspace %s since this run last had it", holder.ID, holder.Lease)
 		}
 	}
-	run.Executions, run.Ended, run.Stopping = append(run.Executions, o.Execution), time.Time{}, false
+	run.Executions = slices.DeleteFunc(run.Executions, func(other string) bool { return other == execution })
+	run.Epoch = len(run.Executions)
+	run.Executions = append(run.Executions, execution)
+	run.Ended = time.Time{}
+	run.Stopping = false
 	tx.PutRun(run)
-	return run, session, nil
+	return nil
 }
 
 // LeaseHolder finds another live run that may change the run's workspace, or a directory

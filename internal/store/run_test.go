@@ -9,20 +9,24 @@ import (
 	"github.com/reckon/reckon/internal/chat"
 )
 
-func TestEndingFencesEveryExecutionSoFar(t *testing.T) {
+func TestOnlyTheLastExecutionHasARun(t *testing.T) {
 	t.Parallel()
 	s := open(t, location(t))
 	first := begin(t, s, Run{Key: "run"})
-	continued, reset := Owner{"run", "continued"}, Owner{"run", "reset"}
-	end(t, s, continued)
+	reset, err := takeOver(t, s, "run", "reset")
+	must(t, err)
 	must(t, own(t, s, reset))
-	for _, fenced := range []Owner{first, continued} {
-		if err := own(t, s, fenced); !errors.Is(err, ErrEnded) {
-			t.Errorf("execution %s got %v, want ErrEnded", fenced.Execution, err)
-		}
+	if err := own(t, s, first); !errors.Is(err, ErrEnded) {
+		t.Errorf("the execution that was reset while it ran got %v, want ErrEnded", err)
 	}
+	end(t, s, reset)
+	if err := own(t, s, reset); !errors.Is(err, ErrEnded) {
+		t.Errorf("the execution that ended the run got %v, want ErrEnded", err)
+	}
+	_, err = takeOver(t, s, "run", "retry")
+	must(t, err)
 	if live := get(t, s, (*Tx).LiveRuns); len(live) != 1 {
-		t.Errorf("after the reset the live runs are %v", live)
+		t.Errorf("after the retry the live runs are %v", live)
 	}
 }
 
@@ -37,12 +41,15 @@ func TestEndedRunCannotTakeBackWhatHasMovedOn(t *testing.T) {
 		"deleted": func(r Run) {
 			write(t, s, func(tx *Tx) { tx.exec(`DELETE FROM sessions WHERE id = $1`, r.Session) })
 		},
+		"reported": func(r Run) {
+			write(t, s, func(tx *Tx) { tx.PutChild(Child{Key: r.Key, Parent: "parent", Result: &agent.Result{}}) })
+		},
 		"leased": func(r Run) { begin(t, s, Run{Key: "inside", Lease: r.Lease + "/sub"}) },
 	} {
 		run := Run{Key: name, Session: name, Lease: "/" + name}
 		end(t, s, begin(t, s, run))
 		since(run)
-		if err := own(t, s, Owner{name, "reset"}); code(err) != agent.CodeSessionMoved {
+		if _, err := takeOver(t, s, name, "reset"); code(err) != agent.CodeSessionMoved {
 			t.Errorf("%s: got %v, want session_moved", name, err)
 		}
 	}
@@ -90,7 +97,8 @@ func TestAdmissionsAndResetsRaceForOneLease(t *testing.T) {
 	errs := together(racers, func(i int) error {
 		s, run := workers[i%2], run(i)
 		if i < racers/2 {
-			return own(t, s, Owner{run.Key, "reset"})
+			_, err := takeOver(t, s, run.Key, "reset")
+			return err
 		}
 		return s.Write(t.Context(), func(tx *Tx) error {
 			tx.Lock(run.Session)

@@ -35,6 +35,14 @@ type Session struct {
 	Origin string `json:"origin,omitempty"`
 	Host   string `json:"host,omitempty"`
 	Base   string `json:"base,omitempty"`
+	// Trail is set if the workspace is in a data directory, and so is restored with that.
+	Trail TrailEnd `json:"trail,omitzero"`
+}
+
+// TrailEnd names the last entry that a host's trail is known to have.
+type TrailEnd struct {
+	Host string `json:"host"`
+	Mark string `json:"mark"`
 }
 
 // SessionID identifies a scope's session. A scope that names none has one for each run.

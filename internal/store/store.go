@@ -8,9 +8,11 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +30,9 @@ import (
 // a store refuses an older release only once a migration has raised its "needs_format".
 const format = 1
 
+// openPatience is long, since another worker may be migrating the store.
+const openPatience = 10 * time.Minute
+
 //go:embed migrations/*.sql
 var migrations embed.FS
 
@@ -39,6 +44,10 @@ type Store struct {
 	writer, reader *sql.DB
 	postgres       bool
 	statements     sync.Map // statementKey to *sql.Stmt
+	// A SQLite file has no server that starts. In place of that, opening names the time since the
+	// file was last out of use, and every process that has it open shares the lock inUse.
+	opening string
+	inUse   *flock.Flock
 }
 
 // Open opens a postgres:// URL or a SQLite file, and brings its schema up to date. Any number
@@ -51,6 +60,8 @@ func Open(ctx context.Context, location string) (*Store, error) {
 	} else if scheme, _, ok := strings.Cut(location, "://"); ok {
 		return nil, fmt.Errorf("the store is a postgres:// URL or the path of a SQLite file, and not %s://", scheme)
 	}
+	ctx, cancel := context.WithTimeout(ctx, openPatience)
+	defer cancel()
 	err := open(ctx, location)
 	if err == nil {
 		err = s.Write(ctx, s.identify)
@@ -64,7 +75,7 @@ func Open(ctx context.Context, location string) (*Store, error) {
 
 func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
 	dsn := (&url.URL{Scheme: "file", Opaque: (&url.URL{Path: path}).EscapedPath()}).String() +
-		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)"
+		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=fullfsync(on)"
 	if s.writer, err = sql.Open("sqlite", dsn+"&_txlock=immediate"); err != nil {
 		return err
 	}
@@ -79,7 +90,30 @@ func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
 		return err
 	}
 	defer migrating.Close()
+	if err := s.joinOpening(path + ".open"); err != nil {
+		return err
+	}
 	return s.migrate(ctx, goose.DialectSQLite3)
+}
+
+// joinOpening begins a new opening if no other process has the store open. Callers take turns.
+func (s *Store) joinOpening(path string) error {
+	s.inUse = flock.New(path)
+	first, err := s.inUse.TryLock()
+	if err != nil {
+		return err
+	}
+	if first {
+		if err := errors.Join(os.WriteFile(path, []byte(rand.Text()), 0o600), s.inUse.Unlock()); err != nil {
+			return err
+		}
+	}
+	if err := s.inUse.RLock(); err != nil {
+		return err
+	}
+	opening, err := os.ReadFile(path)
+	s.opening = string(opening)
+	return err
 }
 
 func (s *Store) openPostgres(ctx context.Context, dsn string) error {
@@ -131,7 +165,14 @@ func (s *Store) Close() {
 			_ = db.Close()
 		}
 	}
+	if s.inUse != nil {
+		_ = s.inUse.Close()
+	}
 }
 
 // Ping reports whether the store answers.
-func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }
+func (s *Store) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.reader.PingContext(ctx)
+}

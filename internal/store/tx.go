@@ -4,17 +4,16 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/crashpoint"
 )
 
-// ErrUnavailable wraps every failure of the database itself. The transaction may or may not
-// have committed.
-var ErrUnavailable = errors.New("the store is unavailable")
+// patience bounds a transaction, so that a database that stops answering counts as down.
+const patience = time.Minute
 
 // Tx is a transaction. Like a bufio.Writer it remembers its first failure: later methods then
 // do nothing and return zero values, and [Store.Write] or [Store.Read] returns that failure.
@@ -26,6 +25,8 @@ type Tx struct {
 	db       *sql.DB
 	err      error
 	uncached []string
+	mark     string
+	onCommit []func()
 }
 
 type statementKey struct {
@@ -40,7 +41,20 @@ func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 		// Whatever the server's default, a read after [Tx.Lock] must see the last holder's writes.
 		options.Isolation = sql.LevelReadCommitted
 	}
-	return s.transact(ctx, s.writer, options, do)
+	if err := crashpoint.Pass(ctx, "before-commit"); err != nil {
+		return failure(err)
+	}
+	committed, err := s.transact(ctx, s.writer, options, do)
+	if err != nil {
+		return err
+	}
+	if err := crashpoint.Pass(ctx, "after-commit"); err != nil {
+		return failure(err)
+	}
+	for _, then := range committed.onCommit {
+		then()
+	}
+	return nil
 }
 
 // Read runs do on one consistent view of the store.
@@ -49,7 +63,8 @@ func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
 	if s.postgres {
 		options.Isolation = sql.LevelRepeatableRead
 	}
-	return s.transact(ctx, s.reader, options, do)
+	_, err := s.transact(ctx, s.reader, options, do)
+	return err
 }
 
 // Get is [Store.Read] for one value.
@@ -61,10 +76,12 @@ func Get[T any](ctx context.Context, s *Store, get func(*Tx) T) (got T, err erro
 	return got, err
 }
 
-func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, do func(*Tx) error) error {
+func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, do func(*Tx) error) (*Tx, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	begun, err := db.BeginTx(ctx, options)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return nil, failure(err)
 	}
 	tx := &Tx{ctx: ctx, tx: begun, store: s, db: db}
 	defer tx.release()
@@ -72,9 +89,9 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 		tx.check(begun.Commit())
 	}
 	if tx.err != nil {
-		return tx.err
+		return nil, tx.err
 	}
-	return err
+	return tx, err
 }
 
 // release ends the transaction. Only then is the connection free to prepare statements on.
@@ -105,7 +122,7 @@ func (tx *Tx) prepare(query string) *sql.Stmt {
 
 func (tx *Tx) check(err error) bool {
 	if err != nil {
-		tx.fail(fmt.Errorf("%w: %w", ErrUnavailable, err))
+		tx.fail(failure(err))
 	}
 	return tx.err == nil
 }
@@ -134,7 +151,7 @@ func (tx *Tx) exec(query string, args ...any) {
 }
 
 // storable replaces what PostgreSQL refuses in text, on both databases alike. A refusal would
-// read as an outage, and stall a run for ever. JSON escapes NUL, so bodies keep theirs.
+// end the run. JSON escapes NUL, so bodies keep theirs.
 func storable(args []any) []any {
 	for i, arg := range args {
 		if s, isText := arg.(string); isText {

@@ -24,6 +24,8 @@ const (
 	KindPush    Kind = "push"
 	KindJob     Kind = "job"
 	KindHook    Kind = "hook"
+	// KindGap stands for whatever calls the store has lost. It is never dispatched.
+	KindGap Kind = "gap"
 )
 
 // Call is one thing to do, with what the workflow needs to schedule it. Its arguments are in
@@ -56,8 +58,11 @@ type Dispatch struct {
 
 // Outcome is how a dispatch ended. The zero value means that the call has its result.
 type Outcome struct {
+	Marked
 	// Lost means that only an inspection can tell what happened.
 	Lost bool `json:"lost,omitempty"`
+	// Stale, with Lost, means that the attempt did not claim, and may be sent again with the new mark.
+	Stale bool `json:"stale,omitempty"`
 	// Pending is what a person must decide before the call is dispatched again.
 	Pending *agent.Pending `json:"pending,omitempty"`
 	// Follow is a read that waits for the work that the call began.
@@ -72,6 +77,8 @@ type Inspection struct {
 	CallID string `json:"call_id"`
 	// Attempt is the last one dispatched. It is fenced, with all before it.
 	Attempt int `json:"attempt"`
+	// Silent is set if no worker answered that attempt.
+	Silent *SilentCall `json:"silent,omitempty"`
 	// HostAway means that the claimant's host did not answer.
 	HostAway bool `json:"host_away,omitempty"`
 }
@@ -79,6 +86,7 @@ type Inspection struct {
 // Finding is what an inspection found. Unless one of the first three is set, nothing of the
 // call is in doubt, and it may be dispatched as attempt Next.
 type Finding struct {
+	Marked
 	// Elsewhere is the host that has the evidence.
 	Elsewhere string         `json:"elsewhere,omitempty"`
 	Pending   *agent.Pending `json:"pending,omitempty"`

@@ -17,7 +17,7 @@ const (
 	Decide    Op[Deciding, Decided]    = "Decide"
 	Notify    Op[Notice, None]         = "Notify"
 	Conclude  Op[Concluding, Closing]  = "Conclude"
-	Halt      Op[Ref, None]            = "Halt"
+	Halt      Op[Halting, Marked]      = "Halt"
 	Finish    Op[Ending, agent.Result] = "Finish"
 )
 
@@ -34,10 +34,13 @@ type Opening struct {
 	Request []byte `json:"request,omitempty"`
 	// Delegated marks a child, whose request its parent has put in the store.
 	Delegated bool `json:"delegated,omitempty"`
+	// Cron is set if the workflow has a cron schedule.
+	Cron bool `json:"cron,omitempty"`
 }
 
 // Opened is what the workflow needs to know of an admitted run.
 type Opened struct {
+	Marked
 	Ref Ref `json:"ref"`
 	// Elsewhere, if set, is all there is: the host on which preflight must run instead.
 	Elsewhere string `json:"elsewhere,omitempty"`
@@ -80,6 +83,7 @@ type Asking struct {
 
 // Reply is what the model wants next.
 type Reply struct {
+	Marked
 	Calls []Call `json:"calls,omitempty"`
 	// Final marks an answer, which ends the run unless something objects to it.
 	Final bool `json:"final,omitempty"`
@@ -110,6 +114,7 @@ type Concluding struct {
 
 // Closing is the next thing to do about an answer: calls, another turn, or nothing.
 type Closing struct {
+	Marked
 	Calls []Call `json:"calls,omitempty"`
 	Stage int    `json:"stage,omitempty"`
 	// Resume means that the model has more to do.
@@ -118,9 +123,19 @@ type Closing struct {
 	Last bool `json:"last,omitempty"`
 }
 
+// Halting asks for what a run has under way to be stopped.
+type Halting struct {
+	Ref
+	Silent []SilentCall `json:"silent,omitempty"`
+}
+
 // Ending asks for a run's result to be recorded and its session released.
 type Ending struct {
 	Ref Ref `json:"ref"`
+	// Scope names the session, in case the store has lost the run.
+	Scope agent.Scope `json:"scope,omitzero"`
+	// Silent are the dispatches that Halt has not covered.
+	Silent []SilentCall `json:"silent,omitempty"`
 	// Error is why the run ends. Nil means that it has its answer.
 	Error *agent.Error `json:"error,omitempty"`
 	// Inbox holds messages that the model never saw. They stay in the session.

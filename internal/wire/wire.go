@@ -28,7 +28,12 @@ const (
 	SignalHostLost  = "host_lost"
 	// SignalWake tells a parked run that the store has news for it.
 	SignalWake = "reckon.wake"
+	// SignalWarn carries a warning for a run's status.
+	SignalWarn = "reckon.warn"
 )
+
+// WorkflowPingHost succeeds if a worker serves the queue of the host that is its input.
+const WorkflowPingHost = "PingHost"
 
 // WorkflowReconcile decides an effect that a closed run left open. Its input is a
 // reconciliation with a run_id.

@@ -1,0 +1,5 @@
+//go:build crashpoints && chaos
+
+package simulation
+
+const schedules = 10_000

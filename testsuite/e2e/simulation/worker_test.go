@@ -1,0 +1,222 @@
+//go:build crashpoints
+
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/activities"
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/llm"
+	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// The gates at which work waits for the simulation. The store adds one on each side of a commit.
+const (
+	delivered = "delivered"
+	beforeAct = "before-act"
+	afterAct  = "after-act"
+)
+
+var (
+	errKilled = errors.New("the worker was killed")
+	errOutage = errors.New("the connection to the database broke")
+	metrics   = telemetry.NewMetrics()
+)
+
+// process is a worker from its start to its death.
+type process struct {
+	dir        string
+	engine     *engine.Engine
+	activities map[string]any
+	ctx        context.Context
+	stop       context.CancelFunc
+	dead       bool
+}
+
+func (p *process) RegisterActivityWithOptions(serve any, options activity.RegisterOptions) {
+	p.activities[options.Name] = serve
+}
+func (p *process) RegisterActivity(any)                                         {}
+func (p *process) RegisterDynamicActivity(any, activity.DynamicRegisterOptions) {}
+
+func (s *simulation) startProcess(dir string) *process {
+	p := &process{dir: dir, activities: map[string]any{}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	var err error
+	p.engine, err = engine.New(p.ctx, engine.Options{
+		Config: engine.Config{
+			DataDir: dir, Store: s.storePath, TaskQueue: agent.DefaultTaskQueue,
+			Models: map[string]llm.Profile{"default": {Model: "careful", API: "world", ContextWindow: 100_000}},
+		},
+		Tools: s.tools, Providers: map[string]provider.Model{"world": s.world},
+		Cluster: s.cluster(), Metrics: metrics, Log: zap.NewNop(),
+	})
+	s.must(err)
+	activities.Register(p, p.engine)
+	s.launch(&delivery{process: p}, func(ctx context.Context) (*commonpb.Payloads, error) { return nil, p.engine.Sweep(ctx) })
+	return p
+}
+
+func (p *process) serves(t *task) bool {
+	queue := t.options.TaskQueue
+	shared := !strings.HasPrefix(queue, wire.HostQueue(agent.DefaultTaskQueue, ""))
+	return !p.dead && (shared || queue == wire.HostQueue(agent.DefaultTaskQueue, p.engine.Host))
+}
+
+// kill leaves the process's goroutines waiting at their gates, and releases its locks as its
+// death would. The files are found by their inodes, since the directory may have been replaced.
+func (s *simulation) kill(p *process) {
+	if p.dead {
+		return
+	}
+	p.dead = true
+	p.engine.Close()
+	files, _ := filepath.Glob(p.dir + "*/effects/*")
+	inodes := map[[2]uint64]bool{}
+	var stat syscall.Stat_t
+	for _, file := range files {
+		if syscall.Stat(file, &stat) == nil {
+			inodes[[2]uint64{uint64(stat.Dev), stat.Ino}] = true //nolint:unconvert // it is narrower on macOS
+		}
+	}
+	descriptors, err := os.ReadDir("/dev/fd")
+	s.must(err)
+	for _, descriptor := range descriptors {
+		fd, _ := strconv.Atoi(descriptor.Name())
+		if syscall.Fstat(fd, &stat) == nil && inodes[[2]uint64{uint64(stat.Dev), stat.Ino}] { //nolint:unconvert // as above
+			_ = syscall.Flock(fd, syscall.LOCK_UN)
+		}
+	}
+}
+
+// delivery is one try of a task on a process, or with no task that process's sweep.
+type delivery struct {
+	interceptor.WorkerInterceptorBase
+	process *process
+	task    *task
+	try     int
+	cancel  context.CancelFunc
+	// frozenFor counts the steps for which it does not move, and sends no heartbeat.
+	frozenFor int
+
+	// The rest is guarded by the simulation's mutex.
+	waiting  []gate
+	returned bool
+	result   *commonpb.Payloads
+	err      error
+}
+
+type gate struct {
+	name string
+	open chan error
+}
+
+func (d *delivery) String() string {
+	if d.task == nil {
+		return "the sweep on " + filepath.Base(d.process.dir)
+	}
+	return fmt.Sprintf("%s %s/%d.%d on %s", d.task.name, d.task.execution.id, d.task.number, d.try, filepath.Base(d.process.dir))
+}
+
+// launch starts work that stops at every gate.
+func (s *simulation) launch(d *delivery, work func(context.Context) (*commonpb.Payloads, error)) {
+	wait := func(name string) error {
+		g := gate{name, make(chan error, 1)}
+		s.mutex.Lock()
+		d.waiting = append(d.waiting, g)
+		s.mutex.Unlock()
+		select {
+		case err := <-g.open:
+			return err
+		case <-s.over:
+			return errKilled
+		}
+	}
+	var ctx context.Context
+	ctx, d.cancel = context.WithCancel(crashpoint.WithGate(d.process.ctx, wait))
+	s.deliveries = append(s.deliveries, d)
+	go func() {
+		var result *commonpb.Payloads
+		err := wait(delivered)
+		if err == nil {
+			result, err = work(ctx)
+		}
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		d.returned = true
+		d.result = result
+		d.err = err
+	}()
+}
+
+// deliver hands a task to a process, through the real adapter and the SDK's converters.
+func (s *simulation) deliver(t *task, p *process) *delivery {
+	t.tries++
+	d := &delivery{process: p, task: t, try: t.tries}
+	t.current = d
+	s.launch(d, func(ctx context.Context) (*commonpb.Payloads, error) {
+		env := quietSuite().NewTestActivityEnvironment()
+		env.SetWorkerOptions(worker.Options{BackgroundActivityContext: ctx, Interceptors: []interceptor.WorkerInterceptor{d}})
+		env.RegisterActivityWithOptions(p.activities[t.name], activity.RegisterOptions{Name: t.name})
+		value, err := env.ExecuteActivity(t.name, rawValues(t.input)...)
+		if err != nil {
+			return nil, err
+		}
+		var raw converter.RawValue
+		if err := value.Get(&raw); err != nil {
+			return nil, err
+		}
+		return &commonpb.Payloads{Payloads: []*commonpb.Payload{raw.Payload()}}, nil
+	})
+	return d
+}
+
+func (d *delivery) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &activityInbound{interceptor.ActivityInboundInterceptorBase{Next: next}, d}
+}
+
+type activityInbound struct {
+	interceptor.ActivityInboundInterceptorBase
+	d *delivery
+}
+
+func (i *activityInbound) Init(next interceptor.ActivityOutboundInterceptor) error {
+	return i.Next.Init(&activityOutbound{interceptor.ActivityOutboundInterceptorBase{Next: next}, i.d})
+}
+
+type activityOutbound struct {
+	interceptor.ActivityOutboundInterceptorBase
+	d *delivery
+}
+
+func (*activityOutbound) RecordHeartbeat(context.Context, ...any) {}
+
+func (o *activityOutbound) GetInfo(ctx context.Context) activity.Info {
+	t := o.d.task
+	info := o.Next.GetInfo(ctx)
+	info.WorkflowExecution = workflow.Execution{ID: t.execution.workflowID, RunID: t.execution.id}
+	info.ActivityID = strconv.Itoa(t.number)
+	info.Attempt = int32(o.d.try)
+	info.ScheduledTime = t.scheduled
+	return info
+}
