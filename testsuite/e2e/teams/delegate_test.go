@@ -146,15 +146,15 @@ func TestChildIsRetriedOnlyIfItChangedNothing(t *testing.T) {
 	t.Parallel()
 	var world ledger
 	var failures sync.Map
-	const modelTries = 6
 	team := cast{
 		"lead":  {use("delegate", background("worker", "clean")).And("delegate", background("worker", "dirty"))},
 		"clean": {say("second try")}, "dirty": {use("post", posting{"once"}), say("never")},
 	}
 	h := rig.InProcess(t, func(r request) reply {
 		count, _ := failures.LoadOrStore(r.Prompt(), new(atomic.Int32))
-		if failing := r.Prompt() == "clean" || r.Prompt() == "dirty" && r.Turn() == 1; failing && count.(*atomic.Int32).Add(1) <= modelTries {
-			return reply{Status: http.StatusServiceUnavailable, Text: "down", RetryAfter: time.Second}
+		if failing := r.Prompt() == "clean" || r.Prompt() == "dirty" && r.Turn() == 1; failing && count.(*atomic.Int32).Add(1) == 1 {
+			// No run waits this long, so the child fails at once.
+			return reply{Status: http.StatusServiceUnavailable, Text: "down", RetryAfter: 24 * time.Hour}
 		}
 		return team.respond(r)
 	}, worker.Options{Tools: []agent.Tool{world.tool()}})
