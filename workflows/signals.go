@@ -18,6 +18,9 @@ const (
 	maxRefusals      = 10
 )
 
+// changeWakeIfEnded marks the histories in which a run looks again when the store says that it has ended.
+const changeWakeIfEnded = "wake-if-ended"
+
 var decisionSignals = []string{wire.SignalReconcile, wire.SignalApprove, wire.SignalAnswer, wire.SignalSteer, wire.SignalHostLost}
 
 // listen serves the run's query, signals and updates until the workflow closes.
@@ -102,6 +105,8 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 	} else if decided.Ack.Accepted || decided.Ack.Code == agent.CodeNotPending {
 		// After a reset, the store can hold a decision that this execution has not heard of.
 		r.wakes++
+	} else if decided.Ack.Code == agent.CodeRunClosed && !r.closing && workflow.GetVersion(ctx, changeWakeIfEnded, workflow.DefaultVersion, 1) == 1 {
+		r.wakes++ // Temporal has been restored to before the run's end
 	}
 	return decided
 }

@@ -171,7 +171,7 @@ func (r *run) beginStep(s *state, lending bool) *store.Step {
 	failure := policy.MayAsk(s.run.Left(r.plan.Limits))
 	switch open := s.openInChildren(); {
 	case s.run.Stopping, s.Forsaken(s.run):
-		failure = agent.Errorf(agent.CodeCanceled, "the run is stopping")
+		failure = errStopping
 	case len(open) > 0:
 		failure = agent.Errorf(agent.CodeEffectUnknown, "child %s ended with the outcome of %s unknown", open[0].RunID, open[0].Tool)
 	case stuck:

@@ -9,6 +9,8 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
+var errStopping = agent.Errorf(agent.CodeCanceled, "the run is stopping")
+
 // enter loads the run that a task is to take further. It refuses unless Temporal, the store and
 // this host's data directory agree on how far the run has come, and the task's execution has it.
 func (e *Engine) enter(ctx context.Context, task Task, ref wire.Ref) (*run, error) {
@@ -30,6 +32,10 @@ func (e *Engine) enter(ctx context.Context, task Task, ref wire.Ref) (*run, erro
 	})
 	if err != nil {
 		return nil, err
+	}
+	if record.Stopping && record.Live() && record.Admits(task.Execution) {
+		// A Temporal that was restored may have forgotten the cancel.
+		return nil, errStopping
 	}
 	return r, r.takeOver(ctx, record)
 }

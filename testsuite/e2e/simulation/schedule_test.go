@@ -93,7 +93,7 @@ func (s *simulation) tell(format string, args ...any) {
 func (s *simulation) run() {
 	s.startRun("first")
 	s.runToEnd()
-	if s.session != "" && s.faults.leaveAWitness(s) {
+	if s.heard && s.session != "" && s.faults.leaveAWitness(s) {
 		s.faults.left = min(s.faults.left, 1)
 		s.faults.losses = nil
 		s.startRun("second")
