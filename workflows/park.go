@@ -13,7 +13,10 @@ import (
 // park waits, at no cost, until there may be news of something pending. Decisions live in the
 // store, so waking only means looking again. wakes is the count from before the last look.
 func (r *run) park(ctx workflow.Context, pending agent.Pending, wakes int) (err error) {
-	r.pending = append(r.pending, pending)
+	// Reads that run together may each come upon the same lost job.
+	if !slices.ContainsFunc(r.pending, func(p agent.Pending) bool { return p.ID == pending.ID }) {
+		r.pending = append(r.pending, pending)
+	}
 	r.publish(ctx)
 	// An effect can be in doubt more than once, and in more than one run of its session.
 	if wait := r.Opened.Ref.Key + " " + pending.ID + " " + pending.Digest; !slices.Contains(r.announced, wait) {

@@ -99,12 +99,13 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 		return tools.Result{}, ErrLost
 	}
 	crashpoint.At("before-claim")
-	held, err := acquire(j.lockPath(a.ID, a.Number))
+	held, err := acquireWithRoom(ctx, j.lockPath(a.ID, a.Number))
 	if err != nil {
 		return tools.Result{}, errors.Join(ErrLost, err)
 	}
 	// From here on nothing that Temporal does, a missed heartbeat included, may interrupt.
 	ctx = context.WithoutCancel(ctx)
+	a.Action = reserve(ctx, a.Action)
 	if crashpoint.Mutated("claim") {
 		a.Action = actUnclaimed(ctx, a.Action)
 	}

@@ -207,6 +207,9 @@ func (c *call) followUp(ctx context.Context, result tools.Result) (wire.Outcome,
 	if result.Order != nil {
 		outcome.Order, err = c.liveOrder(ctx, *result.Order)
 	}
+	if err == nil && outcome.Follow == nil {
+		outcome.Follow, err = c.nextJobInDoubt(ctx, c.Call, result)
+	}
 	return outcome, err
 }
 

@@ -160,7 +160,8 @@ func (v *review) fillTargets(ctx context.Context) (calls []wire.Call, err error)
 			calls = append(calls, v.choreCall(v.step, wire.KindTarget, i, target))
 		}
 	}
-	return calls, v.collectJobs(ctx, v.site, true)
+	inDoubt, err := v.stopJobs(ctx, v.site)
+	return append(inDoubt, calls...), err
 }
 
 // publish describes the targets, records the final state and asks for the push.

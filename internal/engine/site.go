@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/disk"
 	"github.com/reckon/reckon/internal/job"
 	"github.com/reckon/reckon/internal/prompt"
 	"github.com/reckon/reckon/internal/remote"
@@ -93,7 +94,11 @@ func (r *run) checkpoint(ctx context.Context) (string, error) {
 	if r.plan.Root == "" {
 		return "", nil
 	}
-	id, err := r.vault.Take(ctx, r.plan.Root)
+	var id string
+	err := disk.AwaitRoom(ctx, func() (err error) {
+		id, err = r.vault.Take(ctx, r.plan.Root)
+		return err
+	})
 	if errors.Is(err, snapshot.ErrTooLarge) {
 		return "", nil
 	}

@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -111,8 +110,7 @@ func (e *Engine) sweepEffects(ctx context.Context, revisited map[string]int) err
 		if attempt, seen := revisited[c.ID]; seen && attempt == c.Attempt || e.journal.Held(c) {
 			continue
 		}
-		// A command whose probe could not reach it may be running still, and will have a result.
-		unfinished := slices.Contains(commandTools, c.Tool) && time.Now().Before(c.Deadline.Add(effect.Grace+time.Minute))
+		unfinished := e.mayYetReport(ctx, c)
 		if _, failure := e.journal.Inspect(ctx, c, e.probe(c, ended[c.ID]), time.Now()); failure != nil {
 			err = errors.Join(err, failure)
 		} else if !unfinished {

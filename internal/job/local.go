@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/disk"
 	"github.com/reckon/reckon/internal/job/supervisor"
 )
 
@@ -24,33 +24,92 @@ var _ Runner = (*Local)(nil)
 // NewLocal returns a runner for place. Only Start needs more of it than Dir.
 func NewLocal(place Place) *Local { return &Local{place} }
 
-func (l *Local) directory(id string) (supervisor.Directory, error) {
+// CheckName refuses an id or a ticket that could not be part of a file's name.
+func CheckName(name string) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
-	if id == "" || len(id) > 128 || strings.Trim(id, allowed) != "" {
-		return "", fmt.Errorf("%.140q is not a job id", id)
+	if name == "" || len(name) > 128 || strings.Trim(name, allowed) != "" {
+		return fmt.Errorf("%.140q is not a job's id or ticket", name)
+	}
+	return nil
+}
+
+func (l *Local) directory(id string) (supervisor.Directory, error) {
+	if err := CheckName(id); err != nil {
+		return "", err
 	}
 	return supervisor.Directory(filepath.Join(l.place.Dir, id)), nil
+}
+
+// Reserve implements [Runner].
+func (l *Local) Reserve(ctx context.Context, id string, spec Spec) error {
+	dir, err := l.directory(id)
+	if err := errors.Join(err, CheckName(spec.Ticket)); err != nil {
+		return err
+	}
+	return disk.AwaitRoom(ctx, func() error { return dir.Reserve(spec.Ticket) })
 }
 
 // Start implements [Runner].
 func (l *Local) Start(ctx context.Context, id string, spec Spec) error {
 	dir, err := l.directory(id)
+	if err := errors.Join(err, CheckName(spec.Ticket)); err != nil {
+		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
+	}
+	failure := l.spawn(ctx, dir, spec)
+	neverStarted, err := dir.CallOff(spec.Ticket)
+	if failure == nil && neverStarted {
+		return fmt.Errorf("%w: the supervisor died before it started the command", agent.ErrRejected)
+	}
+	if failure == nil {
+		return err
+	}
+	// This call has not started the command, but another may have.
+	if state, _ := dir.State(); !neverStarted && (dir.Claimed() || state != supervisor.Lost) {
+		return failure
+	}
+	return fmt.Errorf("%w: %w", agent.ErrRejected, failure)
+}
+
+func (l *Local) spawn(ctx context.Context, dir supervisor.Directory, spec Spec) error {
+	var plan supervisor.Plan
+	err := disk.AwaitRoom(ctx, func() (err error) {
+		plan, err = l.place.plan(dir, spec)
+		return err
+	})
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	return supervisor.Spawn(plan)
+}
+
+// CallOff implements [Runner].
+func (l *Local) CallOff(ctx context.Context, id, ticket string) (Status, error) {
+	if ticket == "" {
+		return l.Settle(ctx, id)
+	}
+	dir, err := l.directory(id)
+	if err := errors.Join(err, CheckName(ticket)); err != nil {
+		return Status{}, err
+	}
+	neverStarted, err := dir.CallOff(ticket)
 	if err != nil {
-		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
+		return Status{}, err
 	}
-	plan, err := l.place.plan(dir, spec)
-	if err = errors.Join(err, ctx.Err()); err == nil {
-		err = supervisor.Spawn(plan)
+	if neverStarted {
+		return Status{State: NeverStarted}, nil
 	}
-	// The directory has the last word, whatever the supervisor did or did not say.
-	state, stateErr := dir.State()
-	if stateErr == nil && state == supervisor.NeverStarted {
-		if err == nil {
-			err = errors.New("the supervisor died before it started the command")
-		}
-		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
+	status, err := l.Settle(ctx, id)
+	if status.State != Lost {
+		return status, err
 	}
-	return errors.Join(err, stateErr)
+	// The supervisor may have given the ticket back just before it went.
+	if neverStarted, _ := dir.CallOff(ticket); neverStarted {
+		return Status{State: NeverStarted}, nil
+	}
+	if status.Trouble == RecordMissing && dir.Copied(ticket) {
+		status.Trouble = RecordCopied
+	}
+	return status, nil
 }
 
 // Wait implements [Runner].
@@ -89,11 +148,20 @@ func (l *Local) Settle(_ context.Context, id string) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{State: State(state)}
-	if exit := record.Exit; exit != nil {
+	switch exit := record.Exit; {
+	case exit != nil:
 		status = Status{
 			State: Exited, ExitStatus: exit.Status, TimedOut: exit.TimedOut, Stopped: exit.Stopped,
 			Changed: exit.Changed, Hints: exit.Hints,
 		}
+	case dir.Unwritten():
+		status.Trouble = ResultUnwritten
+	case state == supervisor.Exited, state == supervisor.Lost && !dir.Claimed():
+		// An exit record that was there a moment ago has been deleted too.
+		status = Status{State: Lost, Trouble: RecordMissing}
+	}
+	if status.Trouble != "" {
+		status.Where = l.place.Dir
 	}
 	status.Output = Ends(record.Output.Head, record.Output.Tail, record.Output.Total)
 	return status, nil
@@ -108,11 +176,12 @@ func (l *Local) Stop(ctx context.Context, id string) (Status, error) {
 	if state, err := dir.State(); err != nil {
 		return Status{}, err
 	} else if state == supervisor.Running {
-		if err := dir.RequestStop(); err != nil {
-			return Status{}, err
-		}
 		patience, cancel := context.WithTimeout(ctx, stopPatience)
 		defer cancel()
+		// A command that has ended needs no request, only room for its result.
+		if err := disk.AwaitRoom(patience, dir.RequestStop); err != nil && !dir.Unwritten() {
+			return Status{}, err
+		}
 		_, _ = l.Wait(patience, id) // If it is still running, Settle says so.
 	}
 	status, err := l.Settle(ctx, id)
@@ -135,20 +204,4 @@ func (l *Local) Tail(_ context.Context, id string, from int64, limit int) ([]byt
 	c := record.Output
 	size := max(min(int64(len(c.Tail)), int64(limit), c.Total-from), 0)
 	return c.Tail[int64(len(c.Tail))-size:], c.Total - size, nil
-}
-
-// Remove deletes the record of a job that is not running. The job then reads as never started,
-// so call it only once nobody will ask again. A fence stays, since a Start may yet wake up.
-func (l *Local) Remove(id string) error {
-	dir, err := l.directory(id)
-	if err != nil || !exists(string(dir)) {
-		return err
-	}
-	switch state, err := dir.State(); {
-	case err != nil || state == supervisor.NeverStarted:
-		return err
-	case state == supervisor.Running:
-		return fmt.Errorf("job %s is still running", id)
-	}
-	return os.RemoveAll(string(dir))
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -31,13 +32,23 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// reserved returns spec with a new ticket.
+func reserved(t testing.TB, runner *Local, id string, spec Spec) Spec {
+	t.Helper()
+	spec.Ticket = rand.Text()
+	if err := runner.Reserve(t.Context(), id, spec); err != nil {
+		t.Fatal(err)
+	}
+	return spec
+}
+
 func start(t testing.TB, place Place, id string, spec Spec) *Local {
 	t.Helper()
 	if spec.Timeout == 0 {
 		spec.Timeout = 5 * time.Minute
 	}
 	runner := NewLocal(place)
-	if err := runner.Start(t.Context(), id, spec); err != nil {
+	if err := runner.Start(t.Context(), id, reserved(t, runner, id, spec)); err != nil {
 		t.Fatal(err)
 	}
 	return runner
@@ -47,7 +58,7 @@ func runSpec(t testing.TB, place Place, spec Spec) Status {
 	t.Helper()
 	runner := start(t, place, "job", spec)
 	status := must(runner.Wait(t.Context(), "job"))
-	if err := runner.Remove("job"); err != nil {
+	if err := os.RemoveAll(filepath.Join(place.Dir, "job")); err != nil {
 		t.Fatal(err)
 	}
 	return status
@@ -144,9 +155,6 @@ func TestDeadlineAndStopKillTheWholeTree(t *testing.T) {
 	t.Run("stop", func(t *testing.T) {
 		runner := start(t, newPlace(t), "job", Spec{Command: command})
 		pid := firstLine(t, runner, "job")
-		if runner.Remove("job") == nil {
-			t.Error("a running job was removed")
-		}
 		if status := must(runner.Stop(t.Context(), "job")); status.State != Exited || !status.Stopped || alive(pid) {
 			t.Errorf("%+v", status)
 		}
@@ -200,13 +208,16 @@ func TestRacingStartsAndFencesAgreeWithTheWorld(t *testing.T) {
 	runner := NewLocal(place)
 	for round := range 20 {
 		id := strconv.Itoa(round)
-		spec := Spec{Command: "echo x >>" + id, Timeout: time.Minute}
+		spec := reserved(t, runner, id, Spec{Command: "echo x >>" + id, Timeout: time.Minute})
 		var racers sync.WaitGroup
 		for range 2 {
 			racers.Go(func() { _ = runner.Start(t.Context(), id, spec) })
 		}
 		time.Sleep(time.Duration(round*round) * 100 * time.Microsecond)
-		state := must(runner.Wait(t.Context(), id)).State
+		state := must(runner.CallOff(t.Context(), id, spec.Ticket)).State
+		if state == Running {
+			state = must(runner.Wait(t.Context(), id)).State
+		}
 		racers.Wait()
 		err := runner.Start(t.Context(), id, spec)
 
@@ -232,11 +243,12 @@ func TestBadStartIsRejectedWithItsCause(t *testing.T) {
 		place, spec := newPlace(t), Spec{Command: "true", Timeout: time.Minute}
 		spoil(&place, &spec)
 		runner := NewLocal(place)
+		spec = reserved(t, runner, "job", spec)
 		err := runner.Start(t.Context(), "job", spec)
 		if !errors.Is(err, agent.ErrRejected) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v", cause, err)
 		}
-		if status := must(runner.Settle(t.Context(), "job")); status.State != NeverStarted {
+		if status := must(runner.CallOff(t.Context(), "job", spec.Ticket)); status.State != NeverStarted {
 			t.Errorf("%s: %+v", cause, status)
 		}
 	}

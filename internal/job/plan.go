@@ -46,7 +46,7 @@ func (p Place) plan(dir supervisor.Directory, spec Spec) (supervisor.Plan, error
 		program.Env = append(program.Env, name+"="+env[name])
 	}
 	program.Env = append(program.Env, dir.Mark())
-	return supervisor.Plan{Dir: dir, Root: p.Root, Program: program, Policy: p.policy(spec, root, env["PATH"]), Timeout: spec.Timeout}, nil
+	return supervisor.Plan{Dir: dir, Ticket: spec.Ticket, Root: p.Root, Program: program, Policy: p.policy(spec, root, env["PATH"]), Timeout: spec.Timeout}, nil
 }
 
 func (p Place) temp() string { return filepath.Join(p.Home, "tmp") }

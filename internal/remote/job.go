@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,46 +12,56 @@ import (
 	"github.com/reckon/reckon/internal/job"
 )
 
-var isJobID = regexp.MustCompile(`^[A-Za-z0-9-]{1,128}$`).MatchString
-
-func checkID(id string) error {
-	if !isJobID(id) {
-		return fmt.Errorf("%q is not a job id", id)
+// Reserve implements [job.Runner]. The command is uploaded, and so never passes through a script
+// of ours. That file becomes the ticket.
+func (w *Workspace) Reserve(ctx context.Context, id string, spec job.Spec) error {
+	if err := errors.Join(job.CheckName(id), job.CheckName(spec.Ticket)); err != nil {
+		return err
 	}
-	return nil
+	command, err := w.upload(ctx, strings.NewReader(spec.Command))
+	if err != nil {
+		return err
+	}
+	_, err = w.repeat(ctx, jobScript, "reserve", id, spec.Ticket, command)
+	return err
 }
 
 // Start implements [job.Runner].
 func (w *Workspace) Start(ctx context.Context, id string, spec job.Spec) error {
-	args, err := w.prepare(ctx, id, spec)
+	supervisor, err := w.supervisor(id, spec)
 	if err != nil {
 		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
 	}
-	// The claim makes this safe to repeat.
-	_, err = w.repeat(ctx, jobScript, args...)
+	// The ticket makes this safe to repeat.
+	_, err = w.repeat(ctx, jobScript, "start", id, spec.Ticket, rand.Text(), supervisor)
 	if refused(err) {
 		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
 	}
 	return err
 }
 
-// prepare uploads the command, which so never passes through a script of ours, and returns the
-// arguments that start it.
-func (w *Workspace) prepare(ctx context.Context, id string, spec job.Spec) ([]string, error) {
-	if err := checkID(id); err != nil {
-		return nil, err
+// supervisor returns the script that sees a job to its end.
+func (w *Workspace) supervisor(id string, spec job.Spec) (string, error) {
+	if err := errors.Join(job.CheckName(id), job.CheckName(spec.Ticket)); err != nil {
+		return "", err
 	}
 	language := "shell"
 	if spec.Python {
 		language = "python"
 	}
 	timeout := strconv.FormatFloat(max(spec.Timeout, 0).Seconds(), 'f', -1, 64)
-	supervisor, err := w.bind(superviseScript, append([]string{id, language, timeout}, w.env...)...)
-	if err != nil {
-		return nil, err
+	return w.bind(superviseScript, append([]string{id, language, timeout}, w.env...)...)
+}
+
+// CallOff implements [job.Runner].
+func (w *Workspace) CallOff(ctx context.Context, id, ticket string) (job.Status, error) {
+	if ticket == "" {
+		return w.Settle(ctx, id)
 	}
-	command, err := w.upload(ctx, strings.NewReader(spec.Command))
-	return []string{"start", id, rand.Text(), command, supervisor}, err
+	if err := job.CheckName(ticket); err != nil {
+		return job.Status{}, err
+	}
+	return w.status(ctx, "fence", id, ticket)
 }
 
 // Wait implements [job.Runner]. It outlasts any outage, but not the sandbox.
@@ -80,11 +89,11 @@ func (w *Workspace) Stop(ctx context.Context, id string) (job.Status, error) {
 	return w.status(ctx, "stop", id)
 }
 
-func (w *Workspace) status(ctx context.Context, operation, id string) (job.Status, error) {
-	if err := checkID(id); err != nil {
+func (w *Workspace) status(ctx context.Context, operation, id string, args ...string) (job.Status, error) {
+	if err := job.CheckName(id); err != nil {
 		return job.Status{}, err
 	}
-	out, err := w.repeat(ctx, jobScript, operation, id)
+	out, err := w.repeat(ctx, jobScript, append([]string{operation, id}, args...)...)
 	if err != nil {
 		return job.Status{}, fmt.Errorf("%s job %s: %w", operation, id, err)
 	}
@@ -93,7 +102,7 @@ func (w *Workspace) status(ctx context.Context, operation, id string) (job.Statu
 
 // Tail implements [job.Runner]. It returns 1 MiB at most.
 func (w *Workspace) Tail(ctx context.Context, id string, from int64, limit int) (output []byte, offset int64, err error) {
-	if err := checkID(id); err != nil {
+	if err := job.CheckName(id); err != nil {
 		return nil, 0, err
 	}
 	out, err := w.repeat(ctx, jobScript, "tail", id, strconv.FormatInt(max(from, 0), 10), strconv.Itoa(max(limit, 0)))

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/disk/disktest"
 	"github.com/reckon/reckon/internal/job"
 	"github.com/reckon/reckon/internal/remote"
 )
@@ -49,11 +50,12 @@ func TestStatusTellsHowACommandEnded(t *testing.T) {
 func TestJobStartsOnceHoweverOftenItIsAsked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, remote.Options{})
+	spec := w.reserved("j", job.Spec{Command: "echo once >>log"})
 	w.server.CutStreams(3)
 	var starters sync.WaitGroup
 	for range 4 {
 		starters.Go(func() {
-			if err := w.Start(t.Context(), "j", job.Spec{Command: "echo once >>log"}); errors.Is(err, agent.ErrRejected) {
+			if err := w.Start(t.Context(), "j", spec); errors.Is(err, agent.ErrRejected) {
 				t.Errorf("a job that runs was reported as not started: %v", err)
 			}
 		})
@@ -64,14 +66,24 @@ func TestJobStartsOnceHoweverOftenItIsAsked(t *testing.T) {
 	}
 }
 
-func TestSettledJobCannotStartLate(t *testing.T) {
+func TestStartOnAFullDiskIsRejectedWithItsCause(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, remote.Options{})
-	status, err := w.Settle(t.Context(), "j")
-	check(t, err)
-	err = w.Start(t.Context(), "j", job.Spec{Command: "echo late >log"})
-	if status.State != job.NeverStarted || !errors.Is(err, agent.ErrRejected) || w.wait("j").State != job.NeverStarted || w.read("log") != "" {
-		t.Errorf("settled as %s; then Start: %v; log %q", status.State, err, w.read("log"))
+	small := disktest.Mount(t)
+	w := newWorldIn(t, small.Dir, remote.Options{})
+	spec := w.reserved("j", job.Spec{Command: "true"})
+	small.Fill()
+	if err := w.Start(t.Context(), "j", spec); !errors.Is(err, agent.ErrRejected) || !strings.Contains(err.Error(), "disk is full") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestChangesThatAFullDiskHidAreNotCalledNone(t *testing.T) {
+	t.Parallel()
+	w := newWorldIn(t, disktest.Mount(t).Dir, remote.Options{})
+	// This leaves one page, which the second listing takes and the list of changes then lacks.
+	w.start("j", "touch made; head -c 1 /dev/zero >page; cat /dev/zero >fill 2>/dev/null; rm page")
+	if got := w.wait("j"); got.State != job.Exited || got.Changed != nil && !slices.Contains(got.Changed, "made") {
+		t.Errorf("status %+v", got)
 	}
 }
 
@@ -95,7 +107,7 @@ func TestNothingOutlivesItsJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, remote.Options{})
-			check(t, w.Start(t.Context(), "j", c.spec))
+			check(t, w.Start(t.Context(), "j", w.reserved("j", c.spec)))
 			end := w.Wait
 			if c.want.Stopped {
 				w.pids("pids", 3)

@@ -3,6 +3,7 @@
 package remote_test
 
 import (
+	"crypto/rand"
 	"io"
 	"os"
 	"path/filepath"
@@ -39,7 +40,11 @@ type world struct {
 }
 
 func newWorld(t *testing.T, options remote.Options) *world {
-	w := &world{t: t, server: fake.Start(t.TempDir())}
+	return newWorldIn(t, t.TempDir(), options)
+}
+
+func newWorldIn(t *testing.T, dir string, options remote.Options) *world {
+	w := &world{t: t, server: fake.Start(dir)}
 	t.Cleanup(w.server.Close)
 	var err error
 	w.provider, err = e2b.New(e2b.Config{APIURL: w.server.URL, SandboxURL: w.server.URL, APIKeyEnv: keyEnv})
@@ -58,9 +63,17 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// reserved returns spec with a new ticket.
+func (w *world) reserved(id string, spec job.Spec) job.Spec {
+	w.t.Helper()
+	spec.Ticket = rand.Text()
+	check(w.t, w.Reserve(w.t.Context(), id, spec))
+	return spec
+}
+
 func (w *world) start(id, command string) {
 	w.t.Helper()
-	check(w.t, w.Start(w.t.Context(), id, job.Spec{Command: command, Timeout: time.Hour}))
+	check(w.t, w.Start(w.t.Context(), id, w.reserved(id, job.Spec{Command: command, Timeout: time.Hour})))
 }
 
 func (w *world) wait(id string) job.Status {
@@ -117,5 +130,13 @@ func TestToolsConform(t *testing.T) {
 	conformance.Run(t, func(t *testing.T) (workspace.Files, job.Runner) {
 		w := newWorld(t, remote.Options{})
 		return w, w
+	})
+}
+
+func TestRecordsConform(t *testing.T) {
+	t.Parallel()
+	conformance.RunRecords(t, func(t *testing.T, dir string) (job.Runner, string) {
+		w := newWorldIn(t, dir, remote.Options{})
+		return w, filepath.Join(w.Root(), "..", ".reckon", "jobs")
 	})
 }

@@ -20,15 +20,20 @@ func parseStatus(report string) (job.Status, error) {
 		ending     string
 		hasChanges bool
 		total      int64
+		trouble    job.Trouble
 	)
 	facts, rest, _ := strings.Cut(report, "\n")
-	_, err := fmt.Sscan(facts, &status.State, &status.ExitStatus, &ending, &hasChanges, &total)
+	_, err := fmt.Sscan(facts, &status.State, &status.ExitStatus, &ending, &hasChanges, &total, &trouble)
 	kept := int(min(total, outputLimit))
 	if err != nil || kept < 0 || kept > len(rest) {
 		return job.Status{}, fmt.Errorf("the job's directory in the sandbox is damaged: it reports %q", text.Line(facts, 100))
 	}
 	status.TimedOut, status.Stopped = ending == "timeout", ending == "stopped"
 	status.Output = joinEnds(rest[:kept], total)
+	if trouble != "none" {
+		status.Trouble = trouble
+		status.Where = "the sandbox's ~/.reckon/jobs"
+	}
 	if hasChanges {
 		status.Changed = records(rest[kept:])
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -55,7 +56,11 @@ func (tx *Tx) OpenSandboxes() []Sandbox {
 	return open
 }
 
-// EndSandboxJobs records that the background jobs in a session's sandbox have ended with it.
+// JobNotStopped begins the doubt of a job that was running, as far as is known, when its run ended.
+const JobNotStopped = "it is not proven to have stopped"
+
+// EndSandboxJobs records that the background jobs in a session's sandbox have ended with it. One
+// that was found lost before that stays for a person.
 func (tx *Tx) EndSandboxJobs(session string) {
 	for _, job := range tx.RunningJobs(session) {
 		if job.Host == "" {
@@ -63,7 +68,7 @@ func (tx *Tx) EndSandboxJobs(session string) {
 		}
 	}
 	for _, e := range tx.OpenEffects(session) {
-		if e.Call.Kind == wire.KindJob && e.Host == "" {
+		if e.Call.Kind == wire.KindJob && e.Host == "" && strings.HasPrefix(e.Doubt, JobNotStopped) {
 			e.Receipt = &tools.Result{Text: "The job ended with its sandbox.", Failed: true}
 			e.Move(Settled, "its sandbox is gone")
 			tx.PutEffect(e)

@@ -43,6 +43,9 @@ type Action struct {
 	Intent json.RawMessage
 	// Timeout, if not zero, shortens the tool's.
 	Timeout time.Duration
+	// Reserve, if set, leaves what Probe needs to prove that Do never began. It is called before
+	// the claim, and must not act. If it fails, the call is rejected with its error.
+	Reserve func(ctx context.Context) error
 	// Do acts. Its context ends at the timeout or when the run is canceled, and not when the
 	// worker loses touch with Temporal. Unless the tool is a read, an error leaves the outcome
 	// unknown if it wraps neither [agent.ErrRejected] nor [agent.ErrFailed].

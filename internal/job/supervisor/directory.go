@@ -17,8 +17,13 @@ type Directory string
 const (
 	// lockFile is locked from before the supervisor starts until it is gone.
 	lockFile = "lock"
-	// claimFile is a symbolic link, which only one of those who race for it can make. It says
-	// Running if the supervisor won, and NeverStarted if a fence did.
+	// takenFile is the ticket that the supervisor took.
+	takenFile = "taken"
+	// unwrittenFile is takenFile renamed, to say that the disk refuses the exit record. Unlike a
+	// new file, a new name needs no room.
+	unwrittenFile = "unwritten"
+	// claimFile is a symbolic link that says Running, made before the command starts. Release 1
+	// knows no tickets, and fences a job by making it first. That bars the job, but proves nothing.
 	claimFile = "claim"
 	// outputFile holds a recent [Record], and exitFile the last.
 	outputFile = "output"
@@ -32,10 +37,9 @@ type State string
 
 // The states of a job.
 const (
-	NeverStarted State = "never_started"
-	Running      State = "running"
-	Exited       State = "exited"
-	Lost         State = "lost"
+	Running State = "running"
+	Exited  State = "exited"
+	Lost    State = "lost"
 )
 
 // Record is what a supervisor has to say.
@@ -63,8 +67,8 @@ func (d Directory) has(name string) bool {
 func (d Directory) Mark() string { return "RECKON_JOB=" + text.Digest(string(d))[:32] }
 
 // lock returns EWOULDBLOCK rather than wait.
-func (d Directory) lock(how int) (*os.File, error) {
-	file, err := os.OpenFile(d.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+func (d Directory) lock(flag, how int) (*os.File, error) {
+	file, err := os.OpenFile(d.path(lockFile), flag, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -74,42 +78,19 @@ func (d Directory) lock(how int) (*os.File, error) {
 	return file, nil
 }
 
-// claim tries to decide whether the job starts, and returns the decision that stands. It is
-// durable: a command that ran must not read as never started after a power cut.
-func (d Directory) claim(want State) (stands State, won bool, err error) {
-	err = os.Symlink(string(want), d.path(claimFile))
-	if errors.Is(err, fs.ErrExist) {
-		target, err := os.Readlink(d.path(claimFile))
-		return State(target), false, err
-	} else if err != nil {
-		return "", false, err
-	}
-	return want, true, errors.Join(syncDir(string(d)), syncDir(path.Dir(string(d))))
+// sync makes the directory and its entries safe from a power cut.
+func (d Directory) sync() error {
+	return errors.Join(syncDir(string(d)), syncDir(path.Dir(string(d))))
 }
 
-// retract turns the supervisor's claim into a fence, when the command could not be started.
-func (d Directory) retract() error {
-	staged := d.path(claimFile + ".new")
-	if err := os.Symlink(string(NeverStarted), staged); err != nil {
-		return err
-	}
-	return os.Rename(staged, d.path(claimFile))
-}
-
-// State returns the job's state, and fences a job that has not started.
+// State returns the job's state. It writes nothing, so it works on a full disk.
 func (d Directory) State() (State, error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return "", err
-	}
-	if claimed, _, err := d.claim(NeverStarted); err != nil || claimed == NeverStarted {
-		return claimed, err
-	}
 	// The lock is tried first: all that a dead supervisor wrote is there to be read after it.
-	lock, err := d.lock(syscall.LOCK_SH)
+	lock, err := d.lock(os.O_RDONLY, syscall.LOCK_SH)
 	alive := errors.Is(err, syscall.EWOULDBLOCK)
 	if err == nil {
 		defer lock.Close()
-	} else if !alive {
+	} else if !alive && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
 	switch _, err := os.Lstat(d.path(exitFile)); {
@@ -120,11 +101,11 @@ func (d Directory) State() (State, error) {
 	case alive:
 		return Running, nil
 	}
-	if claimed, err := os.Readlink(d.path(claimFile)); err != nil || State(claimed) == NeverStarted {
-		return State(claimed), err
-	}
 	return Lost, nil
 }
+
+// Unwritten reports whether the command has ended and the disk has refused its exit record.
+func (d Directory) Unwritten() bool { return d.has(unwrittenFile) }
 
 // Read returns the job's latest record.
 func (d Directory) Read() (Record, error) {

@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/confine"
+	"github.com/reckon/reckon/internal/disk"
 	"github.com/reckon/reckon/internal/reexec"
 )
 
@@ -21,6 +23,8 @@ const (
 	tick = 100 * time.Millisecond
 	// drainPatience bounds the wait for an output pipe that was handed outside the process tree.
 	drainPatience = 2 * time.Second
+	// holdPatience is how long a supervisor keeps a result that the disk refuses.
+	holdPatience = 7 * 24 * time.Hour
 )
 
 var errClaimed = errors.New("the job was started or called off before")
@@ -28,6 +32,7 @@ var errClaimed = errors.New("the job was started or called off before")
 // Plan is all that a supervisor is told. It travels by pipe, as it may hold secrets.
 type Plan struct {
 	Dir     Directory
+	Ticket  string
 	Root    string
 	Program confine.Program
 	// Policy is nil for an unconfined command.
@@ -35,16 +40,17 @@ type Plan struct {
 	Timeout time.Duration
 }
 
-// Spawn starts a detached supervisor and waits until it has started the command or given up.
-// Only the directory's state says which.
+// Spawn starts a detached supervisor and waits until it has started the command, given up or
+// died. After an error this supervisor has not started the command, and never will.
 func Spawn(p Plan) error {
-	if err := os.MkdirAll(string(p.Dir), 0o700); err != nil {
-		return err
-	}
 	if p.Dir.has(claimFile) {
 		return errClaimed
 	}
-	lock, err := p.Dir.lock(syscall.LOCK_EX)
+	var lock *os.File
+	err := awaitRoom(func() (err error) {
+		lock, err = p.Dir.lock(os.O_RDWR|os.O_CREATE, syscall.LOCK_EX)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("lock the job: %w", err)
 	}
@@ -56,6 +62,8 @@ func Spawn(p Plan) error {
 	go func() { _, _ = process.Wait() }()
 	return nil
 }
+
+func awaitRoom(write func() error) error { return disk.AwaitRoom(context.Background(), write) }
 
 func init() { reexec.Serve(supervisorHelper, supervise) }
 
@@ -72,14 +80,12 @@ func supervise(p Plan, _ *os.File, ready func()) error {
 	}
 	before := takeInventory(p.Root, inventoryLimit)
 
-	if _, won, err := p.Dir.claim(Running); !won {
-		return errors.Join(errClaimed, err)
-	} else if err != nil {
-		return errors.Join(err, p.Dir.retract())
+	if err := p.Dir.take(p.Ticket); err != nil {
+		return err
 	}
 	command, err := p.start(writer)
 	if err != nil {
-		return errors.Join(err, p.Dir.retract())
+		return errors.Join(err, p.Dir.giveBack(p.Ticket))
 	}
 	_ = writer.Close()
 	ready()
@@ -102,7 +108,27 @@ func supervise(p Plan, _ *os.File, ready func()) error {
 	if exit.Status != 0 && p.Policy != nil {
 		exit.Hints = hints(string(captured.Head)+string(captured.Tail), *p.Policy)
 	}
-	return publish(p.Dir.path(exitFile), Record{captured, &exit}, true)
+	return p.deliver(Record{captured, &exit}, terminated)
+}
+
+// deliver writes the exit record. This process has the only copy of the result, so it tries
+// until the disk takes it, or nobody could read it any more.
+func (p Plan) deliver(record Record, terminated <-chan os.Signal) error {
+	giveUp := time.After(holdPatience)
+	for pause := tick; ; pause = min(2*pause, time.Second) {
+		err := publish(p.Dir.path(exitFile), record, true)
+		if err == nil || !p.Dir.has(claimFile) {
+			return err
+		}
+		_ = os.Rename(p.Dir.path(takenFile), p.Dir.path(unwrittenFile))
+		select {
+		case <-time.After(pause):
+		case <-terminated:
+			return publish(p.Dir.path(exitFile), record, true)
+		case <-giveUp:
+			return err
+		}
+	}
 }
 
 // start makes the command the leader of a new session.

@@ -4,15 +4,28 @@ shift 3
 cd "$dir"
 token=$(readlink claim)
 
+size() { stat -c %s "out/$n" 2>/dev/null || echo 0; }
+
+# Copies the output to disk, and fails if some of it was dropped.
 collect() {
 	# Only exec truly closes the lock: round a function, a shell keeps a copy to restore.
 	exec 9>&-
-	n=0
-	while stdbuf -o0 head -c $segment >"out/$n" && [ "$(stat -c %s "out/$n")" -eq $segment ]; do
-		: >"out/$((n += 1))"
-		# Readers hold the directory's lock.
-		[ $n -lt 3 ] || flock out rm "out/$((n - 2))"
+	n=0 room=$segment dropped=0
+	while :; do
+		if ! stdbuf -o0 head -c $room >>"out/$n"; then
+			# Unread, the pipe would block the command, and closed it would kill it.
+			dropped=1 room=$((segment - $(size)))
+			! timeout --foreground 1 cat >/dev/null || break
+		elif [ "$(size)" -eq $segment ]; then
+			n=$((n + 1)) room=$segment
+			true >"out/$n" || :
+			# Readers hold the directory's lock.
+			[ $n -lt 3 ] || flock out rm "out/$((n - 2))" || :
+		else
+			break
+		fi
 	done
+	return $dropped
 }
 
 snapshot() {
@@ -22,18 +35,24 @@ snapshot() {
 compare() {
 	snapshot after || return
 	export LC_ALL=C
-	sort -z before after | uniq -zu | cut -zd/ -f2- | sort -zu >changed
+	sort -z -o after before after || return
+	uniq -zu after | cut -zd/ -f2- | sort -zu >changed || return
 	[ "$(stat -c %s changed)" -le 1048576 ]
 }
 
+# Arguments: STATUS ENDING COMPARED TROUBLE. This process has the only copy of the status, so it
+# tries until the disk takes it, or nobody could read it any more.
 publish() {
-	echo "$@" >status.new
-	mv status.new status
+	until printf '%s %s %s\n%s\n' "$@" >status.new && mv status.new status; do
+		[ -L claim ] || exit
+		[ -e unwritten ] || mv -T command unwritten || :
+		sleep 0.5
+	done 2>/dev/null
 	exit
 }
 
 # The command has a session of its own, so that its "kill 0" spares those who watch it.
-cat >launch <<'END'
+launch='
 dir=$PWD root=$1 language=$2
 shift 2
 echo $$ >session
@@ -41,28 +60,28 @@ exec >&8 2>&8
 cd "$root" || exit 126
 [ "$language" = shell ] || exec env -- "$@" python3 -u - <"$dir/command"
 exec env -- "$@" bash "$dir/command"
-END
+'
 
 compared=true
 snapshot before || compared=false
-[ ! -e stop ] || publish 137 stopped false
+[ ! -e stop ] || publish 137 stopped false none
 
-mkfifo "$token"
 exec 7>draining
 flock 7
 collect <"$token" &
+collector=$!
 exec 7>&-
 
-# The inner shell always ends with 0, so 124 can only mean the deadline.
+# The inner shell always ends with 0, so 124 can only mean the deadline. It passes the command's
+# status through a pipe, which a full disk cannot lose.
 result=0
-(
+status=$(
 	export RECKON_JOB="$token"
-	exec timeout --foreground "$timeout" sh -c 'setsid -w sh launch "$@"; echo $? >exit' sh \
-		"$root" "$language" "$@" 8>"$token" 9>&-
+	exec timeout --foreground "$timeout" sh -c 'setsid -w sh -c "$@" >/dev/null; echo $?' sh \
+		"$launch" launch "$root" "$language" "$@" 8>"$token" 9>&-
 ) || result=$?
 
-status=137 ending=itself
-[ ! -s exit ] || read -r status <exit
+status=${status:-137} ending=itself
 if [ "$result" = 124 ]; then
 	status=137 ending=timeout
 elif [ -e stop ] && [ "$status" = 137 ]; then
@@ -71,6 +90,9 @@ fi
 
 # With a process that cannot be killed there is no status to give, and the job reads as lost.
 reap || exit
+trouble=none
+wait $collector || trouble=dropped
 $compared && compare || compared=false
 rm -f before after
-publish "$status" "$ending" "$compared"
+$compared || rm -f changed
+publish "$status" "$ending" "$compared" $trouble

@@ -1,6 +1,10 @@
 # What a job's supervisor shares with those who ask after it. Both work in the job's directory:
 #
-#   claim     a link, made once: to the job's token if it started, to "fenced" if it never will
+#   ticket.T  the command, until it is taken by renaming it: to "command" if it starts, to
+#             fenced.T if it never will, and to copied.T if it is not the file that was reserved
+#   stamp.T   a link to the ticket's identity
+#   claim     a link to the job's token, made once before it starts. Release 1 fences a job by
+#             linking it to "fenced", which bars the job but proves nothing
 #   lock      held by the starter, then by the supervisor until it ends
 #   draining  held by the collector for as long as any process can write output
 #   TOKEN     the pipe to the collector
@@ -8,10 +12,11 @@
 #   out/N     the output in segments: the first, and the last two
 #   stop      asks the supervisor to give up
 #   status    published by rename, once no process of the job is left
+#   unwritten "command" renamed, which needs no room, once the disk has refused the status
 
 segment=1048576
 
-held() { ! flock -s -w "${2:-0}" "$1" true; }
+held() { [ -e "$1" ] && ! flock -s -w "${2:-0}" "$1" true; }
 
 # A shell cannot adopt orphans, so the job's processes are known by three marks, of which one is
 # enough: its token in their environment, its pipe among their files, or its session.

@@ -57,7 +57,11 @@ func (f *fixture) prepare(name, arguments string) (tools.Action, error) {
 	if err := must(schema.Compile(tool.Schema)).Check(call.Arguments); err != nil {
 		return tools.Action{}, err
 	}
-	return tool.Prepare(f.Context(), call)
+	action, err := tool.Prepare(f.Context(), call)
+	if err == nil && action.Reserve != nil {
+		err = action.Reserve(f.Context())
+	}
+	return action, err
 }
 
 func (f *fixture) do(name, arguments string) tools.Result {

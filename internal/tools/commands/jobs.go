@@ -90,7 +90,7 @@ func checkOwner(ctx context.Context, call tools.Call, id string) error {
 // reportJob calls a job ended only with proof.
 func reportJob(id string, status job.Status) tools.Result {
 	result := Report(status)
-	if status.State == job.Exited || status.State == job.NeverStarted {
+	if status.State == job.Exited {
 		result.JobEnded = id
 	}
 	return result

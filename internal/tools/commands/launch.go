@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type launch struct {
 
 // intent is what a probe needs beside the call.
 type intent struct {
+	// Ticket is the job's. A claim of release 1 has none.
+	Ticket string `json:"ticket,omitempty"`
 	// DetachAt is when the call stops waiting for its job. Zero means never.
 	DetachAt time.Time `json:"detach_at,omitzero"`
 }
@@ -44,14 +47,22 @@ func (l launch) action() (tools.Action, error) {
 	case strings.ContainsRune(command, 0):
 		return tools.Action{}, errors.New("a command cannot contain a NUL byte; write it as an escape")
 	}
-	var in intent
+	l.spec.Ticket = rand.Text()
+	in := intent{Ticket: l.spec.Ticket}
 	wait := l.spec.Timeout
 	if l.detach {
 		wait = min(wait, l.patience)
 		in.DetachAt = time.Now().Add(l.patience)
 	}
 	encoded, err := json.Marshal(in)
-	return tools.Action{Intent: encoded, Timeout: wait + slack, Do: l.do}, err
+	return tools.Action{Intent: encoded, Timeout: wait + slack, Reserve: l.reserve, Do: l.do}, err
+}
+
+func (l launch) reserve(ctx context.Context) error {
+	if err := l.call.Jobs.Reserve(ctx, JobID(l.call.Key, l.call.Attempt), l.spec); err != nil {
+		return fmt.Errorf("make the command's record: %w", err)
+	}
+	return nil
 }
 
 func (l launch) do(ctx context.Context) (tools.Result, error) {
@@ -108,7 +119,7 @@ func (l launch) run(ctx context.Context, id string) (tools.Result, error) {
 func (l launch) abort(ctx context.Context, id string) (tools.Result, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	status, err := l.call.Jobs.Stop(ctx, id)
+	status, err := callOffAndStop(ctx, l.call.Jobs, id, l.spec.Ticket)
 	if err != nil {
 		return tools.Result{}, fmt.Errorf("stop the command: %w", err)
 	}
@@ -122,10 +133,8 @@ func conclude(status job.Status) (tools.Result, error) {
 		return Report(status), nil
 	case job.NeverStarted:
 		return tools.Result{}, fmt.Errorf("%w: the command was called off before it started", agent.ErrRejected)
-	case job.Running:
-		return tools.Result{}, errors.New("the command has not stopped")
 	default:
-		return tools.Result{}, errors.New(lostNote)
+		return tools.Result{}, errors.New(Note(status))
 	}
 }
 

@@ -10,11 +10,27 @@ import (
 	"github.com/reckon/reckon/internal/tools"
 )
 
-const (
-	lostNote = "the command's supervisor died, so its outcome is unknown and its processes may still be running"
-	// shownPaths is how many changed paths the model is told by name.
-	shownPaths = 30
-)
+// shownPaths is how many changed paths the model is told by name.
+const shownPaths = 30
+
+// Note says why a job that has not exited has no result.
+func Note(status job.Status) string {
+	switch {
+	case status.State == job.NeverStarted:
+		return "the command never started"
+	case status.State == job.Running && status.Trouble == job.ResultUnwritten:
+		return "the command has ended, but the disk that holds " + status.Where + " is full or failing; its result will arrive once that takes writes"
+	case status.State == job.Running:
+		return "the command is still running"
+	case status.Trouble == job.ResultUnwritten:
+		return "the command ran and has ended, but its result is lost, since the disk that holds " + status.Where + " was full or failing"
+	case status.Trouble == job.RecordCopied:
+		return "the command's record in " + status.Where + " is a restored copy, or older than the last reboot, so it may have run and its outcome is unknown"
+	case status.Trouble == job.RecordMissing:
+		return "the command's record in " + status.Where + " is missing or incomplete, so it may have run and its outcome is unknown"
+	}
+	return "the command's supervisor died, so its outcome is unknown and its processes may still be running"
+}
 
 // Report tells a model what is known of a job.
 func Report(status job.Status) tools.Result {
@@ -23,17 +39,18 @@ func Report(status job.Status) tools.Result {
 	switch status.State {
 	case job.Exited:
 		result = tools.Result{Failed: status.ExitStatus != 0, ExitStatus: &status.ExitStatus, Changed: status.Changed}
+		if status.Trouble == job.OutputDropped {
+			lines = append(lines, "[some of the output was dropped, since the disk that holds "+status.Where+" was full or failing]")
+		}
 		lines = append(lines, ending(status), "changed: "+changes(status.Changed))
 		for _, hint := range status.Hints {
 			lines = append(lines, "hint: "+hint)
 		}
 	case job.Running:
 		result.Failed = false
-		lines = append(lines, "still running")
-	case job.NeverStarted:
-		lines = []string{"the command never started"}
+		lines = append(lines, Note(status))
 	default:
-		lines = append(lines, lostNote)
+		lines = append(lines, Note(status))
 	}
 	result.Text = strings.Join(lines, "\n")
 	return result

@@ -2,9 +2,11 @@ package conformance
 
 import (
 	"crypto/rand"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/job"
 )
 
@@ -33,16 +35,19 @@ var commandCases = map[string]func(*session){
 		s.prints(`: > log; sleep 0.2; cat log`, "")
 	},
 
-	"SettleBarsALateStart": func(s *session) {
+	"CallOffBarsALateStart": func(s *session) {
 		id := rand.Text()
+		spec := job.Spec{Ticket: rand.Text(), Command: `touch ran`, Timeout: time.Minute}
+		s.must(s.jobs.Reserve(s.Context(), id, spec))
 		for range 2 {
-			if status, err := s.jobs.Settle(s.Context(), id); err != nil || status.State != job.NeverStarted {
+			if status, err := s.jobs.CallOff(s.Context(), id, spec.Ticket); err != nil || status.State != job.NeverStarted {
 				s.Fatalf("got %+v, %v", status, err)
 			}
-			// Whether this fails or not, the command must not run.
-			_ = s.jobs.Start(s.Context(), id, job.Spec{Command: `touch ran`, Timeout: time.Minute})
+			if err := s.jobs.Start(s.Context(), id, spec); !errors.Is(err, agent.ErrRejected) {
+				s.Errorf("a late start gave %v", err)
+			}
 		}
-		if s.wait(id).State != job.NeverStarted || s.exists("ran") {
+		if s.exists("ran") {
 			s.Error("the command ran")
 		}
 	},

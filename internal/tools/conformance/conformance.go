@@ -60,6 +60,8 @@ func (s *session) must(err error) {
 func (s *session) start(spec job.Spec) (id string) {
 	s.Helper()
 	id = rand.Text()
+	spec.Ticket = rand.Text()
+	s.must(s.jobs.Reserve(s.Context(), id, spec))
 	s.must(s.jobs.Start(s.Context(), id, spec))
 	return id
 }

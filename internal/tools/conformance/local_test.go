@@ -22,3 +22,10 @@ func TestLocalWorkspace(t *testing.T) {
 		})
 	})
 }
+
+func TestLocalRecords(t *testing.T) {
+	RunRecords(t, func(t *testing.T, dir string) (job.Runner, string) {
+		place := job.Place{Root: t.TempDir(), Dir: filepath.Join(dir, "jobs"), Home: t.TempDir(), Config: job.Config{Confine: new(false)}}
+		return job.NewLocal(place), place.Dir
+	})
+}

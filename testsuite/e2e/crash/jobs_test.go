@@ -101,7 +101,9 @@ func TestJobThatIsNotProvenStoppedIsUnresolved(t *testing.T) {
 	sleeper := newSleeper()
 	w.script(inBackground(arguments{"command": sleeper.command()}), testsuite.Use("append", w.gatedEntry("x")), done)
 	worker := w.Embedded()
-	run := w.start()
+	request := w.request("work")
+	request.OnUnknown = agent.Stop
+	run := w.Start(request)
 	w.awaitLine("x")
 	sleeper.await(t, true)
 	for _, supervisor := range childrenOf(t, worker.PID()) {
