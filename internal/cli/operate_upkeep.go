@@ -67,7 +67,7 @@ func (a *app) gcCommand() *cobra.Command {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check Temporal, the workers, the store, the models and confinement", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check Temporal, the workers, the store, the disks, the models and confinement", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			var found []agent.Diagnosis
 			if _, err := a.connect(command.Context()); err != nil {

@@ -89,6 +89,8 @@ func (c Console) Examine(ctx context.Context, host string) ([]agent.Diagnosis, e
 	if warning := c.Cluster.Unindexed(ctx); warning != "" {
 		found[1].Health, found[1].Detail = agent.HealthWarning, warning
 	}
+	found = append(found, c.examineDisks()...)
+	found = append(found, c.examineDurability(ctx)...)
 	if _, set := c.models["default"]; !set {
 		found = append(found, agent.Diagnosis{Check: "model default", Health: agent.HealthWarning, Detail: "there is none; set RECKON_MODEL, or models.default in the configuration"})
 	}

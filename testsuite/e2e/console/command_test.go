@@ -52,7 +52,7 @@ func TestCommandsReadAndOperate(t *testing.T) {
 	contains(t, reckon(0, "session", "list"), "t/p/s ", "t/p/copy ", id)
 	contains(t, reckon(0, "usage", "--by", "month", "--from", "2000-01-01", "--json"), `"tenant":"t"`, `"model_calls":2`)
 	contains(t, reckon(0, "host", "list"), host)
-	contains(t, reckon(0, "doctor"), "temporal", "workers", "store", "search attributes", "confinement", "model default")
+	contains(t, reckon(0, "doctor"), "temporal", "workers", "store", "search attributes", "confinement", "disk space", "model default")
 	equal(t, "sandboxes", reckon(0, "sandbox", "list", "--json")+reckon(0, "sandbox", "sweep", "--dry-run", "--json"), "[]\n[]\n")
 	contains(t, reckon(0, "gc", "--older-than", "0s", "--sessions", "--dry-run"), "would delete 1 run")
 	reckon(0, "session", "delete", "t/p/s")
