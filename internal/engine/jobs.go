@@ -55,7 +55,7 @@ func (r *run) recordJob(ctx context.Context, j store.Job, status job.Status, ann
 		listed := slices.Contains(tx.RunningJobs(j.Session), j)
 		if status.State != job.Exited {
 			if listed {
-				doubtJob(tx, record, j, commands.Note(status))
+				doubtJob(tx, record, j, doubtAbout(status))
 			}
 			return nil
 		}
@@ -65,6 +65,13 @@ func (r *run) recordJob(ctx context.Context, j store.Job, status job.Status, ann
 		tx.Observe(record, report)
 		return nil
 	})
+}
+
+func doubtAbout(status job.Status) string {
+	if status.State == job.Running && status.Trouble == "" {
+		return store.JobNotStopped
+	}
+	return commands.Note(status)
 }
 
 // doubtJobs hands the jobs of a run that is ending to the journal, since none is proven to be over.
