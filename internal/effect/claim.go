@@ -116,7 +116,7 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 		return tools.Result{}, ErrLost
 	}
 	crashpoint.At("before-claim")
-	held, err := acquire(j.lockPath(a.ID, a.Number))
+	held, err := acquireWithRoom(ctx, j.lockPath(a.ID, a.Number))
 	if err != nil {
 		return tools.Result{}, diskFailure(err)
 	}
@@ -125,6 +125,7 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 	if earlier := readReceipt(held.file); earlier != nil {
 		return tools.Result{}, errors.Join(ErrLost, j.deliver(ctx, held, *earlier, a.Owner.Position))
 	}
+	a.Action = reserve(ctx, a.Action)
 	if crashpoint.Mutated("claim") {
 		a.Action = actUnclaimed(ctx, a.Action)
 	}
