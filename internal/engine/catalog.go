@@ -45,7 +45,7 @@ func (e *Engine) buildCatalog() (err error) {
 		}
 		e.catalog[tool.Name] = tool
 	}
-	for _, tool := range append(files.Tools(), commands.Tools()...) {
+	for _, tool := range append(files.Tools(e.secrets), commands.Tools()...) {
 		add(entry{Tool: tool})
 	}
 	if e.Config.WebSearch != (websearch.Config{}) {

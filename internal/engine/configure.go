@@ -64,9 +64,7 @@ func secretsOf(c Config) []string {
 	variables = append(variables, llm.KeyVariables()...)
 	headers := func(headers map[string]string) {
 		for name, value := range headers {
-			if name := strings.ToLower(name); strings.Contains(name, "auth") || strings.Contains(name, "key") || strings.Contains(name, "token") {
-				secrets = append(secrets, value, value[strings.LastIndex(value, " ")+1:])
-			}
+			secrets = append(secrets, redact.Secrets(name, value)...)
 		}
 	}
 	for _, profile := range c.Models {

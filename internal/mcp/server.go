@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/outbound"
+	"github.com/reckon/reckon/internal/redact"
 )
 
 // Server is an entry of mcpServers. It has either a Command or a URL.
@@ -113,20 +113,17 @@ func (s Server) startupTimeout() time.Duration {
 	return cmp.Or(time.Duration(s.StartupTimeout), 30*time.Second)
 }
 
-// minSecret keeps settings such as "1" and "debug" from being redacted wherever they occur.
-const minSecret = 8
-
-// Secrets returns the values to redact: those of the servers' variables and headers, and the
-// token of a header such as "Bearer TOKEN" by itself.
+// Secrets returns the values to redact: those of the servers' variables and headers that are not
+// ordinary settings.
 func Secrets(servers map[string]Server) []string {
 	var secrets []string
 	for _, server := range servers {
-		secrets = slices.AppendSeq(secrets, maps.Values(server.Env))
-		for _, value := range server.Headers {
-			_, token, _ := strings.Cut(value, " ")
-			secrets = append(secrets, value, token)
+		for _, settings := range []map[string]string{server.Env, server.Headers} {
+			for name, value := range settings {
+				secrets = append(secrets, redact.Secrets(name, value)...)
+			}
 		}
 	}
 	slices.Sort(secrets)
-	return slices.DeleteFunc(slices.Compact(secrets), func(s string) bool { return len(s) < minSecret })
+	return slices.Compact(secrets)
 }

@@ -11,8 +11,10 @@ import (
 	"sync"
 )
 
+// Mark is what stands in place of a secret.
+const Mark = "[redacted]"
+
 const (
-	mark = "[redacted]"
 	// A secret shorter than minSecret would match ordinary text.
 	minSecret = 8
 	// minPiece is the least of a secret that is looked for where text was cut.
@@ -131,7 +133,7 @@ func replace(s string, found []span) string {
 	done := 0
 	for _, match := range found {
 		out.WriteString(s[done:match.start])
-		out.WriteString(mark)
+		out.WriteString(Mark)
 		done = match.end
 	}
 	return out.String() + s[done:]

@@ -61,3 +61,37 @@ func TestOnlyAddedSecretsThatFellOutOfUseAreForgotten(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestOrdinarySettingsAreNotSecrets(t *testing.T) {
+	for name, value := range map[string]string{
+		"NODE_ENV": "production", "DB_HOST": "localhost", "AWS_REGION": "eu-central-1", "Content-Type": "application/json",
+		"MODEL": "text-embedding-3-small", "BASE_URL": "https://api.example.com/v1?format=markdown", "AUTH_MODE": "password",
+		"GIT_AUTHOR_NAME": "Ada Lovelace", "TOKENIZER": "sentencepiece", "PWD": "/home/someone", "TOKEN_FILE": "tokens/github",
+		"GOOGLE_APPLICATION_CREDENTIALS": "/etc/service.json", "DATA": "/tmp/a8f3k29dk3ls0/data", "X-GitHub-Api-Version": "2022-11-28",
+		"CLASS": "internationalization", "DATABASE_URL": "postgres://app@localhost/shop",
+	} {
+		if got := redact.Secrets(name, value); len(got) > 0 {
+			t.Errorf("%s=%s has the secrets %q", name, value, got)
+		}
+	}
+}
+
+func TestSecretIsKnownByItsNameOrItsShape(t *testing.T) {
+	for _, c := range []struct{ name, value, secret string }{
+		{"API_KEY", "open sesame now", "open sesame now"},
+		{"PGPASSWORD", "swordfish", "swordfish"},
+		{"apiToken", "swordfish", "swordfish"},
+		{"AWS_SECRET_ACCESS_KEY", "/abcdefg+hijk", "/abcdefg+hijk"},
+		{"Authorization", "Bearer abcdefgh", "abcdefgh"},
+		{"DATABASE_URL", "postgres://app:swordfish@db/shop", "swordfish"},
+		{"SEARCH", "https://example.com/?q=1&api_key=swordfish", "swordfish"},
+		{"CONNECTION", "Server=db;Password=swordfish;", "swordfish"},
+		{"HEADERS", `{"Authorization": "Bearer swordfish"}`, "swordfish"},
+		{"GITHUB", "ghp_abcdefgh", "ghp_abcdefgh"},
+		{"OTHER", "9f86d081884c7d65", "9f86d081884c7d65"},
+	} {
+		if got := redact.Secrets(c.name, c.value); !slices.Contains(got, c.secret) {
+			t.Errorf("%s=%s has the secrets %q", c.name, c.value, got)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"strings"
 
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -107,22 +108,34 @@ func (w *Workspace) Fence(ctx context.Context, staging string) error {
 	return err
 }
 
+// Stamp implements [workspace.Files].
+func (w *Workspace) Stamp(ctx context.Context, name string) (string, error) {
+	out, err := w.look(ctx, "stamp", name)
+	return string(out), err
+}
+
 // Write implements [workspace.Files].
-func (w *Workspace) Write(ctx context.Context, write workspace.Write) error {
-	target, err := w.target(ctx, write.Path)
-	if err != nil {
-		return err
+func (w *Workspace) Write(ctx context.Context, writes ...workspace.Write) error {
+	args := []string{"write", "."}
+	var paths []string
+	for _, write := range writes {
+		target, err := w.target(ctx, write.Path)
+		if err != nil {
+			return err
+		}
+		upload, err := w.upload(ctx, bytes.NewReader(write.Content))
+		if err != nil {
+			return err
+		}
+		args = append(args, target, upload, write.Before, path.Base(write.Staging))
+		paths = append(paths, write.Path)
 	}
-	upload, err := w.upload(ctx, bytes.NewReader(write.Content))
-	if err != nil {
-		return err
-	}
-	_, err = w.run(ctx, filesScript, "write", target, upload, write.Before, path.Base(write.Staging))
+	_, err := w.run(ctx, filesScript, args...)
 	if err == nil {
 		return nil
 	}
 	if !refused(err) {
 		err = fmt.Errorf("%w: %w", workspace.ErrUncertain, err)
 	}
-	return &fs.PathError{Op: "write", Path: write.Path, Err: err}
+	return &fs.PathError{Op: "write", Path: strings.Join(paths, ", "), Err: err}
 }

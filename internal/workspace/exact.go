@@ -19,14 +19,17 @@ import (
 	"github.com/reckon/reckon/internal/text"
 )
 
-// Binding ties a path to one file in one place.
+// Binding ties a path to one file in one place, and to its content.
 //
 // A write renames a new file over the old, and a pinned binding cannot follow it. So the writer
 // seals the new file instead: an extended attribute holds a digest of Secret and that file's
-// identity. The seal arrives with the rename, so no crash can part them, and it is void on a copy.
+// identity and content. The seal arrives with the rename, so no crash can part them. It is void on
+// a copy, and after an edit in place.
 type Binding struct {
 	Path string   `json:"path"`
 	File identity `json:"file"`
+	// Digest is the file's SHA-256 at the start. A binding without one holds for any content.
+	Digest string `json:"digest,omitempty"`
 	// Ancestors holds the inodes from the root to the file's directory.
 	Ancestors []uint64 `json:"ancestors"`
 	Secret    string   `json:"secret"`
@@ -38,7 +41,7 @@ type identity string
 
 const sealAttribute = "user.reckon.seal"
 
-var errSwapped = fmt.Errorf("%w: it, or a directory above it, is not the one that workspace.exact bound", ErrChanged)
+var errUnbound = fmt.Errorf("%w: someone else has edited or replaced it, or a directory above it, since workspace.exact bound it, so this run cannot write it", ErrChanged)
 
 func (l *Local) bind(name string, others []Binding) (Binding, error) {
 	if err := portable(name); err != nil {
@@ -64,37 +67,47 @@ func (l *Local) bind(name string, others []Binding) (Binding, error) {
 		return Binding{}, errors.New("its file system has no extended attributes")
 	}
 	id, err := identify(file)
-	return Binding{Path: name, File: id, Ancestors: dir.lineage, Secret: rand.Text()}, err
+	if err != nil {
+		return Binding{}, err
+	}
+	sum, _, err := digest(file)
+	return Binding{Path: name, File: id, Digest: sum, Ancestors: dir.lineage, Secret: rand.Text()}, err
 }
 
-// verify returns an error unless file, in dir, is the bound file or one that it sealed.
-func (b *Binding) verify(dir *directory, file *os.File, info fs.FileInfo) error {
+// verify returns an error unless file, in dir, is the bound file or one that it sealed, and its
+// digest is still the same.
+func (b *Binding) verify(dir *directory, file *os.File, info fs.FileInfo, digest string) error {
 	id, err := identify(file)
 	if err != nil {
 		return err
 	}
 	if links(info) != 1 || !slices.Equal(dir.lineage, b.Ancestors) {
-		return errSwapped
+		return errUnbound
 	}
-	if id == b.File {
+	if id == b.File && (b.Digest == "" || b.Digest == digest) {
 		return nil
 	}
-	if seal, err := readSeal(file); err != nil || seal != b.sealFor(id) {
-		return errSwapped
+	if seal, err := readSeal(file); err != nil || seal != b.sealFor(id, digest) {
+		return errUnbound
 	}
 	return nil
 }
 
-// seal marks file as the bound file's successor.
-func (b *Binding) seal(file *os.File) error {
+// seal marks file, which has this digest, as the bound file's successor.
+func (b *Binding) seal(file *os.File, digest string) error {
 	id, err := identify(file)
 	if err != nil {
 		return err
 	}
-	return os.NewSyscallError("fsetxattr", unix.Fsetxattr(int(file.Fd()), sealAttribute, []byte(b.sealFor(id)), 0))
+	return os.NewSyscallError("fsetxattr", unix.Fsetxattr(int(file.Fd()), sealAttribute, []byte(b.sealFor(id, digest)), 0))
 }
 
-func (b *Binding) sealFor(id identity) string { return text.Digest(string(id) + b.Secret) }
+func (b *Binding) sealFor(id identity, digest string) string {
+	if b.Digest == "" {
+		digest = ""
+	}
+	return text.Digest(string(id) + b.Secret + digest)
+}
 
 func readSeal(file *os.File) (string, error) {
 	var seal [64]byte

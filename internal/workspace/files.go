@@ -27,14 +27,17 @@ type Files interface {
 	Open(ctx context.Context, path string) (io.ReadCloser, error)
 	// Writable returns why path may not be written, or nil.
 	Writable(ctx context.Context, path string) error
-	// Write stages, syncs and renames. Unless the error is [ErrUncertain], a failed write
-	// has left the file as it was.
-	Write(ctx context.Context, w Write) error
+	// Write stages and syncs all the files, and then renames them in order. Unless the error is
+	// [ErrUncertain], a failed write has left every file as it was.
+	Write(ctx context.Context, writes ...Write) error
+	// Stamp returns the inode and the time of change of a resolved path or, if it is missing, of
+	// the nearest directory above it. A write changes the stamp, and no program can set it back.
+	Stamp(ctx context.Context, path string) (string, error)
 }
 
 // Fencer is offered by [Files] whose writes can outlive the process that asked for them.
 type Fencer interface {
-	// Fence returns once the write with this staging name is over, or can no longer happen.
+	// Fence returns once the call to Write that has this staging name is over, or can no longer happen.
 	Fence(ctx context.Context, staging string) error
 }
 

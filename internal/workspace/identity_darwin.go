@@ -3,6 +3,7 @@ package workspace
 import (
 	"fmt"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,3 +13,5 @@ func identify(file *os.File) (identity, error) {
 	err := unix.Fstat(int(file.Fd()), &stat)
 	return identity(fmt.Sprintf("%d@%d.%09d", stat.Ino, stat.Btim.Sec, stat.Btim.Nsec)), os.NewSyscallError("fstat", err)
 }
+
+func changeTime(stat *syscall.Stat_t) int64 { return stat.Ctimespec.Nano() }

@@ -3,6 +3,7 @@ package workspace
 import (
 	"fmt"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,3 +22,5 @@ func identify(file *os.File) (identity, error) {
 	}
 	return identity(id), nil
 }
+
+func changeTime(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }

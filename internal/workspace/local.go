@@ -108,6 +108,20 @@ func (l *Local) Stat(ctx context.Context, name string) (Entry, error) {
 	return describe(name, info), nil
 }
 
+// Stamp implements [Files].
+func (l *Local) Stamp(_ context.Context, name string) (string, error) {
+	info, err := l.root.Lstat(name)
+	for errors.Is(err, fs.ErrNotExist) && name != "." {
+		name = path.Dir(name)
+		info, err = l.root.Lstat(name)
+	}
+	if err != nil {
+		return "", err
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprintf("%d %d", stat.Ino, changeTime(stat)), nil
+}
+
 // List implements [Files].
 func (l *Local) List(ctx context.Context, dir string) ([]Entry, error) {
 	if err := ctx.Err(); err != nil {

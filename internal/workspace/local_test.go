@@ -185,7 +185,7 @@ func TestWriteChecksAgainBeforeTheRename(t *testing.T) {
 	} {
 		root := tree(t, "d/f")
 		ctx, cancel := context.WithCancel(t.Context())
-		err := bound(t, root, nil, false).write(ctx, replace("d/f", "old", "new"), func() { must(t, test.meddle(root, cancel)) })
+		err := bound(t, root, nil, false).write(ctx, []Write{replace("d/f", "old", "new")}, func() { must(t, test.meddle(root, cancel)) })
 		cancel()
 		if diff := cmp.Diff(test.want, contents(t, root)); diff != "" || err == nil || errors.Is(err, ErrUncertain) {
 			t.Errorf("%s: %v\n%s", name, err, diff)
@@ -226,7 +226,7 @@ func TestExactRefusesSwaps(t *testing.T) {
 				meddle()
 				meddle = func() {}
 			}
-			if local.write(t.Context(), replace("d/f", "old", "new"), meddle) == nil {
+			if local.write(t.Context(), []Write{replace("d/f", "old", "new")}, meddle) == nil {
 				t.Errorf("%s, %s: accepted", name, when)
 			}
 			for file, content := range contents(t, root) {
@@ -236,4 +236,26 @@ func TestExactRefusesSwaps(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestExactRefusesAFileThatWasEditedInPlace(t *testing.T) {
+	for _, writtenBefore := range []bool{false, true} {
+		root := tree(t, "f")
+		local := bound(t, root, []string{"f"}, true)
+		if writtenBefore {
+			must(t, local.Write(t.Context(), replace("f", "old", "ours")))
+		}
+		must(t, os.WriteFile(root+"/f", []byte("theirs"), 0))
+		refusal := local.Writable(t.Context(), "f")
+		err := local.Write(t.Context(), replace("f", "theirs", "new"))
+		if got := contents(t, root)["f"]; got != "theirs" || !errors.Is(err, ErrChanged) || !errors.Is(refusal, ErrChanged) {
+			t.Errorf("written before: %t; the file holds %q: %v, %v", writtenBefore, got, refusal, err)
+		}
+	}
+}
+
+func TestBindingThatWasPinnedWithoutADigestStillAllowsWrites(t *testing.T) {
+	local := bound(t, tree(t, "f"), []string{"f"}, true)
+	local.limits.Exact[0].Digest = ""
+	must(t, local.Write(t.Context(), replace("f", "old", "one")), local.Write(t.Context(), replace("f", "one", "two")))
 }

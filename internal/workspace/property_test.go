@@ -51,7 +51,7 @@ func TestNoWriteLandsOutsideTheWriteSet(t *testing.T) {
 			path := name.Draw(rt, "path")
 			old, _ := ReadFile(t.Context(), local, path, 100)
 			marker := fmt.Sprint("write ", step)
-			err := local.write(t.Context(), replace(path, string(old), marker), func() {
+			err := local.write(t.Context(), []Write{replace(path, string(old), marker)}, func() {
 				if rapid.Bool().Draw(rt, "while staged") {
 					meddle()
 				}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/text"
 )
 
 // StagingPrefix begins the name of every [Write.Staging], so that leftovers can be found.
@@ -31,8 +32,10 @@ func (l *Local) Writable(ctx context.Context, name string) error {
 		return err
 	}
 	if to.binding != nil {
-		_, err := l.inspect(to)
-		return err
+		if _, err := l.inspect(to); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
 	}
 	if info, err := l.root.Lstat(to.path); err == nil {
 		return regular(name, info)
@@ -74,7 +77,7 @@ func (l *Local) inspect(to target) (found state, err error) {
 		switch {
 		case !errors.Is(err, fs.ErrNotExist):
 		case to.binding != nil:
-			err = errSwapped
+			err = errUnbound
 		default:
 			err = nil
 		}
@@ -90,48 +93,31 @@ func (l *Local) inspect(to target) (found state, err error) {
 		return found, err
 	}
 	defer file.Close()
-	if to.binding != nil {
-		if err := to.binding.verify(dir, file, info); err != nil {
-			return found, err
-		}
-	}
 	found.info = info
 	found.digest, _, err = digest(file)
+	if err == nil && to.binding != nil {
+		err = to.binding.verify(dir, file, info, found.digest)
+	}
 	return found, err
 }
 
 // Write implements [Files].
-func (l *Local) Write(ctx context.Context, w Write) error {
-	return l.write(ctx, w, func() { crashpoint.At("mid-act") })
+func (l *Local) Write(ctx context.Context, writes ...Write) error {
+	return l.write(ctx, writes, func() { crashpoint.At("mid-act") })
 }
 
 // write calls staged in the gap where the world can change behind the first check.
-func (l *Local) write(ctx context.Context, w Write, staged func()) error {
-	if w.Staging != path.Base(w.Staging) {
-		return fmt.Errorf("the staging name %q is not a file's name", w.Staging)
-	}
-	to, err := l.authorize(ctx, w.Path)
-	if err != nil {
-		return err
-	}
-	old, err := l.expect(to, w.Before)
-	if err != nil {
-		return err
-	}
-	dir, err := l.enter(path.Dir(to.path), old.info == nil)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	if err := stage(dir, w, old.info, to.binding); err != nil {
-		return err
+func (l *Local) write(ctx context.Context, writes []Write, staged func()) error {
+	b := batch{local: l}
+	defer b.close()
+	for _, w := range writes {
+		if err := b.add(ctx, w); err != nil {
+			return errors.Join(err, b.discard())
+		}
 	}
 	staged()
-	if err := l.commit(ctx, dir, to, w); err != nil {
-		return errors.Join(err, dir.Remove(w.Staging))
-	}
-	if err := dir.sync(); err != nil {
-		return fmt.Errorf("%w: %w", ErrUncertain, err)
+	if err := b.commit(ctx); err != nil {
+		return errors.Join(err, b.discard())
 	}
 	return nil
 }
@@ -145,26 +131,6 @@ func (l *Local) expect(to target, digest string) (state, error) {
 		return state{}, fmt.Errorf("%s: %w", to.path, err)
 	}
 	return found, nil
-}
-
-// commit checks everything once more, and renames.
-func (l *Local) commit(ctx context.Context, dir *directory, to target, w Write) error {
-	now, err := l.expect(to, w.Before)
-	if err != nil {
-		return err
-	}
-	if !slices.Equal(now.lineage, dir.lineage) {
-		return fmt.Errorf("%s: %w", to.path, errMoved)
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	err = dir.Rename(w.Staging, path.Base(to.path))
-	// A network file system can lose the reply to a rename that it made.
-	if errors.Is(err, syscall.EIO) || errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w: %w", ErrUncertain, err)
-	}
-	return err
 }
 
 // stage leaves w's content on disk in the likeness of old, if there is one, or leaves nothing.
@@ -186,7 +152,7 @@ func stage(dir *directory, w Write, old fs.FileInfo, binding *Binding) (err erro
 		return err
 	}
 	if binding != nil {
-		if err := binding.seal(file); err != nil {
+		if err := binding.seal(file, text.Digest(w.Content)); err != nil {
 			return err
 		}
 	}

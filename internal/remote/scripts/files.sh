@@ -11,19 +11,34 @@ need_regular() {
 	[ -f "$real" ] || refuse 'is not a regular file'
 }
 
-# The dot protects a name that ends in a newline.
-case $name in /*) exit 102 ;; esac
-real=$(realpath -m -- "$root/$name" && echo .) || exit 100
-real=${real%?.}
-case $real/ in "$root"/*) ;; *) exit 102 ;; esac
-# realpath leaves a link in place only if it cannot be followed to an end.
-[ ! -L "$real" ] || refuse 'too many levels of symbolic links'
+# Sets real to where a path leads. The dot protects a name that ends in a newline.
+locate() {
+	case $1 in /*) exit 102 ;; esac
+	real=$(realpath -m -- "$root/$1" && echo .) || exit 100
+	real=${real%?.}
+	case $real/ in "$root"/*) ;; *) exit 102 ;; esac
+	# realpath leaves a link in place only if it cannot be followed to an end.
+	[ ! -L "$real" ] || refuse 'too many levels of symbolic links'
+}
+locate "$name"
+
+# Sets nearest to real or, if that is missing, to the innermost path above it that exists.
+find_nearest() {
+	nearest=$real
+	while [ ! -e "$nearest" ] && [ "$nearest" != "$root" ]; do nearest=${nearest%/*}; done
+}
 
 op_resolve() {
 	if [ "$real" = "$root" ]; then printf .; else printf %s "${real#"$root"/}"; fi
 }
 
-op_check() { [ ! -e "$real" ] || need_regular; op_resolve; }
+op_check() {
+	find_nearest
+	if [ -e "$real" ]; then need_regular; elif [ ! -d "$nearest" ]; then refuse 'not a directory'; fi
+	op_resolve
+}
+
+op_stamp() { find_nearest; find "$nearest" -maxdepth 0 -printf '%i %C@'; }
 
 op_stat() { need_file; find "$real" -maxdepth 0 -printf "$entry"; }
 
@@ -54,22 +69,66 @@ op_fence() {
 	flock "$state/write.lock" touch "$state/fenced/$1"
 }
 
-op_write() {
-	upload=$1 before=$2 staging=${real%/*}/$3
-	trap 'rm -f "$upload" "$staging"' EXIT
-	# Two writers must not both find the content that they expect.
-	exec 9>>"$state/write.lock"
-	flock 9
-	[ ! -e "$state/fenced/$3" ] || refuse 'the write was called off'
+# Calls a function for each file of a write: PATH UPLOAD BEFORE STAGING.
+each() {
+	step=$1
+	shift
+	while [ $# -gt 0 ]; do
+		"$step" "$1" "$2" "$3" "$4"
+		shift 4
+	done
+}
+
+verify() {
+	[ ! -e "$state/fenced/$4" ] || refuse 'the write was called off'
+	locate "$1"
 	found=
 	if [ -e "$real" ]; then
 		need_regular
 		found=$(sha256sum <"$real") || exit 100
+	else
+		# A name that is too long also fails the test above, and would fail the rename.
+		why=$(LC_ALL=C stat -- "$real" 2>&1) || :
+		case $why in *'No such file or directory') ;; *) refuse "$why" ;; esac
 	fi
-	[ "${found%% *}" = "$before" ] || exit 103
-	mkdir -p "${real%/*}" && mv -fT "$upload" "$staging" || exit 100
-	[ -z "$found" ] || chmod --reference="$real" "$staging" || exit 100
-	sync "$staging" && mv -fT "$staging" "$real" || exit 100
+	[ "${found%% *}" = "$3" ] || exit 103
+}
+
+stage() {
+	locate "$1"
+	missing=${real%/*}
+	while [ ! -e "$missing" ]; do
+		printf '%s\0' "$missing" >>"$state/made" || exit 100
+		missing=${missing%/*}
+	done
+	mkdir -p "${real%/*}" && mv -fT "$2" "${real%/*}/$4" || exit 100
+	[ -z "$3" ] || chmod --reference="$real" "${real%/*}/$4" || exit 100
+	sync "${real%/*}/$4" || exit 100
+}
+
+# Once one file is in place, a failure is no longer a refusal.
+place() {
+	real=$root/$1
+	mv -fT "${real%/*}/$4" "$real" || exit "$failure"
+	failure=1
+}
+
+discard() {
+	real=$root/$1
+	rm -f "$2" "${real%/*}/$4" 2>/dev/null || :
+}
+
+# The files are written in a subshell, so that whatever ends it leaves the arguments for discard.
+op_write() {
+	# Two writers must not both find the content that they expect.
+	exec 9>>"$state/write.lock"
+	flock 9
+	failure=100 status=0
+	rm -f "$state/made"
+	(each verify "$@"; each stage "$@"; each verify "$@"; each place "$@") || status=$?
+	each discard "$@"
+	[ "$status" = 0 ] || sort -rz "$state/made" 2>/dev/null | xargs -r0 rmdir 2>/dev/null || :
+	exit "$status"
 }
 
 "op_$operation" "$@"

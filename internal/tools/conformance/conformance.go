@@ -16,6 +16,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/redact"
 	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -27,7 +28,7 @@ import (
 // and a runner whose commands run in it. Commands set the scene and look at the outcome, so
 // that no file tool vouches for itself.
 func Run(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runner)) {
-	for _, cases := range []map[string]func(*session){readCases, mediaCases, adviceCases, writeCases, commandCases} {
+	for _, cases := range []map[string]func(*session){readCases, mediaCases, adviceCases, writeCases, byteCases, probeCases, commandCases} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
 				s := &session{T: t, seen: map[string]string{}, offered: []string{"read_file", "list_dir"}}
@@ -37,6 +38,9 @@ func Run(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runner)) {
 		}
 	}
 }
+
+// secret is the one that the worker knows.
+const secret = "sk-0123456789"
 
 // session plays the worker's part around the tools.
 type session struct {
@@ -48,6 +52,8 @@ type session struct {
 	offered []string
 	// hidden, if set, begins the paths that rules hide.
 	hidden string
+	// targets are those that fill_target writes beside its own.
+	targets []string
 }
 
 func (s *session) must(err error) {
@@ -98,7 +104,7 @@ type prepared struct {
 
 func (s *session) prepare(name, arguments string) (p prepared, err error) {
 	s.Helper()
-	for _, tool := range append(files.Tools(), files.Fill()) {
+	for _, tool := range append(files.Tools(redact.New(secret)), files.Fill(s.targets...)) {
 		if tool.Name == name {
 			p.tool = tool
 		}

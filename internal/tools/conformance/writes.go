@@ -1,14 +1,12 @@
 package conformance
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/tools"
 )
 
 var writeCases = map[string]func(*session){
@@ -91,37 +89,22 @@ var writeCases = map[string]func(*session){
 		s.prints(`cat missing empty full`, "new new kept")
 	},
 
-	"LostWriteProvesItselfByDigest": func(s *session) {
-		p, err := s.prepare("write_file", `{"path": "d/f", "content": "new"}`)
-		s.must(err)
-		probe := func(want agent.Proof) tools.Finding {
-			s.Helper()
-			finding, err := p.tool.Probe(s.Context(), p.call, p.Intent)
-			if err != nil || finding.Proof != want {
-				s.Errorf("found %+v, %v; want proof %d", finding, err, want)
-			}
-			return finding
+	"FillWritesAllItsTargetsOrNone": func(s *session) {
+		s.sh(`mkdir dir; echo x > file; ln -s .. out`)
+		for _, bad := range []string{"out/f", "dir", "file/f", "new/first/f", ".git/f", "new/" + strings.Repeat("n", 300)} {
+			s.targets = []string{"new/first", bad}
+			s.refuses("fill_target", `{"path": "last", "content": "x"}`, "nothing happened")
+			s.prints(`ls -A`, "dir\nfile\nout\n")
 		}
-		probe(agent.ProofNotApplied)
-
-		var intent struct{ Staging string }
-		s.must(json.Unmarshal(p.Intent, &intent))
-		staging := "d/" + intent.Staging
-		s.sh("mkdir d; printf ne > " + staging)
-		if note := probe(agent.ProofNotApplied).Note; !strings.Contains(note, staging) {
-			s.Errorf("the note is %q", note)
-		}
-		s.sh("rm " + staging)
-		// An attempt that was proven not to have happened may be barred, so this is another.
-		p, err = s.prepare("write_file", `{"path": "d/f", "content": "new"}`)
+		s.targets = []string{"new/first", "file", "last"}
+		p, err := s.prepare("fill_target", `{"path": "last", "content": "new "}`)
 		s.must(err)
-
-		result, err := p.Do(s.Context())
-		s.must(err)
-		if found := probe(agent.ProofApplied).Result; found.Text != result.Text || !slices.Equal(found.Changed, []string{"d/f"}) {
-			s.Errorf("recovered %+v, want %+v", found, result)
+		s.sh(`echo theirs > last`)
+		if _, err := p.Do(s.Context()); !errors.Is(err, agent.ErrRejected) {
+			s.Errorf("a target that appeared after the write was prepared: %v", err)
 		}
-		s.sh(`echo theirs > d/f`)
-		probe(agent.ProofNone)
+		s.prints(`ls -A; rm last`, "dir\nfile\nlast\nout\n")
+		s.call("fill_target", `{"path": "last", "content": "new "}`)
+		s.prints(`cat new/first last file`, "new new x\n")
 	},
 }

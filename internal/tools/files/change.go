@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/redact"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
@@ -29,28 +29,25 @@ type change struct {
 	report string
 }
 
-// intent is the journal's record of a change: enough to tell later whether it was made.
-type intent struct {
-	Path    string `json:"path"`
-	Before  string `json:"before"`
-	After   string `json:"after"`
-	Staging string `json:"staging"`
-	Report  string `json:"report"`
-}
-
-func writer[In any](name, description string, plan func(context.Context, tools.Call, In) (change, error)) tools.Tool {
+// writer makes a tool of a function that works out a change.
+func writer[In any](secrets *redact.Redactor, name, description string, plan func(context.Context, tools.Call, In) (change, error)) tools.Tool {
 	return tools.Tool{
 		Spec: tools.Spec{Definition: tools.Define[In](name, description), Class: agent.ClassEffect, Timeout: timeout, InWorkspace: true},
 		Prepare: tools.Typed(func(ctx context.Context, call tools.Call, in In) (tools.Action, error) {
 			planned, err := plan(ctx, call, in)
-			if err != nil {
-				return tools.Action{}, fmt.Errorf("%w: %w", agent.ErrRejected, advise(ctx, call, fileKind, err))
+			if err == nil {
+				err = planned.checkMarkers(secrets)
 			}
-			return planned.action(call)
+			if err != nil {
+				return tools.Action{}, rejected(advise(ctx, call, fileKind, err))
+			}
+			return action(ctx, call, planned)
 		}),
 		Probe: probe,
 	}
 }
+
+func rejected(cause error) error { return fmt.Errorf("%w: %w", agent.ErrRejected, cause) }
 
 // writable resolves a path that the run may write.
 func writable(ctx context.Context, files workspace.Files, name string) (string, error) {
@@ -90,76 +87,43 @@ func load(ctx context.Context, call tools.Call, name string) (file original, kno
 	return file, seen != "", err
 }
 
-func (c change) action(call tools.Call) (tools.Action, error) {
-	if len(c.next) > maxFile {
-		return tools.Action{}, fmt.Errorf("%w: %w", agent.ErrRejected, errTooLarge)
+var errTooLarge = fmt.Errorf("the file would be larger than %d MiB", maxFile>>20)
+
+// action makes one or more changes, all or none.
+func action(ctx context.Context, call tools.Call, changes ...change) (tools.Action, error) {
+	var records []fileIntent
+	var writes []workspace.Write
+	for i, c := range changes {
+		if len(c.next) > maxFile {
+			return tools.Action{}, rejected(errTooLarge)
+		}
+		staging := fmt.Sprintf("%s%s-%d-%d", workspace.StagingPrefix, text.Digest(call.Key)[:16], call.Attempt, i)
+		record := fileIntent{Path: c.path, Before: c.digest, After: text.Digest(c.next), Staging: staging, Report: c.report}
+		records = append(records, record)
+		if record.Before != record.After {
+			writes = append(writes, workspace.Write{Path: c.path, Content: []byte(c.next), Before: c.digest, Staging: staging})
+		}
 	}
-	record := intent{
-		Path:    c.path,
-		Before:  c.digest,
-		After:   text.Digest(c.next),
-		Staging: fmt.Sprintf("%s%s-%d", workspace.StagingPrefix, text.Digest(call.Key)[:16], call.Attempt),
-		Report:  c.report,
+	first := records[0]
+	stamp, err := call.Files.Stamp(ctx, first.Path)
+	if err != nil {
+		return tools.Action{}, rejected(plain(first.Path, err))
 	}
+	record := intent{fileIntent: first, Stamp: stamp, Others: records[1:]}
 	encoded, err := json.Marshal(record)
 	return tools.Action{Intent: encoded, Do: func(ctx context.Context) (tools.Result, error) {
-		if record.Before == record.After {
+		if len(writes) == 0 {
 			return record.result(), nil
 		}
-		err := call.Files.Write(ctx, workspace.Write{Path: c.path, Content: []byte(c.next), Before: c.digest, Staging: record.Staging})
-		switch {
+		switch err := call.Files.Write(ctx, writes...); {
 		case err == nil:
 			return record.result(), nil
 		case errors.Is(err, workspace.ErrUncertain):
 			return tools.Result{}, err
+		case len(writes) > 1:
+			return tools.Result{}, rejected(err)
 		default:
-			return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrRejected, plain(c.path, err))
+			return tools.Result{}, rejected(plain(first.Path, err))
 		}
 	}}, err
-}
-
-var errTooLarge = fmt.Errorf("the file would be larger than %d MiB", maxFile>>20)
-
-func (i intent) result() tools.Result {
-	seen := map[string]string{i.Path: i.After}
-	if i.Before == i.After {
-		return tools.Result{Text: i.Path + " already has that content.", Harmless: true, Seen: seen}
-	}
-	return tools.Result{Text: i.Report, Changed: []string{i.Path}, Seen: seen}
-}
-
-// probe tells by the file's digest whether a lost write was made. It leaves a staging file
-// where it is, as evidence.
-func probe(ctx context.Context, call tools.Call, encoded json.RawMessage) (tools.Finding, error) {
-	if len(encoded) == 0 { // an action that had nothing to write
-		return tools.Finding{Proof: agent.ProofNotApplied}, nil
-	}
-	var record intent
-	if err := json.Unmarshal(encoded, &record); err != nil {
-		return tools.Finding{}, fmt.Errorf("reading the write's intent: %w", err)
-	}
-	if files, far := call.Files.(workspace.Fencer); far {
-		if err := files.Fence(ctx, record.Staging); err != nil {
-			return tools.Finding{}, err
-		}
-	}
-	staging := path.Join(path.Dir(record.Path), record.Staging)
-	_, err := call.Files.Stat(ctx, staging)
-	leftover := err == nil
-
-	var finding tools.Finding
-	switch now, _, err := workspace.Digest(ctx, call.Files, record.Path); {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return tools.Finding{}, plain(record.Path, err)
-	case now == record.After:
-		finding = tools.Finding{Proof: agent.ProofApplied, Result: record.result(), Note: record.Path + " has the new content"}
-	case now == record.Before:
-		finding = tools.Finding{Proof: agent.ProofNotApplied, Note: record.Path + " is as it was before the write"}
-	default:
-		finding = tools.Finding{Note: record.Path + " has neither the old content nor the new"}
-	}
-	if leftover {
-		finding.Note += "; the staging file " + staging + " was left behind"
-	}
-	return finding, nil
 }

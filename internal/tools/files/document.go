@@ -3,7 +3,11 @@ package files
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -15,16 +19,23 @@ type document struct {
 	body string
 	// eol is the prevailing line end, which new text is given.
 	eol string
+	// mixed is set if some lines end in CRLF and some in LF.
+	mixed bool
+	// foreign is set if the file is not UTF-8. Nothing guesses at its encoding.
+	foreign bool
 }
 
 func parse(content string) document {
-	doc := document{body: content, eol: "\n"}
+	doc := document{body: content, eol: "\n", foreign: !utf8.ValidString(content)}
 	if body, ok := strings.CutPrefix(content, byteOrderMark); ok {
 		doc.mark, doc.body = byteOrderMark, body
 	}
-	if 2*strings.Count(content, "\r\n") > strings.Count(content, "\n") {
+	crlf := strings.Count(content, "\r\n")
+	lf := strings.Count(content, "\n") - crlf
+	if crlf > lf {
 		doc.eol = "\r\n"
 	}
+	doc.mixed = crlf > 0 && lf > 0
 	return doc
 }
 
@@ -33,6 +44,9 @@ func parseText(path string, content []byte) (document, error) {
 	doc := parse(string(content))
 	if strings.ContainsRune(doc.body, 0) {
 		return document{}, fmt.Errorf("%s is not UTF-8 text: it has %d bytes, some of them NUL; only a command can work on it", path, len(content))
+	}
+	if hasWideMark(doc.body) {
+		return document{}, fmt.Errorf("%s is not UTF-8 text: it begins with UTF-16's byte order mark; only a command can work on it", path)
 	}
 	return doc, nil
 }
@@ -56,6 +70,25 @@ func (d document) adopt(s string) string {
 		return s
 	}
 	return strings.ReplaceAll(toLF(s), "\n", d.eol)
+}
+
+// rewrite returns s as it is to stand in place of old, a part of the document. Where line ends are
+// mixed, each line that stays keeps its own.
+func (d document) rewrite(old, s string) string {
+	if !d.mixed {
+		return d.adopt(s)
+	}
+	raw := slices.Collect(strings.Lines(old))
+	before := slices.Collect(strings.Lines(toLF(old)))
+	after := slices.Collect(strings.Lines(toLF(s)))
+	var out strings.Builder
+	next := 0
+	for _, diff := range lcs.DiffLines(before, after) {
+		out.WriteString(strings.Join(raw[next:diff.Start], ""))
+		out.WriteString(d.adopt(strings.Join(after[diff.ReplStart:diff.ReplEnd], "")))
+		next = diff.End
+	}
+	return out.String() + strings.Join(raw[next:], "")
 }
 
 func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }

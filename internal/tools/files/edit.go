@@ -76,6 +76,9 @@ func edited(file original, doc document, places int) change {
 
 // replace matches as if all line ends were LF, and leaves each byte outside a match as it was.
 func (d *document) replace(edit replacement) (count int, err error) {
+	if err := d.checkEncoding(edit.Old, edit.New); err != nil {
+		return 0, err
+	}
 	view, old, with := toLF(d.body), toLF(edit.Old), d.adopt(toLF(edit.New))
 	switch count = strings.Count(view, old); {
 	case old == "":
@@ -92,9 +95,17 @@ func (d *document) replace(edit replacement) (count int, err error) {
 	for range count {
 		kept, after, _ := strings.Cut(view, old)
 		start := span(rest, len(kept))
+		end := start + span(rest[start:], len(old))
+		if err := d.checkBoundary(kept, old[0]); err != nil {
+			return 0, err
+		}
 		out.WriteString(rest[:start])
+		if d.mixed && strings.Contains(old, "\n") {
+			with = d.rewrite(rest[start:end], toLF(edit.New))
+		}
 		out.WriteString(with)
-		view, rest = after, rest[start+span(rest[start:], len(old)):]
+		view = after
+		rest = rest[end:]
 	}
 	d.body = out.String() + rest
 	return count, nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/redact"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -21,12 +22,13 @@ const (
 )
 
 // Tools returns the tools that a model may be offered. Every request pays for their descriptions, so
-// those leave out what an argument's name, a result or an error says.
-func Tools() []tools.Tool {
+// those leave out what an argument's name, a result or an error says. secrets are those that the
+// worker redacts from what the tools return.
+func Tools(secrets *redact.Redactor) []tools.Tool {
 	artifact := reader("read_artifact", "Read a result that was cut short, or another artifact. offset and limit count bytes.", eitherKind, readArtifact)
 	artifact.InWorkspace = false
 
-	edit := writer("edit_file", "Replace exact text, which must occur once unless replace_all.", editFile)
+	edit := writer(secrets, "edit_file", "Replace exact text, which must occur once unless replace_all.", editFile)
 	edit.Guidance = "Prefer small edits to rewrites. Line numbers are not part of a file."
 
 	return []tools.Tool{
@@ -34,10 +36,10 @@ func Tools() []tools.Tool {
 		reader("list_dir", "List a directory, by default the root. @ marks a link.", directoryKind, listDir),
 		reader("glob", "Find files, as in src/**/*.js, or *.go at any depth. Skips gitignored ones unless path names them.", eitherKind, glob),
 		reader("grep", "Find lines by RE2 regex. glob filters files. Skips gitignored ones unless path names them.", eitherKind, grep),
-		writer("write_file", "Create a file and its directories, or replace one you have read.", writeFile),
+		writer(secrets, "write_file", "Create a file and its directories, or replace one you have read.", writeFile),
 		edit,
-		writer("multi_edit", "Replace several exact texts in order, all or none.", multiEdit),
-		writer("edit_file_hashed", "Replace lines start to end, given as read_file's LINE:HASH anchors from before any edit. All or none.", editHashed),
+		writer(secrets, "multi_edit", "Replace several exact texts in order, all or none.", multiEdit),
+		writer(secrets, "edit_file_hashed", "Replace lines start to end, given as read_file's LINE:HASH anchors from before any edit. All or none.", editHashed),
 		artifact,
 	}
 }

@@ -52,7 +52,11 @@ func (d *document) editLines(edits []lineEdit) error {
 	splices := make([]splice, len(edits))
 	for i, edit := range edits {
 		var err error
-		if splices[i], err = edit.locate(lines); err != nil {
+		splices[i], err = edit.locate(lines)
+		if s := splices[i]; err == nil && s.content != "" {
+			err = d.checkEncoding(s.content, strings.Join(lines[s.from:s.to], ""))
+		}
+		if err != nil {
 			return fmt.Errorf("edit %d: %w", i+1, err)
 		}
 	}
@@ -69,7 +73,7 @@ func (d *document) editLines(edits []lineEdit) error {
 		}
 		out = append(out, lines[next:s.from]...)
 		if s.content != "" {
-			out = append(out, d.adopt(toLF(chomp(s.content))+"\n"))
+			out = append(out, d.rewrite(strings.Join(lines[s.from:s.to], ""), toLF(chomp(s.content))+"\n"))
 		}
 		next = s.to
 	}

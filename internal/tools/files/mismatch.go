@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/reckon/reckon/internal/redact"
 )
 
 // These errors give line numbers and never quote the file, since a rule may keep a run from
@@ -19,6 +21,9 @@ var lineLabel = regexp.MustCompile(`(?m)^ *\d+(:[0-9a-f]{6})?\t`)
 
 // notFound says why old may be missing from view, and where to look. All three have LF line ends.
 func notFound(view, old, replacement string) error {
+	if strings.Contains(old, redact.Mark) && !strings.Contains(view, redact.Mark) {
+		return fmt.Errorf("old_string was not found: %s stands for a secret and is not in the file; quote only the text before or after it", redact.Mark)
+	}
 	if line := lineOfWords(view, old); line > 0 {
 		return fmt.Errorf("old_string was not found, but the same text with other white space is at line %d; read it and copy it exactly", line)
 	}

@@ -92,7 +92,7 @@ func showLines(in readArgs, name string, content []byte) (tools.Result, error) {
 			label = anchor(n, line)
 		}
 		if head := text.Head(line, maxLine); len(head) < len(line) {
-			line = fmt.Sprintf("%s[… %d more bytes on this line; grep shows the part around a match]", head, len(line)-len(head))
+			line = fmt.Sprintf("%s[… %d%s", head, len(line)-len(head), clippedLine)
 		}
 		return label + "\t" + line
 	})
