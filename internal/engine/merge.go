@@ -20,6 +20,10 @@ import (
 type merging struct {
 	Child string         `json:"child"`
 	Merge snapshot.Merge `json:"merge"`
+	// LeftOut names the ignored files that only the child's copy has.
+	LeftOut string `json:"left_out,omitempty"`
+	// Whole is set once it is known that there are none, so that the copy can go.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // childMerge brings a child's changes into the workspace. An attempt that finds an earlier one
@@ -96,10 +100,24 @@ func (r *run) planMerge(ctx context.Context, call tools.Call, id string) (m merg
 		}
 		return call.Files.Writable(ctx, path)
 	})
-	if err == nil && m.Merge.ConflictCount > 0 {
-		err = fmt.Errorf("nothing was merged, since %d files conflict: %s", m.Merge.ConflictCount, strings.Join(m.Merge.Conflicts, ", "))
+	if err != nil {
+		return m, err
 	}
+	if m.Merge.ConflictCount > 0 {
+		return m, fmt.Errorf("nothing was merged, since %d files conflict: %s", m.Merge.ConflictCount, strings.Join(m.Merge.Conflicts, ", "))
+	}
+	left, err := r.vault.LeftOut(ctx, r.plan.Root, child.Copy, theirs)
+	m.Whole = len(left) == 0
+	m.LeftOut = listed(left, snapshot.MaxListed)
 	return m, err
+}
+
+// listed joins the first few names, and counts the rest.
+func listed(names []string, limit int) string {
+	if len(names) <= limit {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
 }
 
 // judgeWrite holds a path that a merge changes to the rules for write_file.
@@ -167,7 +185,7 @@ func mayMerge(child store.Child) error {
 	return nil
 }
 
-// merged records a complete merge, and discards the child's copy.
+// merged records a complete merge, and discards the child's copy if nothing is lost with it.
 func (r *run) merged(ctx context.Context, m merging) (tools.Result, error) {
 	var child store.Child
 	err := r.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
@@ -177,9 +195,13 @@ func (r *run) merged(ctx context.Context, m merging) (tools.Result, error) {
 		tx.PutChild(child)
 		return nil
 	})
-	if err == nil {
+	if err == nil && m.Whole {
 		_ = os.RemoveAll(child.Copy) // gc takes what is left
 	}
 	summary := fmt.Sprintf("Merged %d files from %s: %s", m.Merge.PathCount, child.ID, strings.Join(m.Merge.Paths, ", "))
+	if m.LeftOut != "" {
+		summary += "\nNot merged, being ignored by .gitignore or too large: " + m.LeftOut +
+			"\nThey are kept for now in the child's copy, where a person can fetch one with: reckon get " + child.ID + " PATH"
+	}
 	return tools.Result{Text: summary, Changed: m.Merge.Paths, Harmless: m.Merge.PathCount == 0}, err
 }

@@ -21,12 +21,13 @@ const (
 	NotStarted Progress = "not_started" // every path is as it was
 	Partial    Progress = "partial"     // some are merged, and Apply can do the rest
 	Complete   Progress = "complete"    // all are merged, or were before later edits
-	Diverged   Progress = "diverged"    // one is neither as it was nor merged
+	Diverged   Progress = "diverged"    // one is neither merged nor proven never to have been
 )
 
-// The names of a merge's marks in the vault.
-func (m Merge) begun() string { return text.Digest(m.ID) + ".begun" }
-func (m Merge) ended() string { return text.Digest(m.ID) + ".ended" }
+// The names of a merge's marks in the vault. The first is removed before any path is changed, so
+// it proves that none has been.
+func (m Merge) planned() string { return text.Digest(m.ID) + ".planned" }
+func (m Merge) ended() string   { return text.Digest(m.ID) + ".ended" }
 
 func (m Merge) staging() string { return stagingPrefix + text.Digest(m.ID)[:16] }
 
@@ -59,6 +60,16 @@ func (v *Vault) Progress(root string, m Merge) (Progress, error) {
 
 var errDiverged = errors.New("has changed since the merge was planned")
 
+// unmade reports whether there is proof that a change was never made. That its path is as it was
+// is none: someone may have put it back.
+func (v *Vault) unmade(root *os.Root, m Merge, c change) bool {
+	if v.has(merges, m.planned()) {
+		return true
+	}
+	_, err := root.Lstat(stagedName(m.staging(), c))
+	return err == nil
+}
+
 // pending returns the merge's changes that are yet to be made.
 func (v *Vault) pending(root *os.Root, m Merge) ([]change, error) {
 	changes, err := v.diff(m.Before, m.After)
@@ -70,7 +81,7 @@ func (v *Vault) pending(root *os.Root, m Merge) ([]change, error) {
 		switch now, _, err := leaf(root, c.path); {
 		case err != nil:
 			return nil, err
-		case now == c.from:
+		case now == c.from && v.unmade(root, m, c):
 			pending = append(pending, c)
 		case now != c.to:
 			return nil, fmt.Errorf("%q %w", c.path, errDiverged)
@@ -85,7 +96,7 @@ func (v *Vault) pending(root *os.Root, m Merge) ([]change, error) {
 // and other calls for the same merge, out of root meanwhile.
 func (v *Vault) Apply(ctx context.Context, root string, m Merge) (err error) {
 	defer func() {
-		if err != nil && !v.has(merges, m.begun()) {
+		if err != nil && (m.ConflictCount > 0 || v.has(merges, m.planned())) {
 			err = fmt.Errorf("%w: %w", agent.ErrRejected, err)
 		}
 	}()
@@ -118,7 +129,7 @@ func (v *Vault) Apply(ctx context.Context, root string, m Merge) (err error) {
 	if _, err := v.pending(dir, m); err != nil {
 		return err
 	}
-	if err := v.mark(m.begun(), m); err != nil {
+	if err := v.begin(m); err != nil {
 		return err
 	}
 	if err := u.commit(sync.OnceFunc(func() { crashpoint.At("mid-act") })); err != nil {
@@ -126,6 +137,14 @@ func (v *Vault) Apply(ctx context.Context, root string, m Merge) (err error) {
 	}
 	u.clean()
 	return v.mark(m.ended(), m)
+}
+
+// begin gives up the proof that a merge has changed nothing.
+func (v *Vault) begin(m Merge) error {
+	if err := unlessMissing(os.Remove(v.path(merges, m.planned()))); err != nil {
+		return err
+	}
+	return v.flush(merges)
 }
 
 // mark records a stage of a merge. The mark lasts as long as the snapshot that it names.

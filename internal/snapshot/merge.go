@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"unicode/utf8"
 )
 
 // MaxListed is the most paths or conflicts that a [Merge] names.
@@ -93,7 +94,7 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writab
 	if m.After, err = v.putTree(after); err != nil {
 		return Merge{}, err
 	}
-	return m, errors.Join(v.flush(blobs, trees), v.touch(m.Before), v.touch(m.After))
+	return m, errors.Join(v.flush(blobs, trees), v.touch(m.Before), v.touch(m.After), v.mark(m.planned(), m))
 }
 
 var errConflict = errors.New("conflict")
@@ -154,5 +155,14 @@ func (v *Vault) mergeContent(base entry, ours []byte, theirs entry) (id string, 
 	if !ok || len(merged) > MaxFileBytes {
 		return "", errConflict
 	}
+	// One side's lines in UTF-8 and the other's in another encoding make a file that is in neither.
+	if !utf8.ValidString(merged) && (beyondASCII(ours) || beyondASCII(edited)) {
+		return "", errConflict
+	}
 	return v.put(blobs, []byte(merged))
+}
+
+// beyondASCII reports whether content is UTF-8, and could not just as well be ASCII.
+func beyondASCII(content []byte) bool {
+	return utf8.Valid(content) && utf8.RuneCount(content) < len(content)
 }

@@ -40,6 +40,8 @@ func TestMergeTakesBothSidesOrChangesNothing(t *testing.T) {
 		"both add":           {ours: files{"a": "x"}, theirs: files{"a": "y"}, conflict: "a"},
 		"over ignored":       {ours: files{".gitignore": "a", "a": "x"}, theirs: files{"a": "y"}, conflict: "a"},
 		"binary":             {base: files{"a": "1\n\x00\n3"}, ours: files{"a": "x\n\x00\n3"}, theirs: files{"a": "1\n\x00\ny"}, conflict: "a"},
+		"one encoding":       {base: files{"a": "\xe9\n2\n3"}, ours: files{"a": "\xe8\n2\n3"}, theirs: files{"a": "\xe9\n2\ny"}, want: files{"a": "\xe8\n2\ny"}},
+		"two encodings":      {base: files{"a": "1\n2\n3"}, ours: files{"a": "\xe9\n2\n3"}, theirs: files{"a": "1\n2\né"}, conflict: "a"},
 		"file for directory": {ours: files{"a/b": "x"}, theirs: files{"a": "y"}, conflict: "a"},
 		"through a link":     {ours: files{"a": "-> d", "d/c": "x"}, theirs: files{"a/b": "y"}, conflict: "a/b"},
 	} {
@@ -92,6 +94,7 @@ func TestMergeStoppedAtAnyStepIsCompletedOnce(t *testing.T) {
 		defer func() { _ = dir.Close() }()
 		u := update{v, dir, m.staging(), must(v.pending(dir, m))}
 		check(u.stage(t.Context()))
+		check(v.begin(m))
 		var crashed sync.WaitGroup
 		crashed.Go(func() {
 			check(u.commit(func() {
@@ -127,11 +130,51 @@ func TestEditAfterPlanningStopsTheMerge(t *testing.T) {
 	if err := v.Apply(t.Context(), root, m); !errors.Is(err, agent.ErrRejected) {
 		t.Errorf("Apply: %v", err)
 	}
-	check(v.mark(m.begun(), m))
+	check(v.begin(m))
 	if err := v.Apply(t.Context(), root, m); err == nil || errors.Is(err, agent.ErrRejected) {
 		t.Errorf("Apply after an earlier try had begun: %v", err)
 	}
 	files{"a": "1", "b": "mine"}.expect(t, root)
+}
+
+func TestMergedFileThatWasPutBackIsNotMergedAgain(t *testing.T) {
+	base := files{"a": "1", "b": "1"}
+	for _, theirs := range []files{{"a": "2", "b": "2"}, {"b": "2"}} {
+		v := newVault(t)
+		root, m := plan(t, v, base, base, theirs)
+		dir := must(os.OpenRoot(root))
+		u := update{v, dir, m.staging(), must(v.pending(dir, m))}
+		check(u.stage(t.Context()))
+		check(v.begin(m))
+		expectProgress(t, v, root, m, NotStarted)
+		var crashed sync.WaitGroup
+		crashed.Go(func() { check(u.commit(runtime.Goexit)) })
+		crashed.Wait()
+		check(dir.Close())
+
+		files{"a": "1"}.in(root)
+		expectProgress(t, v, root, m, Diverged)
+		if err := v.Apply(t.Context(), root, m); err == nil || errors.Is(err, agent.ErrRejected) {
+			t.Errorf("Apply: %v", err)
+		}
+		base.expect(t, root)
+	}
+}
+
+func TestLeftOutNamesTheIgnoredFilesThatOnlyTheCopyHas(t *testing.T) {
+	v := newVault(t)
+	root := t.TempDir()
+	files{".gitignore": "*.env\nout/\n", "same.env": "1", "edited.env": "1", "link.env": "-> " + root + "/a", "src/a": "1", "later": "1"}.in(root)
+	dest := filepath.Join(t.TempDir(), "copy")
+	must(v.Copy(t.Context(), root, dest))
+	written := files{".gitignore": "*.env\nout/\nlater\n", "edited.env": "2", "src/a": "2", "src/out/report": "x", "later": "2", ".git/HEAD": "x"}
+	for i := range maxNamed + 1 {
+		written[fmt.Sprint("out/deep/", i)] = "x"
+	}
+	got := must(v.LeftOut(t.Context(), root, dest, must(v.Take(t.Context(), written.in(dest)))))
+	if want := []string{"edited.env", "later", "out/ (11 files)", "src/out/report"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestMergeKeepsToTheWriteSet(t *testing.T) {

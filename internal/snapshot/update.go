@@ -9,10 +9,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reckon/reckon/internal/text"
 )
 
 // Restore makes the files under root what they were in the snapshot to. It leaves alone
@@ -68,7 +69,9 @@ type update struct {
 	changes []change
 }
 
-func (u update) staged(i int) string { return path.Join(u.staging, strconv.Itoa(i)) }
+// stagedName is where a change waits. It leaves that place no later than it is made, so one that
+// is still there has not been. A deletion waits as an empty file.
+func stagedName(staging string, c change) string { return path.Join(staging, text.Digest(c.path)) }
 
 func (u update) clean() { _ = u.root.RemoveAll(u.staging) }
 
@@ -81,7 +84,7 @@ func (u update) stage(ctx context.Context) error {
 		return err
 	}
 	deleted := deletions(u.changes)
-	for i, c := range u.changes {
+	for _, c := range u.changes {
 		if err := errors.Join(ctx.Err(), obstacle(u.root, c, deleted), u.mayWrite(c.path)); err != nil {
 			return err
 		}
@@ -89,9 +92,11 @@ func (u update) stage(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case c.to.kind == link:
-			err = u.root.Symlink(string(content), u.staged(i))
+			err = u.root.Symlink(string(content), stagedName(u.staging, c))
 		case c.to.kind == file:
-			err = u.write(u.staged(i), content, c.to.perm)
+			err = u.write(stagedName(u.staging, c), content, c.to.perm)
+		case c.to.kind == absent:
+			err = u.root.WriteFile(stagedName(u.staging, c), nil, 0o600)
 		}
 		if err != nil {
 			return err
@@ -166,15 +171,15 @@ func obstacle(root *os.Root, c change, deleted map[string]bool) error {
 func (u update) commit(stepped func()) error {
 	touched := map[string]bool{}
 	for _, deleting := range []bool{true, false} {
-		for i, c := range u.changes {
+		for _, c := range u.changes {
 			if deleting != (c.to.kind == absent) {
 				continue
 			}
 			var err error
 			if deleting {
-				err = unlessMissing(u.root.Remove(c.path))
+				err = u.remove(stagedName(u.staging, c), c.path)
 			} else {
-				err = u.place(u.staged(i), c.path)
+				err = u.place(stagedName(u.staging, c), c.path)
 			}
 			if err != nil {
 				return err
@@ -202,6 +207,13 @@ func (u update) commit(stepped func()) error {
 		}
 	}
 	return nil
+}
+
+func (u update) remove(staged, name string) error {
+	if err := u.root.Remove(staged); err != nil {
+		return err
+	}
+	return unlessMissing(u.root.Remove(name))
 }
 
 func (u update) place(staged, name string) error {

@@ -44,7 +44,7 @@ const (
 	trees  shelf = "trees"  // directory listings, by digest
 	caches shelf = "caches" // one stat cache for each workspace
 	copies shelf = "copies" // the base of each working copy
-	merges shelf = "merges" // which merges have begun and ended
+	merges shelf = "merges" // which merges are only planned, and which have ended
 	temps  shelf = "temps"  // files on their way to another shelf
 )
 

@@ -1,0 +1,63 @@
+package teams
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/testsuite/internal/rig"
+	"github.com/reckon/reckon/worker"
+)
+
+func TestMergeNamesAndKeepsTheIgnoredFilesThatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	h := rig.InProcess(t, cast{
+		"lead": {use("delegate", task("worker", "a")), use("child_merge", child(0))},
+		"a":    {use("write_file", file("dist/report.html", "report")).And("write_file", file("small", "s"))},
+	}.respond, worker.Options{})
+	rig.WriteFile(t, filepath.Join(h.Workspace, ".gitignore"), "dist/\n")
+	rig.Result(t, h.Start(lead(h.Workspace)), agent.Succeeded)
+	heard(t, h.Model, "lead", "Merged 1 files", "dist/report.html")
+	id := childIDs(reached(t, h.Model, "lead", 2))[0]
+	if kept, err := h.Client.Get(id).File(t.Context(), "dist/report.html"); string(kept) != "report" {
+		t.Errorf("the child's file holds %q: %v", kept, err)
+	}
+}
+
+// The cancel comes either before the half-done merge is inspected, or between that and the attempt
+// that would complete it.
+func TestCancelLeavesAHalfDoneMergeUnresolved(t *testing.T) {
+	t.Parallel()
+	for name, inspected := range map[string]bool{"before the inspection": false, "after the inspection": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			merging := make(chan struct{})
+			f := rig.NewFleet(t, rig.Shared(t), cast{
+				"lead": {use("delegate", task("worker", "a")), held(use("child_merge", child(0)), merging)},
+				"a":    {use("write_file", file("one", "1")).And("write_file", file("two", "2"))},
+			}.respond)
+			victim := f.Worker()
+			run := f.Start(lead(f.Workspace))
+			reached(t, f.Model, "lead", 1)
+			midMerge := f.Arm("mid-act")
+			close(merging)
+			midMerge()
+			victim.Kill()
+			if inspected {
+				nextAttempt := f.Arm("before-claim")
+				victim = f.Worker()
+				nextAttempt()
+				victim.Kill()
+			}
+			check(t, run.Cancel(t.Context()))
+			f.Worker()
+
+			result, err := run.Wait(t.Context())
+			check(t, err)
+			hasFiles(t, f.Workspace, map[string]string{"one": "1", "two": ""})
+			if len(result.Unresolved) != 1 || result.Unresolved[0].Tool != "child_merge" || result.SideEffects != agent.EffectsPossible {
+				t.Errorf("the result hides the half-done merge: %+v", result)
+			}
+		})
+	}
+}
