@@ -67,7 +67,7 @@ type CheckReceipt struct {
 	ExitStatus int    `json:"exit_status"`
 	// Artifact holds the command's output.
 	Artifact string `json:"artifact"`
-	// WorkspaceDigest identifies the state of the files that the check left behind.
+	// WorkspaceDigest identifies the state of the files on which the check ran.
 	WorkspaceDigest string `json:"workspace_digest"`
 }
 

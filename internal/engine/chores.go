@@ -11,7 +11,6 @@ import (
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/commands"
-	"github.com/reckon/reckon/internal/tools/files"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -33,13 +32,13 @@ func (r *run) chore(call wire.Call) (entry, error) {
 	case wire.KindSandbox:
 		tool = r.createSandbox()
 	case wire.KindClone:
-		tool = r.clone()
+		tool = r.thenCheckTargets(r.clone())
 	case wire.KindSetup:
 		tool = commands.Script(true)
 	case wire.KindCheck:
-		tool = commands.Script(false)
+		tool = r.check()
 	case wire.KindTarget:
-		tool = files.Fill()
+		tool = r.fillTarget(call.Index)
 	case wire.KindPush:
 		tool = r.push()
 	case wire.KindJob:

@@ -40,7 +40,18 @@ type review struct {
 	step   int
 	record store.Run
 	site   site
+	// published is set if the answer has been pushed already.
+	published bool
+	// checked is the files on which every check has passed, once that is known.
+	checked *fingerprint
 }
+
+// stage is one step of a review. It returns the calls that must be made before the review goes on.
+type stage func(context.Context) ([]wire.Call, error)
+
+// judgingStage is the place of [review.judgeChecks] among the stages. The review comes back to it
+// after each rerun of a check.
+const judgingStage = 6
 
 // Conclude takes an answer through its stages, from the one given, until one needs calls made.
 func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (wire.Closing, error) {
@@ -49,11 +60,11 @@ func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (w
 		return wire.Closing{}, err
 	}
 	v := &review{run: r, step: in.Step}
-	var more, published bool
+	var more bool
 	err = e.Store.Read(ctx, func(tx *store.Tx) error {
 		v.record, _ = tx.Run(r.key)
-		published = tx.Call(wire.Call{Step: in.Step, Kind: wire.KindPush}.ID(r.key)).Result != nil
-		more = v.record.Step > in.Step || len(tx.Untold(r.key)) > 0 && !published
+		v.published = tx.Call(wire.Call{Step: in.Step, Kind: wire.KindPush}.ID(r.key)).Result != nil
+		more = v.record.Step > in.Step || len(tx.Untold(r.key)) > 0 && !v.published
 		return nil
 	})
 	if err != nil || more {
@@ -65,11 +76,16 @@ func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (w
 		}
 		defer v.site.close()
 	}
-	stages := []func(context.Context) ([]wire.Call, error){
-		v.checkOutput, v.askStopHooks, v.heedStopHooks, v.fillTargets, v.runChecks, v.rerunStaleChecks, v.judgeChecks, v.publish, v.recordPush,
+	// Histories hold the stages' places, so those stay as they are, and one is empty.
+	stages := []stage{
+		v.checkOutput, v.askStopHooks, v.heedStopHooks, v.fillTargets, v.runChecks,
+		judgingStage: v.judgeChecks, v.publish, v.recordPush,
 	}
-	for stage := in.Stage; stage < len(stages); stage++ {
-		calls, err := stages[stage](ctx)
+	for place := in.Stage; place < len(stages); place++ {
+		if stages[place] == nil {
+			continue
+		}
+		calls, err := stages[place](ctx)
 		if o, objected := errors.AsType[*objection](err); objected {
 			if more, err = v.object(ctx, o); more {
 				return wire.Closing{Resume: true}, err
@@ -78,9 +94,12 @@ func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (w
 		if err != nil {
 			return wire.Closing{}, err
 		}
+		if len(calls) > 0 && place == judgingStage {
+			return wire.Closing{Calls: calls, Stage: place}, nil
+		}
 		if len(calls) > 0 {
 			last := calls[0].Kind == wire.KindPush || calls[0].Kind == wire.KindTarget
-			return wire.Closing{Calls: calls, Stage: stage + 1, Last: last}, nil
+			return wire.Closing{Calls: calls, Stage: place + 1, Last: last}, nil
 		}
 	}
 	return wire.Closing{}, nil
@@ -184,17 +203,24 @@ func (v *review) publish(ctx context.Context) ([]wire.Call, error) {
 		}
 	}
 	err := v.recordFinalState(ctx, v.site)
-	if git := v.plan.git(); git != nil && git.Push != "" && !v.record.Planning {
-		if err != nil && !errors.Is(err, store.ErrUnavailable) {
-			err = agent.Errorf(agent.CodePushFailed, "the changes cannot be collected: %v", err)
-		}
-		return []wire.Call{v.choreCall(v.step, wire.KindPush, 0, git.Push)}, err
-	}
-	if err != nil && !errors.Is(err, store.ErrUnavailable) {
+	pushes := v.plan.pushes(v.record)
+	switch {
+	case errors.Is(err, store.ErrUnavailable):
+		return nil, err
+	case err != nil && pushes:
+		return nil, agent.Errorf(agent.CodePushFailed, "the changes cannot be collected: %v", err)
+	case err != nil:
 		v.Log.Warn("the workspace's final state was not recorded, so there is no diff", zap.String("run", v.record.ID), zap.String("error", v.Redact(err.Error())))
-		err = nil
 	}
-	return nil, err
+	if err := v.confirmChecked(ctx); err != nil || !pushes {
+		return nil, err
+	}
+	return []wire.Call{v.choreCall(v.step, wire.KindPush, 0, v.plan.git().Push)}, nil
+}
+
+// pushes reports whether a run's changes are to be pushed.
+func (p *plan) pushes(record store.Run) bool {
+	return p.git() != nil && p.git().Push != "" && !record.Planning
 }
 
 func (v *review) recordPush(ctx context.Context) ([]wire.Call, error) {
