@@ -14,9 +14,10 @@ import (
 // Mark is what stands in place of a secret.
 const Mark = "[redacted]"
 
+// MinSecret is the length of the shortest secret. A shorter one would match ordinary text.
+const MinSecret = 8
+
 const (
-	// A secret shorter than minSecret would match ordinary text.
-	minSecret = 8
 	// minPiece is the least of a secret that is looked for where text was cut.
 	minPiece = 4
 	// maxAdded and maxAddedBytes bound what [Redactor.Add] remembers.
@@ -69,7 +70,7 @@ func (r *Redactor) forget(i int) {
 }
 
 func forms(secret string) []string {
-	if secret = strings.TrimSpace(secret); len(secret) < minSecret {
+	if secret = strings.TrimSpace(secret); len(secret) < MinSecret {
 		return nil
 	}
 	quoted, _ := json.Marshal(secret) // a string always encodes

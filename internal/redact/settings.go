@@ -49,7 +49,7 @@ func Secrets(name, value string) []string {
 	case namesSecret(name), issued.MatchString(value), looksRandom(value):
 		secrets = append(secrets, withToken(value)...)
 	}
-	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecret })
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < MinSecret })
 }
 
 // withToken returns a value and, if it is like "Bearer TOKEN", the token by itself.

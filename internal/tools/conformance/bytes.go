@@ -70,6 +70,14 @@ var byteCases = map[string]func(*session){
 		s.holds("notes", `[redacted]`)
 	},
 
+	"MarkerDoesNotReplaceASecretThatOnlyAnotherWorkerKnew": func(s *session) {
+		s.sh(`printf 'a=1\nkey="tenant-token"\n' > f`)
+		s.call("read_file", `{"path": "f"}`)
+		s.refuses("write_file", `{"path": "f", "content": "a=2\nkey=\"[redacted]\"\n"}`, "may be a secret")
+		s.call("edit_file", `{"path": "f", "old_string": "tenant-token", "new_string": "[redacted]"}`)
+		s.holds("f", `a=1\nkey="[redacted]"\n`)
+	},
+
 	"LineThatWasCutShortIsNotWrittenBack": func(s *session) {
 		s.sh(`printf '%020000d\n' 0 > f`)
 		_, shown, _ := strings.Cut(s.call("read_file", `{"path": "f"}`).Text, "\t")

@@ -27,6 +27,8 @@ type change struct {
 	next string
 	// report tells the model that the change was made.
 	report string
+	// quoted is set if the call spelled out all the text that it replaces.
+	quoted bool
 }
 
 // writer makes a tool of a function that works out a change.

@@ -48,7 +48,9 @@ func multiEdit(ctx context.Context, call tools.Call, in multiEditArgs) (change, 
 		}
 		total += count
 	}
-	return edited(file, doc, total), nil
+	planned := edited(file, doc, total)
+	planned.quoted = true
+	return planned, nil
 }
 
 // loadForEdit does not ask that the file was read: an edit quotes what it replaces.
@@ -69,9 +71,9 @@ func loadForEdit(ctx context.Context, call tools.Call, name string, edits int) (
 
 func edited(file original, doc document, places int) change {
 	if places == 1 {
-		return change{file, doc.String(), fmt.Sprintf("Edited %s.", file.path)}
+		return change{original: file, next: doc.String(), report: fmt.Sprintf("Edited %s.", file.path)}
 	}
-	return change{file, doc.String(), fmt.Sprintf("Edited %s in %d places.", file.path, places)}
+	return change{original: file, next: doc.String(), report: fmt.Sprintf("Edited %s in %d places.", file.path, places)}
 }
 
 // replace matches as if all line ends were LF, and leaves each byte outside a match as it was.

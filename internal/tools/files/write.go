@@ -35,5 +35,5 @@ func writeFile(ctx context.Context, call tools.Call, in writeArgs) (change, erro
 }
 
 func wrote(file original, content string) change {
-	return change{file, content, fmt.Sprintf("Wrote %d bytes to %s.", len(content), file.path)}
+	return change{original: file, next: content, report: fmt.Sprintf("Wrote %d bytes to %s.", len(content), file.path)}
 }
