@@ -10,6 +10,7 @@ import (
 	"time"
 
 	temporalclient "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
@@ -54,8 +55,16 @@ func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, 
 	config.Models = models
 	h.Options = options
 
-	var err error
-	h.Temporal, err = temporalclient.DialContext(t.Context(), temporalclient.Options{HostPort: address, Logger: logs.Temporal(cmp.Or(options.Logger, zap.NewNop()))})
+	connection := temporalclient.Options{
+		HostPort:      address,
+		Logger:        logs.Temporal(cmp.Or(options.Logger, zap.NewNop())),
+		DataConverter: converter.GetDefaultDataConverter(),
+	}
+	err := client.Encrypt(&connection, config.Encryption.Keys...)
+	if err != nil {
+		t.Fatalf("configuration: %v", err)
+	}
+	h.Temporal, err = temporalclient.DialContext(t.Context(), connection)
 	if err != nil {
 		t.Fatalf("connect to Temporal at %s: %v", address, err)
 	}
@@ -67,7 +76,7 @@ func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, 
 		t.Fatalf("start the worker: %v", err)
 	}
 	t.Cleanup(func() { h.Worker.Stop() })
-	h.Client = client.New(h.Temporal, client.WithTaskQueue(config.TaskQueue))
+	h.Client = client.New(h.Temporal, client.WithTaskQueue(config.TaskQueue), client.WithDataConverter(connection.DataConverter))
 	return h
 }
 

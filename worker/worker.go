@@ -62,10 +62,16 @@ type Worker struct {
 
 // New checks the options, and opens the data directory and the store. Call [Worker.Run], or
 // [Worker.Start] and [Worker.Stop].
+//
+// If the configuration has encryption keys, the connection must encrypt with them, as it does
+// after [github.com/reckon/reckon/client.Encrypt]. Any other is refused.
 func New(temporal client.Client, options Options) (*Worker, error) {
 	config, err := withDefaults(options.Config)
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
+	}
+	if err := checkEncryption(temporal, config.Encryption); err != nil {
+		return nil, err
 	}
 	closed, err := closedPorts(temporal, config, options.ClosedPorts)
 	if err != nil {

@@ -40,6 +40,24 @@ func Apply(config Config, options *client.Options) error {
 	return nil
 }
 
+// CheckSealed returns an error unless payload was encrypted as [Apply] would have done it, with
+// the first of the keys.
+func CheckSealed(config Config, payload *commonpb.Payload) error {
+	keys, err := newKeyring(config.Keys)
+	if err != nil {
+		return err
+	}
+	metadata := payload.GetMetadata()
+	if string(metadata[converter.MetadataEncoding]) != encoding {
+		return errors.New("they are sent in the clear")
+	}
+	if id := string(metadata[metadataKey]); id != keys.current {
+		return fmt.Errorf("they are encrypted with key %.64q, and not with %q", id, keys.current)
+	}
+	_, err = keys.Decode([]*commonpb.Payload{payload})
+	return err
+}
+
 // keyring is a [converter.PayloadCodec] that encrypts with one key and decrypts with any.
 type keyring struct {
 	current string

@@ -77,7 +77,8 @@ type Config struct {
 
 	Webhook   webhook.Config   `json:"webhook,omitzero"`
 	Telemetry telemetry.Config `json:"telemetry,omitzero"`
-	// Encryption is applied to the Temporal connection by the reckon command.
+	// Encryption names the keys with which the Temporal connection must encrypt. The reckon command
+	// applies them; a program that dials for itself does so with client.Encrypt.
 	Encryption codec.Config `json:"encryption,omitzero"`
 }
 
