@@ -13,6 +13,9 @@ type Policy struct {
 	Writable []string
 	// Read and Write list other files and directories.
 	Read, Write []string
+	// KeepMetadata refuses every change to a file's mode, owner, times or attributes, which the
+	// lists above do not govern.
+	KeepMetadata bool
 	// Network shares the host's network, but for the TCP ports in ClosedPorts.
 	Network     bool
 	ClosedPorts []int

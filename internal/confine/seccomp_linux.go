@@ -46,6 +46,7 @@ func seccomp(p Policy, abi int) error {
 		when(callNumber, unix.SYS_PRLIMIT64, when(argument0, 0, allow), deny),
 		when(callNumber, unix.SYS_IO_URING_SETUP, deny), // It makes calls that no filter sees.
 		when(callNumber, unix.SYS_KEYCTL, deny),         // The user's keyring holds credentials.
+		metadata(p),
 		allow,
 	), deny)
 	header := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
@@ -53,6 +54,30 @@ func seccomp(p Policy, abi int) error {
 		return errno
 	}
 	return nil
+}
+
+// metadataCalls change a file without opening it for writing, so Landlock does not see them.
+var metadataCalls = append([]uint32{
+	unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT,
+	unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT, unix.SYS_FILE_SETATTR,
+	unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT,
+}, oldMetadataCalls...)
+
+// setFileAttributes is FS_IOC_FSSETXATTR, which package unix lacks.
+const setFileAttributes = 0x401c5820
+
+func metadata(p Policy) filter {
+	if !p.KeepMetadata {
+		return nil
+	}
+	program := when(callNumber, unix.SYS_IOCTL,
+		when(argument1, unix.FS_IOC_SETFLAGS, deny),
+		when(argument1, setFileAttributes, deny),
+	)
+	for _, call := range metadataCalls {
+		program = append(program, when(callNumber, call, deny)...)
+	}
+	return program
 }
 
 func sockets(p Policy, abi int) filter {

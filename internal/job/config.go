@@ -71,6 +71,9 @@ type Place struct {
 	// ClosedPorts are the TCP ports that stay shut when the network is on.
 	ClosedPorts []int
 	Config      Config
+
+	// readingOnly is set by [Place.ReadingOnly].
+	readingOnly bool
 }
 
 // Check returns why no command can run in the place, or nil.

@@ -104,6 +104,9 @@ func (p Place) policy(spec Spec, root, path string) *confine.Policy {
 		Network:     p.Config.Network || spec.Setup && p.Config.SetupNetwork,
 		ClosedPorts: p.ClosedPorts,
 	}
+	if p.readingOnly {
+		p.forbidChanges(policy)
+	}
 	if !policy.Network {
 		policy.Isolation = confine.BestIsolation()
 	}

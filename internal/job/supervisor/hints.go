@@ -20,6 +20,9 @@ func hints(output string, policy confine.Policy) []string {
 		"eai_again", "no such host", "connection refused", "econnrefused", "couldn't connect", "dial udp")
 	socket := denied && mentions("socket", "connect", "dial ", "listen ", "bind")
 
+	if policy.KeepMetadata && (denied || offline) {
+		return []string{"In plan mode a command can write only $TMPDIR, and has no network."}
+	}
 	var hints []string
 	switch {
 	case !policy.Network && (offline || socket):
