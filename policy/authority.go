@@ -14,7 +14,13 @@ const (
 	shellTool    = "run_command"
 	pythonTool   = "run_python"
 	delegateTool = "delegate"
+	readTool     = "read_file"
+	writeTool    = "write_file"
+	mcpPrefix    = "mcp__"
 )
+
+// PushTool is what rules call the push of a git workspace. Its one argument is the branch.
+const PushTool = "git_push"
 
 // Authority is what one run may do.
 type Authority struct {
@@ -25,6 +31,9 @@ type Authority struct {
 	Plan bool `json:"plan,omitempty"`
 	// Unconfined, if set, says why commands cannot be confined, and makes each one ask.
 	Unconfined string `json:"unconfined,omitempty"`
+	// Unrestricted is set where the kernel cannot keep a command from writing, whether or not
+	// the operator accepts that.
+	Unrestricted bool `json:"unrestricted,omitempty"`
 	// Granted holds the rules that a person approved for this run, or "*" for all calls.
 	// They lift asks, and never a denial.
 	Granted []string `json:"granted,omitempty"`
@@ -38,6 +47,11 @@ type Call struct {
 	// Paths holds the path argument, relative to the workspace: cleaned, and with its links
 	// resolved. If it is empty, the argument is judged as written.
 	Paths []string
+	// Listing is the workspace of a command. Without one, only the files that it names are judged.
+	Listing Listing
+	// Scripted marks a command that the request gave, and not the model. The rules on reading
+	// files do not bind it.
+	Scripted bool
 }
 
 // Permit says whether a call may go ahead.
@@ -72,9 +86,21 @@ func Authorize(a Authority, call Call) Judgement {
 	if err != nil {
 		return denial("%v", err)
 	}
-	denies := rulesFor(call.Tool, a.Rules.Deny)
+	denies := bindingRules(call.Tool, a.Rules.Deny)
 	if r, ok := denies.catch(certainly, subjects...); ok {
 		return denial("the rule %s denies this call", r.written)
+	}
+	reads := readRules(call, a.Rules.Deny)
+	for _, s := range subjects {
+		if command, ok := s.(shellCommand); ok {
+			if reason := command.readDenial(reads, call.Listing); reason != "" {
+				return denial("%s", reason)
+			}
+		}
+	}
+	if a.Plan && a.Unrestricted && runsGit(subjects) {
+		return denial("plan mode does not allow git here: it runs programs that the repository's settings name, " +
+			"and this workspace's commands cannot be kept from writing; use the file tools")
 	}
 	if a.Plan && !fitsPlan(call) {
 		return denial("plan mode allows only reading, and commands that are plainly read-only; " +
@@ -87,9 +113,18 @@ func Authorize(a Authority, call Call) Judgement {
 	return a.ask(call, subjects)
 }
 
+// readRules returns the rules on reading files that bind a command.
+func readRules(call Call, written []string) ruleList {
+	if call.Tool != shellTool || call.Scripted {
+		return nil
+	}
+	return rulesFor(readTool, written).onPaths()
+}
+
 // ask finds the subjects that need a person's approval and have none.
 func (a Authority) ask(call Call, subjects []subject) Judgement {
-	asks := rulesFor(call.Tool, a.Rules.Ask)
+	asks := bindingRules(call.Tool, a.Rules.Ask)
+	reads := readRules(call, a.Rules.Ask)
 	allows := rulesFor(call.Tool, a.Rules.Allow)
 	grants := rulesFor(call.Tool, a.Granted)
 
@@ -97,7 +132,11 @@ func (a Authority) ask(call Call, subjects []subject) Judgement {
 	var open []subject
 	for _, s := range subjects {
 		var why string
-		switch r, asked := asks.catch(possibly, s); {
+		r, asked := asks.catch(possibly, s)
+		if command, ok := s.(shellCommand); ok && !asked {
+			r, asked = command.namesFile(reads)
+		}
+		switch {
 		case grants.cover(s):
 			continue
 		case asked:

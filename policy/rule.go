@@ -37,7 +37,12 @@ type rule struct {
 	written, tool string
 	// pattern is empty in a rule for the whole tool.
 	pattern string
+	// pathsOnly keeps the pattern from being matched against other arguments.
+	pathsOnly bool
 }
+
+// maxPatternBytes bounds a pattern that may be matched against every file of a workspace.
+const maxPatternBytes = 16 << 10
 
 var ruleSyntax = regexp.MustCompile(`(?s)^([\w*.-]+)(?:\((.+)\))?$`)
 
@@ -50,6 +55,8 @@ func parseRule(written string) (rule, error) {
 	switch {
 	case r.pattern == "" && parts[2] != "":
 		return rule{}, errors.New("the pattern is blank")
+	case r.tool != shellTool && !standsFor(r.tool, shellTool) && (len(r.pattern) > maxPatternBytes || tooManyAlternatives(r.pattern)):
+		return rule{}, fmt.Errorf("a pattern may have %d bytes, and its {} groups may make %d alternatives", maxPatternBytes, maxAlternatives)
 	case slices.Contains(pathTools, r.tool) && !doublestar.ValidatePattern(r.pattern):
 		return rule{}, errors.New("the pattern is not a valid glob")
 	case slices.Contains(pathTools, r.tool) && strings.HasPrefix(r.pattern, "/"):
@@ -57,7 +64,13 @@ func parseRule(written string) (rule, error) {
 	case r.pattern == "*":
 		r.pattern = ""
 	}
+	r.pattern = nativePattern(r.tool, r.pattern)
 	return r, nil
+}
+
+func (r rule) speaksOf(tool string) bool {
+	wholeServer := strings.HasPrefix(r.tool, mcpPrefix) && strings.HasPrefix(tool, r.tool+"__")
+	return wholeServer || wildcardMatch(r.tool, tool) || standsFor(r.tool, tool)
 }
 
 // ruleList holds the rules that speak of one tool.
@@ -67,8 +80,7 @@ func rulesFor(tool string, written []string) ruleList {
 	var list ruleList
 	for _, w := range written {
 		r, err := parseRule(w)
-		wholeServer := strings.HasPrefix(r.tool, "mcp__") && strings.HasPrefix(tool, r.tool+"__")
-		if err == nil && (wholeServer || wildcardMatch(r.tool, tool)) {
+		if err == nil && r.speaksOf(tool) {
 			list = append(list, r)
 		}
 	}
@@ -88,6 +100,9 @@ const (
 func (l ruleList) catch(least certainty, subjects ...subject) (rule, bool) {
 	for _, r := range l {
 		for _, s := range subjects {
+			if _, isPath := s.(pathSubject); r.pathsOnly && !isPath {
+				continue
+			}
 			if r.pattern == "" || s.caughtBy(r.pattern) >= least {
 				return r, true
 			}

@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // A subject is one thing that a call does, to which a rule's pattern applies: a command of a
@@ -23,10 +21,14 @@ type subject interface {
 }
 
 var (
+	editingTools = []string{"edit_file", "multi_edit", "edit_file_hashed"}
 	// readingTools show the model what is in a file.
-	readingTools = []string{"read_file", "grep", "edit_file", "multi_edit", "edit_file_hashed"}
-	pathTools    = append([]string{"write_file", "list_dir", "glob"}, readingTools...)
+	readingTools = append([]string{readTool, "grep"}, editingTools...)
+	pathTools    = append([]string{writeTool, "list_dir", "glob"}, readingTools...)
 )
+
+// pathArgument begins a pattern for the argument that names a file.
+const pathArgument = "path="
 
 // subjectsOf returns an error for a call that no configuration allows.
 func subjectsOf(call Call) ([]subject, error) {
@@ -69,19 +71,28 @@ func (a namedArguments) value(name string) (string, bool) {
 	return s, ok
 }
 
+// valueMatch matches a string by its text, a number by its value, and anything else by its JSON.
+func valueMatch(pattern string, value json.RawMessage) bool {
+	var s string
+	if json.Unmarshal(value, &s) == nil {
+		return wildcardMatch(pattern, s)
+	}
+	return wildcardMatch(pattern, string(value)) || numberSyntax.Match(value) && numberMatch(pattern, string(value))
+}
+
 func (a namedArguments) matchesByName(pattern string) bool {
 	parts := namedPattern.FindStringSubmatch(pattern)
 	if parts == nil {
 		return false
 	}
-	value, ok := a.value(parts[1])
-	return ok && wildcardMatch(parts[2], value)
+	value, ok := a[parts[1]]
+	return ok && valueMatch(parts[2], value)
 }
 
 func (a namedArguments) countMatches(pattern string) int {
 	n := 0
-	for name := range a { //workflowcheck:ignore a count does not depend on the order
-		if value, _ := a.value(name); wildcardMatch(pattern, value) {
+	for _, value := range a { //workflowcheck:ignore a count does not depend on the order
+		if valueMatch(pattern, value) {
 			n++
 		}
 	}
@@ -109,13 +120,8 @@ type pathSubject struct {
 	args       namedArguments
 }
 
-// caughtBy ignores letter case, as some file systems do, and finds a bare name at any depth.
 func (p pathSubject) caughtBy(pattern string) certainty {
-	glob := strings.ToLower(pattern)
-	if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
-		glob = "**/" + glob
-	}
-	if underGlob(glob, strings.ToLower(p.path)) || p.args.matchesByName(pattern) {
+	if pathCatches(pattern, p.path) || p.args.matchesByName(pattern) {
 		return certainly
 	}
 	return notAtAll
@@ -123,12 +129,11 @@ func (p pathSubject) caughtBy(pattern string) certainty {
 
 func (p pathSubject) coveredBy(pattern string) bool {
 	// The argument as written says nothing of where it leads.
-	return underGlob(pattern, p.path) || !strings.HasPrefix(pattern, "path=") && p.args.matchesByName(pattern)
+	return underGlob(pattern, p.path) || !strings.HasPrefix(pattern, pathArgument) && p.args.matchesByName(pattern)
 }
 
 func (p pathSubject) credential() string {
-	reads := slices.Contains(readingTools, p.tool) || strings.HasPrefix(p.tool, "mcp__")
-	if reads && IsCredential(p.path) {
+	if showsText(p.tool) && IsCredential(p.path) {
 		return p.path
 	}
 	return ""
@@ -140,18 +145,4 @@ func (p pathSubject) offers() []string {
 		escaped[i] = globEscaper.Replace(name)
 	}
 	return []string{globEscaper.Replace(p.path), "{" + strings.Join(escaped, ",") + "}"}
-}
-
-// underGlob reports whether the glob matches file or a directory above it.
-func underGlob(glob, file string) bool {
-	glob = strings.TrimSuffix(strings.TrimPrefix(glob, "./"), "/")
-	if glob == file && file == "." {
-		return true
-	}
-	for ; file != "." && file != "/" && file != ""; file = path.Dir(file) {
-		if matched, _ := doublestar.Match(glob, file); matched {
-			return true
-		}
-	}
-	return glob == "**"
 }

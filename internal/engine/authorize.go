@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/job"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
@@ -52,7 +53,18 @@ func (c *call) clear(ctx context.Context) (tool entry, approver string, err erro
 	if err == nil {
 		approver, err = c.seekApproval(ctx, judged)
 	}
+	if err == nil {
+		c.screenSearch(ctx, name)
+	}
 	return tool, approver, err
+}
+
+// ruledAs names the tools whose rules bind the calls that a run makes itself.
+var ruledAs = map[wire.Kind]string{
+	wire.KindSetup:  runCommand,
+	wire.KindCheck:  runCommand,
+	wire.KindTarget: "write_file",
+	wire.KindPush:   policy.PushTool,
 }
 
 // clearChore is clear for the calls that the run makes itself. Their commands are the
@@ -67,15 +79,17 @@ func (c *call) clearChore(ctx context.Context) (tool entry, approver string, err
 	if c.Call.Kind != wire.KindFollow {
 		c.arguments = c.choreArguments()
 	}
-	like, ruled := map[wire.Kind]string{wire.KindSetup: "run_command", wire.KindCheck: "run_command", wire.KindTarget: "write_file"}[c.Call.Kind]
+	like, ruled := ruledAs[c.Call.Kind]
 	if !ruled {
 		return tool, "", nil
 	}
-	authority := policy.Authority{
-		Tools: []string{like}, Rules: c.rules(), Unconfined: c.unconfined(), Granted: c.record.Granted,
-		Plan: c.record.Planning && c.Call.Kind != wire.KindSetup,
+	authority := c.authority(like)
+	authority.Plan = authority.Plan && c.Call.Kind != wire.KindSetup
+	asked := policy.Call{Tool: like, Class: agent.ClassEffect, Arguments: c.arguments, Paths: c.paths(ctx), Scripted: true}
+	if c.Call.Kind == wire.KindPush {
+		asked = c.plan.pushCall()
 	}
-	judged := policy.Authorize(authority, policy.Call{Tool: like, Class: agent.ClassEffect, Arguments: c.arguments, Paths: c.paths(ctx)})
+	judged := policy.Authorize(authority, asked)
 	if judged.Permit == policy.Deny {
 		return tool, "", errors.New("denied: " + judged.Reason)
 	}
@@ -88,10 +102,28 @@ func (c *call) enter(ctx context.Context) error {
 		return nil
 	}
 	opened, err := c.openSite(ctx)
-	if err == nil {
-		c.site = opened
+	if err != nil {
+		return err
 	}
-	return err
+	c.site = opened
+	// A command that is known only to read can still run helpers that are not: git's, for one.
+	if c.record.Planning && c.Call.Kind != wire.KindSetup && c.confinesCommands() {
+		c.site.jobs = job.NewLocal(c.place().ReadingOnly())
+	}
+	return nil
+}
+
+// confinesCommands reports whether this host's kernel restricts the run's commands.
+func (r *run) confinesCommands() bool {
+	return r.plan.Root != "" && job.Unconfined(r.Config.Commands) == ""
+}
+
+// authority is what the run may do now with one tool.
+func (c *call) authority(tool string) policy.Authority {
+	return policy.Authority{
+		Tools: []string{tool}, Rules: c.rules(), Plan: c.record.Planning, Granted: c.record.Granted,
+		Unconfined: c.unconfined(), Unrestricted: !c.confinesCommands(),
+	}
 }
 
 // judge checks the arguments and the authority. A denial is an error.
@@ -100,8 +132,12 @@ func (c *call) judge(ctx context.Context, tool entry) (policy.Judgement, error) 
 	if err := c.plan.checkArguments(spec, c.arguments); err != nil {
 		return policy.Judgement{}, fmt.Errorf("invalid arguments for %s: %w", tool.Name, err)
 	}
-	authority := policy.Authority{Tools: []string{spec.Name}, Rules: c.rules(), Plan: c.record.Planning, Unconfined: c.unconfined(), Granted: c.record.Granted}
-	judged := policy.Authorize(authority, policy.Call{Tool: spec.Name, Class: spec.Class, Arguments: c.arguments, Paths: c.paths(ctx)})
+	listing, err := c.listing(ctx, spec.Name)
+	if err != nil {
+		return policy.Judgement{}, fmt.Errorf("the workspace could not be searched for files that rules withhold: %w", err)
+	}
+	asked := policy.Call{Tool: spec.Name, Class: spec.Class, Arguments: c.arguments, Paths: c.paths(ctx), Listing: listing}
+	judged := policy.Authorize(c.authority(spec.Name), asked)
 	if judged.Permit == policy.Deny {
 		return judged, errors.New("denied: " + judged.Reason)
 	}

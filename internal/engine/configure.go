@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"go.uber.org/zap"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/e2b"
 	"github.com/reckon/reckon/internal/hook"
@@ -45,7 +47,13 @@ func (e *Engine) configure() (err error) {
 	e.mcp, err = mcp.NewPool(c.MCPServers, func(ctx context.Context, scope agent.Scope, server string) (string, error) {
 		return e.credential(ctx, agent.Credential{Scope: scope, Kind: agent.CredentialMCP, Name: server})
 	}, e.Log)
-	return err
+	if err != nil {
+		return err
+	}
+	for _, warning := range e.configurationWarnings(nil) {
+		e.Log.Warn("a part of the configuration has no effect", zap.String("warning", e.Redact(warning)))
+	}
+	return nil
 }
 
 // recheck validates a request that was put together here.

@@ -96,6 +96,7 @@ func (c Console) Examine(ctx context.Context, host string) ([]agent.Diagnosis, e
 		health, detail := c.examineModel(ctx, c.models[name])
 		found = append(found, agent.Diagnosis{Check: "model " + name, Health: health, Detail: detail})
 	}
+	found = append(found, c.examineConfiguration(ctx)...)
 	for i := range found {
 		found[i].Detail = text.Line(c.Redact(found[i].Detail), 1<<10)
 	}

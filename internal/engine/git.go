@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/crashpoint"
 	"github.com/reckon/reckon/internal/gitrepo"
 	"github.com/reckon/reckon/internal/remote"
 	"github.com/reckon/reckon/internal/store"
@@ -149,60 +147,4 @@ func (r *run) patch(ctx context.Context, at site, base string) ([]byte, error) {
 		return nil, err
 	}
 	return repo.Patch(ctx, base, r.plan.Root)
-}
-
-// push commits the patch that the checks passed. The commit is the same on every attempt, and a
-// push never forces, so a push still in flight can at most do what the next one does.
-func (r *run) push() tools.Tool {
-	branch := r.plan.git().Push
-	return tools.Tool{
-		Spec: tools.Spec{Class: agent.ClassEffect, Timeout: 10 * time.Minute},
-		Prepare: func(ctx context.Context, _ tools.Call) (tools.Action, error) {
-			repo, commit, err := r.commit(ctx)
-			return tools.Action{Intent: mustJSON(commit), Do: func(ctx context.Context) (tools.Result, error) {
-				err := repo.Push(ctx, commit, branch)
-				crashpoint.At("mid-act")
-				if err != nil {
-					// The reply may have been lost, or a dead worker's push have won the race.
-					if pushed, _ := repo.Has(ctx, commit, branch); pushed {
-						err = nil
-					}
-				}
-				return tools.Result{Text: commit}, err
-			}}, err
-		},
-		Probe: func(ctx context.Context, _ tools.Call, intent json.RawMessage) (tools.Finding, error) {
-			var commit string
-			repo, err := r.repository(ctx)
-			if err = errors.Join(err, json.Unmarshal(intent, &commit)); err != nil {
-				return tools.Finding{}, err
-			}
-			if pushed, err := repo.Has(ctx, commit, branch); !pushed {
-				return tools.Finding{Proof: agent.ProofNotApplied}, err
-			}
-			return tools.Finding{Proof: agent.ProofApplied, Result: tools.Result{Text: commit}}, nil
-		},
-	}
-}
-
-func (r *run) commit(ctx context.Context) (*gitrepo.Repo, string, error) {
-	record, session, err := r.record(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	patch, err := r.loadArtifact(ctx, session.ID, record.Patch)
-	if err != nil {
-		return nil, "", err
-	}
-	repo, err := r.repository(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	parent, err := r.lastPushed(ctx, r.plan.git().Push)
-	if err != nil {
-		return nil, "", err
-	}
-	message := text.Line(r.Redact(r.plan.Request.Prompt), 72) + "\n\nReckon-Run: " + text.Line(record.ID, 200)
-	commit, err := repo.Commit(ctx, gitrepo.Change{Base: session.Base, Patch: patch, Parent: parent, Message: message, When: record.Started})
-	return repo, commit, err
 }

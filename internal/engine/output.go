@@ -71,7 +71,7 @@ func (r *run) acceptOutput(ctx context.Context, files workspace.Files, output js
 		if err != nil {
 			return err
 		}
-		if output, err = evidence.Verify(ctx, files, baseline, output); err != nil {
+		if output, err = evidence.Verify(ctx, r.readable(files), baseline, output); err != nil {
 			return err
 		}
 	}

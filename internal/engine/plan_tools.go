@@ -13,9 +13,11 @@ import (
 	"github.com/reckon/reckon/policy"
 )
 
+const runCommand = "run_command"
+
 var (
 	exactTools   = []string{"read_file", "list_dir", "write_file", "edit_file", "edit_file_hashed"}
-	commandTools = []string{"run_command", "run_python"}
+	commandTools = []string{runCommand, "run_python"}
 	teamTools    = []string{delegate, childResult, childControl, childMerge}
 )
 
@@ -25,12 +27,15 @@ func (r *run) planTools(ctx context.Context) error {
 	p, set := r.plan, r.plan.Request.Tools
 	if set.Profile == agent.ProfileReasoning || set.Only != nil && len(set.Only) == 0 {
 		p.Skills = nil
+		r.warnOfIdleGuards(nil)
 		return r.planRoles()
 	}
-	available, err := r.availableTools(ctx)
+	served, err := r.servedTools(ctx)
 	if err != nil {
 		return err
 	}
+	r.warnOfIdleGuards(served)
+	available := r.availableTools(served)
 	for _, name := range set.Only {
 		if _, known := available[name]; !known {
 			return invalid("tools.only names %q; this run can have: %s", name, choices(available))
@@ -55,21 +60,28 @@ func (r *run) planTools(ctx context.Context) error {
 	return r.planRoles()
 }
 
-func (r *run) availableTools(ctx context.Context) (map[string]entry, error) {
+// servedTools asks the MCP servers for their tools, unless the run can have none of them.
+func (r *run) servedTools(ctx context.Context) ([]tools.Tool, error) {
+	request := r.plan.Request
+	fromMCP := func(name string) bool { return strings.HasPrefix(name, mcpPrefix) }
+	if request.Hermetic || request.Tools.Only != nil && !slices.ContainsFunc(request.Tools.Only, fromMCP) {
+		return nil, nil
+	}
+	listed, err := r.mcp.Tools(ctx, request.Scope)
+	if err != nil {
+		return nil, agent.Errorf(agent.CodeToolUnavailable, "%v", err)
+	}
+	return listed, nil
+}
+
+func (r *run) availableTools(served []tools.Tool) map[string]entry {
 	p, request := r.plan, r.plan.Request
 	available := maps.Clone(r.catalog)
 	for name, build := range runTools {
 		available[name] = build(r)
 	}
-	fromMCP := func(name string) bool { return strings.HasPrefix(name, mcpPrefix) }
-	if !request.Hermetic && (request.Tools.Only == nil || slices.ContainsFunc(request.Tools.Only, fromMCP)) {
-		listed, err := r.mcp.Tools(ctx, request.Scope)
-		if err != nil {
-			return nil, agent.Errorf(agent.CodeToolUnavailable, "%v", err)
-		}
-		for _, tool := range listed {
-			available[tool.Name] = entry{Tool: tool, ambient: true}
-		}
+	for _, tool := range served {
+		available[tool.Name] = entry{Tool: tool, ambient: true}
 	}
 	exact := request.Workspace != nil && request.Workspace.Exact
 	maps.DeleteFunc(available, func(name string, tool entry) bool {
@@ -91,7 +103,7 @@ func (r *run) availableTools(ctx context.Context) (map[string]entry, error) {
 			tool.InWorkspace && !p.hasWorkspace() ||
 			request.Hermetic && tool.ambient
 	})
-	return available, nil
+	return available
 }
 
 func (p *plan) runsCommands() bool {
@@ -136,6 +148,9 @@ func (r *run) planAuthority(context.Context) error {
 		if judged := policy.Authorize(authority, call); judged.Permit == policy.Deny {
 			return invalid("target %q: %s", target, judged.Reason)
 		}
+	}
+	if err := r.planPush(); err != nil {
+		return err
 	}
 	if p.Writable.Writable == nil {
 		return nil

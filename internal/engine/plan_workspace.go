@@ -130,7 +130,7 @@ func (r *run) planSkills(ctx context.Context) error {
 	var sources []prompt.SkillSource
 	add := func(root, dir string) {
 		if files, err := workspace.Open(root, workspace.Limits{}); err == nil {
-			sources = append(sources, prompt.SkillSource{Files: files, Dir: dir})
+			sources = append(sources, prompt.SkillSource{Files: r.readable(files), Dir: dir})
 			context.AfterFunc(ctx, func() { _ = files.Close() })
 		} else {
 			p.Warnings = append(p.Warnings, "skills: "+err.Error())

@@ -121,7 +121,7 @@ func (r *run) showGuides(ctx context.Context, at site, session store.Session, pa
 	known := func(file string) bool { return slices.Contains(session.Guides, file) }
 	budget := min(guideBudget, r.window().Size/2) // about an eighth of a small window
 	// A guide that cannot be read is no reason to fail a call that has succeeded.
-	guides, _ := prompt.Guides(ctx, at.files, paths, known, budget)
+	guides, _ := prompt.Guides(ctx, r.readable(at.files), paths, known, budget)
 	if len(guides) == 0 {
 		return nil
 	}

@@ -15,6 +15,10 @@ import (
 // ErrNoRef means that the remote answered, and has no such branch or tag.
 var ErrNoRef = errors.New("no such branch or tag (a commit needs its full id)")
 
+// ErrDiverged means that the branch has commits which the pushed one lacks. No push of that
+// commit can land any more, not even one that is still on its way.
+var ErrDiverged = fmt.Errorf("%w", agent.ErrRejected)
+
 // refusal is a line of git push --porcelain for a ref that certainly did not move.
 var refusal = regexp.MustCompile(`(?m)^!\t\S+\t(\[(?:remote )?rejected\].*)`)
 
@@ -80,8 +84,8 @@ func (r *Repo) obtain(ctx context.Context, id string) error {
 }
 
 // Push moves the remote's branch forward to a commit that [Repo.Commit] returned on this host,
-// or creates it there. It never forces. The error wraps [agent.ErrRejected] if the branch
-// certainly did not move; after any other, ask [Repo.Has].
+// or creates it there. It never forces. The error wraps [agent.ErrRejected] if this call
+// certainly did not move the branch; after any other, ask [Repo.Has].
 func (r *Repo) Push(ctx context.Context, commit, branch string) error {
 	if err := errors.Join(checkCommit(commit), checkBranch(branch), r.ready(ctx)); err != nil {
 		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
@@ -95,7 +99,11 @@ func (r *Repo) Push(ctx context.Context, commit, branch string) error {
 			continue
 		}
 		if reason := refusal.FindStringSubmatch(report); reason != nil {
-			return fmt.Errorf("%w: branch %s %s: %w", agent.ErrRejected, branch, r.quote(reason[1]), err)
+			kind := agent.ErrRejected
+			if reason[1] == "[rejected] (fetch first)" || reason[1] == "[rejected] (non-fast-forward)" {
+				kind = ErrDiverged
+			}
+			return fmt.Errorf("%w: branch %s %s: %w", kind, branch, r.quote(reason[1]), err)
 		}
 		if mode == rehearsal {
 			return fmt.Errorf("%w: %w", agent.ErrRejected, err)

@@ -37,6 +37,8 @@ type entry struct {
 	Hook
 	event   agent.HookEvent
 	matcher *regexp.Regexp
+	// written is the matcher as its author gave it.
+	written string
 }
 
 // New checks the hooks. For each event the functions come first, then the commands, each in
@@ -119,15 +121,15 @@ func (s *Set) add(event agent.HookEvent, matcher string, hook Hook) error {
 		return fmt.Errorf("the timeout must be between 0 and %.0f seconds", maxTimeout.Seconds())
 	}
 	hook.Timeout = cmp.Or(hook.Timeout, defaultTimeout)
-	// The other events have nothing to match, and other agents ignore a matcher there.
-	if matcher == "" || matcher == "*" || !slices.Contains(toolEvents, event) && event != agent.HookSubagentStop {
-		matcher = ".*"
+	expression := matcher
+	if matchesAll(matcher) || !hasSubject(event) {
+		expression = ".*"
 	}
-	compiled, err := regexp.Compile("^(?:" + matcher + ")$")
+	compiled, err := compileWhole(expression)
 	if err != nil {
 		return fmt.Errorf("matcher %q: %w", matcher, err)
 	}
-	s.entries = append(s.entries, entry{hook, event, compiled})
+	s.entries = append(s.entries, entry{hook, event, compiled, matcher})
 	return nil
 }
 
@@ -151,9 +153,13 @@ func (s *Set) Matching(event agent.HookEvent, tool string) []Hook {
 	}
 	var hooks []Hook
 	for _, e := range s.entries {
-		if e.event == event && e.matcher.MatchString(tool) &&
-			!slices.ContainsFunc(hooks, func(h Hook) bool { return h.Name == e.Name }) {
+		if e.event != event || slices.ContainsFunc(hooks, func(h Hook) bool { return h.Name == e.Name }) {
+			continue
+		}
+		if e.matcher.MatchString(tool) {
 			hooks = append(hooks, e.Hook)
+		} else if alias := e.aliasOf(tool); alias != "" {
+			hooks = append(hooks, e.under(alias))
 		}
 	}
 	return hooks

@@ -28,6 +28,9 @@ type Options struct {
 	Token string
 	// User is the name that must come with Token. Empty accepts any.
 	User string
+	// BeforePush, if set, runs once a push has arrived and before it is processed. It may block,
+	// and the push is processed even if its client has gone by then.
+	BeforePush func()
 	// AfterPush, if set, runs once a push has been processed and before the client is told.
 	// It may block. If it returns false the connection is dropped without an answer.
 	AfterPush func() (answer bool)
@@ -133,6 +136,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.pushes.Add(1)
+	if s.opts.BeforePush != nil {
+		s.opts.BeforePush()
+	}
 	held := &heldResponse{ResponseWriter: w}
 	s.backend.ServeHTTP(held, r)
 	if s.opts.AfterPush != nil && !s.opts.AfterPush() {

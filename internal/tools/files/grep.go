@@ -77,6 +77,9 @@ func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, erro
 	if oversized > 0 {
 		result.Text += fmt.Sprintf("[Files over %d MiB were not searched: %d of them.]\n", maxSearched>>20, oversized)
 	}
+	if screened, ok := call.Files.(*workspace.Screened); ok && screened.PassedOver() {
+		result.Text += "[Files that a permission rule withholds were not searched.]\n"
+	}
 	return result, nil
 }
 

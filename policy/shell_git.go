@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+var (
+	// gitPrinters are the subcommands that show files' text unless told otherwise, and gitPatchers
+	// those that do with one of the patchOptions.
+	gitPrinters = strings.Fields("annotate archive blame cat-file diff format-patch grep range-diff show")
+	gitPatchers = strings.Fields("diff-files diff-index diff-tree log reflog shortlog stash whatchanged")
+
+	patchLetters = "GLSUWcmpu"
+	patchOptions = strings.Fields("--binary --cc --check --color-words --dd --diff-merges --function-context --patch " +
+		"--remerge-diff --unified --word-diff")
+	summaryOptions = strings.Fields("--name-only --name-status --numstat --quiet --shortstat --stat")
+)
+
+// gitMayShowAny reports whether a git command may show the text of files that it does not name
+// one by one. Git reads them from the repository, which can hold a file that the workspace no
+// longer has, so only a file that is there to be judged is safe.
+func (c shellCommand) gitMayShowAny(listing Listing) bool {
+	words := c.essence()[1:]
+	if len(words) == 0 {
+		return false
+	}
+	subcommand := words[0].text
+	options := words[1:]
+	var files []shellWord
+	if i := slices.IndexFunc(options, func(w shellWord) bool { return w.text == "--" }); i >= 0 {
+		files = options[i+1:]
+		options = options[:i]
+	}
+	if !gitShowsText(subcommand, options) {
+		return false
+	}
+	elsewhere := len(c.script.directoryChanges()) > 0 || hasOption(c.args(), "-C", "--git-dir", "--work-tree")
+	if elsewhere || hasOption(options, "--full-diff", "--follow") || subcommand == "log" && hasShortOption(options, "L") {
+		return true
+	}
+	switch subcommand {
+	case "blame", "diff", "grep", "log":
+	case "show":
+		files = shownFiles(options)
+	default:
+		return true
+	}
+	return len(files) == 0 || slices.ContainsFunc(files, func(file shellWord) bool {
+		return !file.literal() || !listing.Readable[path.Clean(file.text)]
+	})
+}
+
+func gitShowsText(subcommand string, options []shellWord) bool {
+	unknown := slices.ContainsFunc(options, func(w shellWord) bool { return w.expands })
+	patch := hasShortOption(options, patchLetters) || hasOption(options, patchOptions...)
+	switch {
+	case subcommand == "status":
+		return hasShortOption(options, "v") || hasOption(options, "--v")
+	case subcommand == "diff":
+		return patch || unknown || !hasOption(options, summaryOptions...)
+	case subcommand == "stash":
+		return patch && hasWord(options, "show", "list")
+	case slices.Contains(gitPatchers, subcommand):
+		return patch || unknown
+	}
+	return slices.Contains(gitPrinters, subcommand)
+}
+
+// shownFiles returns the files of "git show REV:FILE...", or none if it shows anything else.
+func shownFiles(args []shellWord) []shellWord {
+	var files []shellWord
+	for _, arg := range args {
+		_, file, named := strings.Cut(arg.text, ":")
+		if !named || strings.HasPrefix(arg.text, "-") {
+			return nil
+		}
+		arg.text = file
+		files = append(files, arg)
+	}
+	return files
+}
+
+// hasOption reports whether a word begins with one of the options.
+func hasOption(words []shellWord, options ...string) bool {
+	return slices.ContainsFunc(words, func(w shellWord) bool {
+		return slices.ContainsFunc(options, func(option string) bool { return strings.HasPrefix(w.text, option) })
+	})
+}
+
+// runsGit reports whether one of a call's commands is git. Even a git command that only reads
+// runs the helpers that the repository's settings name: filters, a diff program, a file monitor.
+func runsGit(subjects []subject) bool {
+	return slices.ContainsFunc(subjects, func(s subject) bool {
+		command, ok := s.(shellCommand)
+		return ok && command.name() == "git"
+	})
+}

@@ -1,0 +1,204 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Listing is what lies in a workspace when a command is judged. It shows what a command would
+// come upon through a glob, a link or a directory.
+type Listing struct {
+	// Withheld lists the files, directories and links that lead to text which may not be read.
+	Withheld []string
+	// Readable holds the other regular files.
+	Readable map[string]bool
+}
+
+var (
+	// printingPrograms show the text of the files that they are given.
+	printingPrograms = strings.Fields(`< awk base32 base64 cat cmp column comm cut diff egrep expand fgrep fmt fold grep
+		head hexdump jq less more nl od paste pr rev rg sed sort strings tac tail uniq xxd yq`)
+	// copyingPrograms put a file's text where no rule protects it.
+	copyingPrograms = strings.Fields(". cp dd ln mv rsync source tar zip")
+
+	// attachedFile is the option -fFILE, which holds a search's expressions.
+	attachedFile = regexp.MustCompile(`^-[A-Za-z]*?f(.+)$`)
+	// ownDirectory is a plain path below the session's home or temporary directory.
+	ownDirectory = regexp.MustCompile(`^\$(HOME|TMPDIR|\{HOME\}|\{TMPDIR\})(/[\w.*-]+)+$`)
+)
+
+// readDenial returns why a command would show a file that a rule keeps from being read, or "".
+// It knows the programs that are listed here, and git. What any other reads is out of sight.
+func (c shellCommand) readDenial(denies ruleList, listing Listing) string {
+	if len(denies) == 0 {
+		return ""
+	}
+	if r, named := c.namesFile(denies); named {
+		return fmt.Sprintf("the rule %s denies reading a file that the command names", r.written)
+	}
+	if c.name() == "git" && c.gitMayShowAny(listing) {
+		return fmt.Sprintf("the rule %s denies reading some files, and this git command could show them; list what has "+
+			"changed with --stat, and then name single files, as in git diff -- FILE or git show REV:FILE", denies[0].written)
+	}
+	if slices.Contains(printingPrograms, c.name()) && slices.ContainsFunc(listing.Withheld, c.reach().includes) {
+		return "the command could come upon a file that a rule denies reading; " +
+			"name each file in full, or use the grep tool, which passes over such files"
+	}
+	return ""
+}
+
+// namesFile returns a rule that catches one of the files that the command reads.
+func (c shellCommand) namesFile(rules ruleList) (rule, bool) {
+	if !slices.Contains(printingPrograms, c.name()) && !slices.Contains(copyingPrograms, c.name()) {
+		return rule{}, false
+	}
+	for _, file := range c.files() {
+		for _, name := range []string{file.text, strings.TrimPrefix(file.text, "if=")} {
+			if r, caught := rules.catchPath(path.Clean(name)); caught {
+				return r, true
+			}
+		}
+	}
+	return rule{}, false
+}
+
+// files returns the words that may name a file which the command reads.
+func (c shellCommand) files() []shellWord {
+	files := c.operands()
+	if i := slices.IndexFunc(c.args(), func(w shellWord) bool { return w.text == "--" }); i >= 0 {
+		files = append(shellCommand{words: c.words[:i+1]}.operands(), c.args()[i+1:]...)
+	}
+	switch {
+	case len(files) == 0:
+	case slices.Contains(searchingPrograms, c.name()) && !c.hasExpressionOption():
+		files = files[1:]
+	case c.name() == "cp" && !hasWord(c.args(), "-t"):
+		files = files[:len(files)-1]
+	}
+	for _, arg := range c.args() {
+		option, value, _ := strings.Cut(arg.text, "=")
+		if strings.HasPrefix(option, "--") && (strings.Contains(option, "file") || strings.HasPrefix("--file", option)) && value != "" {
+			arg.text = value
+			files = append(files, arg)
+		} else if attached := attachedFile.FindStringSubmatch(arg.text); attached != nil && slices.Contains(searchingPrograms, c.name()) {
+			arg.text = attached[1]
+			files = append(files, arg)
+		}
+	}
+	return files
+}
+
+// hasExpressionOption reports whether a search may have been given its expression, or a file
+// with it, in an option. Its first operand can then be a file.
+func (c shellCommand) hasExpressionOption() bool {
+	return hasShortOption(c.args(), "ef") || slices.ContainsFunc(c.args(), func(w shellWord) bool {
+		option, _, _ := strings.Cut(w.text, "=")
+		return len(option) > 3 && (strings.HasPrefix("--regexp", option) || strings.HasPrefix("--file", option) || option == "--from-file")
+	})
+}
+
+// reach is where a command reads.
+type reach struct {
+	// anywhere is set if that is known only once the command runs.
+	anywhere bool
+	// names are paths or globs in lower case, each split at its slashes.
+	names [][]string
+	// recursive means that a directory's files are read too.
+	recursive bool
+	// adrift means that it is not known where the names start from.
+	adrift bool
+}
+
+func (c shellCommand) reach() reach {
+	files := c.files()
+	r := reach{recursive: c.name() == "diff" || c.searchesTree()}
+	if c.searchesTree() && c.mayLackPath() {
+		files = append(files, shellWord{text: "."})
+	}
+	// jq's program can name files too.
+	r.anywhere = c.name() == "jq" && slices.ContainsFunc(c.args(), func(w shellWord) bool {
+		return strings.Contains(w.text, `import "`) || strings.Contains(w.text, `include "`)
+	})
+	if moves := c.script.directoryChanges(); len(moves) > 0 && len(files) > 0 {
+		r.adrift = true
+		files = append(files, moves...)
+	}
+	for _, file := range files {
+		parts := strings.Split(strings.ToLower(file.text), "/")
+		r.anywhere = r.anywhere || file.expands && !ownDirectory.MatchString(file.text) || file.globs && strings.ContainsAny(file.text, "[{")
+		r.adrift = r.adrift || file.expands || parts[0] == "" || strings.HasPrefix(parts[0], "~") || slices.Contains(parts, "..")
+		r.names = append(r.names, slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "." }))
+	}
+	return r
+}
+
+// includes reports whether the command may read a file, or something below it.
+func (r reach) includes(file string) bool {
+	if r.anywhere || r.adrift && r.recursive {
+		return true
+	}
+	parts := strings.Split(strings.ToLower(file), "/")
+	return slices.ContainsFunc(r.names, func(name []string) bool {
+		if r.adrift {
+			return slices.ContainsFunc(name, func(glob string) bool { return shellGlobMatch(glob, parts[len(parts)-1]) })
+		}
+		shared := min(len(name), len(parts))
+		return slices.EqualFunc(name[:shared], parts[:shared], shellGlobMatch) && (r.recursive || len(name) >= len(parts))
+	})
+}
+
+// shellGlobMatch matches one name in a path. A shell's wildcard does not match a leading dot.
+func shellGlobMatch(glob, name string) bool {
+	matched, _ := path.Match(glob, name)
+	return glob == name || matched && (strings.HasPrefix(glob, ".") || !strings.HasPrefix(name, "."))
+}
+
+func (c shellCommand) searchesTree() bool {
+	switch c.name() {
+	case "rg":
+		return true
+	case "grep", "egrep", "fgrep":
+		// A long option may be abbreviated: --recursive, --dereference-recursive, --directories.
+		return hasShortOption(c.args(), "rRd") || slices.ContainsFunc(c.args(), func(w shellWord) bool {
+			return strings.HasPrefix(w.text, "--rec") || strings.HasPrefix(w.text, "--d")
+		})
+	}
+	return false
+}
+
+// mayLackPath reports whether a search's operands could all be its expression and the values of
+// its options. It then searches the current directory.
+func (c shellCommand) mayLackPath() bool {
+	valued := "ABCDdefm"
+	if c.name() == "rg" {
+		valued += "EMTgjrt"
+	}
+	taken := 1
+	for _, arg := range c.args() {
+		long := strings.HasPrefix(arg.text, "--") && arg.text != "--"
+		short := !long && strings.HasPrefix(arg.text, "-")
+		if long && !strings.Contains(arg.text, "=") || short && strings.ContainsAny(arg.text[len(arg.text)-1:], valued) {
+			taken++
+		}
+	}
+	return len(c.operands()) <= taken
+}
+
+// directoryChanges returns the directories that the script may enter.
+func (s *shellScript) directoryChanges() []shellWord {
+	var targets []shellWord
+	for _, command := range s.commands {
+		if command.name() != "cd" && command.name() != "pushd" {
+			continue
+		}
+		operands := command.operands()
+		if len(operands) == 0 {
+			operands = []shellWord{{text: "~"}}
+		}
+		targets = append(targets, operands...)
+	}
+	return targets
+}
