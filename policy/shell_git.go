@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -37,11 +38,19 @@ func (c shellCommand) gitMayShowAny(listing Listing) bool {
 		return false
 	}
 	elsewhere := len(c.script.directoryChanges()) > 0 || hasOption(c.args(), "-C", "--git-dir", "--work-tree")
-	if elsewhere || hasOption(options, "--full-diff", "--follow") || subcommand == "log" && hasShortOption(options, "L") {
+	if elsewhere || hasOption(options, "--full-diff", "--follow", "--cont") || subcommand == "log" && hasShortOption(options, "L") {
 		return true
 	}
 	switch subcommand {
-	case "blame", "diff", "grep", "log":
+	case "blame", "log":
+	case "diff", "grep":
+		if slices.ContainsFunc(options, mayNameBlob) {
+			return true
+		}
+		// Outside a repository, or with --no-index, what stands before the -- is a path too.
+		if slices.ContainsFunc(listing.Withheld, c.reach().includes) {
+			return true
+		}
 	case "show":
 		files = shownFiles(options)
 	default:
@@ -66,6 +75,14 @@ func gitShowsText(subcommand string, options []shellWord) bool {
 		return patch || unknown
 	}
 	return slices.Contains(gitPrinters, subcommand)
+}
+
+var objectID = regexp.MustCompile(`^[0-9a-fA-F]{4,}(\^\{(blob|object|tree)?\})?$`)
+
+// mayNameBlob reports whether a revision may be a file's content, which no path then limits.
+// An id with ~0 after it can only be a commit.
+func mayNameBlob(w shellWord) bool {
+	return !w.literal() || !strings.HasPrefix(w.text, "-") && strings.Contains(w.text, ":") || objectID.MatchString(w.text)
 }
 
 // shownFiles returns the files of "git show REV:FILE...", or none if it shows anything else.

@@ -24,8 +24,11 @@ var (
 	// copyingPrograms put a file's text where no rule protects it.
 	copyingPrograms = strings.Fields(". cp dd ln mv rsync source tar zip")
 
-	// attachedFile is the option -fFILE, which holds a search's expressions.
-	attachedFile = regexp.MustCompile(`^-[A-Za-z]*?f(.+)$`)
+	// longFile is an option such as --file=FILE, --files0-from=FILE or diff's --to-file=FILE, or
+	// an abbreviation of one.
+	longFile = regexp.MustCompile(`^--(?:f|fi[\w-]*|fr[\w-]*|to[\w-]*|[\w-]+-file)=(.+)$`)
+	// shortFile is the option -fFILE, which holds a search's expressions.
+	shortFile = regexp.MustCompile(`^-[A-Za-z]*?f(.+)$`)
 	// ownDirectory is a plain path below the session's home or temporary directory.
 	ownDirectory = regexp.MustCompile(`^\$(HOME|TMPDIR|\{HOME\}|\{TMPDIR\})(/[\w.*-]+)+$`)
 )
@@ -43,16 +46,22 @@ func (c shellCommand) readDenial(denies ruleList, listing Listing) string {
 		return fmt.Sprintf("the rule %s denies reading some files, and this git command could show them; list what has "+
 			"changed with --stat, and then name single files, as in git diff -- FILE or git show REV:FILE", denies[0].written)
 	}
-	if slices.Contains(printingPrograms, c.name()) && slices.ContainsFunc(listing.Withheld, c.reach().includes) {
+	if c.printsFiles() && slices.ContainsFunc(listing.Withheld, c.reach().includes) {
 		return "the command could come upon a file that a rule denies reading; " +
 			"name each file in full, or use the grep tool, which passes over such files"
 	}
 	return ""
 }
 
+// printsFiles counts wc and du when they take a list of names, which their errors quote.
+func (c shellCommand) printsFiles() bool {
+	takesList := (c.name() == "wc" || c.name() == "du") && hasOption(c.args(), "--f")
+	return takesList || slices.Contains(printingPrograms, c.name())
+}
+
 // namesFile returns a rule that catches one of the files that the command reads.
 func (c shellCommand) namesFile(rules ruleList) (rule, bool) {
-	if !slices.Contains(printingPrograms, c.name()) && !slices.Contains(copyingPrograms, c.name()) {
+	if !c.printsFiles() && !slices.Contains(copyingPrograms, c.name()) {
 		return rule{}, false
 	}
 	for _, file := range c.files() {
@@ -79,11 +88,11 @@ func (c shellCommand) files() []shellWord {
 		files = files[:len(files)-1]
 	}
 	for _, arg := range c.args() {
-		option, value, _ := strings.Cut(arg.text, "=")
-		if strings.HasPrefix(option, "--") && (strings.Contains(option, "file") || strings.HasPrefix("--file", option)) && value != "" {
-			arg.text = value
-			files = append(files, arg)
-		} else if attached := attachedFile.FindStringSubmatch(arg.text); attached != nil && slices.Contains(searchingPrograms, c.name()) {
+		attached := longFile.FindStringSubmatch(arg.text)
+		if attached == nil && slices.Contains(searchingPrograms, c.name()) {
+			attached = shortFile.FindStringSubmatch(arg.text)
+		}
+		if attached != nil {
 			arg.text = attached[1]
 			files = append(files, arg)
 		}
@@ -114,7 +123,7 @@ type reach struct {
 
 func (c shellCommand) reach() reach {
 	files := c.files()
-	r := reach{recursive: c.name() == "diff" || c.searchesTree()}
+	r := reach{recursive: c.name() == "diff" || c.name() == "git" || c.searchesTree()}
 	if c.searchesTree() && c.mayLackPath() {
 		files = append(files, shellWord{text: "."})
 	}

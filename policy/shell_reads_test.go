@@ -65,6 +65,11 @@ func TestCommandThatCouldShowADeniedFileIsRefused(t *testing.T) {
 		git log -Skey
 		git log -p --full-diff -- a.txt
 		git log -L1,9:.token -- a.txt
+		git diff HEAD:.token -- a.txt
+		git diff 1234abcd -- a.txt
+		git diff --no-index .token -- a.txt
+		git blame --contents .token -- a.txt
+		wc --files0-from=.token
 		git grep key
 		git blame .token
 		git cat-file -p 1234abcd
@@ -96,6 +101,8 @@ func TestCommandThatStaysClearOfDeniedFilesRuns(t *testing.T) {
 		git log --oneline -5 --stat
 		git diff --stat
 		git diff HEAD~1 -- a.txt src/a.go
+		git diff 1234abcd~0 -- a.txt
+		wc -l $(git ls-files)
 		git log -p -- a.txt
 		git show HEAD:src/a.go
 		git add -A && git commit -m update
