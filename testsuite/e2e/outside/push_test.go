@@ -48,24 +48,28 @@ func TestPushObeysRulesAndPlanMode(t *testing.T) {
 }
 
 // slowForge holds its first push, received and not yet applied, until land is called.
+// That returns once the server has dealt with it.
 func slowForge(t *testing.T) (g *forge, land func()) {
 	var taken atomic.Bool
+	var processed atomic.Int64
 	released := make(chan struct{})
-	land = sync.OnceFunc(func() { close(released) })
-	g = newForge(t, gitserver.Options{BeforePush: func() {
-		if !taken.Swap(true) {
-			<-released
-		}
-	}})
+	g = newForge(t, gitserver.Options{
+		BeforePush: func() {
+			if !taken.Swap(true) {
+				<-released
+			}
+		},
+		AfterPush: func() bool {
+			processed.Add(1)
+			return true
+		},
+	})
+	land = sync.OnceFunc(func() {
+		close(released)
+		rig.Eventually(t, "the held push is processed", func() bool { return int(processed.Load()) == g.Pushes() })
+	})
 	t.Cleanup(land)
 	return g, land
-}
-
-func (g *forge) awaitBranch() {
-	rig.Eventually(g.t, "the held push lands", func() bool {
-		_, err := g.Git("app", "rev-parse", "--verify", "fix")
-		return err == nil
-	})
 }
 
 func wantUnresolvedPush(t *testing.T, result agent.Result) {
@@ -83,7 +87,7 @@ func TestPushInFlightAtACancelStaysUnresolved(t *testing.T) {
 	check(t, run.Cancel(t.Context()))
 	wantUnresolvedPush(t, rig.Result(t, run, agent.Canceled))
 	land()
-	g.awaitBranch()
+	g.want("fix", "branch", "--list", "fix")
 }
 
 func TestRefusalOfALaterPushDoesNotSettleOneInFlight(t *testing.T) {
@@ -105,5 +109,26 @@ func TestRefusalOfALaterPushDoesNotSettleOneInFlight(t *testing.T) {
 	wantUnresolvedPush(t, rig.Result(t, run, agent.Unknown))
 	check(t, os.Remove(lock))
 	land()
-	g.awaitBranch()
+	g.want("fix", "branch", "--list", "fix")
+}
+
+func TestBranchThatHasMovedRulesOutAPushInFlight(t *testing.T) {
+	t.Parallel()
+	g, land := slowForge(t)
+	f := rig.NewFleet(t, rig.Shared(t), obey)
+	g.allow(&f.Config)
+	first := f.Embedded()
+	run := f.Start(g.request("local", "$ echo one >>README"))
+	rig.Eventually(t, "the push arrives", func() bool { return g.Pushes() == 1 })
+	first.Kill()
+
+	theirs, err := g.Git("app", "commit-tree", "-p", "main", "-m", "theirs", "main^{tree}")
+	check(t, err)
+	g.want("", "branch", "fix", theirs)
+	f.Embedded()
+	if result := failure(t, run, agent.CodePushFailed); len(result.Unresolved) > 0 {
+		t.Errorf("unresolved is %+v", result.Unresolved)
+	}
+	land()
+	g.want(theirs, "rev-parse", "fix")
 }
