@@ -51,6 +51,10 @@ func (j *Journal) Held(e store.Effect) bool {
 
 // acquire returns errHeld rather than wait.
 func acquire(path string) (lock, error) {
+	// The data directory may have been restored under a running worker.
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return lock{}, err
+	}
 	for {
 		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 		if err != nil {

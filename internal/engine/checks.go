@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,6 +47,36 @@ func (runs checkRuns) stale(now fingerprint) []int {
 		facts = append(facts, policy.CheckRun{Check: run.check, Before: run.before.files(), Wrote: len(run.result.Changed) > 0})
 	}
 	return policy.StaleChecks(facts, now.files())
+}
+
+// reports returns the files that the checks rewrite, if they wrote just the same ones in each of
+// their last three rounds. Such checks can never begin on the final files. They have passed on
+// one version of those after another, which is all that can be had.
+func (runs checkRuns) reports() []string {
+	last := runs[len(runs)-1].pass
+	written := runs.writtenIn(last)
+	if !slices.Equal(written, runs.writtenIn(last-1)) || !slices.Equal(written, runs.writtenIn(last-2)) {
+		return nil
+	}
+	return written
+}
+
+func (runs checkRuns) writtenIn(pass int) (paths []string) {
+	for _, run := range runs {
+		if run.pass == pass {
+			paths = append(paths, run.result.Changed...)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (v *review) warnOfReports(ctx context.Context, reports []string) error {
+	return v.change(ctx, func(s *state) error {
+		s.warn(fmt.Sprintf("the checks passed %d times, but rewrite these files each time, and so have not seen their final text; put them in .gitignore: %s",
+			policy.MaxCheckPasses, listed(reports, 20)))
+		return nil
+	})
 }
 
 func (v *review) checkCall(pass, check int) wire.Call {
@@ -98,6 +129,10 @@ func (v *review) judgeChecks(ctx context.Context) ([]wire.Call, error) {
 		return nil, v.recordChecks(ctx, runs, nil, "")
 	}
 	pass := runs[len(runs)-1].pass + 1
+	if reports := runs.reports(); pass == policy.MaxCheckPasses && len(reports) > 0 {
+		v.checked = &now
+		return nil, errors.Join(v.warnOfReports(ctx, reports), v.recordChecks(ctx, runs, nil, ""))
+	}
 	if pass == policy.MaxCheckPasses {
 		return nil, v.recordChecks(ctx, runs, stale, v.unsettled(runs, stale))
 	}

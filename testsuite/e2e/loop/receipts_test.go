@@ -43,9 +43,15 @@ func TestCheckThatBreaksItselfDoesNotCount(t *testing.T) {
 	}
 }
 
+func TestCheckThatKeepsALogPassesWithAWarning(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	result := w.succeed(w.checked("true", "echo ran >> report.log"))
+	wantText(t, strings.Join(result.Warnings, "\n"), "report.log", ".gitignore")
+}
+
 func TestCheckThatNeverSettlesIsSentBackWithItsFiles(t *testing.T) {
-	w := setUp(t, testsuite.Script(testsuite.Say("done"), write(".gitignore", "report.log\n"), testsuite.Say("done now")))
-	request := w.checked("echo ran >> report.log")
+	w := setUp(t, testsuite.Script(testsuite.Say("done"), write(".gitignore", "*.log\n"), testsuite.Say("done now")))
+	request := w.checked("echo ran >> report.log; cp report.log $(wc -l < report.log | tr -d ' ').log")
 	request.Budget.MaxTurns = nil
 	w.succeed(request)
 	w.wantRequests(3)
