@@ -154,6 +154,9 @@ func (c *call) answer(ctx context.Context, result tools.Result, amend bool) (too
 		if !amend && c.Call.Class == agent.ClassRead && !c.stored.Reviewed {
 			c.emitStart(tx, run)
 		}
+		if !amend && c.Call.Kind == wire.KindFollow && c.brokeOff {
+			result = c.afterBrokenWait(tx, result)
+		}
 		c.publish(tx, run, result)
 		return nil
 	})
@@ -168,22 +171,23 @@ func (c *call) publish(tx *store.Tx, run store.Run, result tools.Result) {
 		tx.PutCall(record)
 	}
 	if c.Call.Kind == wire.KindFollow {
-		tx.Answer(run, followed(c.Call), c.afterWait(tx, result))
+		result.Follow = nil
+		result.Order = nil
+		if result.Failed {
+			result.Follow = c.arguments // the work may still have to be canceled
+		}
+		tx.Answer(run, followed(c.Call), result)
 	}
 }
 
-// afterWait returns the result of the call that a follow has waited for. A wait that broke off
-// says nothing of the work, so the call keeps its result, and with it the means to cancel.
-func (c *call) afterWait(tx *store.Tx, waited tools.Result) tools.Result {
-	if begun := tx.Call(followed(c.Call).ID(c.key)).Result; begun != nil && c.brokeOff {
-		result := *begun
-		result.Text += "\n\nThe work was begun and may still be going on, so do not send it again. Waiting for it failed. " + waited.Text
-		result.Failed = true
-		return result
+// afterBrokenWait adds a wait's failure to the result of the call that began the work. The failure
+// says nothing of the work, so it must not replace that result.
+func (c *call) afterBrokenWait(tx *store.Tx, failure tools.Result) tools.Result {
+	if begun := tx.Call(followed(c.Call).ID(c.key)).Result; begun != nil {
+		failure.Text = begun.Text + "\n\nThe work may still be going on, so do not send it again. Waiting for it failed. " + failure.Text
+		failure.Harmless = begun.Harmless
 	}
-	waited.Follow = nil
-	waited.Order = nil
-	return waited
+	return failure
 }
 
 func (c *call) emitStart(tx *store.Tx, run store.Run) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql/driver"
 	"errors"
 	"strings"
 	"testing"
@@ -57,8 +58,11 @@ func TestFailedTransactionLeavesNothing(t *testing.T) {
 	s := open(t, location(t))
 	refusal := errors.New("refused")
 	for want, fail := range map[error]func(*Tx) error{
-		refusal:        func(*Tx) error { return refusal },
-		ErrUnavailable: func(tx *Tx) error { tx.exec(`INSERT INTO hosts VALUES ('before', '{}')`); return nil },
+		refusal: func(*Tx) error { return refusal },
+		ErrUnavailable: func(tx *Tx) error {
+			tx.check(driver.ErrBadConn)
+			return nil
+		},
 	} {
 		err := s.Write(t.Context(), func(tx *Tx) error {
 			tx.UpdateHost("before", func(*Host) {})

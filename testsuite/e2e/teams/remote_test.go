@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -127,4 +128,21 @@ func TestRemoteAgentsQuestionComesBackToTheModel(t *testing.T) {
 	}, worker.Options{Config: worker.Config{RemoteAgents: p.agents}})
 	rig.Result(t, h.Start(agent.Request{Prompt: "lead"}), agent.Succeeded)
 	heard(t, h.Model, "lead", "which colour?", "painted blue")
+}
+
+func TestWaitThatFailsKeepsTheRemoteTask(t *testing.T) {
+	t.Parallel()
+	p := newPainter(t)
+	p.agents["painter"] = worker.RemoteAgent{URL: p.agents["painter"].URL, Timeout: agent.Duration(time.Second)}
+	never := make(chan struct{})
+	team := cast{"lead": {paintRed["lead"][0], held(say("late"), never)}}
+	h := rig.InProcess(t, team.respond, worker.Options{Config: worker.Config{RemoteAgents: p.agents}})
+	run := h.Start(agent.Request{Prompt: "lead"})
+	reached(t, h.Model, "lead", 1)
+	heard(t, h.Model, "lead", "task_id: ", "do not send it again")
+	check(t, run.Cancel(t.Context()))
+	rig.Result(t, run, agent.Canceled)
+	if n := p.cancels.Load(); n != 1 {
+		t.Errorf("the agent got %d cancels", n)
+	}
 }
