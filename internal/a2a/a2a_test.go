@@ -25,6 +25,8 @@ type peer struct {
 	cfg     Agent
 	sends   atomic.Int32
 	release chan struct{}
+	// failure, if set, ends the work once it has begun.
+	failure error
 	// fault, if set, takes the next request that is not for the card.
 	fault atomic.Pointer[func(next http.Handler, w http.ResponseWriter, r *http.Request)]
 }
@@ -32,6 +34,10 @@ type peer struct {
 func (p *peer) Execute(ctx context.Context, e *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
 	return func(yield func(sdk.Event, error) bool) {
 		p.sends.Add(1)
+		if p.failure != nil {
+			yield(nil, p.failure)
+			return
+		}
 		order := e.Message.Parts[0].Text()
 		status := func(state sdk.TaskState, text string) bool {
 			return yield(sdk.NewStatusUpdateEvent(e, state, sdk.NewMessage(sdk.MessageRoleAgent, sdk.NewTextPart(text))), nil)

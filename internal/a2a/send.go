@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -21,11 +20,24 @@ type sendArguments struct {
 	TaskID  sdk.TaskID `json:"task_id,omitempty" jsonschema:"only when answering: the task that asked for input"`
 }
 
-// refusals are the errors that an agent gives before it starts work.
-var refusals = []error{
-	sdk.ErrParseError, sdk.ErrInvalidRequest, sdk.ErrMethodNotFound, sdk.ErrInvalidParams,
-	sdk.ErrTaskNotFound, sdk.ErrUnsupportedOperation, sdk.ErrUnsupportedContentType,
-	sdk.ErrExtensionSupportRequired, sdk.ErrVersionNotSupported, sdk.ErrUnauthenticated, sdk.ErrUnauthorized,
+// isReply reports whether a body is an agent's own error, in either of the protocol's bindings.
+// No such error proves that nothing happened: the official SDK's server passes on whichever its
+// agent returns, and looks a task up after it has started it.
+func isReply(body []byte) bool {
+	var reply struct {
+		// ID is set in JSON-RPC, and Details in HTTP+JSON.
+		ID    *json.RawMessage
+		Error *struct{ Details []struct{ Domain string } }
+	}
+	if json.Unmarshal(body, &reply) != nil || reply.Error == nil {
+		return false
+	}
+	for _, detail := range reply.Error.Details {
+		if detail.Domain == sdk.ProtocolDomain {
+			return true
+		}
+	}
+	return reply.ID != nil
 }
 
 func (r remote) prepareSend(ctx context.Context, call tools.Call, in sendArguments) (tools.Action, error) {
@@ -52,12 +64,12 @@ func (r remote) prepareSend(ctx context.Context, call tools.Call, in sendArgumen
 	request := &sdk.SendMessageRequest{Message: message, Config: &sdk.SendMessageConfig{ReturnImmediately: true}}
 
 	return tools.Action{Do: func(ctx context.Context) (tools.Result, error) {
-		tracked, delivery := outbound.Track(ctx)
+		tracked, delivery := outbound.Track(ctx, outbound.Protocol{IsReply: isReply})
 		reply, err := client.SendMessage(tracked, request)
 		switch {
 		case err == nil:
 			return receipt(ctx, call, reply, answered)
-		case delivery.Refused(), slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }):
+		case delivery.Refused():
 			return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrRejected, r.failure(err))
 		default:
 			return tools.Result{}, fmt.Errorf("%w (message id %s)", r.failure(err), message.ID)

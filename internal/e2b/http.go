@@ -73,8 +73,11 @@ func (p *provider) call(ctx context.Context, client *http.Client, method, path s
 	return resp.Header, nil
 }
 
-// send turns every answer but a success into a [*statusError].
+// send sends a body at most once, and turns every answer but a success into a [*statusError].
 func send(client *http.Client, req *http.Request) (*http.Response, error) {
+	// Over HTTP/2, net/http sends a body that it can get anew once more if the peer resets the
+	// stream with PROTOCOL_ERROR, which a proxy may do after its backend has acted.
+	req.GetBody = nil
 	resp, err := client.Do(req)
 	if err != nil || resp.StatusCode/100 == 2 {
 		return resp, err

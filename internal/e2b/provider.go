@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"regexp"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -83,10 +82,14 @@ func (p *provider) Create(ctx context.Context, metadata map[string]string, lease
 	return created.ID, nil
 }
 
-// refused and busy know the answers that E2B gives to a create before it starts a sandbox.
+// refused and busy know the answers that E2B gives to a create before it starts a sandbox. Of a
+// gateway's answers, only a refusal of the key says that the request went no further.
 func refused(err error) bool {
 	failure, ok := errors.AsType[*statusError](err)
-	return ok && slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, failure.status)
+	if ok && (failure.status == http.StatusUnauthorized || failure.status == http.StatusForbidden) {
+		return true
+	}
+	return answered(err, http.StatusBadRequest) || answered(err, http.StatusNotFound)
 }
 
 func busy(err error) bool {
@@ -94,7 +97,7 @@ func busy(err error) bool {
 	if ok && failure.status == http.StatusServiceUnavailable {
 		return failure.ErrorCode == "sandbox_capacity_unavailable" || failure.ErrorCode == "sandbox_no_compatible_node"
 	}
-	return ok && failure.status == http.StatusTooManyRequests
+	return answered(err, http.StatusTooManyRequests)
 }
 
 func (p *provider) Get(ctx context.Context, id string) (agent.SandboxInfo, error) {

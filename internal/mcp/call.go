@@ -13,45 +13,80 @@ import (
 	"github.com/reckon/reckon/internal/tools"
 )
 
-func (p *Pool) tool(scope agent.Scope, server string, listed offer) tools.Tool {
-	return tools.Tool{Spec: listed.Spec, Prepare: func(ctx context.Context, call tools.Call) (tools.Action, error) {
-		var talk interview
-		if call.Reply != nil {
-			if err := json.Unmarshal(call.Reply.State, &talk); err != nil || len(talk.Open) == 0 {
-				return tools.Action{}, errors.New("the answer is to no question of this tool")
-			}
-			if fault := talk.record(call.Reply.Answer); fault != nil || len(talk.Open) > 0 {
-				return tools.Action{Do: func(context.Context) (tools.Result, error) {
-					return tools.Result{Harmless: true, Question: talk.next(server, fault)}, nil
-				}}, nil
-			}
-		}
-		if talk.Held != "" {
-			if _, err := p.identify(ctx, scope, server); err != nil {
-				return tools.Action{}, fmt.Errorf("MCP server %s: no credentials: %w", server, err)
-			}
-			return tools.Action{Do: func(ctx context.Context) (tools.Result, error) { return p.resume(ctx, call, talk) }}, nil
-		}
+// remoteTool is a server's tool as the runs of one scope use it.
+type remoteTool struct {
+	pool   *Pool
+	scope  agent.Scope
+	server string
+	listed offer
+}
 
-		c, err := p.connect(ctx, scope, server)
-		if err != nil {
-			return tools.Action{}, err
-		}
-		params := &sdk.CallToolParams{Name: listed.original, RequestState: talk.RequestState, InputResponses: talk.responses()}
-		if len(call.Arguments) > 0 {
-			params.Arguments = call.Arguments
-		}
-		return tools.Action{Do: func(ctx context.Context) (tools.Result, error) {
-			if ctx.Err() != nil {
-				return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrRejected, ctx.Err())
-			}
-			x, err := c.send(params)
-			if err != nil {
-				return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrRejected, c.failure(err))
-			}
-			return p.await(ctx, call, x)
+func (p *Pool) tool(scope agent.Scope, server string, listed offer) tools.Tool {
+	t := remoteTool{pool: p, scope: scope, server: server, listed: listed}
+	return tools.Tool{Spec: listed.Spec, Prepare: t.prepare}
+}
+
+func (t remoteTool) prepare(ctx context.Context, call tools.Call) (tools.Action, error) {
+	if call.Reply == nil {
+		return t.prepareSend(ctx, call, interview{})
+	}
+	var talk interview
+	if err := json.Unmarshal(call.Reply.State, &talk); err != nil || len(talk.Open) == 0 {
+		return tools.Action{}, errors.New("the answer is to no question of this tool")
+	}
+	if fault := talk.record(call.Reply.Answer); fault != nil || len(talk.Open) > 0 {
+		return tools.Action{Do: func(context.Context) (tools.Result, error) {
+			return tools.Result{Harmless: true, Question: talk.next(t.server, fault)}, nil
 		}}, nil
-	}}
+	}
+	prepare := t.prepareSend
+	if talk.Held != "" {
+		prepare = t.prepareResume
+	}
+	action, err := prepare(ctx, call, talk)
+	if err != nil {
+		return tools.Action{}, undelivered(call, err)
+	}
+	return action, nil
+}
+
+// prepareSend readies a call, or its repeat with the answers that the server ended it to ask for.
+func (t remoteTool) prepareSend(ctx context.Context, call tools.Call, talk interview) (tools.Action, error) {
+	c, err := t.pool.connect(ctx, t.scope, t.server)
+	if err != nil {
+		return tools.Action{}, err
+	}
+	params := &sdk.CallToolParams{Name: t.listed.original, RequestState: talk.RequestState, InputResponses: talk.responses()}
+	if len(call.Arguments) > 0 {
+		params.Arguments = call.Arguments
+	}
+	return tools.Action{Do: func(ctx context.Context) (tools.Result, error) {
+		if ctx.Err() != nil {
+			return tools.Result{}, undelivered(call, ctx.Err())
+		}
+		x, err := c.send(params)
+		if err != nil {
+			return tools.Result{}, undelivered(call, c.failure(err))
+		}
+		return t.pool.await(ctx, call, x)
+	}}, nil
+}
+
+// prepareResume readies the answer to a call that its server has kept open.
+func (t remoteTool) prepareResume(ctx context.Context, call tools.Call, talk interview) (tools.Action, error) {
+	if _, err := t.pool.identify(ctx, t.scope, t.server); err != nil {
+		return tools.Action{}, fmt.Errorf("MCP server %s: no credentials: %w", t.server, err)
+	}
+	return tools.Action{Do: func(ctx context.Context) (tools.Result, error) { return t.pool.resume(ctx, call, talk) }}, nil
+}
+
+// undelivered is the error for a request that provably reached no tool. If that request carried
+// an answer, the tool has run as far as its question, and may have acted on the way.
+func undelivered(call tools.Call, cause error) error {
+	if call.Reply == nil {
+		return fmt.Errorf("%w: %w", agent.ErrRejected, cause)
+	}
+	return fmt.Errorf("%w: the tool had begun and asked for input, and the answer could not be delivered: %w", agent.ErrFailed, cause)
 }
 
 // await waits until a call ends or its server asks something.
@@ -66,7 +101,7 @@ func (p *Pool) await(ctx context.Context, call tools.Call, x *exchange) (tools.R
 	}
 	switch {
 	case x.err != nil:
-		return tools.Result{}, p.classify(x)
+		return tools.Result{}, p.classify(call, x)
 	case x.result.NeedsInput():
 		return x.conn.askFor(x.result)
 	}
@@ -75,23 +110,17 @@ func (p *Pool) await(ctx context.Context, call tools.Call, x *exchange) (tools.R
 	return result, nil
 }
 
-// classify says what a call's error proves. Most prove nothing: the SDK makes up JSON-RPC errors
-// for faults of the network, and a server's internal error can come at any point of its work.
-func (p *Pool) classify(x *exchange) error {
+// classify says what a call's error proves. No JSON-RPC code proves anything: the official SDKs
+// pass on whichever a tool raises, and send -32602 for a result of the tool's that they cannot
+// validate. The client's SDK also makes up such errors for faults of the network.
+func (p *Pool) classify(call tools.Call, x *exchange) error {
 	failure := x.conn.failure(x.err)
 	if x.delivery.Refused() {
 		p.retire(x.conn)
-		return fmt.Errorf("%w: %w", agent.ErrRejected, failure)
+		return undelivered(call, failure)
 	}
-	reply, ok := errors.AsType[*jsonrpc.Error](x.err)
-	switch {
-	case !ok:
+	if _, replied := errors.AsType[*jsonrpc.Error](x.err); !replied {
 		p.retire(x.conn)
-		return failure
-	case reply.Code != jsonrpc.CodeMethodNotFound && reply.Code != jsonrpc.CodeInvalidParams:
-		return failure
-	case x.asked.Load():
-		return fmt.Errorf("%w: %w", agent.ErrFailed, failure)
 	}
-	return fmt.Errorf("%w: %w", agent.ErrRejected, failure)
+	return failure
 }

@@ -15,7 +15,7 @@ import (
 
 func TestOutcomeClaimsOnlyWhatTheReplyProves(t *testing.T) {
 	for tool, want := range map[string]string{
-		"a_b": "succeeded", "error": "failed", "busy": "failed", "invalid": "rejected", "internal": "unknown", "die": "unknown",
+		"a_b": "succeeded", "error": "failed", "busy": "failed", "invalid": "unknown", "internal": "unknown", "die": "unknown",
 	} {
 		t.Run(tool, func(t *testing.T) {
 			calls := newLedger(t)

@@ -156,6 +156,8 @@ func (c *connection) closeIfIdle() bool {
 // failure describes err for a person. It wraps nothing, so that the secret cannot be dug out.
 func (c *connection) failure(err error) error {
 	message := fmt.Sprintf("MCP server %s: %s", c.id.server, outbound.Scrub(err))
+	// The SDK says this of any fault of HTTP, also of one that came after the call had its effect.
+	message = strings.ReplaceAll(message, "rejected by transport: ", "")
 	if c.session == nil && c.process != nil {
 		// Later output could be about another run's calls.
 		if printed := c.process.stderr.String(); printed != "" {

@@ -3,8 +3,8 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -25,8 +25,6 @@ type exchange struct {
 
 	asks    chan *sdk.ElicitParams
 	answers chan *sdk.ElicitResult
-	// asked is set once the server may have put a question, which shows that the tool began.
-	asked atomic.Bool
 	// waiting is set while a question is with a person, and is guarded by conn.mu.
 	waiting bool
 	expiry  *time.Timer
@@ -49,7 +47,8 @@ func (c *connection) send(params *sdk.CallToolParams) (*exchange, error) {
 		conn: c, cancel: cancel,
 		asks: make(chan *sdk.ElicitParams), answers: make(chan *sdk.ElicitResult), done: make(chan struct{}),
 	}
-	ctx, x.delivery = outbound.Track(ctx)
+	hasSession := c.session.ID() != "" || c.server.Type == "sse"
+	ctx, x.delivery = outbound.Track(ctx, outbound.Protocol{IsReply: isReply, Sessions: hasSession})
 	c.inFlight[x] = true
 	go func() {
 		defer cancel()
@@ -64,6 +63,13 @@ func (c *connection) send(params *sdk.CallToolParams) (*exchange, error) {
 		close(x.done)
 	}()
 	return x, nil
+}
+
+// isReply reports whether a body is a JSON-RPC reply to a call. This client's ids are numbers, and
+// a server that turns a request away unread gives its error no id, or a word.
+func isReply(body []byte) bool {
+	var reply struct{ ID *float64 }
+	return json.Unmarshal(body, &reply) == nil && reply.ID != nil
 }
 
 // elicit serves a question that comes in the middle of a call.
@@ -99,7 +105,6 @@ func (c *connection) asker() *exchange {
 	defer c.mu.Unlock()
 	var candidates []*exchange
 	for x := range c.inFlight {
-		x.asked.Store(true)
 		if !x.waiting {
 			candidates = append(candidates, x)
 		}

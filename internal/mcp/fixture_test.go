@@ -73,6 +73,7 @@ func fixture(ledger string) *sdk.Server {
 	add("env", &sdk.ToolAnnotations{IdempotentHint: true}, fixed(say(strings.Join(os.Environ(), "\n")), nil))
 	add("error", nil, fixed(&sdk.CallToolResult{IsError: true, Content: say("no such order").Content}, nil))
 	add("invalid", nil, fixed(nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "bad"}))
+	add("unfound", nil, fixed(nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "what"}))
 	add("internal", nil, fixed(nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "oops"}))
 	add("busy", nil, fixed(&sdk.CallToolResult{InputRequests: sdk.InputRequestMap{}}, nil))
 	add("image", nil, fixed(&sdk.CallToolResult{Content: []sdk.Content{&sdk.ImageContent{MIMEType: "image/png", Data: []byte("pixels")}}}, nil))

@@ -109,7 +109,7 @@ func TestListingSurvivesAServersRestart(t *testing.T) {
 	pool := newPool(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().(http.Handler).ServeHTTP(w, r) })))
 	for range 2 {
 		current.Store(newLedger(t).handler())
-		if all, err := pool.Tools(t.Context(), acme); len(all) != 14 {
+		if all, err := pool.Tools(t.Context(), acme); len(all) != 15 {
 			t.Fatalf("%d tools, %v", len(all), err)
 		}
 	}

@@ -3,9 +3,11 @@
 package outbound
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -62,39 +64,80 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			req.Header.Set(name, value)
 		}
 	}
+	// Over HTTP/2, net/http sends a body that it can get anew once more if the peer resets the
+	// stream with PROTOCOL_ERROR, which a proxy may do after its backend has acted.
+	req.GetBody = nil
 	delivery, tracked := req.Context().Value(deliveryKey{}).(*Delivery)
 	first := tracked && delivery.begun.CompareAndSwap(false, true)
 
 	resp, err := fresh.RoundTrip(req)
-	if first {
-		delivery.refused.Store(!connected.Load() || (err == nil && turnedAway(resp.StatusCode)))
+	if err != nil {
+		if first {
+			delivery.refused.Store(!connected.Load())
+		}
+		return nil, err
 	}
-	if err == nil && !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxBody)
 	}
-	return resp, err
+	if first {
+		if err := delivery.judge(resp); err != nil {
+			return nil, err
+		}
+	}
+	return resp, nil
 }
 
-// turnedAway lists the statuses that a server gives before it looks at what is asked of it.
-func turnedAway(status int) bool {
+// Protocol is what one must know of a service's protocol to tell what its statuses prove.
+type Protocol struct {
+	// IsReply reports whether a body is the service's own reply to the request. The status then
+	// only mirrors an error, which may have come at any point of the work.
+	IsReply func(body []byte) bool
+	// Sessions is set where status 404 means that the request's session has ended.
+	Sessions bool
+}
+
+// turnsAway lists the statuses by which HTTP says that a request was not carried out. A redirect
+// with 307 or 308 asks for it to be sent again, whereas the others may point to its result.
+func (p Protocol) turnsAway(status int) bool {
 	switch status {
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect,
-		http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
+		http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed,
 		http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType:
 		return true
+	case http.StatusNotFound:
+		return p.Sessions
 	}
 	return false
 }
 
 // Delivery is the fate of the first request made under a context.
-type Delivery struct{ begun, refused atomic.Bool }
+type Delivery struct {
+	protocol       Protocol
+	begun, refused atomic.Bool
+}
 
 type deliveryKey struct{}
 
 // Track watches the first request that an [Endpoint.Client] makes under the returned context.
-func Track(ctx context.Context) (context.Context, *Delivery) {
-	delivery := new(Delivery)
+func Track(ctx context.Context, protocol Protocol) (context.Context, *Delivery) {
+	delivery := &Delivery{protocol: protocol}
 	return context.WithValue(ctx, deliveryKey{}, delivery), delivery
+}
+
+// judge notes whether a response turns its request away. It leaves the body to be read again.
+func (d *Delivery) judge(resp *http.Response) error {
+	if !d.protocol.turnsAway(resp.StatusCode) {
+		return nil
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxBody))
+	if err != nil {
+		return fmt.Errorf("read the response with status %d: %w", resp.StatusCode, err)
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	d.refused.Store(!d.protocol.IsReply(body))
+	return nil
 }
 
 // Refused reports proof that the request reached no server, or was turned away at the door.
