@@ -38,6 +38,8 @@ type (
 	Tenant = policy.Tenant
 	// MCPServer is an entry in Config.MCPServers.
 	MCPServer = mcp.Server
+	// MCPProbe is an entry in MCPServer.Probes.
+	MCPProbe = mcp.Probe
 	// RemoteAgent is an entry in Config.RemoteAgents.
 	RemoteAgent = a2a.Agent
 )

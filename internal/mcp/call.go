@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,11 @@ type remoteTool struct {
 
 func (p *Pool) tool(scope agent.Scope, server string, listed offer) tools.Tool {
 	t := remoteTool{pool: p, scope: scope, server: server, listed: listed}
-	return tools.Tool{Spec: listed.Spec, Prepare: t.prepare}
+	tool := tools.Tool{Spec: listed.Spec, Prepare: t.prepare}
+	if listed.probe != nil {
+		tool.Probe = t.probe
+	}
+	return tool
 }
 
 func (t remoteTool) prepare(ctx context.Context, call tools.Call) (tools.Action, error) {
@@ -52,19 +57,31 @@ func (t remoteTool) prepare(ctx context.Context, call tools.Call) (tools.Action,
 
 // prepareSend readies a call, or its repeat with the answers that the server ended it to ask for.
 func (t remoteTool) prepareSend(ctx context.Context, call tools.Call, talk interview) (tools.Action, error) {
+	sent := talk.Intent
+	arguments := call.Arguments
+	if key := t.listed.key; key != nil {
+		sent.Key = cmp.Or(sent.Key, call.Key)
+		var err error
+		if arguments, err = key.fill(arguments, sent.Key); err != nil {
+			return tools.Action{}, err
+		}
+	}
+	if call.Reply == nil {
+		sent.Unseen = t.unseen(ctx, call.Arguments, sent.Key)
+	}
 	c, err := t.pool.connect(ctx, t.scope, t.server)
 	if err != nil {
 		return tools.Action{}, err
 	}
 	params := &sdk.CallToolParams{Name: t.listed.original, RequestState: talk.RequestState, InputResponses: talk.responses()}
-	if len(call.Arguments) > 0 {
-		params.Arguments = call.Arguments
+	if len(arguments) > 0 {
+		params.Arguments = arguments
 	}
-	return tools.Action{Do: func(ctx context.Context) (tools.Result, error) {
+	return tools.Action{Intent: encode(sent), Do: func(ctx context.Context) (tools.Result, error) {
 		if ctx.Err() != nil {
 			return tools.Result{}, undelivered(call, ctx.Err())
 		}
-		x, err := c.send(params)
+		x, err := c.send(params, sent)
 		if err != nil {
 			return tools.Result{}, undelivered(call, c.failure(err))
 		}
@@ -77,7 +94,9 @@ func (t remoteTool) prepareResume(ctx context.Context, call tools.Call, talk int
 	if _, err := t.pool.identify(ctx, t.scope, t.server); err != nil {
 		return tools.Action{}, fmt.Errorf("MCP server %s: no credentials: %w", t.server, err)
 	}
-	return tools.Action{Do: func(ctx context.Context) (tools.Result, error) { return t.pool.resume(ctx, call, talk) }}, nil
+	return tools.Action{Intent: encode(talk.Intent), Do: func(ctx context.Context) (tools.Result, error) {
+		return t.pool.resume(ctx, call, talk)
+	}}, nil
 }
 
 // undelivered is the error for a request that provably reached no tool. If that request carried
@@ -103,7 +122,7 @@ func (p *Pool) await(ctx context.Context, call tools.Call, x *exchange) (tools.R
 	case x.err != nil:
 		return tools.Result{}, p.classify(call, x)
 	case x.result.NeedsInput():
-		return x.conn.askFor(x.result)
+		return x.conn.askFor(x.result, x.intent)
 	}
 	result := render(ctx, call, x.result)
 	result.Text = x.conn.redact(result.Text)

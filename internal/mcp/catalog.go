@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/text"
@@ -29,6 +30,9 @@ type offer struct {
 	tools.Spec
 	// original is the server's own name for it.
 	original string
+	// key and probe are nil unless the server's settings give them.
+	key   *keyArgument
+	probe *Probe
 }
 
 // list replaces the connection's catalog. The SDK's iterator would follow cursors for ever.
@@ -37,8 +41,7 @@ func (c *connection) list(ctx context.Context) error {
 	defer cancel()
 	found, size, cursor := catalog{}, 0, ""
 	if can := c.session.InitializeResult().Capabilities; can != nil && can.Tools == nil && (can.Resources != nil || can.Prompts != nil) {
-		c.catalog.Store(&found)
-		return nil
+		return c.adopt(found)
 	}
 	for range maxPages {
 		page, err := c.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
@@ -58,11 +61,22 @@ func (c *connection) list(ctx context.Context) error {
 			}
 		}
 		if cursor = page.NextCursor; cursor == "" {
-			c.catalog.Store(&found)
-			return nil
+			return c.adopt(found)
 		}
 	}
 	return fmt.Errorf("its list of tools did not end after %d pages", maxPages)
+}
+
+// adopt makes a complete listing the connection's catalog, if the server's settings fit it.
+func (c *connection) adopt(listed catalog) error {
+	if err := c.server.equip(c.id.server, listed); err != nil {
+		return err
+	}
+	first := c.catalog.Swap(&listed) == nil
+	if stray := c.server.strayClasses(c.id.server, listed); first && len(stray) > 0 {
+		c.log.Warn("classes names tools that the MCP server does not have", zap.Strings("tools", stray))
+	}
+	return nil
 }
 
 func (c *connection) tooSlow() error {

@@ -22,6 +22,8 @@ type exchange struct {
 	conn     *connection
 	cancel   context.CancelFunc
 	delivery *outbound.Delivery
+	// intent goes with any question, to the call that carries the answer.
+	intent intent
 
 	asks    chan *sdk.ElicitParams
 	answers chan *sdk.ElicitResult
@@ -36,7 +38,7 @@ type exchange struct {
 }
 
 // send starts a call. An error means that nothing was sent.
-func (c *connection) send(params *sdk.CallToolParams) (*exchange, error) {
+func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := context.Cause(c.ctx); err != nil {
@@ -44,7 +46,7 @@ func (c *connection) send(params *sdk.CallToolParams) (*exchange, error) {
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	x := &exchange{
-		conn: c, cancel: cancel,
+		conn: c, cancel: cancel, intent: sent,
 		asks: make(chan *sdk.ElicitParams), answers: make(chan *sdk.ElicitResult), done: make(chan struct{}),
 	}
 	hasSession := c.session.ID() != "" || c.server.Type == "sse"
@@ -127,7 +129,7 @@ func (p *Pool) hold(x *exchange, asked *sdk.ElicitParams) interview {
 			x.cancel()
 		}
 	})
-	return interview{Held: id, Open: []question{x.conn.questionOf("", asked)}}
+	return interview{Held: id, Intent: x.intent, Open: []question{x.conn.questionOf("", asked)}}
 }
 
 func (p *Pool) release(id string) *exchange {

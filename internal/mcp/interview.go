@@ -35,6 +35,8 @@ type interview struct {
 	RequestState string `json:"request_state,omitempty"`
 	// Held names the exchange of a server that kept its call open.
 	Held string `json:"held,omitempty"`
+	// Intent is that of the call which asked.
+	Intent intent `json:"intent,omitzero"`
 }
 
 type question struct {
@@ -50,11 +52,11 @@ func (c *connection) questionOf(id string, params *sdk.ElicitParams) question {
 }
 
 // askFor turns a result that asks for input into a question.
-func (c *connection) askFor(result *sdk.CallToolResult) (tools.Result, error) {
+func (c *connection) askFor(result *sdk.CallToolResult, sent intent) (tools.Result, error) {
 	fail := func(reason string) (tools.Result, error) {
 		return tools.Result{}, fmt.Errorf("%w: MCP server %s %s", agent.ErrFailed, c.id.server, reason)
 	}
-	talk := interview{RequestState: result.RequestState}
+	talk := interview{RequestState: result.RequestState, Intent: sent}
 	for _, id := range slices.Sorted(maps.Keys(result.InputRequests)) {
 		params, ok := result.InputRequests[id].(*sdk.ElicitParams)
 		if !ok || params == nil {

@@ -40,6 +40,12 @@ type Server struct {
 	Trusted bool `json:"trusted,omitempty"`
 	// Classes sets the class of tools, by the server's own names for them, whatever their hints.
 	Classes map[string]agent.Class `json:"classes,omitempty"`
+	// IdempotencyArgs names, for each such tool, the argument by which the server knows a call that
+	// it has had before. That argument gets the call's key and is hidden from the model, and the
+	// tool is idempotent unless Classes says otherwise.
+	IdempotencyArgs map[string]string `json:"idempotency_args,omitempty"`
+	// Probes names, for each such tool, the read that can settle a call whose answer was lost.
+	Probes map[string]Probe `json:"probes,omitempty"`
 	// Timeout limits one call. Zero means 10 minutes.
 	Timeout agent.Duration `json:"timeout,omitempty"`
 	// StartupTimeout limits connecting and listing the tools. Zero means 30 seconds.
@@ -82,6 +88,9 @@ func (s Server) check() error {
 			return fmt.Errorf("classes.%s is %q: use read, idempotent or effect", tool, class)
 		}
 	}
+	if err := s.checkRecovery(); err != nil {
+		return err
+	}
 	switch {
 	case (s.Command == "") == (s.URL == ""):
 		return errors.New("give either command or url")
@@ -97,6 +106,8 @@ func (s Server) classOf(tool *sdk.Tool) agent.Class {
 	switch class, set := s.Classes[tool.Name]; {
 	case set:
 		return class
+	case s.IdempotencyArgs[tool.Name] != "":
+		return agent.ClassIdempotent
 	case !s.Trusted || tool.Annotations == nil:
 		return agent.ClassEffect
 	case tool.Annotations.ReadOnlyHint:
