@@ -32,6 +32,8 @@ func registerConsole(to worker.ActivityRegistry, e *engine.Engine) {
 	addConsole(to, e, wire.CollectFiles, engine.Console.CollectFiles)
 	addConsole(to, e, wire.CollectRecords, engine.Console.CollectRecords)
 	addConsole(to, e, wire.Examine, engine.Console.Examine)
+	addConsole(to, e, wire.ReadResult, engine.Console.ReadResult)
+	addConsole(to, e, wire.ListUnresolved, engine.Console.ListUnresolved)
 	add(to, e, wire.Identify, e.Identify)
 }
 

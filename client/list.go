@@ -16,6 +16,8 @@ import (
 
 // Filter narrows a list. An empty field matches everything.
 type Filter struct {
+	// State, if it is [agent.StateNeedsReconciliation], also matches the runs that have ended with
+	// an outcome that is still unknown.
 	State  agent.State
 	Tenant string
 	// Session is the scope's third field.
@@ -49,12 +51,44 @@ func (f Filter) matches(s agent.Status) bool {
 	return (f.State == "" || f.State == s.State) && (f.Tenant == "" || f.Tenant == s.Scope.Tenant) && (f.Session == "" || f.Session == s.Scope.Session)
 }
 
-// List yields runs, the latest first, as of their last change of state. It needs no worker, and
-// can lag by a moment. A result here has its outcome and error only; [Run.Wait] gives the rest.
+// List yields runs, the latest first, as of their last change of state. It can lag by a moment. A
+// result here has its outcome, its error and what is still unresolved; [Run.Wait] gives the rest.
+//
+// The Pending of a run that has ended are the first eight effects that it left open and that are
+// open still. Only those need a worker. Without one, a run that may have some has a warning.
 func (c *Client) List(ctx context.Context, filter Filter) iter.Seq2[agent.Status, error] {
 	if c.tenant != nil && filter.Tenant == "" {
 		filter.Tenant = *c.tenant
 	}
+	return func(yield func(agent.Status, error) bool) {
+		unresolved := c.newUnresolvedRuns(ctx)
+		listed := map[string]bool{}
+		for status, err := range c.executions(ctx, filter) {
+			if err == nil && mayHaveLeftOpen(status) {
+				status = unresolved.complete(status)
+			}
+			listed[status.RunID] = true
+			if !yield(status, err) || err != nil {
+				return
+			}
+		}
+		if filter.State != agent.StateNeedsReconciliation {
+			return
+		}
+		filter.State = agent.StateDone
+		for status, err := range unresolved.matching(ctx, filter) {
+			if err == nil && listed[status.RunID] {
+				continue // Temporal's list has yet to show its end
+			}
+			if !yield(status, err) {
+				return
+			}
+		}
+	}
+}
+
+// executions yields the runs as Temporal lists them.
+func (c *Client) executions(ctx context.Context, filter Filter) iter.Seq2[agent.Status, error] {
 	narrow, wide := filter.queries()
 	return func(yield func(agent.Status, error) bool) {
 		request := &workflowservice.ListWorkflowExecutionsRequest{Query: narrow, PageSize: 200}

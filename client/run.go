@@ -50,6 +50,12 @@ func isOpen(info *workflowpb.WorkflowExecutionInfo) bool {
 	return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING || info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW
 }
 
+// closedFromOutside reports whether an execution had no say in its end. A result in its memo is
+// then that of the execution which it tried again.
+func closedFromOutside(info *workflowpb.WorkflowExecutionInfo) bool {
+	return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED || info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TIMED_OUT
+}
+
 // lastKnown is a run's status as of its last change of state. It needs no worker.
 func (c *Client) lastKnown(info *workflowpb.WorkflowExecutionInfo) agent.Status {
 	status := agent.Status{State: agent.StateRunning, Pending: []agent.Pending{}, Refusals: []agent.Refusal{}}
@@ -60,14 +66,14 @@ func (c *Client) lastKnown(info *workflowpb.WorkflowExecutionInfo) agent.Status 
 	status.RunID = info.GetExecution().GetWorkflowId()
 	if isOpen(info) && status.State == agent.StateDone { // it is being tried again, or was reset
 		status.State, status.Result = agent.StateRunning, nil
-	} else if !isOpen(info) && status.Result == nil {
+	} else if !isOpen(info) && (status.Result == nil || closedFromOutside(info)) {
 		status.Result = new(cutShort(status))
 		status.State, status.Pending = agent.StateDone, []agent.Pending{}
 	}
 	return status
 }
 
-// cutShort is the result of a run whose workflow was closed from outside.
+// cutShort is what Temporal alone knows of the result of a run whose workflow closed without one.
 func cutShort(last agent.Status) agent.Result {
 	result := agent.Result{RunID: last.RunID, Usage: last.Usage, Error: agent.Errorf(agent.CodeTerminated, "the run's workflow was terminated or timed out")}
 	for _, pending := range last.Pending {
@@ -80,6 +86,9 @@ func cutShort(last agent.Status) agent.Result {
 
 // Wait returns the run's result once it has ended. The error is only about finding that out: a
 // run that failed, was canceled or ended unknown says so in its Outcome, so check that.
+//
+// The result of a run that was terminated or timed out is read from the store. If no worker
+// answers, it is as of the run's last change of state, with a warning that says so.
 func (r *Run) Wait(ctx context.Context) (agent.Result, error) {
 	for {
 		info, err := r.describe(ctx)
@@ -103,7 +112,7 @@ func (r *Run) Wait(ctx context.Context) (agent.Result, error) {
 		}
 		// A reset terminates one execution of the run, and goes on in another.
 		if latest.GetFirstRunId() != info.GetFirstRunId() || !isOpen(latest) && latest.GetExecution().GetRunId() == info.GetExecution().GetRunId() {
-			return cutShort(r.client.lastKnown(latest)), nil
+			return r.storedResult(ctx, info, cutShort(r.client.lastKnown(latest)))
 		}
 	}
 }
@@ -117,8 +126,10 @@ func (r *Run) Status(ctx context.Context) (agent.Status, error) {
 	}
 	status := r.client.lastKnown(info)
 	if !isOpen(info) {
-		if status.Result.Truncated { // as it always is in a memo
-			*status.Result, err = r.Wait(ctx)
+		result, err := r.Wait(ctx) // a memo has only its outline
+		if err == nil {
+			status.Result = &result
+			status.Usage = result.Usage
 		}
 		return status, err
 	}

@@ -30,7 +30,7 @@ func (a *app) reach(ctx context.Context, id string) (reachable, error) {
 	if err != nil {
 		return reachable{}, err
 	}
-	r := reachable{Run: c.client(run.queue).Get(id), standing: run}
+	r := reachable{Run: a.clientFor(ctx, c, run).Get(id), standing: run}
 	if !run.open || !a.knows(run.queue) {
 		return r, nil
 	}

@@ -67,7 +67,7 @@ func (a *app) waitCommand() *cobra.Command {
 			for _, pending := range run.status.Pending {
 				a.notef("%s", a.advice(args[0], pending))
 			}
-			result, err := c.client(run.queue).Get(args[0]).Wait(ctx)
+			result, err := a.clientFor(ctx, c, run).Get(args[0]).Wait(ctx)
 			if err != nil {
 				return err
 			}

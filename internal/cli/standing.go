@@ -6,9 +6,11 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/client"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -52,6 +54,25 @@ func (a *app) find(ctx context.Context, id string) (*connection, standing, error
 	}
 	run, err := c.standing(ctx, id)
 	return c, run, err
+}
+
+// clientFor returns a client that can tell how a run has ended. A local run that was terminated has
+// its result only in the store, and nobody serves its queue any more. If this command cannot
+// serve one either, the result says what it lacks.
+func (a *app) clientFor(ctx context.Context, c *connection, run standing) *client.Client {
+	if !run.open && run.status.Result == nil && isPrivate(run.queue) {
+		if served, err := a.servedClient(ctx); err == nil {
+			return served
+		}
+	}
+	return c.client(run.queue)
+}
+
+// hasUnsuccessfulRun reports whether any run may have ended without succeeding.
+func (c *connection) hasUnsuccessfulRun(ctx context.Context) bool {
+	query := "WorkflowType = '" + agent.WorkflowType + "' AND ExecutionStatus IN ('Failed', 'Canceled', 'Terminated', 'TimedOut')"
+	page, err := c.temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 1})
+	return err != nil || len(page.GetExecutions()) > 0
 }
 
 // isPolled reports whether a worker has asked for the queue's tasks in the last few minutes.

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -26,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 			status := run.status
 			if a.isLeft(run) {
 				defer a.noteLeft(args[0])
-			} else if status, err = c.client(run.queue).Get(args[0]).Status(ctx); err != nil {
+			} else if status, err = a.clientFor(ctx, c, run).Get(args[0]).Status(ctx); err != nil {
 				return err
 			}
 			if a.json {
@@ -94,7 +96,7 @@ func (a *app) listCommand() *cobra.Command {
 			if filter.State != "" && !slices.Contains(runStates, string(filter.State)) {
 				return usagef("state %q is not one of %v", filter.State, runStates)
 			}
-			runs, err := a.client(command.Context())
+			runs, err := a.listClient(command.Context(), filter.State)
 			if err != nil {
 				return err
 			}
@@ -120,12 +122,43 @@ func (a *app) listCommand() *cobra.Command {
 	return command
 }
 
+// listClient returns a client for a list. On the background server it starts a worker if the list
+// may need the store. A list that cannot have one is still of use, and says what it lacks.
+func (a *app) listClient(ctx context.Context, state agent.State) (*client.Client, error) {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	showsEnded := state == "" || state == agent.StateDone
+	if c.background && (state == agent.StateNeedsReconciliation || showsEnded && c.hasUnsuccessfulRun(ctx)) {
+		if served, err := a.servedClient(ctx); err == nil {
+			return served, nil
+		}
+	}
+	return a.client(ctx)
+}
+
+// endedState is a run's outcome, and how much it has left for a person to decide.
+func endedState(s agent.Status) string {
+	switch {
+	case len(s.Pending) > 0:
+		return fmt.Sprintf("%s (%d unresolved)", s.Result.Outcome, len(s.Pending))
+	case len(s.Result.Warnings) > 0:
+		return fmt.Sprintf("%s (not checked)", s.Result.Outcome)
+	}
+	return string(s.Result.Outcome)
+}
+
 func (a *app) printRuns(statuses []agent.Status) error {
+	warned := func(s agent.Status) bool { return s.Result != nil && len(s.Result.Warnings) > 0 }
+	if i := slices.IndexFunc(statuses, warned); i >= 0 {
+		defer a.notef("warning: run %s: %s\n", statuses[i].RunID, statuses[i].Result.Warnings[0])
+	}
 	rows := [][]string{{"ID", "STATE", "TURN", "STARTED", "SESSION", "COST"}}
 	for _, s := range statuses {
 		state := string(s.State)
 		if s.Result != nil {
-			state = string(s.Result.Outcome)
+			state = endedState(s)
 		} else if a.isLeft(standing{open: true, queue: privateQueue(s.RunID, s.Scope)}) {
 			state += " (paused)"
 		}

@@ -47,6 +47,7 @@ var ConsoleOps = []string{
 	string(ReadEvents), string(ReadTranscript), string(ReadArtifact), string(ReadFile), string(ReadDiff), string(Rewind),
 	string(ListSessions), string(ForkSession), string(DeleteSession), string(ListSandboxes), string(CloseSandbox), string(SweepSandboxes),
 	string(ListHosts), string(RetireHost), string(SumUsage), string(CollectFiles), string(CollectRecords), string(Examine),
+	string(ReadResult), string(ListUnresolved),
 }
 
 // Census finds out who serves the task queue, by sending it many an Identify at once.
