@@ -3,8 +3,8 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -22,11 +22,11 @@ type exchange struct {
 	conn     *connection
 	cancel   context.CancelFunc
 	delivery *outbound.Delivery
+	// intent goes with any question, to the call that carries the answer.
+	intent intent
 
 	asks    chan *sdk.ElicitParams
 	answers chan *sdk.ElicitResult
-	// asked is set once the server may have put a question, which shows that the tool began.
-	asked atomic.Bool
 	// waiting is set while a question is with a person, and is guarded by conn.mu.
 	waiting bool
 	expiry  *time.Timer
@@ -38,7 +38,7 @@ type exchange struct {
 }
 
 // send starts a call. An error means that nothing was sent.
-func (c *connection) send(params *sdk.CallToolParams) (*exchange, error) {
+func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := context.Cause(c.ctx); err != nil {
@@ -46,10 +46,11 @@ func (c *connection) send(params *sdk.CallToolParams) (*exchange, error) {
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	x := &exchange{
-		conn: c, cancel: cancel,
+		conn: c, cancel: cancel, intent: sent,
 		asks: make(chan *sdk.ElicitParams), answers: make(chan *sdk.ElicitResult), done: make(chan struct{}),
 	}
-	ctx, x.delivery = outbound.Track(ctx)
+	hasSession := c.session.ID() != "" || c.server.Type == "sse"
+	ctx, x.delivery = outbound.Track(ctx, outbound.Protocol{IsReply: isReply, Sessions: hasSession})
 	c.inFlight[x] = true
 	go func() {
 		defer cancel()
@@ -64,6 +65,13 @@ func (c *connection) send(params *sdk.CallToolParams) (*exchange, error) {
 		close(x.done)
 	}()
 	return x, nil
+}
+
+// isReply reports whether a body is a JSON-RPC reply to a call. This client's ids are numbers, and
+// a server that turns a request away unread gives its error no id, or a word.
+func isReply(body []byte) bool {
+	var reply struct{ ID *float64 }
+	return json.Unmarshal(body, &reply) == nil && reply.ID != nil
 }
 
 // elicit serves a question that comes in the middle of a call.
@@ -99,7 +107,6 @@ func (c *connection) asker() *exchange {
 	defer c.mu.Unlock()
 	var candidates []*exchange
 	for x := range c.inFlight {
-		x.asked.Store(true)
 		if !x.waiting {
 			candidates = append(candidates, x)
 		}
@@ -122,7 +129,7 @@ func (p *Pool) hold(x *exchange, asked *sdk.ElicitParams) interview {
 			x.cancel()
 		}
 	})
-	return interview{Held: id, Open: []question{x.conn.questionOf("", asked)}}
+	return interview{Held: id, Intent: x.intent, Open: []question{x.conn.questionOf("", asked)}}
 }
 
 func (p *Pool) release(id string) *exchange {
