@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	globs "github.com/reckon/reckon/internal/glob"
 )
 
 // A subject is one thing that a call does, to which a rule's pattern applies: a command of a
@@ -148,10 +148,9 @@ func underGlob(glob, file string) bool {
 	if glob == file && file == "." {
 		return true
 	}
-	for ; file != "." && file != "/" && file != ""; file = path.Dir(file) {
-		if matched, _ := doublestar.Match(glob, file); matched {
-			return true
-		}
+	if file == "." || file == "/" || file == "" {
+		return glob == "**"
 	}
-	return glob == "**"
+	compiled, err := globs.Compile(glob)
+	return err == nil && compiled.Covers(file)
 }

@@ -55,10 +55,15 @@ type shellScript struct {
 	// intricate is set by constructs that can change what a command's words mean.
 	intricate  bool
 	statements int
+	readBytes  int
+	matched    map[string]bool // by pattern
 	refusal    error
 }
 
 func (s *shellScript) read(source string, depth int) {
+	if !s.charge(source) {
+		return
+	}
 	file, err := parseShell(source, syntax.LangBash)
 	if err != nil {
 		s.refuse(fmt.Errorf("the command was not run, because it does not parse as shell: %w", err))
@@ -120,7 +125,7 @@ func (s *shellScript) add(command shellCommand, depth int) {
 	} else if harm := command.harm(); harm != "" {
 		s.refuse(errors.New("a built-in rule denies " + harm))
 	}
-	if s.refusal != nil {
+	if !s.charge("") {
 		return
 	}
 	command.script = s

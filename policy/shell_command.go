@@ -54,8 +54,8 @@ func (c shellCommand) caughtBy(pattern string) certainty {
 	essence := c.essence()
 	spellings := []string{c.written(), strings.Join(wordTexts(c.words), " "), strings.Join(wordTexts(essence), " ")}
 	// A pattern that spans commands, such as "curl * | sh", can only match the whole script.
-	if strings.ContainsAny(pattern, "|;&<>") {
-		spellings = append(spellings, c.script.source)
+	if strings.ContainsAny(pattern, "|;&<>") && c.script.matches(pattern) {
+		return certainly
 	}
 	if slices.ContainsFunc(spellings, func(s string) bool { return commandMatch(pattern, s) }) {
 		return certainly

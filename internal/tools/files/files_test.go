@@ -76,7 +76,7 @@ func TestGitignoreAgreesWithGit(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(root, ".gitignore"), []byte(rules), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	ignored := parseGitignore([]byte(rules)).below(".")
+	ignored := parseGitignore([]byte(rules)).below(t.Context(), ".")
 	for _, file := range strings.Fields(`x.o s/x.o s/keep.o top s/top out s/out/f out/back doc/a.md doc/s/a.md s/doc/a.md
 		gen/x s/gen/x lib/f lib/kept lib/s/f a {a,b} #h 1.tmp x.tmp`) {
 		if want := git("check-ignore", file) == nil; ignored(file) != want {

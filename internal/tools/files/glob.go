@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	globs "github.com/reckon/reckon/internal/glob"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
@@ -21,8 +20,6 @@ const (
 	maxCandidates = 200_000
 	maxGitignore  = 256 << 10
 	maxPattern    = 4096
-	// maxBraces bounds a glob's alternatives, whose number is exponential in its groups.
-	maxBraces = 8
 )
 
 type globArgs struct {
@@ -65,11 +62,13 @@ func find(ctx context.Context, files workspace.Files, top, pattern string) ([]wo
 	}
 	// Without a readable .gitignore a search only sees more.
 	rules, _ := workspace.ReadFile(ctx, files, ".gitignore", maxGitignore)
-	ignored := parseGitignore(rules).below(top)
+	ignored := parseGitignore(rules).below(ctx, top)
 
 	var found []workspace.Entry
 	for entry, err := range files.Walk(ctx, top) {
 		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
 		case unreadable(err):
 		case err != nil:
 			return nil, err
@@ -81,26 +80,34 @@ func find(ctx context.Context, files workspace.Files, top, pattern string) ([]wo
 		}
 	}
 	slices.SortFunc(found, func(a, b workspace.Entry) int { return strings.Compare(a.Path, b.Path) })
-	return found, nil
+	// A test of ignore rules that was cut short proves nothing.
+	return found, ctx.Err()
 }
 
 // matcher compiles a pattern that is relative to top, or absolute.
 func matcher(root, top, pattern string) (func(name string) bool, error) {
-	if len(pattern) > maxPattern || strings.Count(pattern, "{") > maxBraces {
-		return nil, fmt.Errorf("a glob may have at most %d bytes and %d {} groups", maxPattern, maxBraces)
+	if len(pattern) > maxPattern {
+		return nil, fmt.Errorf("a glob may have at most %d bytes", maxPattern)
 	}
-	if !doublestar.ValidatePattern(pattern) {
+	subject := path.Base
+	relative := pattern
+	if strings.Contains(pattern, "/") {
+		prefix := top + "/"
+		if path.IsAbs(pattern) {
+			prefix = ""
+		}
+		subject = func(name string) string { return strings.TrimPrefix(name, prefix) }
+		var err error
+		relative, err = workspace.Clean(root, pattern)
+		if err != nil {
+			return nil, err
+		}
+	}
+	compiled, err := globs.Compile(relative)
+	if err != nil {
 		return nil, fmt.Errorf("%q is not a valid glob; close each [ and {, as in **/*.{js,ts}", text.Clip(pattern, 200))
 	}
-	if !strings.Contains(pattern, "/") {
-		return func(name string) bool { return doublestar.MatchUnvalidated(pattern, path.Base(name)) }, nil
-	}
-	prefix := top + "/"
-	if path.IsAbs(pattern) {
-		prefix = ""
-	}
-	pattern, err := workspace.Clean(root, pattern)
-	return func(name string) bool { return doublestar.MatchUnvalidated(pattern, strings.TrimPrefix(name, prefix)) }, err
+	return func(name string) bool { return compiled.Match(subject(name)) }, nil
 }
 
 // unreadable reports an error that concerns one file, which a search passes over.

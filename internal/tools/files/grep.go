@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reckon/reckon/internal/regex"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
@@ -38,7 +38,7 @@ type grepArgs struct {
 // search is one grep under way.
 type search struct {
 	files     workspace.Files
-	pattern   *regexp.Regexp
+	pattern   *regex.Regexp
 	filesOnly bool
 	// err is why matches ended early.
 	err error
@@ -51,7 +51,10 @@ func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, erro
 	if in.IgnoreCase {
 		in.Pattern = "(?i)" + in.Pattern
 	}
-	pattern, err := regexp.Compile(in.Pattern)
+	pattern, err := regex.Compile(in.Pattern)
+	if errors.Is(err, regex.ErrTooLarge) {
+		return tools.Result{}, err
+	}
 	if err != nil {
 		return tools.Result{}, fmt.Errorf("%w; pattern is an RE2 expression, without lookaround, so to find ( [ * or + put a backslash before it", err)
 	}
@@ -88,7 +91,7 @@ func (s *search) matches(ctx context.Context, paths []string) iter.Seq[string] {
 				return
 			}
 			for i, doc := range docs {
-				if !s.scan(batch[i], doc, yield) {
+				if !s.scan(ctx, batch[i], doc, yield) {
 					return
 				}
 			}
@@ -113,18 +116,22 @@ func (s *search) read(ctx context.Context, paths []string) ([]document, error) {
 	return docs, cmp.Or(group.Wait(), ctx.Err())
 }
 
-func (s *search) scan(path string, doc document, yield func(string) bool) bool {
+func (s *search) scan(ctx context.Context, path string, doc document, yield func(string) bool) bool {
 	n := 0
 	for line := range doc.lines() {
 		n++
-		at := s.pattern.FindStringIndex(line)
-		if at == nil {
+		at, err := s.pattern.Index(line, ctx.Err)
+		if err != nil {
+			s.err = err
+			return false
+		}
+		if at < 0 {
 			continue
 		}
 		if s.filesOnly {
 			return yield(shown(path))
 		}
-		if !yield(fmt.Sprintf("%s:%d:%s", shown(path), n, excerpt(line, at[0]))) {
+		if !yield(fmt.Sprintf("%s:%d:%s", shown(path), n, excerpt(line, at))) {
 			return false
 		}
 	}

@@ -1,7 +1,9 @@
 package files
 
 import (
+	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -17,13 +19,14 @@ type ignoreRule struct {
 	negated  bool
 }
 
-// Braces are plain characters to git.
-var escapeBraces = strings.NewReplacer("{", `\{`, "}", `\}`)
+// Braces are plain characters to git. What is escaped already stays as it is: a second backslash
+// would make a group of it, and the matcher's time is exponential in the number of groups.
+var escapeBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`)
 
 func parseGitignore(content []byte) gitignore {
 	var rules gitignore
 	for line := range parse(string(content)).lines() {
-		if line = strings.TrimRight(line, " "); line == "" || line[0] == '#' {
+		if line = strings.TrimRight(line, " "); line == "" || line[0] == '#' || len(line) > maxPattern {
 			continue
 		}
 		var rule ignoreRule
@@ -41,31 +44,35 @@ func parseGitignore(content []byte) gitignore {
 	return rules
 }
 
-// lists reports whether the last rule that matches name excludes it.
-func (g gitignore) lists(name string, isDir bool) (listed bool) {
-	for _, rule := range g {
+// lists reports whether the last rule that matches name excludes it. It gives up once ctx ends.
+func (g gitignore) lists(ctx context.Context, name string, isDir bool) bool {
+	base := path.Base(name)
+	for _, rule := range slices.Backward(g) {
+		if ctx.Err() != nil {
+			return false
+		}
 		subject := name
 		if !rule.anchored {
-			subject = path.Base(name)
+			subject = base
 		}
 		if (isDir || !rule.dirOnly) && doublestar.MatchUnvalidated(rule.pattern, subject) {
-			listed = !rule.negated
+			return !rule.negated
 		}
 	}
-	return listed
+	return false
 }
 
 // below returns a test for the files under top, which itself counts as not ignored.
-func (g gitignore) below(top string) func(file string) bool {
+func (g gitignore) below(ctx context.Context, top string) func(file string) bool {
 	dirs := map[string]bool{top: false, ".": false}
 	var ignoredDir func(string) bool
 	ignoredDir = func(dir string) bool {
 		ignored, known := dirs[dir]
 		if !known {
-			ignored = ignoredDir(path.Dir(dir)) || g.lists(dir, true)
+			ignored = ignoredDir(path.Dir(dir)) || g.lists(ctx, dir, true)
 			dirs[dir] = ignored
 		}
 		return ignored
 	}
-	return func(file string) bool { return ignoredDir(path.Dir(file)) || g.lists(file, false) }
+	return func(file string) bool { return ignoredDir(path.Dir(file)) || g.lists(ctx, file, false) }
 }

@@ -82,7 +82,7 @@ func (a adviser) nearby(ctx context.Context, first string) []string {
 	for i := 0; i < len(dirs) && len(names) < maxNearbyNames && ctx.Err() == nil; i++ {
 		entries, _ := a.call.Files.List(ctx, dirs[i]) // one that cannot be read suggests nothing
 		for _, entry := range entries[:min(len(entries), maxNearbyNames)] {
-			ignored := ignore.lists(entry.Path, entry.Mode.IsDir())
+			ignored := ignore.lists(ctx, entry.Path, entry.Mode.IsDir())
 			if !ignored || dirs[i] == first {
 				names = append(names, entry.Path+slashIfDir(entry))
 			}
