@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/reckon/reckon/internal/text"
 )
 
 // Config reads a file as [JSON] does, and decodes it over the values already in into. Inside
@@ -49,13 +51,22 @@ func parse(file []byte) (data []byte, tree any, err error) {
 	return data, tree, err
 }
 
+// maxBlameBytes limits what is decoded again to place an error. Past it the place is less exact.
+const maxBlameBytes = 4 * MaxSize
+
 // blame adds to a decoder's error, if there is one, the place in the tree that caused it.
 func blame[T any](tree any, err error) error {
 	if err == nil {
 		return nil
 	}
+	tried := 0
 	path := locate(tree, "", func(part any) bool {
-		again := decodeTree(part, new(T))
+		if tried > maxBlameBytes {
+			return false
+		}
+		data, _ := json.Marshal(part) // it came from JSON
+		tried += len(data)
+		again := decodeStrictly(data, new(T))
 		return again != nil && explain(again).Error() == explain(err).Error()
 	})
 	return at(path, explain(err))
@@ -79,7 +90,7 @@ func locate(tree any, path string, fails func(any) bool) string {
 		}
 		for _, key := range slices.Sorted(maps.Keys(tree)) {
 			if alone := func(v any) bool { return fails(map[string]any{key: v}) }; alone(tree[key]) {
-				return locate(tree[key], path+"."+key, alone)
+				return locate(tree[key], below(path, key), alone)
 			}
 		}
 	case []any:
@@ -93,6 +104,11 @@ func locate(tree any, path string, fails func(any) bool) string {
 		}
 	}
 	return path
+}
+
+// below is short whatever the keys are, since it is made for every value.
+func below(path, key string) string {
+	return text.Clip(path+"."+text.Clip(key, maxShownBytes), 2*maxShownBytes)
 }
 
 func at(path string, err error) error {
@@ -148,7 +164,7 @@ func expandTree(tree any, path string) (_ any, err error) {
 		return expanded, nil
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(tree)) {
-			if tree[key], err = expandTree(tree[key], path+"."+key); err != nil {
+			if tree[key], err = expandTree(tree[key], below(path, key)); err != nil {
 				return nil, err
 			}
 		}

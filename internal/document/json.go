@@ -2,23 +2,31 @@
 package document
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/reckon/reckon/internal/plainjson"
 )
 
 // MaxSize is the size of the largest document, in bytes.
 const MaxSize = 1 << 20
+
+const (
+	// maxDepth is how deeply mappings and lists may be nested.
+	maxDepth = 256
+	// maxShownBytes is how much of a key or a path an error shows.
+	maxShownBytes = 200
+)
+
+var errTooDeep = fmt.Errorf("the file is nested more than %d levels deep", maxDepth)
 
 // ReadFile reads just enough of a file for [Text] to tell that it is too large.
 func ReadFile(path string) ([]byte, error) {
@@ -54,6 +62,9 @@ func JSON(data []byte) ([]byte, error) {
 	if !json.Valid(data) {
 		return fromYAML(data)
 	}
+	if plainjson.Depth(data) > maxDepth {
+		return nil, errTooDeep
+	}
 	return data, decodeStrictly(data, new(any))
 }
 
@@ -64,53 +75,4 @@ func decodeStrictly(data []byte, into any) error {
 		return faults[0]
 	}
 	return err
-}
-
-func fromYAML(data []byte) ([]byte, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	var root yaml.Node
-	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
-		if strings.Contains(err.Error(), "cannot start any token") {
-			err = fmt.Errorf("%w; indent with spaces and not tabs, and quote a value that starts with @, %% or `", err)
-		}
-		return nil, err
-	}
-	for {
-		var rest any
-		if err := decoder.Decode(&rest); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		} else if rest != nil {
-			return nil, errors.New("the file holds more than one YAML document")
-		}
-	}
-	if size := retag(&root, map[*yaml.Node]int{}); size > 2*MaxSize {
-		return nil, errors.New("the file's aliases expand past the limit of 2 MiB")
-	}
-	var value any
-	if err := root.Decode(&value); err != nil {
-		return nil, err
-	}
-	if value == nil {
-		return []byte("{}"), nil
-	}
-	return json.Marshal(value)
-}
-
-// retag makes strings of keys and dates, as JSON needs. It returns the node's size with its
-// aliases expanded, and records those of anchors in sizes.
-func retag(node *yaml.Node, sizes map[*yaml.Node]int) int {
-	size := 1 + len(node.Value) + sizes[node.Alias]
-	for i, child := range node.Content {
-		isKey := node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode
-		if child.Tag == "!!timestamp" || (isKey && child.Tag != "!!merge") {
-			child.Tag = "!!str"
-		}
-		size = min(size+retag(child, sizes), 4*MaxSize)
-	}
-	if node.Anchor != "" {
-		sizes[node] = size
-	}
-	return size
 }

@@ -8,8 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
+	"github.com/reckon/reckon/internal/document"
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -47,19 +46,18 @@ func parseSkill(content, dir string) (skill Skill, warning string, err error) {
 	if parts == nil {
 		return Skill{}, "", errors.New("it does not start with front matter between --- lines")
 	}
-	var front struct {
-		Name        string `json:"name"`
-		Description string `json:"description"`
-	}
-	if err := yaml.Unmarshal([]byte(parts[1]), &front); err != nil {
+	front, err := document.Fields([]byte(parts[1]))
+	if err != nil {
 		// The usual fault is a colon in an unquoted description, which a block may contain.
-		if yaml.Unmarshal([]byte(plainValue.ReplaceAllString(parts[1], "$1: >-\n $2")), &front) != nil {
-			return Skill{}, "", fmt.Errorf("its front matter is not YAML: %w", err)
+		mended, again := document.Fields([]byte(plainValue.ReplaceAllString(parts[1], "$1: >-\n $2")))
+		if again != nil {
+			return Skill{}, "", fmt.Errorf("its front matter is not YAML: %s", text.Clip(err.Error(), maxDescription))
 		}
+		front = mended
 	}
 	skill = Skill{
-		Name:        text.Line(cmp.Or(strings.TrimSpace(front.Name), path.Base(dir)), 2*maxSkillName),
-		Description: text.Line(front.Description, maxDescription),
+		Name:        text.Line(cmp.Or(strings.TrimSpace(front["name"]), path.Base(dir)), 2*maxSkillName),
+		Description: text.Line(front["description"], maxDescription),
 		Body:        strings.TrimSpace(content[len(parts[0]):]),
 		Dir:         dir,
 	}

@@ -66,7 +66,11 @@ func (s *skillScan) skip(files workspace.Files, name string, err error) error {
 }
 
 func (s *skillScan) visit(ctx context.Context, files workspace.Files, dir string, depth int) error {
-	if s.dirs++; s.dirs > maxSkillDirs {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s.dirs++
+	if s.dirs > maxSkillDirs {
 		return errScanLimit
 	}
 	entries, err := listThroughLinks(ctx, files, dir)
