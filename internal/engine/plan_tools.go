@@ -25,7 +25,7 @@ func (r *run) planTools(ctx context.Context) error {
 	p, set := r.plan, r.plan.Request.Tools
 	if set.Profile == agent.ProfileReasoning || set.Only != nil && len(set.Only) == 0 {
 		p.Skills = nil
-		return r.planRoles()
+		return r.planRoles(ctx)
 	}
 	available, err := r.availableTools(ctx)
 	if err != nil {
@@ -52,7 +52,7 @@ func (r *run) planTools(ctx context.Context) error {
 	if _, offered := p.spec(loadSkill); !offered {
 		p.Skills = nil
 	}
-	return r.planRoles()
+	return r.planRoles(ctx)
 }
 
 func (r *run) availableTools(ctx context.Context) (map[string]entry, error) {
@@ -67,7 +67,7 @@ func (r *run) availableTools(ctx context.Context) (map[string]entry, error) {
 		if err != nil {
 			return nil, agent.Errorf(agent.CodeToolUnavailable, "%v", err)
 		}
-		for _, tool := range listed {
+		for _, tool := range p.withUsableSchemas(listed) {
 			available[tool.Name] = entry{Tool: tool, ambient: true}
 		}
 	}

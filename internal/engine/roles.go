@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -29,12 +30,15 @@ var explore = agent.Role{
 
 // planRoles pins the roles that the run may delegate to. One from the request must be possible;
 // one from the configuration is left out where it is not.
-func (r *run) planRoles() error {
+func (r *run) planRoles(ctx context.Context) error {
 	p, declared := r.plan, r.plan.Request.Roles
 	if p.Request.Hermetic {
 		declared = nil
 	}
 	for _, role := range declared {
+		if err := ctx.Err(); err != nil { // each schema may take a second to compile
+			return err
+		}
 		if err := r.checkRole(role); err != nil {
 			return err
 		}

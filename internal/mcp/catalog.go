@@ -53,7 +53,7 @@ func (c *connection) list(ctx context.Context) error {
 				return fmt.Errorf("its tools %q and %q would both be named %s", other.original, next.original, next.Name)
 			}
 			found[next.Name] = next
-			if size += len(next.Description) + len(next.Schema); size > maxListing || len(found) > maxTools {
+			if size += len(next.Description) + listedBytes(next.Schema); size > maxListing || len(found) > maxTools {
 				return fmt.Errorf("its list is over the limit of %d tools or %d MiB", maxTools, maxListing>>20)
 			}
 		}

@@ -95,6 +95,7 @@ func (c *connection) open() error {
 		ElicitationHandler: c.elicit,
 		MultiRoundTrip:     &sdk.MultiRoundTripOptions{Disabled: true}, // it would send calls again
 	})
+	client.AddReceivingMiddleware(refuseUnsafeForms)
 	if c.session, err = client.Connect(c.ctx, transport, nil); err != nil {
 		return fmt.Errorf("cannot connect: %w", err)
 	}
@@ -123,7 +124,7 @@ func (c *connection) httpClient() *http.Client {
 		maps.DeleteFunc(headers, func(name, _ string) bool { return strings.EqualFold(name, "Authorization") })
 		headers["Authorization"] = "Bearer " + c.id.secret
 	}
-	return outbound.Endpoint{URL: c.server.URL, Headers: headers}.Client()
+	return pruning(outbound.Endpoint{URL: c.server.URL, Headers: headers}.Client())
 }
 
 // touch puts off closing for idleness, and reports whether the connection is still open.

@@ -115,7 +115,7 @@ func (i interview) responses() sdk.InputResponseMap {
 
 func (q question) fields() map[string]*jsonschema.Schema {
 	var form jsonschema.Schema
-	if json.Unmarshal(q.Form, &form) != nil {
+	if len(q.Form) > maxInterview || json.Unmarshal(q.Form, &form) != nil {
 		return nil
 	}
 	return form.Properties

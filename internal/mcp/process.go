@@ -69,7 +69,7 @@ func startPiped(cmd *exec.Cmd) (*sdk.IOTransport, error) {
 		_ = stdout.Close()
 		return nil, err
 	}
-	return &sdk.IOTransport{Reader: stdout, Writer: stdin}, nil
+	return &sdk.IOTransport{Reader: pruned(stdout), Writer: stdin}, nil
 }
 
 // startGroup makes a process group that cannot outlive the worker. Its leader kills it when a

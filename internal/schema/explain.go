@@ -38,6 +38,7 @@ type problem struct {
 type explainer struct {
 	schema document
 	data   document
+	work   *meter
 }
 
 func (e explainer) explain(failure *jsonschema.ValidationError) error {
@@ -56,6 +57,7 @@ func (e explainer) explain(failure *jsonschema.ValidationError) error {
 }
 
 func (e explainer) word(p problem) string {
+	e.work.step(1)
 	if len(p.wanted) == 0 {
 		return showPath(p.path) + " " + p.advice
 	}
@@ -71,6 +73,7 @@ func (e explainer) word(p problem) string {
 }
 
 func (e explainer) problems(failure *jsonschema.ValidationError) []problem {
+	e.work.step(1)
 	path := failure.InstanceLocation
 	var found []problem
 	switch k := failure.ErrorKind.(type) {
@@ -87,9 +90,9 @@ func (e explainer) problems(failure *jsonschema.ValidationError) []problem {
 		}
 		found = append(found, p)
 	case *failed.Enum:
-		found = append(found, wantValues(path, k.Want...))
+		found = append(found, e.wantValues(path, k.Want...))
 	case *failed.Const:
-		found = append(found, wantValues(path, k.Want))
+		found = append(found, e.wantValues(path, k.Want))
 	case *failed.Required:
 		found = forEach(path, k.Missing, "is required")
 	case *failed.DependentRequired:
@@ -105,10 +108,11 @@ func (e explainer) problems(failure *jsonschema.ValidationError) []problem {
 	return found
 }
 
-func wantValues(path []string, values ...any) problem {
+func (e explainer) wantValues(path []string, values ...any) problem {
 	p := problem{path: path, byValue: true, advice: "is not allowed"}
 	for _, v := range listable(values) {
 		encoded, _ := json.Marshal(v) // it came from JSON
+		e.work.step(len(encoded) / 1024)
 		p.wanted = append(p.wanted, string(encoded))
 	}
 	return p
@@ -228,6 +232,7 @@ func showPath(path []string) string {
 	}
 	var shown strings.Builder
 	for i, name := range path {
+		name = text.Head(name, 2*maxShownBytes)
 		_, err := strconv.ParseUint(name, 10, 32)
 		switch {
 		case err == nil:

@@ -17,10 +17,11 @@ func checkKeys(work *meter, v *value, path []string, schemas []*jsonschema.Schem
 		return nil
 	}
 	schemas = withParts(schemas)
-	if err := work.step(1); err != nil {
-		return err
-	}
+	work.step(1)
 	for i, item := range v.items {
+		if len(item.items)+len(item.members) == 0 {
+			continue
+		}
 		var inner []*jsonschema.Schema
 		for _, s := range schemas {
 			inner = append(inner, schemasOfItem(s, i)...)
@@ -31,9 +32,7 @@ func checkKeys(work *meter, v *value, path []string, schemas []*jsonschema.Schem
 	}
 	seen := map[string]bool{}
 	for _, m := range v.members {
-		if err := work.step(1); err != nil {
-			return err
-		}
+		work.step(1)
 		here := append(slices.Clip(path), m.name)
 		if seen[m.name] {
 			return fmt.Errorf("%s is given twice; give it once", showPath(here))

@@ -22,9 +22,15 @@ func (v *Validator) Mend(data []byte) []byte {
 	if err != nil {
 		return data
 	}
-	m := &mender{work: newMeter(len(data))}
-	mended := m.mend(parsed, m.readings(reading{v.compiled}), 0)
-	if !m.changed || m.work.spent {
+	m := &mender{work: &v.meter}
+	var mended *value
+	v.mutex.Lock()
+	err = m.work.run(len(data), func() error {
+		mended = m.mend(parsed, m.readings(reading{v.compiled}), 0)
+		return nil
+	})
+	v.mutex.Unlock()
+	if err != nil || !m.changed {
 		return data
 	}
 	encoded := []byte(mended.String())
@@ -37,23 +43,24 @@ func (v *Validator) Mend(data []byte) []byte {
 // mender changes a value only if no reading of its schema allows it as it is. A reading may
 // allow more than the schema does, and never less, so what is valid is left alone.
 type mender struct {
-	work    meter
+	work    *meter
 	changed bool
 }
 
 // mend returns v, which it may change in place, or what replaces it.
 func (m *mender) mend(v *value, readings []reading, depth int) *value {
-	if m.work.step(1) != nil || depth > maxNesting {
+	m.work.step(1)
+	if depth > maxNesting {
 		return v
 	}
-	if v.is(kindString) && len(allowing(readings, v)) == 0 {
+	if v.is(kindString) && len(m.allowing(readings, v)) == 0 {
 		inside, err := parse([]byte(v.text))
 		if err == nil && !inside.is(kindString) {
 			m.changed = true
 			v = inside
 		}
 	}
-	readings = allowing(readings, v)
+	readings = m.allowing(readings, v)
 	switch v.kind {
 	case kindNumber:
 		digits, whole := wholeNumber(v)
@@ -83,7 +90,7 @@ func (m *mender) mendMembers(object *value, readings []reading, depth int) {
 		repeated := earlier != nil && earlier.String() == content.String()
 		// If it is required after all, the result fails the check and is not used. In a map, null
 		// may be meant to delete the key, so only a listed property is left out.
-		leftOut := content.is(kindNull) && len(allowing(inner, content)) == 0 && lists(readings, given.name)
+		leftOut := content.is(kindNull) && len(m.allowing(inner, content)) == 0 && lists(readings, given.name)
 		if repeated || leftOut {
 			m.changed = true
 			continue
@@ -98,8 +105,11 @@ func (m *mender) mendMembers(object *value, readings []reading, depth int) {
 // property, or has a word, such as the name of an operation, that belongs to another reading.
 func (m *mender) rulesOut(r reading, object *value) bool {
 	for _, s := range r {
-		if slices.ContainsFunc(s.Required, func(name string) bool { return object.get(name) == nil }) {
-			return true
+		for _, name := range s.Required {
+			m.work.tick()
+			if object.get(name) == nil {
+				return true
+			}
 		}
 	}
 	return slices.ContainsFunc(object.members, func(given member) bool {
@@ -107,11 +117,11 @@ func (m *mender) rulesOut(r reading, object *value) bool {
 			return false
 		}
 		inner := m.ofProperty([]reading{r}, given.name)
-		if len(allowing(inner, given.value)) > 0 {
+		if len(m.allowing(inner, given.value)) > 0 {
 			return false
 		}
 		inside, err := parse([]byte(given.value.asString()))
-		return err != nil || !inside.is(kindNull) && len(allowing(inner, inside)) == 0
+		return err != nil || !inside.is(kindNull) && len(m.allowing(inner, inside)) == 0
 	})
 }
 

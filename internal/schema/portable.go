@@ -6,13 +6,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/reckon/reckon/internal/plainjson"
 )
 
 const noParameters = `{"type":"object","properties":{}}`
 
-// portableDepths are the levels of properties and items that are kept. Each is tried in turn
-// until the result fits, so that a schema whose references multiply is cut evenly.
-var portableDepths = []int{16, 8, 6, 4, 3, 2, 1}
+// portableDepth is how many levels of properties and items are kept. If the result does not fit,
+// the largest of lesserDepths that does is taken, so that a schema whose references multiply is
+// cut evenly.
+const portableDepth = 16
+
+var lesserDepths = []int{1, 2, 3, 4, 6, 8}
 
 // Portable rewrites a tool's schema into one that strict providers accept. It is for sending to
 // models only: it may allow more or less than the original, which alone decides what is valid.
@@ -31,24 +36,39 @@ func Portable(schema json.RawMessage) json.RawMessage {
 	}
 	dropNULs(root)
 	source := newDocument(root)
-	room := min(4*len(schema)+32<<10, maxSchemaBytes)
-	for _, depth := range portableDepths {
-		r := reader{document: source, work: &budget{left: 4 * room}, open: map[*value]bool{}}
-		s := r.read(root, depth)
-		if r.work.spent() {
-			continue
-		}
-		w := writer{room: &budget{left: room}}
-		text := w.writeRoot(s).String()
-		if !w.room.spent() && len(text) <= room {
-			return json.RawMessage(text)
-		}
+	room := min(4*len(schema)+32<<10, MaxBytes)
+	if whole := portableForm(source, portableDepth, room); whole != nil {
+		return whole
 	}
-	return json.RawMessage(noParameters)
+	// The depths rise, so that only one more try can use up its budget.
+	best := json.RawMessage(noParameters)
+	for _, depth := range lesserDepths {
+		deeper := portableForm(source, depth, room)
+		if deeper == nil {
+			break
+		}
+		best = deeper
+	}
+	return best
+}
+
+// portableForm returns nil if the result does not fit in room bytes, or is too much work.
+func portableForm(source document, depth, room int) json.RawMessage {
+	r := reader{document: source, work: &budget{left: 4 * room}, open: map[*value]bool{}}
+	s := r.read(source.root, depth)
+	if r.work.spent() {
+		return nil
+	}
+	w := writer{room: &budget{left: room}}
+	text := w.writeRoot(s).String()
+	if w.room.spent() || len(text) > room {
+		return nil
+	}
+	return json.RawMessage(text)
 }
 
 func parseSchema(schema json.RawMessage) (*value, error) {
-	if len(schema) > maxSchemaBytes {
+	if plainjson.Size(schema) > MaxBytes {
 		return nil, errTooLarge
 	}
 	return parse(schema)
@@ -70,7 +90,7 @@ func dropNULs(v *value) {
 var parameterName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
 
 func (w writer) writeRoot(s shape) *value {
-	root := oneObject(s.forms)
+	root := w.oneObject(s.forms)
 	root.kind = kindObject
 	root.enum = nil
 	root.listsProperties = true
@@ -104,7 +124,7 @@ func (w writer) writeRoot(s shape) *value {
 
 // oneObject joins a choice of objects, which providers refuse at the root. It has the properties
 // of all of them, and requires those that each of them does.
-func oneObject(forms []form) form {
+func (w writer) oneObject(forms []form) form {
 	objects := slices.DeleteFunc(slices.Clone(forms), func(f form) bool {
 		return f.impliedKind() != kindObject && f.impliedKind() != kindAny
 	})
@@ -119,6 +139,9 @@ func oneObject(forms []form) form {
 	timesRequired := map[string]int{}
 	closed := true
 	for _, f := range objects {
+		if !w.room.spend(f.requirementsCost()) {
+			return form{}
+		}
 		notes = append(notes, f.description)
 		choices = append(choices, cmp.Or(f.requirements(), "nothing"))
 		joined.properties = append(joined.properties, f.allProperties()...)
@@ -130,11 +153,7 @@ func oneObject(forms []form) form {
 			}
 		}
 	}
-	joined.properties = mergeProperties(joined.properties, func(a, b shape) shape {
-		a.description = cmp.Or(a.description, b.description)
-		a.forms = append(slices.Clip(a.forms), b.forms...)
-		return a
-	})
+	joined.properties = w.joinProperties(joined.properties)
 	if closed {
 		joined.others = &shape{}
 	}
@@ -144,6 +163,40 @@ func oneObject(forms []form) form {
 	}
 	joined.description = sentences(notes...)
 	return joined
+}
+
+// joinProperties gives each name the forms of all the properties that have it.
+func (w writer) joinProperties(properties []property) []property {
+	forms := map[string][]form{}
+	for _, p := range properties {
+		if !w.room.spend(len(p.shape.forms)) {
+			return nil
+		}
+		forms[p.name] = append(forms[p.name], p.shape.forms...)
+	}
+	joined := mergeProperties(properties, func(a, b shape) shape {
+		a.description = cmp.Or(a.description, b.description)
+		return a
+	})
+	for i, p := range joined {
+		joined[i].shape.forms = forms[p.name]
+	}
+	return joined
+}
+
+// requirementsCost stands for the work of [form.requirements]. Repeats are dropped from the
+// result, so it is well below the bytes written.
+func (f form) requirementsCost() int {
+	size := 0
+	for _, p := range f.properties {
+		if forms := p.shape.forms; len(forms) == 1 && len(forms[0].enum) == 1 {
+			size += forms[0].enum[0].bytes
+		}
+	}
+	for _, name := range f.required {
+		size += len(name)
+	}
+	return size / 16
 }
 
 // requirements lists the required properties, with the value of those that can have only one.

@@ -14,6 +14,7 @@ type reading []*jsonschema.Schema
 func (m *mender) inside(readings []reading, pick func(*jsonschema.Schema) []*jsonschema.Schema) []reading {
 	var found []reading
 	for _, outer := range readings {
+		m.work.tick()
 		var picked reading
 		for _, s := range outer {
 			picked = append(picked, pick(s)...)
@@ -36,9 +37,7 @@ func (m *mender) readings(schemas reading) []reading {
 func (m *mender) extend(readings []reading, s *jsonschema.Schema) []reading {
 	var extended []reading
 	for _, r := range readings {
-		if m.work.step(1+len(r)/16) != nil {
-			return nil
-		}
+		m.work.step(1 + len(r)/16)
 		if slices.Contains(r, s) {
 			extended = append(extended, r)
 			continue
@@ -69,12 +68,13 @@ func (m *mender) choose(readings []reading, options []*jsonschema.Schema) []read
 }
 
 // allowing returns the readings that allow v's type, and its text if it is a string.
-func allowing(readings []reading, v *value) []reading {
+func (m *mender) allowing(readings []reading, v *value) []reading {
 	k := v.kind
 	if _, whole := wholeNumber(v); whole {
 		k = kindInteger
 	}
 	return slices.DeleteFunc(slices.Clone(readings), func(r reading) bool {
+		m.work.tick()
 		return slices.ContainsFunc(r, func(s *jsonschema.Schema) bool { return !allowsKind(s, k) || !allowsConstant(s, v) })
 	})
 }

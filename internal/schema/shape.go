@@ -69,8 +69,19 @@ func both(work *budget, a, b shape) shape {
 	return merged
 }
 
+// size stands for the time and the memory that it takes to combine a form with another.
 func (f form) size() int {
-	return 1 + len(f.enum) + len(f.limits) + len(f.properties) + len(f.required) + len(f.description)/64
+	bytes := len(f.description)
+	for _, v := range f.enum {
+		bytes += v.bytes
+	}
+	for _, name := range f.required {
+		bytes += len(name)
+	}
+	for _, p := range f.properties {
+		bytes += len(p.name)
+	}
+	return 4 + len(f.enum) + len(f.limits) + len(f.properties) + len(f.required) + bytes/16
 }
 
 func bothForms(work *budget, a, b form) (merged form, possible bool) {
@@ -150,10 +161,13 @@ func mergeProperties(properties []property, join func(a, b shape) shape) []prope
 }
 
 // either returns the shape of values that match one of the options. Each keeps its description.
-func either(options ...shape) shape {
+func either(work *budget, options ...shape) shape {
 	var choice shape
 	for _, option := range options {
 		for _, f := range option.forms {
+			if !work.spend(4 + (len(option.description)+len(f.description))/16) {
+				return choice
+			}
 			if f.kind != kindNull || len(option.forms) == 1 {
 				f.description = sentences(option.description, f.description)
 			}

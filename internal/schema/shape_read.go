@@ -21,12 +21,14 @@ type reader struct {
 // read keeps depth levels of properties and items.
 func (r reader) read(node *value, depth int) shape {
 	switch {
+	case !r.work.spend(1):
+		return anything()
 	case node.isFalse():
 		return shape{}
-	case node.is(kindString):
+	case node.is(kindString) && len(node.text) < 16:
 		// Some servers write "string" for {"type": "string"}.
 		return shape{forms: []form{{kind: kindNames[strings.ToLower(node.text)]}}}
-	case !node.is(kindObject), !r.work.spend(1 + len(node.members)), len(r.open) > maxDetours:
+	case !node.is(kindObject), !r.work.spend(len(node.members) + ownBytes(node)/8), len(r.open) > maxDetours:
 		return anything()
 	case r.open[node]:
 		return ofKinds(form{description: "It has the same form as the value of this kind that contains it."}, declaredKinds(node))
@@ -56,7 +58,7 @@ func (r reader) readChoice(options []*value, depth int) shape {
 		s.description = cmp.Or(s.description, option.get("title").asString())
 		shapes = append(shapes, s)
 	}
-	return either(shapes...)
+	return either(r.work, shapes...)
 }
 
 // readOwn reads the keywords that do not combine the schema with others.
@@ -120,6 +122,9 @@ func (r reader) readProperties(f *form, node *value, depth int) {
 	for _, source := range []*value{node, node.get("then"), node.get("else")} {
 		for _, m := range source.get("properties").asMembers() {
 			s := r.read(m.value, depth-1)
+			if !r.work.spend(len(m.name) / 16) {
+				return
+			}
 			if title := m.value.get("title").asString(); letters(title) != letters(m.name) {
 				s.description = cmp.Or(s.description, title)
 			}
@@ -133,13 +138,16 @@ func (r reader) readProperties(f *form, node *value, depth int) {
 	var options []shape
 	for _, m := range node.get("patternProperties").asMembers() {
 		s := r.read(m.value, depth-1)
+		if !r.work.spend(len(s.description) / 16) {
+			return
+		}
 		s.description = sentences(s.description, "For keys that match "+m.name)
 		options = append(options, s)
 	}
 	if others != nil {
 		options = append(options, r.read(others, depth-1))
 	}
-	f.others = anyOfThem(options)
+	f.others = r.anyOfThem(options)
 }
 
 // letters is how a generated title, such as "File Path", is known to repeat the name file_path.
@@ -172,16 +180,16 @@ func (r reader) readItems(f *form, node *value, depth int) {
 	if rest != nil {
 		options = append(options, r.read(rest, depth-1))
 	}
-	f.items = anyOfThem(options)
+	f.items = r.anyOfThem(options)
 }
 
 // anyOfThem is nil where there are no options.
-func anyOfThem(options []shape) *shape {
+func (r reader) anyOfThem(options []shape) *shape {
 	switch len(options) {
 	case 0:
 		return nil
 	case 1:
 		return &options[0]
 	}
-	return new(either(options...))
+	return new(either(r.work, options...))
 }

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 )
@@ -51,30 +50,11 @@ func (t *translator) addLimit(out, node *value, l limit) {
 	out.add(l.name, bound)
 }
 
-// escape finds the escapes of a regular expression. Go writes \u00e9 as \x{00e9}.
-var escape = regexp.MustCompile(`(?s)\\(?:u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]+)\}|.)`)
-
-// pattern returns nil for a regular expression that Go's engine cannot run.
-func (t *translator) pattern(source string) *value {
-	rewritten := escape.ReplaceAllStringFunc(source, func(found string) string {
-		groups := escape.FindStringSubmatch(found)
-		if code := groups[1] + groups[2]; code != "" {
-			return `\x{` + code + `}`
-		}
-		return found
-	})
-	if _, err := regexp.Compile(rewritten); err != nil {
-		t.skip("pattern", newString(source), "is not in RE2 syntax, which has no lookarounds or backreferences")
-		return nil
-	}
-	return newString(rewritten)
-}
-
 func (t *translator) addProperties(out, node *value) {
 	if listed := t.given(node, "properties", kindObject); listed != nil {
 		properties := newObject()
 		for _, m := range listed.members {
-			properties.add(m.name, t.schema(m.value))
+			properties.add(m.name, t.named(m))
 		}
 		out.add("properties", properties)
 	}
@@ -88,7 +68,7 @@ func (t *translator) addProperties(out, node *value) {
 	patterns := newObject()
 	for _, m := range listed {
 		if pattern := t.pattern(m.name); pattern != nil {
-			patterns.add(pattern.text, t.schema(m.value))
+			patterns.add(pattern.text, t.named(m))
 		}
 	}
 	if len(patterns.members) > 0 {
@@ -122,7 +102,7 @@ func (t *translator) addDependencies(out, node *value) {
 			if m.value.is(kindArray) {
 				required.add(m.name, newStrings(t.names(m.value)))
 			} else {
-				schemas.add(m.name, t.schema(m.value))
+				schemas.add(m.name, t.named(m))
 			}
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/reckon/reckon/internal/regex"
 )
 
 // Validator holds values to one schema. It is safe for concurrent use.
@@ -25,7 +27,7 @@ type Validator struct {
 //
 // It refuses a schema with a keyword that cannot be enforced, such as a reference to another
 // document or a pattern that Go's engine cannot run. It also refuses one that is over 1 MiB, is
-// nested more than 128 levels deep or has more than 10,000 subschemas.
+// nested more than 128 levels deep or has more than 10,000 subschemas, or whose patterns are too large.
 func Compile(schema json.RawMessage) (*Validator, error) {
 	root, err := parseSchema(schema)
 	if err != nil {
@@ -39,7 +41,7 @@ func Compile(schema json.RawMessage) (*Validator, error) {
 	if t.flaw != nil {
 		return nil, t.flaw
 	}
-	return build(translated)
+	return build(translated, t.patterns)
 }
 
 // CompileLenient prepares a schema that must be used as it is, such as an MCP server's. Where
@@ -71,18 +73,18 @@ func compileLoosely(schema json.RawMessage) (*Validator, error) {
 		return nil, err
 	}
 	translated.add("type", newString(string(kindObject)))
-	return build(translated)
+	return build(translated, t.patterns)
 }
 
-func build(translated *value) (*Validator, error) {
+func build(translated *value, patterns map[string]*regex.Regexp) (*Validator, error) {
 	const address = "reckon:///schema"
 	v := &Validator{translated: newDocument(translated)}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	// The default loader reads files. This one knows no scheme.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.AssertFormat()
-	compiler.RegisterFormat(&jsonschema.Format{Name: meterFormat, Validate: func(any) error { return v.meter.step(1) }})
+	compiler.UseRegexpEngine(patternEngine(patterns, &v.meter))
+	v.meter.attach(compiler)
 	err := compiler.AddResource(address, translated.plain())
 	if err != nil {
 		return nil, err
@@ -109,18 +111,19 @@ func (v *Validator) Check(data []byte) error {
 	}
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	v.meter = newMeter(len(data))
-	if err := checkKeys(&v.meter, parsed, nil, []*jsonschema.Schema{v.compiled}); err != nil {
+	err = v.meter.run(len(data), func() error { return checkKeys(&v.meter, parsed, nil, []*jsonschema.Schema{v.compiled}) })
+	if err != nil {
 		return err
 	}
-	v.meter = newMeter(len(data))
-	err = v.compiled.Validate(parsed.plain())
-	// Under "not", a subschema that failed for want of time would count as a success.
-	if v.meter.spent {
-		return errTooCostly
+	err = v.meter.run(len(data), func() error { return v.compiled.Validate(parsed.plain()) })
+	failure, failed := errors.AsType[*jsonschema.ValidationError](err)
+	if !failed {
+		return err
 	}
-	if failure, failed := errors.AsType[*jsonschema.ValidationError](err); failed {
-		return explainer{schema: v.translated, data: newDocument(parsed)}.explain(failure)
+	e := explainer{schema: v.translated, data: newDocument(parsed), work: &v.meter}
+	err = v.meter.run(len(data), func() error { return e.explain(failure) })
+	if errors.Is(err, errTooCostly) {
+		return errors.New("it does not match the schema, in too many ways to list")
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func TestWhatCannotBeEnforcedIsRefusedOrElseSkipped(t *testing.T) {
 		"unknown type":          {`{"properties":{"a":{"type":3}},"required":["a"]}`, `{"a":1}`, `{}`},
 		"bad limit":             {inObject(`{"type":"number","multipleOf":0,"minimum":1e999999999}`), `{"a":1}`, `{"a":""}`},
 		"not JSON":              {`{`, `{"a":1}`, `1`},
-		"too large":             {`{"description":"` + strings.Repeat("x", maxSchemaBytes) + `"}`, `{}`, `1`},
+		"too large":             {`{"description":"` + strings.Repeat("x", MaxBytes) + `"}`, `{}`, `1`},
 		"too deep":              {strings.Repeat(`{"items":`, 5000) + `{}` + strings.Repeat(`}`, 5000), `{}`, `1`},
 		"too many parts":        {`{"allOf":[` + strings.Repeat(`{},`, maxSubschemas) + `{}]}`, `{}`, `1`},
 	} {

@@ -9,17 +9,19 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/reckon/reckon/internal/plainjson"
 )
 
 const (
-	// maxSchemaBytes is the size of the largest schema.
-	maxSchemaBytes = 1 << 20
+	// MaxBytes is the size of the largest schema.
+	MaxBytes = 1 << 20
 	// maxNesting is how deep objects and arrays may be nested, in a schema and in a value.
 	maxNesting = 128
 )
 
 var (
-	errTooLarge = fmt.Errorf("it is larger than %d MiB", maxSchemaBytes>>20)
+	errTooLarge = fmt.Errorf("it is larger than %d MiB", MaxBytes>>20)
 	errTooDeep  = fmt.Errorf("it is nested more than %d levels deep", maxNesting)
 )
 
@@ -56,6 +58,8 @@ type value struct {
 	text    string
 	items   []*value
 	members []member
+	// bytes is the length of the text that the value was parsed from, if it was.
+	bytes int
 }
 
 type member struct {
@@ -81,16 +85,29 @@ func newStrings[T ~string](list []T) *value {
 }
 
 func parse(data []byte) (*value, error) {
+	if plainjson.Depth(data) > maxNesting {
+		return nil, errTooDeep
+	}
 	// The decoder's tokens say little about a syntax error, and nothing about trailing text.
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	return parseNext(decoder, 0)
+	return parseNext(decoder)
 }
 
-func parseNext(decoder *json.Decoder, depth int) (*value, error) {
+func parseNext(decoder *json.Decoder) (*value, error) {
+	start := decoder.InputOffset()
+	v, err := parseToken(decoder)
+	if err != nil {
+		return nil, err
+	}
+	v.bytes = int(decoder.InputOffset() - start)
+	return v, nil
+}
+
+func parseToken(decoder *json.Decoder) (*value, error) {
 	token, err := decoder.Token()
 	if err != nil {
 		return nil, err
@@ -103,18 +120,15 @@ func parseNext(decoder *json.Decoder, depth int) (*value, error) {
 	case json.Number:
 		return &value{kind: kindNumber, text: token.String()}, nil
 	case json.Delim:
-		return parseContainer(decoder, token, depth+1)
+		return parseContainer(decoder, token)
 	}
 	return &value{kind: kindNull, text: "null"}, nil
 }
 
-func parseContainer(decoder *json.Decoder, opening json.Delim, depth int) (*value, error) {
-	if depth > maxNesting {
-		return nil, errTooDeep
-	}
+func parseContainer(decoder *json.Decoder, opening json.Delim) (*value, error) {
 	var children []*value
 	for decoder.More() {
-		child, err := parseNext(decoder, depth)
+		child, err := parseNext(decoder)
 		if err != nil {
 			return nil, err
 		}
