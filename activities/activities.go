@@ -27,7 +27,7 @@ const (
 
 // Register adds reckon's activities to a worker.
 func Register(to worker.ActivityRegistry, e *engine.Engine) {
-	add(to, e, wire.Preflight, e.Preflight)
+	add(to, e, wire.Preflight, e.Open)
 	add(to, e, wire.AskModel, e.AskModel)
 	add(to, e, wire.Compact, e.Compact)
 	add(to, e, wire.CallTool, e.CallTool)

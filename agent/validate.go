@@ -8,39 +8,51 @@ import (
 	"io"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/reckon/reckon/internal/plainjson"
+	"github.com/reckon/reckon/internal/text"
 )
 
 const (
 	maxRequestBytes  = 1 << 20
+	maxRequestDepth  = 256
 	maxMetadataBytes = 16 << 10
 	maxScopeBytes    = 200
 	maxAttachments   = 20
 	maxNameBytes     = 200
 	maxRoles         = 32
 	maxRoleRetries   = 5
-	maxListed        = 256 // targets, and writable paths
-	maxCommands      = 32  // checks, and setup commands
+	maxListed        = 256  // targets, and writable paths
+	maxRules         = 1000 // ask and deny together
+	maxRuleBytes     = 64 << 10
+	maxReasonBytes   = 1 << 10
+	maxCommands      = 32 // checks, and setup commands
 )
 
 var roleName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // ParseRequest decodes and validates a request's JSON. It refuses unknown fields and more than
-// 1 MiB. The error is an [*Error] with code [CodeInvalidRequest].
+// 1 MiB, where a needless escape such as \u003c counts as the character that it stands for.
+// The error is an [*Error] with code [CodeInvalidRequest].
 func ParseRequest(data []byte) (Request, error) {
 	var r Request
-	if len(data) > maxRequestBytes {
-		return r, Errorf(CodeInvalidRequest, "the request is %d bytes, over the limit of 1 MiB; put large inputs in the workspace", len(data))
+	if plainjson.Size(data) > maxRequestBytes {
+		return r, Errorf(CodeInvalidRequest, "the request is over the limit of 1 MiB; put large inputs in the workspace")
+	}
+	if plainjson.Depth(data) > maxRequestDepth {
+		return r, Errorf(CodeInvalidRequest, "the request is nested more than %d levels deep", maxRequestDepth)
 	}
 	if err := decodeStrict(data, &r); err != nil {
-		return r, Errorf(CodeInvalidRequest, "cannot read the request: %s", strings.TrimPrefix(err.Error(), "json: "))
+		return r, Errorf(CodeInvalidRequest, "cannot read the request: %s", text.Ends(strings.TrimPrefix(err.Error(), "json: "), maxReasonBytes))
 	}
 	if strings.TrimSpace(r.Prompt) == "" {
 		return r, Errorf(CodeInvalidRequest, "the request has no prompt")
 	}
 	for _, err := range []error{r.checkChoices(), r.checkSizes(), r.checkWorkspace(), r.Budget.check(), checkRoles(r.Roles)} {
 		if err != nil {
-			return r, Errorf(CodeInvalidRequest, "%v", err)
+			return r, Errorf(CodeInvalidRequest, "%s", text.Ends(err.Error(), maxReasonBytes))
 		}
 	}
 	return r, nil
@@ -92,7 +104,8 @@ func (r Request) checkChoices() error {
 }
 
 func (r Request) checkSizes() error {
-	metadata, _ := json.Marshal(r.Metadata)
+	metadata, _ := plainjson.Marshal(r.Metadata)
+	rules := slices.Concat(r.Tools.Ask, r.Tools.Deny)
 	var w Workspace
 	if r.Workspace != nil {
 		w = *r.Workspace
@@ -107,6 +120,8 @@ func (r Request) checkSizes() error {
 		{"scope.session", "bytes", len(r.Scope.Session), maxScopeBytes},
 		{"attachments", "entries", len(r.Attachments), maxAttachments},
 		{"targets", "entries", len(r.Targets), maxListed},
+		{"tools.ask with tools.deny", "entries", len(rules), maxRules},
+		{"tools.ask with tools.deny", "bytes", len(strings.Join(rules, "")), maxRuleBytes},
 		{"checks", "entries", len(r.Checks), maxCommands},
 		{"roles", "entries", len(r.Roles), maxRoles},
 		{"workspace.setup", "entries", len(w.Setup), maxCommands},

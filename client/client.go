@@ -80,7 +80,7 @@ func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*
 		Priority:                                 temporal.Priority{FairnessKey: text.Head(request.Scope.Tenant, 64)},
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
-	}, agent.WorkflowType, request)
+	}, agent.WorkflowType, wire.Payload(request))
 	if taken, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
 		err = c.compare(ctx, id, taken.RunId, request)
 	}

@@ -21,7 +21,7 @@ const (
 
 func execute[In, Out any](ctx workflow.Context, op wire.Op[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
 	options.Priority = workflow.GetInfo(ctx).Priority
-	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), string(op), in).Get(ctx, &out)
+	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), string(op), wire.Payload(in)).Get(ctx, &out)
 	return out, err
 }
 

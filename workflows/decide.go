@@ -13,8 +13,11 @@ import (
 
 // decide commits a person's decision, and wakes the other workflows that wait on it.
 func decide(ctx workflow.Context, deciding wire.Deciding) wire.Decided {
-	if len(deciding.Payload) > maxDecisionBytes || !json.Valid(deciding.Payload) {
-		return refusal(agent.CodeMalformed, "the payload must be a JSON object of at most 64 KiB")
+	reason := checked(ctx,
+		func() *agent.Error { return wire.CheckDecision(deciding.Payload) },
+		func() *agent.Error { return release1CheckDecision(deciding.Payload) })
+	if reason != nil {
+		return refusal(reason.Code, reason.Reason)
 	}
 	options := steady(deciding.Signal)
 	decided, err := execute(ctx, wire.Decide, deciding, options)
@@ -41,13 +44,14 @@ func decide(ctx workflow.Context, deciding wire.Deciding) wire.Decided {
 
 // reconcileRun decides an effect that a closed run left open.
 func reconcileRun(ctx workflow.Context, raw converter.RawValue) (agent.Ack, error) {
-	var input struct {
-		RunID string `json:"run_id"`
-		agent.Reconciliation
+	data := raw.Payload().GetData()
+	reason := checked(ctx,
+		func() *agent.Error { return wire.CheckLateReconciliation(data) },
+		func() *agent.Error { return release1CheckLateReconciliation(data) })
+	if reason != nil {
+		return refusal(reason.Code, reason.Reason).Ack, nil
 	}
-	if err := wire.Decode(raw.Payload().GetData(), &input); err != nil {
-		return refusal(agent.CodeMalformed, err.Error()).Ack, nil
-	}
+	input := readChecked[wire.LateReconciliation](data)
 	payload, err := json.Marshal(input.Reconciliation)
 	if err != nil {
 		return agent.Ack{}, err

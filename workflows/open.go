@@ -11,42 +11,84 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// open checks the request and takes the session.
+// changeUnreadRequest marks the histories in which only preflight reads the request, and a cancel
+// reaches a preflight that is under way.
+const changeUnreadRequest = "unread-request"
+
+// open has the request checked and the session taken.
 func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
 	opening := wire.Opening{Key: cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID), Delegated: r.Key != ""}
 	if !opening.Delegated {
-		opening.Request = raw.Payload().GetData()
-		request, err := agent.ParseRequest(opening.Request)
-		if err != nil {
-			return err
+		request := raw.Payload().GetData()
+		opening.Request = wire.ForwardedRequest(request)
+		opening.TakesRefusal = workflow.GetVersion(ctx, changeUnreadRequest, workflow.DefaultVersion, 1) == 1
+		if !opening.TakesRefusal {
+			if err := r.readAsRelease1(request); err != nil {
+				return err
+			}
 		}
-		r.RequestDigest = wire.RequestDigest(request)
-		// Preflight's answer replaces these. If it refuses, they let the status and a webhook say so.
-		r.Opened.Scope, r.Opened.Metadata, r.Opened.Webhook = request.Scope, request.Metadata, true
-		r.Opened.Deadline = request.Budget.Deadline
+		// Preflight's answer replaces this. If it refuses, a webhook can say so.
+		r.Opened.Webhook = true
 	}
 	opened, err := r.preflight(ctx, opening)
 	if err != nil {
 		return err
 	}
+	r.RequestDigest = cmp.Or(r.RequestDigest, opened.RequestDigest)
 	r.Opened = opened
 	r.publish(ctx)
 	return ctx.Err()
 }
 
+// readAsRelease1 serves the histories in which the workflow read the request itself.
+func (r *run) readAsRelease1(data []byte) error {
+	if !release1Accepts(data) {
+		return agent.Errorf(agent.CodeInvalidRequest, "the request is not valid")
+	}
+	request := readChecked[agent.Request](data)
+	r.RequestDigest = wire.RequestDigest(request)
+	r.Opened.Scope = request.Scope
+	r.Opened.Metadata = request.Metadata
+	r.Opened.Deadline = request.Budget.Deadline
+	return nil
+}
+
+// tryPreflight runs preflight once. One that is under way may take the session whether or not
+// anyone still waits for it, so the run never leaves without knowing whether it did.
+func (r *run) tryPreflight(ctx workflow.Context, opening wire.Opening, options workflow.ActivityOptions) (wire.Opened, error) {
+	firm, _ := workflow.NewDisconnectedContext(ctx)
+	if !opening.TakesRefusal {
+		return execute(firm, wire.Preflight, opening, options)
+	}
+	options.WaitForCancellation = true
+	opened, err := execute(ctx, wire.Preflight, opening, options)
+	if err != nil && ctx.Err() != nil {
+		opening.Canceled = true
+		opened, err = execute(firm, wire.Preflight, opening, steady("see whether the session was taken"))
+	}
+	if err != nil || opened.Ref.Key != "" {
+		return opened, err
+	}
+	r.Opened.Scope = opened.Scope
+	r.Opened.Metadata = opened.Metadata
+	r.Opened.Deadline = opened.Deadline
+	if opened.Refusal != nil {
+		return opened, opened.Refusal
+	}
+	return opened, ctx.Err()
+}
+
 // preflight goes to the host that has the workspace. While that is away the store knows nothing
 // of the run, so the run itself looks now and then whether the host has been retired.
 func (r *run) preflight(ctx workflow.Context, opening wire.Opening) (wire.Opened, error) {
-	// A preflight that is under way takes the session whether or not anyone still waits for it.
-	firm, _ := workflow.NewDisconnectedContext(ctx)
 	options := steady("check the request")
 	for patience := 15 * time.Second; ; patience = min(2*patience, time.Hour) {
-		opened, err := execute(firm, wire.Preflight, opening, options)
+		opened, err := r.tryPreflight(ctx, opening, options)
 		if err != nil || opened.Elsewhere == "" {
 			return opened, err
 		}
 		r.Opened.Host = opened.Elsewhere
-		opened, err = execute(firm, wire.Preflight, opening, onHost(ctx, r.Opened.Host, options))
+		opened, err = r.tryPreflight(ctx, opening, onHost(ctx, r.Opened.Host, options))
 		if err == nil && opened.Elsewhere == "" || err != nil && !unstarted(err) {
 			return opened, err
 		}
@@ -62,7 +104,8 @@ func (r *run) preflight(ctx workflow.Context, opening wire.Opening) (wire.Opened
 			stop()
 		})
 		r.awaitHost(waiting)
-		if stop(); ctx.Err() != nil {
+		stop()
+		if ctx.Err() != nil {
 			return opened, ctx.Err()
 		}
 	}

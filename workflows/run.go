@@ -150,5 +150,5 @@ func (r *run) continueAsNew(ctx workflow.Context) error {
 		return ctx.Err()
 	}
 	r.Worked = r.clock.worked(ctx)
-	return workflow.NewContinueAsNewError(ctx, agent.WorkflowType, nil, &r.carried)
+	return workflow.NewContinueAsNewError(ctx, agent.WorkflowType, nil, wire.Payload(&r.carried))
 }

@@ -12,11 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-const (
-	maxDecisionBytes = 64 << 10
-	maxInboxBytes    = 512 << 10
-	maxRefusals      = 10
-)
+const maxRefusals = 10
 
 var decisionSignals = []string{wire.SignalReconcile, wire.SignalApprove, wire.SignalAnswer, wire.SignalSteer, wire.SignalHostLost}
 
@@ -106,21 +102,16 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 func (r *run) steer(ctx workflow.Context, payload []byte) wire.Decided {
 	// A run that fails preflight has nowhere to put a message, so it must not accept one before.
 	_ = workflow.Await(ctx, func() bool { return r.Opened.Ref.Key != "" || r.closing })
-	var message agent.Steer
-	err := wire.Decode(payload, &message)
-	queued, _ := json.Marshal(append(slices.Clip(r.Inbox), message))
+	reason := checked(ctx,
+		func() *agent.Error { return wire.CheckSteer(payload, r.Inbox) },
+		func() *agent.Error { return release1CheckSteer(payload, r.Inbox) })
 	switch {
-	case len(payload) > maxDecisionBytes:
-		return refusal(agent.CodeMalformed, "the message is over the limit of 64 KiB")
-	case err != nil:
-		return refusal(agent.CodeMalformed, err.Error())
-	case message.Text == "":
-		return refusal(agent.CodeMalformed, "the message has no text")
-	case r.closing:
+	case r.closing && (reason == nil || reason.Code != agent.CodeMalformed):
 		return refusal(agent.CodeRunClosed, "the run is ending; start another in its session")
-	case len(queued) > maxInboxBytes:
-		return refusal(agent.CodeConflict, "512 KiB of messages already wait for the model")
+	case reason != nil:
+		return refusal(reason.Code, reason.Reason)
 	}
+	message := readChecked[agent.Steer](payload)
 	if r.Steers++; message.Key == "" {
 		// A reset delivers the same signals in the same order, and so makes the same keys.
 		message.Key = fmt.Sprintf("#%d.%d.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -54,13 +53,11 @@ func (f *runFlags) request(prompt string) (request agent.Request, err error) {
 			return request, err
 		}
 	}
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false) // or the limit would count six bytes for each <
-	if err := encoder.Encode(request); err != nil {
+	encoded, err := json.Marshal(request)
+	if err != nil {
 		return request, err
 	}
-	return agent.ParseRequest(encoded.Bytes())
+	return agent.ParseRequest(encoded)
 }
 
 func attach(path string) (agent.Attachment, error) {

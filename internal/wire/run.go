@@ -34,13 +34,21 @@ type Opening struct {
 	Request []byte `json:"request,omitempty"`
 	// Delegated marks a child, whose request its parent has put in the store.
 	Delegated bool `json:"delegated,omitempty"`
+	// TakesRefusal is set by a workflow that knows what to do with [Opened.Refusal].
+	TakesRefusal bool `json:"takes_refusal,omitempty"`
+	// Canceled asks only whether an earlier try took the session. If none did, the answer has no Ref.
+	Canceled bool `json:"canceled,omitempty"`
 }
 
 // Opened is what the workflow needs to know of an admitted run.
 type Opened struct {
 	Ref Ref `json:"ref"`
-	// Elsewhere, if set, is all there is: the host on which preflight must run instead.
-	Elsewhere string `json:"elsewhere,omitempty"`
+	// Elsewhere is the host on which preflight must run instead, and Refusal is why the run cannot
+	// be served. With either, only Scope, Metadata and Deadline may be set.
+	Elsewhere string       `json:"elsewhere,omitempty"`
+	Refusal   *agent.Error `json:"refusal,omitempty"`
+	// RequestDigest is that of the request as it was sent.
+	RequestDigest string `json:"request_digest,omitempty"`
 
 	Scope     agent.Scope       `json:"scope,omitzero"`
 	Metadata  map[string]string `json:"metadata,omitempty"`
