@@ -7,13 +7,14 @@ UNIT       = $(shell go list -e ./... | grep -v /testsuite/e2e)
 # The race detector needs a C compiler.
 RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+FUZZTIME  ?= 30s
 TOOLS     := $(CURDIR)/.tools
 LIVE      := $(abspath $(or $(RECKON_LIVE_CACHE),$(TOOLS)/live))
 
 # $(call having,REGEXP) lists the packages with a test file that matches.
 having = $(or $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.tools --exclude-dir=testdata '$(1)' .))),$(error no test file matches $(1)))
 
-.PHONY: build test test-interop test-live test-live-services test-live-llama chaos bench lint dist schemas
+.PHONY: build test test-interop test-live test-live-services test-live-llama chaos fuzz bench lint dist schemas
 
 build:
 	go build -o bin/reckon ./cmd/reckon
@@ -49,6 +50,15 @@ test-live-llama:
 
 chaos:
 	go test -count 1 -p 1 -tags chaos,crashpoints -parallel 8 -timeout 60m $(E2E)
+
+# Go fuzzes one target at a time. It saves an input that fails under the package's testdata/fuzz.
+fuzz:
+	set -e; for package in $(call having,^func Fuzz); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$package*_test.go); do \
+			echo "$$package $$target"; \
+			go test -tags slim -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) $$package; \
+		done; \
+	done
 
 bench:
 	go test -p 1 -tags slim,crashpoints -timeout 60m -run '^$$' -bench . -benchtime 1x $(call having,^func Benchmark)
