@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	globs "github.com/reckon/reckon/internal/glob"
 )
 
 // bindingRules returns the ask or deny rules that bind a tool. A rule on a path protects the
@@ -88,12 +88,11 @@ func underGlob(glob, file string) bool {
 	if glob == file && file == "." {
 		return true
 	}
-	for ; file != "." && file != "/" && file != ""; file = path.Dir(file) {
-		if matched, _ := doublestar.Match(glob, file); matched {
-			return true
-		}
+	if file == "." || file == "/" || file == "" {
+		return glob == "**"
 	}
-	return glob == "**"
+	compiled, err := globs.Compile(glob)
+	return err == nil && compiled.Covers(file)
 }
 
 // maxAlternatives bounds the work of matching a glob, which tries each choice of its {} groups.

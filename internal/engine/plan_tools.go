@@ -28,7 +28,7 @@ func (r *run) planTools(ctx context.Context) error {
 	if set.Profile == agent.ProfileReasoning || set.Only != nil && len(set.Only) == 0 {
 		p.Skills = nil
 		r.warnOfIdleGuards(nil)
-		return r.planRoles()
+		return r.planRoles(ctx)
 	}
 	served, err := r.servedTools(ctx)
 	if err != nil {
@@ -57,7 +57,7 @@ func (r *run) planTools(ctx context.Context) error {
 	if _, offered := p.spec(loadSkill); !offered {
 		p.Skills = nil
 	}
-	return r.planRoles()
+	return r.planRoles(ctx)
 }
 
 // servedTools asks the MCP servers for their tools, unless the run can have none of them.
@@ -71,7 +71,7 @@ func (r *run) servedTools(ctx context.Context) ([]tools.Tool, error) {
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeToolUnavailable, "%v", err)
 	}
-	return listed, nil
+	return r.plan.withUsableSchemas(listed), nil
 }
 
 func (r *run) availableTools(served []tools.Tool) map[string]entry {
