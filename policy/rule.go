@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // Rules are permission rules. Each is a tool's name, in which * stands for any text, and
@@ -55,9 +53,9 @@ func parseRule(written string) (rule, error) {
 	switch {
 	case r.pattern == "" && parts[2] != "":
 		return rule{}, errors.New("the pattern is blank")
-	case r.tool != shellTool && !standsFor(r.tool, shellTool) && (len(r.pattern) > maxPatternBytes || tooManyAlternatives(r.pattern)):
-		return rule{}, fmt.Errorf("a pattern may have %d bytes, and its {} groups may make %d alternatives", maxPatternBytes, maxAlternatives)
-	case slices.Contains(pathTools, r.tool) && !doublestar.ValidatePattern(r.pattern):
+	case r.tool != shellTool && !standsFor(r.tool, shellTool) && len(r.pattern) > maxPatternBytes:
+		return rule{}, fmt.Errorf("a pattern may have %d bytes", maxPatternBytes)
+	case slices.Contains(pathTools, r.tool) && !isGlob(r.pattern):
 		return rule{}, errors.New("the pattern is not a valid glob")
 	case slices.Contains(pathTools, r.tool) && strings.HasPrefix(r.pattern, "/"):
 		return rule{}, errors.New("a path pattern is relative to the workspace, and cannot start with /")

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -157,7 +155,7 @@ func valueMisfit(name, pattern string, schema argumentSchema) string {
 
 func globMisfit(glob string) string {
 	switch {
-	case !doublestar.ValidatePattern(glob):
+	case !isGlob(glob):
 		return "the pattern is not a valid glob"
 	case strings.HasPrefix(glob, "/"), strings.HasPrefix(glob, "~/"), slices.Contains(strings.Split(glob, "/"), ".."):
 		return "a path pattern is relative to the workspace, with no leading / or ~, and no .."

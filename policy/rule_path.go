@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -95,25 +94,7 @@ func underGlob(glob, file string) bool {
 	return err == nil && compiled.Covers(file)
 }
 
-// maxAlternatives bounds the work of matching a glob, which tries each choice of its {} groups.
-const maxAlternatives = 1024
-
-// tooManyAlternatives multiplies the sizes of the groups, which overstates nested ones.
-func tooManyAlternatives(glob string) bool {
-	product := 1
-	var open []int
-	for i := 0; i < len(glob) && product <= maxAlternatives; i++ {
-		switch last := len(open) - 1; {
-		case glob[i] == '\\':
-			i++
-		case glob[i] == '{':
-			open = append(open, 1)
-		case glob[i] == ',' && last >= 0:
-			open[last]++
-		case glob[i] == '}' && last >= 0:
-			product *= open[last]
-			open = open[:last]
-		}
-	}
-	return product > maxAlternatives
+func isGlob(pattern string) bool {
+	_, err := globs.Compile(pattern)
+	return err == nil
 }

@@ -88,10 +88,15 @@ func TestScreenHidesWhatIsDeniedOrHasNotBeenAskedAbout(t *testing.T) {
 	}
 }
 
-func TestPatternThatWouldTakeAgesToMatchIsRefused(t *testing.T) {
-	rule := "*(" + strings.Repeat("{*,*,*,*}", 12) + "z)"
-	if err := policy.CheckRules(policy.Rules{Deny: []string{rule}}); err == nil || !strings.Contains(err.Error(), "alternatives") {
-		t.Errorf("got %v", err)
+// A matcher that tried each of the pattern's 4^30 alternatives would never return.
+func TestPatternWithManyAlternativesIsMatched(t *testing.T) {
+	rules := policy.Rules{Deny: []string{"read_file(" + strings.Repeat("{*,*,*,*}", 30) + "z)"}}
+	if err := policy.CheckRules(rules); err != nil {
+		t.Fatal(err)
+	}
+	screen := policy.NewScreen(rules, "grep", nil)
+	if !screen.Hides("quiz") || screen.Hides("question") {
+		t.Error("the rule must hide what ends in z, and only that")
 	}
 }
 

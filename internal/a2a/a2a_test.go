@@ -196,7 +196,7 @@ func TestCancelIsForwarded(t *testing.T) {
 	p := newPeer(t, sdk.TransportProtocolJSONRPC)
 	sent := p.send(t, `{"message":"paint"}`)
 	_, follow := p.tools(t)
-	if found, err := follow.Stop(t.Context(), tools.Call{}, sent.Follow); err != nil || found.Proof != agent.ProofApplied {
+	if found, err := follow.Stop(t.Context(), tools.Call{}, sent.Follow); err != nil || found.Proof() != agent.ProofApplied {
 		t.Errorf("got %+v, %v", found, err)
 	}
 	wantText(t, p.finish(t, sent), true, "state: canceled")

@@ -10,7 +10,6 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
-	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/tools"
 )
 
@@ -93,7 +92,7 @@ func (r remote) cancel(ctx context.Context, call tools.Call, intent json.RawMess
 	if !task.Status.State.Terminal() {
 		return tools.Finding{Running: true, Note: fmt.Sprintf("task %s is still %s", task.ID, stateOf(task))}, nil
 	}
-	return tools.Finding{Proof: agent.ProofApplied, Result: report(ctx, call, task)}, nil
+	return tools.Finding{Applied: true, Result: report(ctx, call, task)}, nil
 }
 
 func getTask(ctx context.Context, client *a2aclient.Client, id sdk.TaskID) (*sdk.Task, error) {

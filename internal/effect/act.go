@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -93,18 +94,25 @@ func definite(result tools.Result, err error, repeated bool) (tools.Result, erro
 		return result, errors.New(result.Text)
 	case err == nil:
 		return result, nil
-	case !repeated && (errors.Is(err, agent.ErrRejected) || errors.Is(err, agent.ErrFailed)):
-		failure := Failure(err)
-		failure.Harmless = !errors.Is(err, agent.ErrFailed)
-		return failure, nil
+	case repeated:
+	case errors.Is(err, agent.ErrFailed):
+		return errorResult(err), nil
+	case errors.Is(err, agent.ErrRejected):
+		return Failure(err, proof.Rejected), nil
 	}
 	return result, err
 }
 
 // Failure is the result of a call that changed nothing. An [*agent.Error] ends the run.
-func Failure(err error) tools.Result {
+func Failure(err error, ground proof.Ground) tools.Result {
+	result := errorResult(err)
+	result.Harmless = proof.NothingHappened(ground)
+	return result
+}
+
+func errorResult(err error) tools.Result {
 	fatal, _ := errors.AsType[*agent.Error](err)
-	return tools.Result{Text: "Error: " + err.Error(), Failed: true, Harmless: true, Fatal: fatal}
+	return tools.Result{Text: "Error: " + err.Error(), Failed: true, Fatal: fatal}
 }
 
 // Clean makes a result fit to be stored.

@@ -1,12 +1,14 @@
 package effect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -45,9 +47,9 @@ type evidence struct {
 // attempt, and otherwise why it does not.
 func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 	switch {
-	case v.Proof == agent.ProofApplied:
+	case v.Applied:
 		return &receipt{ID: e.ID, Attempt: e.Attempt, Result: &v.Result, found: &v.Finding}, ""
-	case v.Proof == agent.ProofNotApplied && v.dead:
+	case (v.NotApplied.Proven() || v.Resumable) && v.dead:
 		return &receipt{ID: e.ID, Attempt: e.Attempt, found: &v.Finding}, ""
 	case v.alive || v.Running:
 		doubt = "it is still under way and has not reported"
@@ -82,7 +84,7 @@ func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, unti
 			if settled.Result != nil {
 				*settled.Result = j.Clean(*settled.Result)
 			}
-			err = j.settle(ctx, *settled, nil, strings.TrimSuffix("inspection: "+j.brief(seen.Note), ": "))
+			err = j.settle(ctx, *settled, nil, strings.TrimSuffix("inspection: "+j.brief(cmp.Or(seen.Note, seen.NotApplied.Because())), ": "))
 			j.Recovered("evidence")
 		case patient && (seen.alive || seen.Running):
 			select {
@@ -111,9 +113,9 @@ func (j *Journal) look(ctx context.Context, e store.Effect, probe Probe, patient
 		case err != nil:
 			return seen, err
 		case spooled != nil && spooled.Result != nil:
-			return evidence{Finding: tools.Finding{Proof: agent.ProofApplied, Result: *spooled.Result}}, nil
+			return evidence{Finding: tools.Finding{Applied: true, Result: *spooled.Result}}, nil
 		case spooled != nil:
-			return evidence{Finding: tools.Finding{Proof: agent.ProofNotApplied}, dead: true}, nil
+			return evidence{Finding: tools.Finding{NotApplied: proof.NothingHappened(proof.Rejected)}, dead: true}, nil
 		}
 		seen.alive = file.held
 		seen.dead = file.provesDead(e)

@@ -88,7 +88,7 @@ func (b *bench) try(number int, class agent.Class, do func() (tools.Result, erro
 // inspect looks at the effect without patience, with a probe that finds proof.
 func (b *bench) inspect(proof agent.Proof) store.Effect {
 	probe := func(context.Context) (tools.Finding, error) {
-		return tools.Finding{Proof: proof, Result: tools.Result{Text: "found"}}, nil
+		return tools.Declared(proof, tools.Result{Text: "found"}), nil
 	}
 	e, err := b.Inspect(b.t.Context(), b.effect(), probe, time.Now())
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -67,7 +68,7 @@ func TestSupersededIdempotentTryCannotCloseTheEffect(t *testing.T) {
 	_, _ = b.try(1, agent.ClassIdempotent, hungUp)
 	_, _ = b.try(1, agent.ClassIdempotent, func() (tools.Result, error) {
 		// The first try's worker, on another host, reports only now.
-		for _, late := range []*tools.Result{nil, new(Failure(agent.ErrRejected))} {
+		for _, late := range []*tools.Result{nil, new(Failure(agent.ErrRejected, proof.Rejected))} {
 			if err := b.settle(t.Context(), receipt{ID: theCall.ID(runKey), Attempt: 1, Result: late}, nil, "receipt"); err != nil {
 				t.Error(err)
 			}

@@ -1,12 +1,12 @@
 package effect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -85,14 +85,14 @@ func (j *Journal) settle(ctx context.Context, r receipt, position *store.Positio
 			session.Trail = store.TrailEnd{Host: e.Host, Mark: r.Trail}
 			tx.PutSession(session)
 		}
-		result := *cmp.Or(r.Result, &tools.Result{Text: "It did not take effect.", Failed: true, Harmless: true})
+		result := r.outcome()
 		switch {
 		case e.State == store.Decided:
 			e.Receipt = new(tx.Fit(e.Session, result))
 			secondGuess(tx, e, run)
 		case r.Result == nil:
 			e.Move(store.Void, source)
-			e.Partial = e.Partial || r.found != nil && r.found.Partial
+			e.Partial = e.Partial || r.found != nil && r.found.Resumable
 			if toldUnknown(*e, run) { // so no next attempt is coming to give the call a result
 				publish(tx, *e, run, result)
 			}
@@ -102,6 +102,23 @@ func (j *Journal) settle(ctx context.Context, r receipt, position *store.Positio
 			publish(tx, *e, run, *e.Receipt)
 		}
 	})
+}
+
+// outcome is the result that a receipt stands for.
+func (r receipt) outcome() tools.Result {
+	if r.Result != nil {
+		return *r.Result
+	}
+	result := tools.Result{Text: "It did not take effect.", Failed: true}
+	switch {
+	case r.found == nil:
+		result.Harmless = proof.NothingHappened(proof.Rejected)
+	case r.found.Resumable:
+		result.Text = "It was interrupted, and may have been done in part."
+	default:
+		result.Harmless = r.found.NotApplied
+	}
+	return result
 }
 
 // toldUnknown reports whether the transcript has moved past an open effect's call.
@@ -122,7 +139,7 @@ func secondGuess(tx *store.Tx, e *store.Effect, run store.Run) {
 	e.Move(store.Decided, news)
 	tx.Emit(run, agent.EventDecided, agent.EventData{ID: e.ID, Failed: true, Text: news})
 	tell(tx, run, news)
-	correct(tx, run, e.Contradiction(), !e.Receipt.Harmless)
+	correct(tx, run, e.Contradiction(), !e.Receipt.Harmless.Proven())
 }
 
 // correct puts a warning in the result of a run and of those above it, even if they have ended,
@@ -179,9 +196,11 @@ func Result(e store.Effect) tools.Result {
 	result := tools.Result{Text: "This call's result was lost. ", Failed: true}
 	switch e.Decision.Verdict {
 	case agent.VerdictApplied, agent.VerdictAdopt:
-		result.Text, result.Failed = result.Text+"A person checked, and confirmed that it took effect. Do not repeat it.", false
+		result.Text += "A person checked, and confirmed that it took effect. Do not repeat it."
+		result.Failed = false
 	case agent.VerdictNotApplied:
-		result.Text, result.Harmless = result.Text+"A person checked, and found that it did not take effect. It has not been tried again.", true
+		result.Text += "A person checked, and found that it did not take effect. It has not been tried again."
+		result.Harmless = proof.NothingHappened(proof.PersonChecked)
 	default:
 		result.Text += "Whether it took effect is unknown, and a person has given up finding out. Do not assume either."
 	}

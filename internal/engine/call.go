@@ -14,6 +14,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
@@ -133,7 +134,7 @@ func (c *call) refuse(ctx context.Context, cause error) (tools.Result, error) {
 	}
 	c.stored.Reviewed = true
 	c.brokeOff = true
-	return c.answer(ctx, effect.Failure(cause), false)
+	return c.answer(ctx, effect.Failure(cause, proof.NeverClaimed), false)
 }
 
 // answer records a result that no receipt has. Unless it amends one, a result that is there
@@ -208,7 +209,7 @@ func (c *call) lookAround(ctx context.Context, result tools.Result) error {
 			return err
 		}
 	}
-	if !result.Harmless && len(c.plan.Roles) > 0 {
+	if !result.Harmless.Proven() && len(c.plan.Roles) > 0 {
 		if err := c.warnOfStaleEvidence(ctx, c.site); err != nil {
 			return err
 		}

@@ -100,8 +100,8 @@ func hostTool(t agent.Tool) tools.Tool {
 	}
 	if t.Probe != nil {
 		tool.Probe = func(ctx context.Context, call tools.Call, _ json.RawMessage) (tools.Finding, error) {
-			text, proof, err := t.Probe(ctx, call.Call, call.Arguments)
-			return tools.Finding{Proof: proof, Result: tools.Result{Text: text}}, err
+			text, answer, err := t.Probe(ctx, call.Call, call.Arguments)
+			return tools.Declared(answer, tools.Result{Text: text}), err
 		}
 	}
 	return tool

@@ -121,7 +121,7 @@ func mayHaveApplied(e store.Effect) bool {
 	case e.Call.Kind == wire.KindSandbox:
 		return false // an empty sandbox is the worker's own, and its owner closes it
 	}
-	return !effect.Result(e).Harmless || e.Receipt != nil && !e.Receipt.Harmless
+	return !effect.Result(e).Harmless.Proven() || e.Receipt != nil && !e.Receipt.Harmless.Proven()
 }
 
 // fit cuts a result to size, and keeps the whole text or output as an artifact.

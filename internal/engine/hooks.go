@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
 	"github.com/reckon/reckon/internal/hook"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -110,7 +111,7 @@ func (c *call) runHook(ctx context.Context, h hook.Hook, in agent.HookInput) (to
 	if h.ReadOnly {
 		result, err := do(ctx)
 		if err != nil {
-			result = effect.Failure(err)
+			result = effect.Failure(err, proof.ReadsOnly)
 		}
 		return c.journal.Clean(result), ctx.Err()
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -22,7 +23,8 @@ func (c *call) fireEvent(ctx context.Context) (tools.Result, error) {
 		}
 		in.Response = entries[0].Summary
 	}
-	result := tools.Result{Harmless: true}
+	// A hook that acts is an effect of its own.
+	result := tools.Result{Harmless: proof.NothingHappened(proof.ReadsOnly)}
 	err := c.fire(ctx, in, func(out agent.HookOutput, failure error) error {
 		if refusal := veto(out, failure); refusal != nil && in.Event == agent.HookUserPromptSubmit {
 			return agent.Errorf(agent.CodeHookBlocked, "the prompt was %v", refusal)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/snapshot"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/tools"
@@ -53,14 +54,16 @@ func (r *run) childMerge() entry {
 			record, _, err := r.record(ctx)
 			resumable := err == nil && record.Live() && !record.Stopping && call.Attempt < policy.MaxAttempts
 			progress, err := r.vault.Progress(r.plan.Root, m.Merge)
-			switch found.Note = "the merge is " + string(progress); {
+			found.Note = "the merge is " + string(progress)
+			switch {
 			case err != nil || progress == snapshot.Diverged:
 			case progress == snapshot.Complete:
-				found.Proof = agent.ProofApplied
+				found.Applied = true
 				found.Result, err = r.merged(ctx, m)
-			case progress == snapshot.Partial && !resumable:
-			default:
-				found.Proof, found.Partial = agent.ProofNotApplied, progress == snapshot.Partial
+			case progress == snapshot.Partial:
+				found.Resumable = resumable
+			case progress == snapshot.NotStarted:
+				found.NotApplied = proof.NothingHappened(proof.MergeNotBegun)
 			}
 			return found, err
 		},
@@ -203,5 +206,9 @@ func (r *run) merged(ctx context.Context, m merging) (tools.Result, error) {
 		summary += "\nNot merged, being ignored by .gitignore or too large: " + m.LeftOut +
 			"\nThey are kept for now in the child's copy, where a person can fetch one with: reckon get " + child.ID + " PATH"
 	}
-	return tools.Result{Text: summary, Changed: m.Merge.Paths, Harmless: m.Merge.PathCount == 0}, err
+	result := tools.Result{Text: summary, Changed: m.Merge.Paths}
+	if m.Merge.PathCount == 0 {
+		result.Harmless = proof.NothingHappened(proof.NothingToChange)
+	}
+	return result, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/telemetry"
 	"github.com/reckon/reckon/internal/tools"
@@ -89,8 +90,9 @@ func (c *call) read(ctx context.Context, _ tools.Call, action tools.Action) (too
 	var failure error
 	go func() {
 		result, err := effect.Guard(reading, action.Do)
-		if failure = err; err != nil {
-			result = effect.Failure(err)
+		failure = err
+		if err != nil {
+			result = effect.Failure(err, proof.ReadsOnly)
 		}
 		done <- result
 	}()
@@ -103,12 +105,12 @@ func (c *call) read(ctx context.Context, _ tools.Call, action tools.Action) (too
 		c.brokeOff = failure != nil
 	case <-reading.Done():
 		c.brokeOff = true
-		result = effect.Failure(fmt.Errorf("the call did not finish within %v", action.Timeout))
+		result = effect.Failure(fmt.Errorf("the call did not finish within %v", action.Timeout), proof.ReadsOnly)
 	}
 	if ctx.Err() != nil || result.Question != nil {
 		return result, ctx.Err()
 	}
-	result.Harmless = true
+	result.Harmless = proof.NothingHappened(proof.ReadsOnly)
 	return c.answer(ctx, result, false)
 }
 

@@ -108,15 +108,14 @@ func (r *run) findPush(ctx context.Context, call tools.Call, intent json.RawMess
 		return tools.Finding{}, err
 	}
 	if pushed {
-		return tools.Finding{Proof: agent.ProofApplied, Result: tools.Result{Text: commit}}, nil
+		return tools.Finding{Applied: true, Result: tools.Result{Text: commit}}, nil
 	}
 	record, _, err := r.record(ctx)
 	if err != nil {
 		return tools.Finding{}, err
 	}
 	if record.Live() && !record.Stopping && call.Attempt < policy.MaxAttempts {
-		// Partial leaves the effect unresolved should the run end before another attempt has.
-		return tools.Finding{Proof: agent.ProofNotApplied, Partial: true, Note: pushInFlight}, nil
+		return tools.Finding{Resumable: true, Note: pushInFlight}, nil
 	}
 	return tools.Finding{Note: pushInFlight}, nil
 }

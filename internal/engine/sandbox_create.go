@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/crashpoint"
 	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -25,7 +26,7 @@ func (r *run) createSandbox() tools.Tool {
 	return tools.Tool{Spec: tools.Spec{Class: agent.ClassEffect, Timeout: 2 * time.Minute}, Prepare: r.prepareCreate, Probe: r.probeCreate}
 }
 
-var sandboxKept = tools.Result{Text: "The session has a sandbox already.", Harmless: true}
+var sandboxKept = tools.Result{Text: "The session has a sandbox already.", Harmless: proof.NothingHappened(proof.NothingToChange)}
 
 func (r *run) prepareCreate(ctx context.Context, call tools.Call) (tools.Action, error) {
 	name := r.plan.Request.Workspace.Sandbox
@@ -59,7 +60,7 @@ func (r *run) create(ctx context.Context, provider agent.SandboxProvider, s stor
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 90*time.Second)
 	defer cancel()
 	if err := r.tend(ctx); err != nil {
-		return effect.Failure(agent.Errorf(agent.CodeSandboxBusy, "the sandbox's owner could not be started: %v", err)), nil
+		return effect.Failure(agent.Errorf(agent.CodeSandboxBusy, "the sandbox's owner could not be started: %v", err), proof.Rejected), nil
 	}
 	id, err := provider.Create(ctx, maps.Clone(s.Metadata), r.lease())
 	crashpoint.At("mid-act")
@@ -71,15 +72,15 @@ func (r *run) create(ctx context.Context, provider agent.SandboxProvider, s stor
 	case !errors.Is(err, agent.ErrRejected):
 		return tools.Result{}, errors.New(err.Error()) // even a definite failure may have left a sandbox
 	case errors.Is(err, agent.ErrSandboxBusy):
-		return effect.Failure(agent.Errorf(agent.CodeSandboxBusy, "%v", err)), nil
+		return effect.Failure(agent.Errorf(agent.CodeSandboxBusy, "%v", err), proof.Rejected), nil
 	}
-	return effect.Failure(agent.Errorf(agent.CodeSandboxFailed, "%v", err)), nil
+	return effect.Failure(agent.Errorf(agent.CodeSandboxFailed, "%v", err), proof.Rejected), nil
 }
 
 // probeCreate only gives a person candidates, since a listing proves nothing either way.
 func (r *run) probeCreate(ctx context.Context, _ tools.Call, intent json.RawMessage) (tools.Finding, error) {
 	if intent == nil {
-		return tools.Finding{Proof: agent.ProofApplied, Result: sandboxKept}, nil
+		return tools.Finding{Applied: true, Result: sandboxKept}, nil
 	}
 	var s store.Sandbox
 	if err := json.Unmarshal(intent, &s); err != nil {

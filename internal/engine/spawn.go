@@ -11,6 +11,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/evidence"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -30,7 +31,7 @@ type spawning struct {
 
 // spawn gives a child its workspace and budget, and stores its plan.
 func (s *spawning) spawn(ctx context.Context) (tools.Result, error) {
-	if found, err := s.findSpawned(ctx, s.call, nil); err != nil || found.Proof == agent.ProofApplied {
+	if found, err := s.findSpawned(ctx, s.call, nil); err != nil || found.Applied {
 		return found.Result, err
 	}
 	// The id stays within the 255 characters that Temporal's SQL stores allow.
@@ -56,8 +57,10 @@ func (s *spawning) spawn(ctx context.Context) (tools.Result, error) {
 // started is the result of a call to delegate, which orders the workflow to start the child.
 func started(child store.Child, role agent.Role) tools.Result {
 	result := tools.Result{
-		Text: "child_id: " + child.ID + "\nThe child has been started.", Harmless: true,
-		Order: &wire.TeamOrder{ID: child.ID, Start: child.Key, Retries: role.MaxRetries, Await: !child.Background},
+		Text: "child_id: " + child.ID + "\nThe child has been started.",
+		// What the child does is in its own journal.
+		Harmless: proof.NothingHappened(proof.ReadsOnly),
+		Order:    &wire.TeamOrder{ID: child.ID, Start: child.Key, Retries: role.MaxRetries, Await: !child.Background},
 	}
 	if !child.Background {
 		result.Follow = mustJSON(childReference{child.ID})
@@ -71,10 +74,10 @@ func (r *run) findSpawned(ctx context.Context, call tools.Call, _ json.RawMessag
 	return store.Get(ctx, r.Store, func(tx *store.Tx) tools.Finding {
 		child, recorded := tx.Child(call.Key)
 		if !recorded {
-			return tools.Finding{Proof: agent.ProofNotApplied}
+			return tools.Finding{NotApplied: proof.NothingHappened(proof.ChildNotRecorded)}
 		}
 		role, _ := r.plan.role(child.Role)
-		return tools.Finding{Proof: agent.ProofApplied, Result: started(child, role)}
+		return tools.Finding{Applied: true, Result: started(child, role)}
 	})
 }
 

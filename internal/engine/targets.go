@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/remote"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/files"
@@ -21,7 +22,10 @@ func (r *run) fillTarget(index int) tools.Tool {
 	tool := files.Fill()
 	tool.Prepare = func(context.Context, tools.Call) (tools.Action, error) {
 		return tools.Action{Do: func(context.Context) (tools.Result, error) {
-			return tools.Result{Text: "The target is allowed, and is to be written with the last.", Harmless: true}, nil
+			return tools.Result{
+				Text:     "The target is allowed, and is to be written with the last.",
+				Harmless: proof.NothingHappened(proof.ReadsOnly),
+			}, nil
 		}}, nil
 	}
 	return tool

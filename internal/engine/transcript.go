@@ -6,6 +6,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -67,7 +68,11 @@ func (s *state) resultOf(call wire.Call, withheld string) tools.Result {
 	if s.run.Gap && withheld == "" {
 		return tools.Result{Text: "The records of this call have been lost. It may or may not have taken effect. Do not assume either."}
 	}
-	result := tools.Result{Text: "Not run: " + cmp.Or(withheld, "the run ended first") + ".", Failed: true, Harmless: true}
+	result := tools.Result{
+		Text:     "Not run: " + cmp.Or(withheld, "the run ended first") + ".",
+		Failed:   true,
+		Harmless: proof.NothingHappened(proof.NeverClaimed),
+	}
 	for _, e := range s.CallEffects(id) {
 		switch {
 		case e.Tool != call.Tool:

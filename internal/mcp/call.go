@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/tools"
 )
 
@@ -41,7 +42,7 @@ func (t remoteTool) prepare(ctx context.Context, call tools.Call) (tools.Action,
 	}
 	if fault := talk.record(call.Reply.Answer); fault != nil || len(talk.Open) > 0 {
 		return tools.Action{Do: func(context.Context) (tools.Result, error) {
-			return tools.Result{Harmless: true, Question: talk.next(t.server, fault)}, nil
+			return tools.Result{Harmless: proof.NothingHappened(proof.ReadsOnly), Question: talk.next(t.server, fault)}, nil
 		}}, nil
 	}
 	prepare := t.prepareSend

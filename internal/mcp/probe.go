@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -72,12 +73,12 @@ func (t remoteTool) probe(ctx context.Context, call tools.Call, recorded json.Ra
 	case seen.proof == agent.ProofNone:
 		found.Note = "the answer of its probe, " + reader + ", proves nothing"
 	case seen.proof == agent.ProofNotApplied:
-		found.Proof = agent.ProofNotApplied
+		found.NotApplied = proof.NothingHappened(proof.ProbeDeclared)
 		found.Note = "its probe, " + reader + ", shows that it was never applied"
 	case !t.listed.probe.findsByKey() && !sent.Unseen:
 		found.Note = "its probe, " + reader + ", shows such an effect, which may have been there before the call"
 	default:
-		found.Proof = agent.ProofApplied
+		found.Applied = true
 		found.Note = "its probe, " + reader + ", shows that it was applied"
 		// The read's own answer is left out, since the run's rules may keep the model from that tool.
 		found.Result.Text = "This call's reply was lost. The server's tool " + reader + " shows that it took effect. Do not repeat it."

@@ -183,7 +183,7 @@ func TestProbeProvesOnlyWhatItsSettingsDeclare(t *testing.T) {
 		tool, call := payTool(t, entry), payment("k1", `{"to":"ann"}`)
 		intent, _ := pay(t, tool, call)
 		b.show(tc.shows)
-		if found, err := tool.Probe(t.Context(), call, intent); found.Proof != tc.want {
+		if found, err := tool.Probe(t.Context(), call, intent); found.Proof() != tc.want {
 			t.Errorf("%s: got %+v (%v), want proof %d", name, found, err, tc.want)
 		}
 		b.wantReceived(t, `pay {"id":"k1","to":"ann"}`, `find {"q":"k1"}`)
@@ -205,7 +205,7 @@ func TestProbeWithoutAKeyTakesNoEarlierEffectForTheCalls(t *testing.T) {
 		b.show(tc.before)
 		intent, _ := pay(t, tool, call)
 		b.show(say(toAnn))
-		if found, err := tool.Probe(t.Context(), call, intent); found.Proof != tc.want {
+		if found, err := tool.Probe(t.Context(), call, intent); found.Proof() != tc.want {
 			t.Errorf("%s: got %+v (%v), want proof %d", name, found, err, tc.want)
 		}
 	}
@@ -219,7 +219,7 @@ func TestProbeDoesNotLookForAKeyThatWasNeverSent(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, recorded := range []json.RawMessage{intent, nil} {
-		if found, _ := payTool(t, entry).Probe(t.Context(), call, recorded); found.Proof != agent.ProofNone {
+		if found, _ := payTool(t, entry).Probe(t.Context(), call, recorded); found.Proof() != agent.ProofNone {
 			t.Errorf("got %+v", found)
 		}
 	}
@@ -233,7 +233,7 @@ func TestProbeOutlivesTheSessionOfTheLostCall(t *testing.T) {
 	intent, _ := pay(t, tool, call)
 	b.restart(false)
 	b.show(say(`{"paid":true}`))
-	if found, err := tool.Probe(t.Context(), call, intent); found.Proof != agent.ProofApplied {
+	if found, err := tool.Probe(t.Context(), call, intent); found.Proof() != agent.ProofApplied {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }

@@ -94,11 +94,11 @@ func (e Effect) Contradiction() string {
 		return ""
 	}
 	verdict := e.Decision.Verdict
-	if verdict != agent.VerdictAbandon && e.Receipt.Harmless == (verdict == agent.VerdictNotApplied) {
+	if verdict != agent.VerdictAbandon && e.Receipt.Harmless.Proven() == (verdict == agent.VerdictNotApplied) {
 		return ""
 	}
 	truth := "it ran"
-	if e.Receipt.Harmless {
+	if e.Receipt.Harmless.Proven() {
 		truth = "it did not take effect"
 	}
 	return fmt.Sprintf("a late receipt contradicts the decision %q on %s: %s", verdict, e.Call.Summary, truth)

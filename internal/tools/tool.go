@@ -9,6 +9,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/chat"
 	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -94,7 +95,7 @@ type Result struct {
 	// Failed marks a result that reports an error.
 	Failed bool `json:"failed,omitempty"`
 	// Harmless is set where it is proven that the call changed nothing.
-	Harmless bool `json:"harmless,omitempty"`
+	Harmless proof.Nothing `json:"harmless,omitzero"`
 	// Keep carries the result through compaction.
 	Keep bool `json:"keep,omitempty"`
 	// Changed lists the workspace paths that the call changed.
@@ -132,17 +133,41 @@ type Reply struct {
 
 // Finding is what a probe found.
 type Finding struct {
-	Proof agent.Proof
-	// Partial, with [agent.ProofNotApplied], means that a part is done, which the next attempt
-	// completes. Without one the outcome is unknown.
-	Partial bool
+	// Applied means that the effect happened, and NotApplied that it did not and no longer can.
+	Applied    bool
+	NotApplied proof.Nothing
+	// Resumable means that a part may be done, which another attempt completes and cannot repeat.
+	// Without that attempt the outcome is unknown.
+	Resumable bool
 	// Running means that the work is provably still under way, so that it is worth waiting.
 	Running bool
-	// Result is the call's true result, with [agent.ProofApplied].
+	// Result is the call's true result, if it was applied.
 	Result Result
 	// Note tells a person what was seen, and LastOutput what the action last printed.
 	Note       string
 	LastOutput string
 	// Candidates are the sandboxes that a lost create may have made.
 	Candidates []string
+}
+
+// Proof puts a finding in the terms of a user's probe.
+func (f Finding) Proof() agent.Proof {
+	switch {
+	case f.Applied:
+		return agent.ProofApplied
+	case f.NotApplied.Proven():
+		return agent.ProofNotApplied
+	}
+	return agent.ProofNone
+}
+
+// Declared is the finding of a probe that a user wrote or configured, whose word is taken.
+func Declared(answer agent.Proof, result Result) Finding {
+	switch answer {
+	case agent.ProofApplied:
+		return Finding{Applied: true, Result: result}
+	case agent.ProofNotApplied:
+		return Finding{NotApplied: proof.NothingHappened(proof.ProbeDeclared)}
+	}
+	return Finding{}
 }

@@ -137,7 +137,7 @@ func TestBackgroundJobIsStartedWatchedAndCollected(t *testing.T) {
 			if got := must(action.Do(t.Context())); got.JobStarted != f.id || !strings.HasPrefix(got.Text, "job_id: "+f.id+"\n") {
 				t.Errorf("%+v", got)
 			}
-			if got := f.probe(action); got.Proof != agent.ProofApplied || got.Result.JobStarted != f.id {
+			if got := f.probe(action); got.Proof() != agent.ProofApplied || got.Result.JobStarted != f.id {
 				t.Errorf("%+v", got)
 			}
 			if got := f.do("job_output", `{"job_id": "`+f.id+`", "wait_seconds": 0.01}`); got.JobEnded != "" || got.Failed {
@@ -176,7 +176,7 @@ func TestCancelStopsTheCommandAndKeepsItsOutput(t *testing.T) {
 	if live != "waiting\n" || !meanwhile.Running || !strings.HasPrefix(got.Text, "waiting\nexit status 137 (stopped") {
 		t.Errorf("live %q, meanwhile %+v, result %+v", live, meanwhile, got)
 	}
-	if after := f.probe(action); after.Proof != agent.ProofApplied || after.Result.Text != got.Text {
+	if after := f.probe(action); after.Proof() != agent.ProofApplied || after.Result.Text != got.Text {
 		t.Errorf("%+v", after)
 	}
 }
@@ -184,7 +184,7 @@ func TestCancelStopsTheCommandAndKeepsItsOutput(t *testing.T) {
 func TestProbeFencesACommandThatHasNotStarted(t *testing.T) {
 	f := setUp(t)
 	action := must(f.prepare("run_command", `{"command": "touch ran"}`))
-	if got := f.probe(action); got.Proof != agent.ProofNotApplied {
+	if got := f.probe(action); got.Proof() != agent.ProofNotApplied {
 		t.Errorf("%+v", got)
 	}
 	if _, err := action.Do(t.Context()); !errors.Is(err, agent.ErrRejected) || len(must(os.ReadDir(f.root))) > 0 {
@@ -200,7 +200,7 @@ func TestDeadSupervisorLeavesTheOutcomeUnknown(t *testing.T) {
 	if _, err := action.Do(t.Context()); err == nil || errors.Is(err, agent.ErrRejected) || errors.Is(err, agent.ErrFailed) {
 		t.Errorf("got %v", err)
 	}
-	if got := f.probe(action); got.Proof != agent.ProofNone || got.Running || !strings.HasPrefix(got.LastOutput, "waiting") {
+	if got := f.probe(action); got.Proof() != agent.ProofNone || got.Running || !strings.HasPrefix(got.LastOutput, "waiting") {
 		t.Errorf("%+v", got)
 	}
 }

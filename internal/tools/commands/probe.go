@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -35,7 +35,7 @@ func probe(ctx context.Context, call tools.Call, encoded json.RawMessage) (tools
 		return tools.Finding{}, err
 	}
 	if status.State == job.Running && !in.DetachAt.IsZero() && !time.Now().Before(in.DetachAt) {
-		return tools.Finding{Proof: agent.ProofApplied, Result: started(id)}, nil
+		return tools.Finding{Applied: true, Result: started(id)}, nil
 	}
 	return Finding(status), nil
 }
@@ -65,9 +65,9 @@ func callOffAndStop(ctx context.Context, jobs job.Runner, id, ticket string) (jo
 func Finding(status job.Status) tools.Finding {
 	switch status.State {
 	case job.Exited:
-		return tools.Finding{Proof: agent.ProofApplied, Result: Report(status)}
+		return tools.Finding{Applied: true, Result: Report(status)}
 	case job.NeverStarted:
-		return tools.Finding{Proof: agent.ProofNotApplied, Note: Note(status)}
+		return tools.Finding{NotApplied: proof.NothingHappened(proof.TicketWithdrawn), Note: Note(status)}
 	}
 	return tools.Finding{Running: status.State == job.Running, Note: Note(status), LastOutput: text.Tail(status.Output, lastOutputBytes)}
 }

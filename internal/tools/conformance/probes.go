@@ -13,7 +13,7 @@ import (
 func (s *session) proves(p prepared, want agent.Proof) tools.Finding {
 	s.Helper()
 	finding, err := p.tool.Probe(s.Context(), p.call, p.Intent)
-	if err != nil || finding.Proof != want {
+	if err != nil || finding.Proof() != want {
 		s.Errorf("found %+v, %v; want proof %d", finding, err, want)
 	}
 	return finding

@@ -142,7 +142,7 @@ func TestUncertainWriteIsUnknownUntilProbed(t *testing.T) {
 	if _, err := action.Do(t.Context()); err == nil || errors.Is(err, agent.ErrRejected) || errors.Is(err, agent.ErrFailed) {
 		t.Errorf("the outcome is definite: %v", err)
 	}
-	if finding, err := Fill().Probe(t.Context(), call, action.Intent); finding.Proof != agent.ProofApplied {
+	if finding, err := Fill().Probe(t.Context(), call, action.Intent); finding.Proof() != agent.ProofApplied {
 		t.Errorf("found %+v, %v", finding, err)
 	}
 }

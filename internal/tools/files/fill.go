@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
@@ -49,7 +50,7 @@ func fill(ctx context.Context, call tools.Call, targets []string, content string
 		return action(ctx, call, changes...)
 	}
 	return tools.Action{Do: func(context.Context) (tools.Result, error) {
-		return tools.Result{Text: "Each target was left as it is.", Harmless: true}, nil
+		return tools.Result{Text: "Each target was left as it is.", Harmless: proof.NothingHappened(proof.NothingToChange)}, nil
 	}}, nil
 }
 

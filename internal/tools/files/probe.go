@@ -9,7 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -46,14 +46,16 @@ func (i intent) result() tools.Result {
 		result.Changed = append(result.Changed, file.Path)
 	}
 	result.Text = strings.Join(reports, "\n")
-	result.Harmless = len(result.Changed) == 0
+	if len(result.Changed) == 0 {
+		result.Harmless = proof.NothingHappened(proof.NothingToChange)
+	}
 	return result
 }
 
 // probe tells whether a lost write was made. It leaves a staging file where it is, as evidence.
 func probe(ctx context.Context, call tools.Call, encoded json.RawMessage) (tools.Finding, error) {
 	if len(encoded) == 0 { // an action that had nothing to write
-		return tools.Finding{Proof: agent.ProofNotApplied}, nil
+		return tools.Finding{NotApplied: proof.NothingHappened(proof.NothingToChange)}, nil
 	}
 	var record intent
 	if err := json.Unmarshal(encoded, &record); err != nil {
@@ -93,10 +95,10 @@ func probe(ctx context.Context, call tools.Call, encoded json.RawMessage) (tools
 	var finding tools.Finding
 	switch {
 	case written == len(files):
-		finding = tools.Finding{Proof: agent.ProofApplied, Result: record.result()}
+		finding = tools.Finding{Applied: true, Result: record.result()}
 	case old < len(files):
 	case leftover || record.untouched(ctx, call.Files):
-		finding.Proof = agent.ProofNotApplied
+		finding.NotApplied = proof.NothingHappened(proof.RenameNotMade)
 	default:
 		notes = append(notes, "but it or its directory has been touched since, so the write may have been made and undone")
 	}
