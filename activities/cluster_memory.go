@@ -7,11 +7,13 @@ import (
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -36,6 +38,11 @@ func (c *cluster) position(ctx context.Context, run store.Run) (position wire.Ru
 	ctx, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
 	answer, err := c.temporal.QueryWorkflow(ctx, run.ID, run.LastExecution(), wire.QueryPosition)
+	_, unreplayable := errors.AsType[*serviceerror.QueryFailed](err)
+	_, neverBegan := errors.AsType[*serviceerror.WorkflowNotReady](err)
+	if notFound(err) || unreplayable || neverBegan {
+		return position, engine.ErrNoHistory
+	}
 	if err != nil {
 		return position, err
 	}

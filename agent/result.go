@@ -40,7 +40,9 @@ type Result struct {
 	Changed []string       `json:"changed,omitempty"`
 	Checks  []CheckReceipt `json:"checks,omitempty"`
 	// Unresolved lists the effects whose outcome is still unknown.
-	Unresolved []Pending  `json:"unresolved,omitempty"`
+	Unresolved []Pending `json:"unresolved,omitempty"`
+	// Reconciled counts the unknown outcomes that people decided, the children's too.
+	Reconciled int        `json:"reconciled,omitempty"`
 	Usage      Usage      `json:"usage"`
 	Git        *GitResult `json:"git,omitempty"`
 	// Truncated is set if the result was cut to size. Artifact then holds the whole text.

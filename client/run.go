@@ -127,6 +127,10 @@ func (r *Run) Status(ctx context.Context) (agent.Status, error) {
 	status := r.client.lastKnown(info)
 	if !isOpen(info) {
 		result, err := r.Wait(ctx) // a memo has only its outline
+		if err == nil && result.Reconciled > 0 {
+			// A receipt that contradicts a verdict may have come since the workflow closed.
+			result, err = r.storedResult(ctx, info, result)
+		}
 		if err == nil {
 			status.Result = &result
 			status.Usage = result.Usage

@@ -80,6 +80,9 @@ func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 	recorded, err := track(ctx, &r.Position, wire.Finish, ending, steady("record the result"))
 	if err != nil {
 		result.Error = reasonFor(err)
+		if result.Error.Code == agent.CodeInternal {
+			result.Error = agent.Errorf(agent.CodeEffectUnknown, "the journal cannot be read, so what the run left open is unknown: %s", result.Error.Reason)
+		}
 		return policy.Judge(result)
 	}
 	return recorded

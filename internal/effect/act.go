@@ -45,7 +45,7 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt,
 			return
 		}
 		result = j.Clean(result)
-		r := receipt{ID: e.ID, Attempt: e.Attempt, Result: &result}
+		r := receipt{ID: e.ID, Attempt: e.Attempt, Claimed: e.Started, Result: &result}
 		if a.InDataDir {
 			r.Trail = mark
 		}

@@ -146,7 +146,7 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 		held.keep()
 		return tools.Result{}, errors.Join(ErrLost, err)
 	}
-	return tools.Result{}, errors.Join(ErrLost, err, j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt}, nil))
+	return tools.Result{}, errors.Join(ErrLost, err, j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt, Claimed: e.Started}, nil))
 }
 
 func (j *Journal) leaveTrail(e store.Effect, mark string) error {

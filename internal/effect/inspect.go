@@ -49,7 +49,7 @@ func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 	switch {
 	case v.Applied:
 		return &receipt{ID: e.ID, Attempt: e.Attempt, Result: &v.Result, found: &v.Finding}, ""
-	case (v.NotApplied.Proven() || v.Resumable) && v.dead:
+	case (v.NotApplied.Proven() || v.Resumable) && v.dead && !leftHalfDone(e):
 		return &receipt{ID: e.ID, Attempt: e.Attempt, found: &v.Finding}, ""
 	case v.alive || v.Running:
 		doubt = "it is still under way and has not reported"

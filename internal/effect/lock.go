@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/reckon/reckon/internal/crashpoint"
 	"github.com/reckon/reckon/internal/store"
@@ -29,6 +30,9 @@ type lock struct {
 type receipt struct {
 	ID      string `json:"id"`
 	Attempt int    `json:"attempt"`
+	// Claimed is when the attempt's claim was made. After a reset, another host may make a claim
+	// with the same number. Release 1 left it out.
+	Claimed time.Time `json:"claimed,omitzero"`
 	// Result is nil if the action was never begun.
 	Result *tools.Result `json:"result,omitempty"`
 	// Trail is the claim's mark, if the store is to remember that the host's trail has it.

@@ -78,8 +78,9 @@ func (j *Journal) settle(ctx context.Context, r receipt, position *store.Positio
 		if e.Attempt != r.Attempt || e.Receipt != nil || e.State == store.Void && r.Result == nil {
 			return
 		}
-		if e.Repeated && r.found == nil && (r.Result == nil || r.Result.Failed) {
-			return // an earlier try's failure says nothing of the one that took over from it
+		superseded := e.Repeated || !r.Claimed.IsZero() && !r.Claimed.Equal(e.Started)
+		if superseded && r.found == nil && (r.Result == nil || r.Result.Failed) {
+			return // one try's failure says nothing of another's claim
 		}
 		if session, kept := tx.Session(e.Session); kept && r.Trail != "" {
 			session.Trail = store.TrailEnd{Host: e.Host, Mark: r.Trail}
@@ -186,6 +187,23 @@ func Decide(tx *store.Tx, e store.Effect, run store.Run, decision agent.Reconcil
 	e.Move(store.Decided, fmt.Sprintf("%s, by %q: %s", decision.Verdict, decision.By, decision.Evidence))
 	tx.PutEffect(e)
 	publish(tx, e, run, Result(e))
+}
+
+// LeaveHalfDone puts in doubt an effect that was cut short half way, now that no attempt is coming
+// to complete it. It reports whether the effect is such a one.
+func LeaveHalfDone(tx *store.Tx, e *store.Effect, why string) bool {
+	if e.State != store.Void || !e.Partial {
+		return false
+	}
+	e.Doubt = "it was cut short half way, and " + why
+	e.Move(store.InDoubt, e.Doubt)
+	tx.PutEffect(*e)
+	return true
+}
+
+// leftHalfDone reports whether [LeaveHalfDone] is why an effect is in doubt.
+func leftHalfDone(e store.Effect) bool {
+	return e.State == store.InDoubt && e.History[len(e.History)-1].From == store.Void
 }
 
 // Result is what a closed effect came to.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
 	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/trail"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -79,11 +81,12 @@ func (e *Engine) auditClosed(ctx context.Context, record store.Run) error {
 		return err
 	}
 	known, err := e.Cluster.Position(ctx, record)
+	if errors.Is(err, ErrNoHistory) {
+		// Any call of the last step may have been sent.
+		known, err = store.Get(ctx, e.Store, func(tx *store.Tx) wire.RunPosition { return worstCase(tx, record) })
+	}
 	if err != nil {
-		// The history is gone, or cannot be replayed. Any call of the last step may have been sent.
-		if known, err = store.Get(ctx, e.Store, func(tx *store.Tx) wire.RunPosition { return worstCase(tx, record) }); err != nil {
-			return err
-		}
+		return err
 	}
 	_, err = r.audit(ctx, known)
 	return auditAgain(err)
@@ -93,7 +96,7 @@ func (e *Engine) auditClosed(ctx context.Context, record store.Run) error {
 func worstCase(tx *store.Tx, record store.Run) (known wire.RunPosition) {
 	step, _ := tx.Step(record.Key, record.Step)
 	for _, call := range step.Reply.Calls {
-		if call.Class != agent.ClassRead && record.Mark != "" {
+		if call.MayAct() && record.Mark != "" {
 			known.Silent = append(known.Silent, wire.SilentCall{Call: call, Marks: []string{record.Mark}})
 		}
 	}
@@ -106,7 +109,8 @@ func (r *run) recordGap(ctx context.Context, found effect.Discrepancy) error {
 		if !known {
 			return errMovedMeanwhile
 		}
-		if !record.Gap {
+		unrecorded := func(entry trail.Entry) bool { return tx.Lacks(entry.RunKey, entry.Mark) }
+		if !record.Gap || slices.ContainsFunc(found.Forgotten, unrecorded) {
 			record.Gap = true
 			tx.PutRun(record)
 			effect.RecordGap(tx, record, found)
@@ -188,7 +192,9 @@ func (r *run) soleClaimant(tx *store.Tx, call wire.Call) string {
 // endLostRun records a run of which the store has nothing, as ended with a gap.
 func (e *Engine) endLostRun(ctx context.Context, task Task, in wire.Ending) (result agent.Result, err error) {
 	p := &plan{Request: agent.Request{Scope: in.Scope}, Session: store.SessionID(in.Scope, in.Ref.Key)}
-	if pinned, cached := e.plans.Get(in.Ref.Key); cached {
+	if pinned, err := e.loadPlan(ctx, in.Ref.Key); err != nil {
+		return result, err
+	} else if pinned != nil {
 		p = pinned
 	}
 	found, err := e.journal.Compare(ctx, p.Session)
@@ -201,11 +207,15 @@ func (e *Engine) endLostRun(ctx context.Context, task Task, in wire.Ending) (res
 			return errMovedMeanwhile
 		}
 		record := store.Run{
-			Key: in.Ref.Key, ID: task.WorkflowID, Session: p.Session, Scope: in.Scope,
+			Key: in.Ref.Key, ID: task.WorkflowID, Session: p.Session, Scope: p.Request.Scope,
 			Started: time.Now(), Executions: []string{task.Execution}, Gap: true,
 		}
+		if parent, child := tx.Run(p.Parent); child {
+			record.Parent = parent.Key
+			record.Root = cmp.Or(parent.Root, parent.Key)
+		}
 		if _, kept := tx.Session(p.Session); !kept {
-			tx.PutSession(store.Session{ID: p.Session, Scope: in.Scope, Owner: record.Key})
+			tx.PutSession(store.Session{ID: p.Session, Scope: record.Scope, Owner: record.Key})
 		}
 		tx.PutPlan(record.Key, mustJSON(p))
 		effect.RecordGap(tx, record, found)

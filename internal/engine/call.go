@@ -16,6 +16,7 @@ import (
 	"github.com/reckon/reckon/internal/effect"
 	"github.com/reckon/reckon/internal/proof"
 	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -66,6 +67,13 @@ func (e *Engine) CallTool(ctx context.Context, task Task, d wire.Dispatch) (wire
 }
 
 func (c *call) carryOut(ctx context.Context) (wire.Outcome, error) {
+	if c.task.Attempt > 1 && c.Call.MayAct() {
+		// Temporal has tried this attempt before, and the workflow has not heard how that went.
+		earlier := wire.SilentCall{Call: c.Call, Attempt: c.Attempt, Marks: c.task.Position.Given()}
+		if _, err := c.accountFor(ctx, earlier, true); err != nil {
+			return wire.Outcome{}, err
+		}
+	}
 	if err := c.load(ctx); err != nil {
 		return wire.Outcome{}, err
 	}
@@ -132,9 +140,25 @@ func (c *call) refuse(ctx context.Context, cause error) (tools.Result, error) {
 	if parked || ctx.Err() != nil || slices.ContainsFunc([]error{ErrHandBack, effect.ErrLost, store.ErrUnavailable, store.ErrEnded, store.ErrBehind}, func(target error) bool { return errors.Is(cause, target) }) {
 		return tools.Result{}, cause
 	}
+	if slices.ContainsFunc(c.effects, func(e store.Effect) bool { return e.State == store.Void && e.Partial }) {
+		return tools.Result{}, c.leaveHalfDone(ctx, cause)
+	}
 	c.stored.Reviewed = true
 	c.brokeOff = true
 	return c.answer(ctx, effect.Failure(cause, proof.NeverClaimed), false)
+}
+
+// leaveHalfDone stands in for a refusal where an earlier attempt has done a part of the work.
+func (c *call) leaveHalfDone(ctx context.Context, refusal error) error {
+	err := c.change(ctx, func(s *state) error {
+		for _, e := range s.CallEffects(c.id) {
+			if effect.LeaveHalfDone(s.Tx, &e, "cannot be completed: "+text.Line(c.Redact(refusal.Error()), 500)) {
+				s.Emit(s.run, agent.EventPending, agent.EventData{Pending: c.present(e)})
+			}
+		}
+		return nil
+	})
+	return cmp.Or(err, effect.ErrLost)
 }
 
 // answer records a result that no receipt has. Unless it amends one, a result that is there

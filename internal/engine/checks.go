@@ -51,16 +51,19 @@ func (runs checkRuns) stale(now fingerprint) []int {
 
 // reports returns the files that the checks rewrite, if they wrote just the same ones in each of
 // their last three rounds. Such checks can never begin on the final files. They have passed on
-// one version of those after another, which is all that can be had.
+// one version of those after another, which is all that can be had. That holds only where each file
+// has one writer: with two, the checks between them may never see what the second leaves.
 func (runs checkRuns) reports() []string {
 	last := runs[len(runs)-1].pass
 	written := runs.writtenIn(last)
-	if !slices.Equal(written, runs.writtenIn(last-1)) || !slices.Equal(written, runs.writtenIn(last-2)) {
+	contested := len(slices.Compact(slices.Clone(written))) < len(written)
+	if contested || !slices.Equal(written, runs.writtenIn(last-1)) || !slices.Equal(written, runs.writtenIn(last-2)) {
 		return nil
 	}
 	return written
 }
 
+// writtenIn lists a path once for each check that wrote it.
 func (runs checkRuns) writtenIn(pass int) (paths []string) {
 	for _, run := range runs {
 		if run.pass == pass {
@@ -68,7 +71,7 @@ func (runs checkRuns) writtenIn(pass int) (paths []string) {
 		}
 	}
 	slices.Sort(paths)
-	return slices.Compact(paths)
+	return paths
 }
 
 func (v *review) warnOfReports(ctx context.Context, reports []string) error {

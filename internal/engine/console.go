@@ -118,6 +118,16 @@ func (c Console) atRest(tx *store.Tx, session store.Session) error {
 	return nil
 }
 
+// refuseIfBehind refuses a session of which this host knows work that the store has lost. Only a
+// run of the session puts that on record, and it must not be left behind by a fork or a deletion.
+func (c Console) refuseIfBehind(ctx context.Context, session string) error {
+	found, err := c.journal.Compare(ctx, session)
+	if err == nil && len(found.Forgotten) > 0 {
+		return agent.Errorf(agent.CodeEffectUnknown, "the store has lost what run %s did in this session; start a run in it, and reconcile that first", found.Forgotten[0].RunID)
+	}
+	return err
+}
+
 // unhindered runs a transaction, and again after ending the terminated runs that were in its way.
 func (c Console) unhindered(ctx context.Context, do func(*store.Tx) error) error {
 	for {
@@ -141,6 +151,9 @@ func (c Console) unhindered(ctx context.Context, do func(*store.Tx) error) error
 // commit shares the transaction that ends the hold. It is given the session as it was before,
 // and stores or deletes it.
 func (c Console) hold(ctx context.Context, id, lease string, work func() error, commit func(*store.Tx, store.Session)) error {
+	if err := c.refuseIfBehind(ctx, id); err != nil {
+		return err
+	}
 	key := c.Task.Execution
 	err := c.unhindered(ctx, func(tx *store.Tx) error {
 		tx.Lock(id)

@@ -56,6 +56,9 @@ func (c Console) ForkSession(ctx context.Context, in wire.Forking) (wire.None, e
 	if _, err := recheck(agent.Request{Prompt: "fork", Scope: in.To}); err != nil {
 		return wire.None{}, err
 	}
+	if err := c.refuseIfBehind(ctx, from); err != nil {
+		return wire.None{}, err
+	}
 	return wire.None{}, c.unhindered(ctx, func(tx *store.Tx) error {
 		tx.Lock(min(from, to))
 		tx.Lock(max(from, to))

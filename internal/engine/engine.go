@@ -30,6 +30,9 @@ var ErrHandBack = errors.New("this worker cannot serve the run")
 // ErrOtherStore is the [ErrHandBack] of a worker whose store is not the run's.
 var ErrOtherStore = fmt.Errorf("%w", ErrHandBack)
 
+// ErrNoHistory means that a workflow's history is gone, or cannot be replayed.
+var ErrNoHistory = errors.New("the workflow's history cannot be read")
+
 // Options are what an engine is made from. Config has its defaults filled in.
 type Options struct {
 	Config      Config
@@ -55,7 +58,7 @@ type Cluster struct {
 	Cancel func(ctx context.Context, workflowID string) error
 	// Running reports whether an execution is the one that Temporal runs under a workflow's id.
 	Running func(ctx context.Context, workflowID, execution string) (bool, error)
-	// Position returns what the workflow of a run knew when it closed.
+	// Position returns what the workflow of a run knew when it closed, or [ErrNoHistory].
 	Position func(ctx context.Context, run store.Run) (wire.RunPosition, error)
 	// Forgot reports whether Temporal has lost a run that it should still have.
 	Forgot func(ctx context.Context, run store.Run) (bool, error)

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/reckon/reckon/agent"
@@ -30,6 +32,10 @@ func (e *Engine) enter(ctx context.Context, task Task, ref wire.Ref) (*run, erro
 		}
 		return nil
 	})
+	if errors.Is(err, store.ErrBehind) && found.Any() && record.Key != "" && record.Live() {
+		// Only this host knows, and the run may well be ended on another.
+		err = cmp.Or(r.recordGap(ctx, found), err)
+	}
 	if err != nil {
 		return nil, err
 	}

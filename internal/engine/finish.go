@@ -7,7 +7,6 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/plainjson"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/webhook"
@@ -25,6 +24,9 @@ func (e *Engine) Finish(ctx context.Context, task Task, in wire.Ending) (result 
 		return e.endLostRun(ctx, task, in)
 	} else if r == nil {
 		return result, err
+	}
+	if err == nil {
+		err = r.settleClosedChildren(ctx)
 	}
 	if err == nil {
 		result, err = r.finish(ctx, in)
@@ -73,11 +75,7 @@ func (r *run) finish(ctx context.Context, in wire.Ending) (result agent.Result, 
 func (s *state) end(reason *agent.Error) {
 	effects := s.RunEffects(s.run.Key)
 	for i := range effects {
-		if e := &effects[i]; e.State == store.Void && e.Partial {
-			e.Doubt = "it was cut short half way, and the run ended before it could be completed"
-			e.Move(store.InDoubt, e.Doubt)
-			s.PutEffect(*e)
-		}
+		effect.LeaveHalfDone(s.Tx, &effects[i], "the run ended before it could be completed")
 	}
 	s.closeStep()
 	s.chargeLostCall()
@@ -103,6 +101,12 @@ func (s *state) judge(reason *agent.Error, effects []store.Effect) {
 	for _, open := range s.OpenEffectsUnder(s.session.ID) {
 		result.Unresolved = append(result.Unresolved, open.Pending())
 	}
+	result.Reconciled = 0
+	for _, e := range withChildren(s.Tx, slices.Clone(effects)) {
+		if e.Decision != nil {
+			result.Reconciled++
+		}
+	}
 	s.run.Result = s.fit(policy.Judge(result))
 	s.Emit(s.run, agent.EventDone, agent.EventData{Result: &s.run.Result})
 }
@@ -127,14 +131,14 @@ func mayHaveApplied(e store.Effect) bool {
 // fit cuts a result to size, and keeps the whole text or output as an artifact.
 func (s *state) fit(result agent.Result) agent.Result {
 	result.Truncated, result.Artifact = false, ""
-	if plainjson.Size(mustJSON(result)) <= maxResultBytes {
+	if len(mustJSON(result)) <= maxResultBytes {
 		return result
 	}
 	result.Truncated, result.Artifact = true, s.PutArtifact(s.session.ID, []byte(result.Text))
-	if plainjson.Size(result.Output) > maxResultBytes/2 {
+	if len(result.Output) > maxResultBytes/2 {
 		result.Artifact, result.Output = s.PutArtifact(s.session.ID, result.Output), nil
 	}
-	for plainjson.Size(mustJSON(result)) > maxResultBytes {
+	for len(mustJSON(result)) > maxResultBytes {
 		switch {
 		case len(result.Changed) > 100:
 			result.Changed = result.Changed[:len(result.Changed)/2]

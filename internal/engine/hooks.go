@@ -44,6 +44,7 @@ func (r *run) allowForHooks(call *wire.Call) {
 	for _, event := range toolEvents {
 		for _, h := range r.matching(event, call.Tool) {
 			call.Timeout += h.Timeout + hookSlack
+			call.Hooked = call.Hooked || !h.ReadOnly
 			call.InWorkspace = call.InWorkspace || r.plan.Root != ""
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -36,14 +37,57 @@ func (e *Engine) sweepTeams(ctx context.Context) error {
 	for _, run := range forsaken {
 		err = errors.Join(err, e.Cluster.Cancel(ctx, run.ID))
 	}
-	for _, run := range silent {
-		closed, failure := e.Cluster.Closed(ctx, run.ID)
-		if closed {
-			failure = e.reportOrphan(ctx, run, run.Result)
+	return errors.Join(err, e.reportClosed(ctx, silent), e.expireCopies(ctx))
+}
+
+// settleClosedChildren comes before a run's end. A store that was restored may take for live, or
+// know nothing of, a child that has long told its parent's workflow that it is done.
+func (r *run) settleClosedChildren(ctx context.Context) error {
+	var live, silent []store.Run
+	err := r.Store.Read(ctx, func(tx *store.Tx) error {
+		parent, _ := tx.Run(r.key)
+		silent = unreported(tx, parent)
+		for key := range parent.Reserved {
+			if child, began := tx.Run(key); began && child.Live() {
+				live = append(live, child)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := r.evictClosed(ctx, live); err != nil {
+		return err
+	}
+	return r.reportClosed(ctx, silent)
+}
+
+// reportClosed reports for those of the [unreported] children whose workflows have closed.
+func (e *Engine) reportClosed(ctx context.Context, children []store.Run) (err error) {
+	for _, child := range children {
+		closed, failure := e.Cluster.Closed(ctx, child.ID)
+		if closed && child.Started.IsZero() {
+			child.Result, failure = e.resultOfAbsent(ctx, child)
+		}
+		if closed && failure == nil {
+			failure = e.reportOrphan(ctx, child, child.Result)
 		}
 		err = errors.Join(err, failure)
 	}
-	return errors.Join(err, e.expireCopies(ctx))
+	return err
+}
+
+// resultOfAbsent tells a closed child that never reached the store from one that the store has lost.
+func (e *Engine) resultOfAbsent(ctx context.Context, child store.Run) (agent.Result, error) {
+	known, err := e.Cluster.Position(ctx, child)
+	if err != nil && !errors.Is(err, ErrNoHistory) {
+		return agent.Result{}, err
+	}
+	if len(known.Marks) == 0 {
+		return child.Result, nil
+	}
+	return e.endLostRun(ctx, Task{WorkflowID: child.ID}, wire.Ending{Ref: wire.Ref{Key: child.Key}})
 }
 
 // unreported returns a run's children that have yet to begin, or have ended and yet to say so,

@@ -21,6 +21,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	revisited := map[string]int{}
+	var audited string
 	for tick := 0; ; tick++ {
 		var err error
 		thorough := tick%10 == 0
@@ -29,7 +30,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 			if reason, ok := errors.AsType[*agent.Error](err); ok && reason.Code == agent.CodeHostLost {
 				return reason
 			}
-			err = errors.Join(err, e.sweepRuns(ctx), e.sweepTeams(ctx), e.sweepSandboxes(ctx))
+			err = errors.Join(err, e.sweepRuns(ctx), e.sweepTeams(ctx), e.sweepSandboxes(ctx), e.sweepRestored(ctx, &audited))
 		}
 		err = errors.Join(err, e.journal.Sweep(ctx), e.sweepJobs(ctx), e.sweepEffects(ctx, revisited))
 		if thorough && err != nil && ctx.Err() == nil {
@@ -82,6 +83,30 @@ func (e *Engine) sweepRuns(ctx context.Context) error {
 	})
 	if err == nil {
 		_, err = e.evictClosed(ctx, runs)
+	}
+	return err
+}
+
+// sweepRestored looks, once in each uptime of the store, for the runs that it takes for live though
+// their workflows have closed. After a restore, those have gaps that nothing else would come upon.
+func (e *Engine) sweepRestored(ctx context.Context, audited *string) error {
+	var uptime string
+	runs, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Run {
+		if uptime = tx.Uptime(); uptime == *audited {
+			return nil
+		}
+		return slices.DeleteFunc(tx.LiveRuns(), func(run store.Run) bool { return run.Mark != "" && tx.UpSince([]string{run.Mark}) })
+	})
+	for _, run := range runs {
+		// One that Temporal has lost is left alone, since it may be started again.
+		closed, failure := e.Cluster.Closed(ctx, run.ID)
+		if closed {
+			_, failure = e.evictClosed(ctx, []store.Run{run})
+		}
+		err = errors.Join(err, failure)
+	}
+	if err == nil {
+		*audited = uptime
 	}
 	return err
 }

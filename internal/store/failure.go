@@ -36,6 +36,9 @@ func permanent(err error) bool {
 		return slices.Contains(classes, refusal.Code[:min(2, len(refusal.Code))]) || refusal.Code == "XX001" || refusal.Code == "XX002"
 	}
 	if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
+		if refusal.Code() == sqlite3.SQLITE_CONSTRAINT_TRIGGER {
+			return false // the schema has no triggers, so this one is an operator's
+		}
 		const primary = 0xff
 		codes := []int{sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_NOTADB}
 		return slices.Contains(codes, refusal.Code()&primary)

@@ -98,7 +98,7 @@ func (tx *Tx) Advance(key string, p *Position) error {
 // Mark returns the transaction's mark for a run, which it inserts on first use.
 func (tx *Tx) Mark(key string) string {
 	if tx.mark == "" {
-		tx.mark = tx.uptime() + "." + rand.Text()[:16]
+		tx.mark = tx.Uptime() + "." + rand.Text()[:16]
 		tx.exec(`INSERT INTO marks (mark, run_key) VALUES ($1, $2)`, tx.mark, key)
 	}
 	return tx.mark
@@ -115,13 +115,14 @@ func (tx *Tx) UpSince(marks []string) bool {
 	if len(marks) == 0 || crashpoint.Mutated("position") {
 		return true
 	}
-	now := tx.uptime() + "."
+	now := tx.Uptime() + "."
 	return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(mark, now) })
 }
 
-// uptime also changes when a backup is restored into a database that is running: PostgreSQL then
+// Uptime names the time since the database started. It also changes
+// when a backup is restored into a database that is running: PostgreSQL then
 // gives the table a new file, and SQLite counts a change of schema.
-func (tx *Tx) uptime() string {
+func (tx *Tx) Uptime() string {
 	query := `SELECT CAST(schema_version AS TEXT) FROM pragma_schema_version`
 	if tx.store.postgres {
 		query = `SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || pg_relation_filenode('marks')::text`

@@ -40,9 +40,14 @@ type Call struct {
 	Timeout     time.Duration `json:"timeout"`
 	InWorkspace bool          `json:"in_workspace,omitempty"`
 	// Concurrent lets an effect run beside its neighbours, as reads do.
-	Concurrent bool   `json:"concurrent,omitempty"`
-	Summary    string `json:"summary,omitempty"`
+	Concurrent bool `json:"concurrent,omitempty"`
+	// Hooked is set if a hook that acts may run with the call.
+	Hooked  bool   `json:"hooked,omitempty"`
+	Summary string `json:"summary,omitempty"`
 }
+
+// MayAct reports whether a dispatch of the call can claim an effect.
+func (c Call) MayAct() bool { return c.Class != agent.ClassRead || c.Hooked }
 
 // ID is the call's identity, and that of its effect, within the run that has this key.
 func (c Call) ID(key string) string { return fmt.Sprintf("%s.%d.%s.%d", key, c.Step, c.Kind, c.Index) }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	enumspb "go.temporal.io/api/enums/v1"
 	temporalclient "go.temporal.io/sdk/client"
 
 	"github.com/reckon/reckon/agent"
@@ -233,12 +234,40 @@ func TestCronScheduleIsRefused(t *testing.T) {
 	options := temporalclient.StartWorkflowOptions{ID: id, TaskQueue: w.Config.TaskQueue, CronSchedule: "@every 1s"}
 	started, err := w.Temporal.ExecuteWorkflow(t.Context(), options, agent.WorkflowType, w.request("work"))
 	w.check(err)
-	err = started.GetWithOptions(t.Context(), nil, temporalclient.WorkflowRunGetOptions{DisableFollowingRuns: true})
+	const untilClosed = true
+	closed, err := w.Temporal.GetWorkflowHistory(t.Context(), id, started.GetRunID(), untilClosed, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT).Next()
+	w.check(err)
 	w.check(w.Temporal.TerminateWorkflow(t.Context(), id, "", "the test is over"))
-	if err == nil {
-		t.Fatal("the first firing succeeded")
+	wantIn(t, closed.String(), "use a Temporal Schedule")
+}
+
+func TestDenialOfACallThatHasRunIsRefusedAfterTemporalIsRestored(t *testing.T) {
+	t.Parallel()
+	w := worldOn(t, rig.NewServer(t))
+	w.Config.Permissions.Ask = []string{"append"}
+	w.script(testsuite.Use("append", w.entry("x")), done)
+	worker := w.Embedded()
+	restart := func(meanwhile func()) {
+		worker.Kill()
+		w.Server.Kill()
+		meanwhile()
+		w.Server.Restart(t)
+		worker = w.Embedded()
 	}
-	wantIn(t, err.Error(), "use a Temporal Schedule")
+	run := w.start()
+	pending := rig.State(t, run, agent.StateNeedsApproval).Pending[0]
+	var restore func()
+	restart(func() { restore = w.Server.BackUp(t) })
+	rig.State(t, run, agent.StateNeedsApproval)
+	w.check(run.Approve(t.Context(), agent.Approval{ID: pending.ID, Approved: true}))
+	rig.Result(t, run, agent.Succeeded)
+	restart(restore)
+	rig.State(t, run, agent.StateNeedsApproval)
+	if err := run.Approve(t.Context(), agent.Approval{ID: pending.ID}); err == nil {
+		t.Error("the denial was acknowledged")
+	}
+	rig.Result(t, run, agent.Succeeded)
+	w.wantLines("x", 1)
 }
 
 func TestLateReceiptThatContradictsAVerdictIsInTheStatusAndTheResult(t *testing.T) {

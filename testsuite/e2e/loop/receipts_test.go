@@ -49,6 +49,15 @@ func TestCheckThatKeepsALogPassesWithAWarning(t *testing.T) {
 	wantText(t, strings.Join(result.Warnings, "\n"), "report.log", ".gitignore")
 }
 
+func TestChecksThatUndoEachOtherDoNotCount(t *testing.T) {
+	w := setUp(t, testsuite.Script(write("v", "raw"), testsuite.Say("done"), testsuite.Say("done"), testsuite.Say("done"), testsuite.Say("done")))
+	request := w.checked("sed -i.bak s/raw/formatted/ v && rm v.bak", "grep -q formatted v", "echo raw >> v")
+	request.Budget.MaxTurns = nil
+	if result := w.wait(w.Start(request)); result.Error == nil || result.Error.Code != agent.CodeChecksFailed {
+		t.Errorf("the run ended %s: %v", result.Outcome, result.Error)
+	}
+}
+
 func TestCheckThatNeverSettlesIsSentBackWithItsFiles(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say("done"), write(".gitignore", "*.log\n"), testsuite.Say("done now")))
 	request := w.checked("echo ran >> report.log; cp report.log $(wc -l < report.log | tr -d ' ').log")

@@ -137,7 +137,7 @@ func (s *simulation) cluster() engine.Cluster {
 			if x := s.find(run.LastExecution()); x != nil && x.closed {
 				return x.position, nil
 			}
-			return wire.RunPosition{}, errors.New("not found")
+			return wire.RunPosition{}, engine.ErrNoHistory
 		},
 		Forgot: func(_ context.Context, run store.Run) (bool, error) { return s.find(run.LastExecution()) == nil, nil },
 		Serves: func(context.Context, string) (bool, error) { return false, nil },

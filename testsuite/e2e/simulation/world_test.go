@@ -103,13 +103,14 @@ func (w *world) transfer(p payment) error {
 	defer w.mutex.Unlock()
 	w.calls[p.Try]++
 	luck := rand.New(rand.NewPCG(uint64(w.seed), uint64(100*p.Try+w.calls[p.Try]))).IntN(16)
-	if w.tasks[p.Payment] == idempotent && slices.ContainsFunc(w.payments, func(q payment) bool { return q.key == p.key }) {
-		return nil
-	}
-	switch luck {
-	case 0:
+	keyed := w.tasks[p.Payment] == idempotent
+	switch {
+	case luck == 0, keyed && luck > 10:
+		// A closed bank does not look at the key, and so may turn away the repeat of a payment.
 		return fmt.Errorf("%w: the bank is closed", agent.ErrRejected)
-	case 1:
+	case keyed && slices.ContainsFunc(w.payments, func(q payment) bool { return q.key == p.key }):
+		return nil
+	case luck == 1:
 		return errors.New("the connection broke")
 	}
 	if slices.ContainsFunc(w.payments, func(q payment) bool { return q.Payment == p.Payment }) {

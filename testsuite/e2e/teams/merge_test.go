@@ -2,6 +2,7 @@ package teams
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
@@ -60,4 +61,27 @@ func TestCancelLeavesAHalfDoneMergeUnresolved(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHalfDoneMergeThatIsThenRefusedParks(t *testing.T) {
+	t.Parallel()
+	merging := make(chan struct{})
+	f := rig.NewFleet(t, rig.Shared(t), cast{
+		"lead": {use("delegate", task("worker", "a")), held(use("child_merge", child(0)), merging)},
+		"a":    {use("write_file", file("one", "1")).And("write_file", file("two", "2"))},
+	}.respond)
+	victim := f.Worker()
+	run := f.Start(lead(f.Workspace))
+	reached(t, f.Model, "lead", 1)
+	midMerge := f.Arm("mid-act")
+	close(merging)
+	midMerge()
+	victim.Kill()
+	f.Config.Permissions.Deny = []string{"child_merge"}
+	f.Worker()
+	pending := rig.State(t, run, agent.StateNeedsReconciliation).Pending[0]
+	if !strings.Contains(pending.Reason, "half way") || !strings.Contains(pending.Reason, "denied") {
+		t.Errorf("the reason is %q", pending.Reason)
+	}
+	hasFiles(t, f.Workspace, map[string]string{"one": "1", "two": ""})
 }

@@ -61,6 +61,16 @@ func (s *Server) Restart(t testing.TB) {
 	}
 }
 
+// BackUp copies a killed server's data. The function that it returns puts the copy back.
+func (s *Server) BackUp(t testing.TB) (restore func()) {
+	t.Helper()
+	backup := t.TempDir()
+	if err := os.CopyFS(backup, os.DirFS(s.dataDir)); err != nil {
+		t.Fatal(err)
+	}
+	return func() { s.dataDir = backup }
+}
+
 var shared sharedServer
 
 type sharedServer struct {
