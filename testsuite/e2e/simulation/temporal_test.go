@@ -130,6 +130,11 @@ func (s *simulation) cluster() engine.Cluster {
 			x := s.current
 			return (!x.closed || x.next != nil) && (x.first == run.Key || x.first == run.Restarted), nil
 		},
+		Closed: func(_ context.Context, id string) (bool, error) {
+			x := s.current
+			known := slices.ContainsFunc(s.executions, func(other *execution) bool { return other.workflowID == id })
+			return known && (x.workflowID != id || x.closed && x.next == nil), nil
+		},
 		Running: func(_ context.Context, _, id string) (bool, error) {
 			return s.current.id == id && !s.current.closed, nil
 		},
