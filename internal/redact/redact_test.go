@@ -69,6 +69,9 @@ func TestOrdinarySettingsAreNotSecrets(t *testing.T) {
 		"GIT_AUTHOR_NAME": "Ada Lovelace", "TOKENIZER": "sentencepiece", "PWD": "/home/someone", "TOKEN_FILE": "tokens/github",
 		"GOOGLE_APPLICATION_CREDENTIALS": "/etc/service.json", "DATA": "/tmp/a8f3k29dk3ls0/data", "X-GitHub-Api-Version": "2022-11-28",
 		"CLASS": "internationalization", "DATABASE_URL": "postgres://app@localhost/shop",
+		"AUTH_DB": "production", "SECRETS_ENV": "production", "AUTH_STRATEGY": "password", "SORT_KEY": "created_at",
+		"PROXY_BYPASS": "localhost", "JDBC": "jdbc:mysql://application@db/shop", "PROFILE": "https://example.com:8443/users/@me",
+		"QUERY": "sort_key=created_at", "CONTACT": "mailto:operations@example.com",
 	} {
 		if got := redact.Secrets(name, value); len(got) > 0 {
 			t.Errorf("%s=%s has the secrets %q", name, value, got)
@@ -87,6 +90,20 @@ func TestSecretIsKnownByItsNameOrItsShape(t *testing.T) {
 		{"SEARCH", "https://example.com/?q=1&api_key=swordfish", "swordfish"},
 		{"CONNECTION", "Server=db;Password=swordfish;", "swordfish"},
 		{"HEADERS", `{"Authorization": "Bearer swordfish"}`, "swordfish"},
+		{"DATABASE_URL", "app:Summer-2024!@tcp(db:3306)/shop", "Summer-2024!"},
+		{"DATABASE_URL", "jdbc:mysql://app:Summer-2024x@db/shop", "Summer-2024x"},
+		{"DATABASE_URL", "postgres://app:Summer#2024x@db/shop", "Summer#2024x"},
+		{"DATABASE_URL", "postgres://app:Summer%x2024@db/shop", "Summer%x2024"},
+		{"DATABASE_URL", "postgres://app:Summer%232024x@db/shop", "Summer#2024x"},
+		{"DATABASE_URL", "postgres://app@eu:Summer@2024x@db/shop?owner=a@b", "Summer@2024x"},
+		{"DB_CONN", "host=db password='Summer 2024x'", "Summer 2024x"},
+		{"DB_CONN", `host=db user= password="Summer 2024x"`, "Summer 2024x"},
+		{"CONN", "Server=x;Password = Summer-2024x", "Summer-2024x"},
+		{"CONN", "Server=x;Password=Summer 2024x;Port=1", "Summer 2024x"},
+		{"DBPASS", "Summer-2024x", "Summer-2024x"},
+		{"SMTPPASS", "Summer-2024x", "Summer-2024x"},
+		{"PASSWORD_DB", "swordfish", "swordfish"},
+		{"SECRET_DB", "Summer-2024x", "Summer-2024x"},
 		{"GITHUB", "ghp_abcdefgh", "ghp_abcdefgh"},
 		{"OTHER", "9f86d081884c7d65", "9f86d081884c7d65"},
 	} {
