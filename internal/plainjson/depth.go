@@ -2,6 +2,7 @@ package plainjson
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 )
 
@@ -46,8 +47,15 @@ func Depth(data []byte) int {
 // pruned stands where [Prune] has taken out an object or an array.
 const pruned = `"[nested too deeply]"`
 
+// maxDropped is how many bytes [Prune] takes out of one message. Whoever reads the stream never
+// sees them, so its own limit on a message cannot end a part that is never closed.
+const maxDropped = 16 << 20
+
+var errDroppedTooMuch = fmt.Errorf("more than %d MiB of a message is nested too deeply", maxDropped>>20)
+
 // Prune passes a stream of JSON on, with a note in place of whatever is nested more than maxDepth
 // levels deep. A decoder that would refuse a whole message for one such part can then read the rest.
+// The stream fails for good once more than 16 MiB of one message has been taken out.
 func Prune(stream io.Reader, maxDepth int) io.Reader {
 	return &pruner{source: bufio.NewReader(stream), maxDepth: maxDepth}
 }
@@ -58,6 +66,8 @@ type pruner struct {
 	nesting  nesting
 	// note is what remains to be passed on of the latest note.
 	note string
+	// dropped counts the bytes taken out of the current message.
+	dropped int
 }
 
 // Read waits for the source only while it has nothing to return, since the stream may be live.
@@ -70,14 +80,21 @@ func (p *pruner) Read(into []byte) (int, error) {
 			n += copied
 			continue
 		}
+		if p.dropped > maxDropped {
+			return n, errDroppedTooMuch
+		}
 		b, err := p.source.ReadByte()
 		if err != nil {
 			return n, err
 		}
 		before := p.nesting.depth
+		if before == 0 {
+			p.dropped = 0
+		}
 		p.nesting.advance(b)
 		switch {
 		case before > p.maxDepth:
+			p.dropped++
 		case p.nesting.depth > p.maxDepth:
 			p.note = pruned
 		default:

@@ -62,3 +62,20 @@ func FuzzPrune(f *testing.F) {
 		}
 	})
 }
+
+func TestPruneGivesUpOnAMessageThatDropsTooMuch(t *testing.T) {
+	half := "[" + strings.Repeat(" ", 9<<20) + "]"
+	for name, c := range map[string]struct {
+		stream string
+		fails  bool
+	}{
+		"never closed":    {"[[" + strings.Repeat(" ", 17<<20), true},
+		"in two parts":    {"[" + half + "," + half + "]", true},
+		"in two messages": {"[" + half + "]\n[" + half + "]", false},
+	} {
+		_, err := io.ReadAll(Prune(strings.NewReader(c.stream), 1))
+		if (err != nil) != c.fails {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
