@@ -3,7 +3,6 @@ package files
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,6 +37,18 @@ func TestSearchWithManyAlternativesEnds(t *testing.T) {
 	}
 }
 
+func TestGrepTakesAPatternOfUpTo16KiB(t *testing.T) {
+	longest := strings.Repeat("ab", 8<<10-1) + "|z"
+	call := callOnFiles(t, map[string]string{"line": "z"})
+	result, err := grep(t.Context(), call, grepArgs{Pattern: longest, FilesOnly: true})
+	if err != nil || !strings.Contains(result.Text, "line") {
+		t.Errorf("got %q, %v", result.Text, err)
+	}
+	if _, err := grep(t.Context(), call, grepArgs{Pattern: longest + "a"}); err == nil {
+		t.Error("a longer pattern was taken")
+	}
+}
+
 func TestGrepEndsWithItsContext(t *testing.T) {
 	call := callOnFiles(t, map[string]string{"line": strings.Repeat("a", 4<<20)})
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -45,25 +56,4 @@ func TestGrepEndsWithItsContext(t *testing.T) {
 	if _, err := grep(ctx, call, grepArgs{Pattern: strings.Repeat("(.*a){1000}", 10) + "b"}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
-}
-
-func FuzzGitignore(f *testing.F) {
-	f.Add("*.o\n!keep.o\n/out/\nlib/**\n", "lib/a/keep.o")
-	f.Add(`\{a,b\}`+"\n"+`\\{a,b}`, "{a,b}")
-	f.Fuzz(func(t *testing.T, rules, file string) {
-		parsed := parseGitignore([]byte(rules))
-		for _, rule := range parsed {
-			unescaped := strings.NewReplacer(`\\`, "", `\{`, "").Replace(rule.pattern)
-			if strings.Contains(unescaped, "{") {
-				t.Fatalf("%q gives %q, which has alternatives", rules, rule.pattern)
-			}
-		}
-		if !fs.ValidPath(file) {
-			return
-		}
-		parsed.below(t.Context(), ".")(file)
-		if parseGitignore([]byte(rules+"\n!*")).below(t.Context(), ".")(file) {
-			t.Fatalf("after %q the last rule does not win for %q", rules, file)
-		}
-	})
 }

@@ -45,8 +45,8 @@ type search struct {
 }
 
 func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, error) {
-	if in.Pattern == "" || len(in.Pattern) > maxPattern {
-		return tools.Result{}, fmt.Errorf("pattern must have 1 to %d bytes; to list files, use glob", maxPattern)
+	if in.Pattern == "" || len(in.Pattern) > regex.MaxBytes {
+		return tools.Result{}, fmt.Errorf("pattern must have 1 to %d bytes; to list files, use glob", regex.MaxBytes)
 	}
 	if in.IgnoreCase {
 		in.Pattern = "(?i)" + in.Pattern
