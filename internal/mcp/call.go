@@ -61,7 +61,7 @@ func (t remoteTool) prepareSend(ctx context.Context, call tools.Call, talk inter
 	sent := talk.Intent
 	arguments := call.Arguments
 	if key := t.listed.key; key != nil {
-		sent.Key = cmp.Or(sent.Key, call.Key)
+		sent.Key = cmp.Or(sent.Key, key.valueFor(call.Key))
 		var err error
 		if arguments, err = key.fill(arguments, sent.Key); err != nil {
 			return tools.Action{}, err

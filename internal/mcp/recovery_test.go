@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -24,10 +25,14 @@ type bank struct {
 	received []string
 	shows    *sdk.CallToolResult
 	handler  http.Handler
+	// idSchema is that of the argument for the key.
+	idSchema string
 }
 
+// paySchema lacks the schema of id.
 const paySchema = `{"type":"object","required":["to","id"],
-	"properties":{"to":{"type":"string"},"cents":{"type":"integer"},"id":{"type":"string","maxLength":9}}}`
+	"properties":{"to":{"type":"string"},"cents":{"type":"integer"},"id":%s},
+	"$defs":{"key":{"type":"string","format":"uuid"}}}`
 
 // restart makes the bank forget its sessions.
 func (b *bank) restart(stateless bool) {
@@ -44,7 +49,8 @@ func (b *bank) restart(stateless bool) {
 		}
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "Invalid tools/call result"}
 	}
-	server.AddTool(&sdk.Tool{Name: "pay", InputSchema: json.RawMessage(paySchema)}, handle)
+	paying := fmt.Sprintf(paySchema, b.idSchema)
+	server.AddTool(&sdk.Tool{Name: "pay", InputSchema: json.RawMessage(paying)}, handle)
 	server.AddTool(&sdk.Tool{Name: "find", InputSchema: json.RawMessage(`{"type":"object","required":["q"],"properties":{"q":{}}}`)}, handle)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -76,7 +82,7 @@ func (b *bank) wantReceived(t *testing.T, want ...string) {
 // newBank returns a bank and its entry, with these settings.
 func newBank(t *testing.T, settings string) (*bank, Server) {
 	t.Helper()
-	b := &bank{shows: say("{}")}
+	b := &bank{shows: say("{}"), idSchema: `{"type":"string"}`}
 	b.restart(true)
 	entry := serve(t, b)
 	if err := json.Unmarshal([]byte("{"+settings+"}"), &entry); err != nil {
@@ -136,15 +142,6 @@ func TestClassesKeepsAKeyedToolFromBeingRepeated(t *testing.T) {
 	if tool := payTool(t, entry); tool.Class != agent.ClassEffect {
 		t.Errorf("the class is %s", tool.Class)
 	}
-}
-
-func TestKeyThatTheSchemaRefusesIsNotSent(t *testing.T) {
-	b, entry := newBank(t, keyed)
-	_, err := payTool(t, entry).Prepare(t.Context(), payment("far-too-long", `{"to":"ann"}`))
-	if err == nil || !strings.Contains(err.Error(), "idempotency_args") {
-		t.Errorf("got %v", err)
-	}
-	b.wantReceived(t)
 }
 
 func TestKeyStaysTheSameThroughAQuestion(t *testing.T) {

@@ -60,7 +60,9 @@ func (s Server) equip(server string, listed catalog) error {
 	for _, tool := range slices.Sorted(maps.Keys(s.IdempotencyArgs)) {
 		keyed, err := listed.find(server, tool)
 		if err == nil {
-			keyed.key = &keyArgument{name: s.IdempotencyArgs[tool], whole: keyed.Schema}
+			keyed.key, err = newKeyArgument(s.IdempotencyArgs[tool], keyed.Schema)
+		}
+		if err == nil {
 			keyed.Schema, err = keyed.key.hide()
 		}
 		if err != nil {
