@@ -114,11 +114,11 @@ func Authorize(a Authority, call Call) Judgement {
 }
 
 // readRules returns the rules on reading files that bind a command.
-func readRules(call Call, written []string) ruleList {
+func readRules(call Call, written []string) pathRules {
 	if call.Tool != shellTool || call.Scripted {
 		return nil
 	}
-	return rulesFor(readTool, written).onPaths()
+	return rulesFor(readTool, written).onPaths().compilePaths()
 }
 
 // ask finds the subjects that need a person's approval and have none.
@@ -133,8 +133,8 @@ func (a Authority) ask(call Call, subjects []subject) Judgement {
 	for _, s := range subjects {
 		var why string
 		r, asked := asks.catch(possibly, s)
-		if command, ok := s.(shellCommand); ok && !asked {
-			r, asked = command.namesFile(reads)
+		if command, ok := s.(shellCommand); ok && !asked && len(reads) > 0 {
+			r, asked = command.simplified().namesFile(reads)
 		}
 		switch {
 		case grants.cover(s):

@@ -39,23 +39,43 @@ func (l ruleList) onPaths() ruleList {
 	return list
 }
 
-// catchPath returns the first rule that catches a path in the workspace.
-func (l ruleList) catchPath(file string) (rule, bool) {
-	return l.catch(certainly, pathSubject{path: file})
+// pathRules are rules that are ready to be matched against many paths.
+type pathRules []pathRule
+
+type pathRule struct {
+	rule    rule
+	pattern pathPattern
+}
+
+func (l ruleList) compilePaths() pathRules {
+	compiled := make(pathRules, len(l))
+	for i, r := range l {
+		compiled[i] = pathRule{rule: r, pattern: compilePath(r.pattern)}
+	}
+	return compiled
+}
+
+// catch returns the first rule that catches a path in the workspace.
+func (l pathRules) catch(file string) (rule, bool) {
+	for _, r := range l {
+		if r.pattern.catches(file) {
+			return r.rule, true
+		}
+	}
+	return rule{}, false
 }
 
 // Screen says which files a tool must pass over when it comes upon files that its call does
 // not name, as a search does. The zero value hides none.
-type Screen struct{ rules ruleList }
+type Screen struct{ rules pathRules }
 
 // NewScreen returns the screen of a tool. named are the paths of its call, which has been
 // authorized: a rule that asks about one of those has had its answer.
 func NewScreen(rules Rules, tool string, named []string) Screen {
-	answered := func(r rule) bool {
-		return slices.ContainsFunc(named, func(file string) bool { return pathCatches(r.pattern, file) })
-	}
-	asks := slices.DeleteFunc(bindingRules(tool, rules.Ask).onPaths(), answered)
-	return Screen{append(bindingRules(tool, rules.Deny).onPaths(), asks...)}
+	answered := func(r pathRule) bool { return slices.ContainsFunc(named, r.pattern.catches) }
+	asks := slices.DeleteFunc(bindingRules(tool, rules.Ask).onPaths().compilePaths(), answered)
+	denies := bindingRules(tool, rules.Deny).onPaths().compilePaths()
+	return Screen{append(denies, asks...)}
 }
 
 // Empty reports whether the screen hides nothing.
@@ -63,35 +83,54 @@ func (s Screen) Empty() bool { return len(s.rules) == 0 }
 
 // Hides reports whether a rule catches a clean path in the workspace.
 func (s Screen) Hides(file string) bool {
-	_, caught := s.rules.catchPath(file)
+	_, caught := s.rules.catch(file)
 	return caught
 }
 
-// pathCatches is the broad reading of a pattern. It ignores letter case, as some file systems
+// pathPattern is the broad reading of a pattern. It ignores letter case, as some file systems
 // do, and finds a bare name at any depth.
-func pathCatches(pattern, file string) bool {
+type pathPattern struct {
+	// wildcard is the text after "path=", if named is set.
+	wildcard string
+	named    bool
+	glob     treeGlob
+}
+
+func compilePath(pattern string) pathPattern {
 	pattern = strings.ToLower(pattern)
-	file = strings.ToLower(file)
-	if text, named := strings.CutPrefix(pattern, pathArgument); named && wildcardMatch(strings.TrimPrefix(text, "./"), file) {
-		return true
-	}
+	text, named := strings.CutPrefix(pattern, pathArgument)
 	if pattern != "**" && !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
 		pattern = "**/" + pattern
 	}
-	return underGlob(pattern, file)
+	return pathPattern{wildcard: strings.TrimPrefix(text, "./"), named: named, glob: compileTreeGlob(pattern)}
 }
 
-// underGlob reports whether the glob matches file or a directory above it.
-func underGlob(glob, file string) bool {
-	glob = strings.TrimSuffix(strings.TrimPrefix(glob, "./"), "/")
-	if glob == file && file == "." {
+func (p pathPattern) catches(file string) bool {
+	file = strings.ToLower(file)
+	return p.named && wildcardMatch(p.wildcard, file) || p.glob.covers(file)
+}
+
+// treeGlob is a glob that also stands for everything below what it matches.
+type treeGlob struct {
+	text string
+	// compiled is nil if the text is no valid glob.
+	compiled *globs.Pattern
+}
+
+func compileTreeGlob(glob string) treeGlob {
+	text := strings.TrimSuffix(strings.TrimPrefix(glob, "./"), "/")
+	compiled, _ := globs.Compile(text) // a rule for several tools need not be a glob
+	return treeGlob{text: text, compiled: compiled}
+}
+
+func (g treeGlob) covers(file string) bool {
+	if g.text == file && file == "." {
 		return true
 	}
 	if file == "." || file == "/" || file == "" {
-		return glob == "**"
+		return g.text == "**"
 	}
-	compiled, err := globs.Compile(glob)
-	return err == nil && compiled.Covers(file)
+	return g.compiled != nil && g.compiled.Covers(file)
 }
 
 func isGlob(pattern string) bool {

@@ -121,7 +121,7 @@ type pathSubject struct {
 }
 
 func (p pathSubject) caughtBy(pattern string) certainty {
-	if pathCatches(pattern, p.path) || p.args.matchesByName(pattern) {
+	if compilePath(pattern).catches(p.path) || p.args.matchesByName(pattern) {
 		return certainly
 	}
 	return notAtAll
@@ -129,7 +129,7 @@ func (p pathSubject) caughtBy(pattern string) certainty {
 
 func (p pathSubject) coveredBy(pattern string) bool {
 	// The argument as written says nothing of where it leads.
-	return underGlob(pattern, p.path) || !strings.HasPrefix(pattern, pathArgument) && p.args.matchesByName(pattern)
+	return compileTreeGlob(pattern).covers(p.path) || !strings.HasPrefix(pattern, pathArgument) && p.args.matchesByName(pattern)
 }
 
 func (p pathSubject) credential() string {

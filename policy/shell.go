@@ -52,6 +52,8 @@ func shellSubjects(call Call) ([]subject, error) {
 type shellScript struct {
 	source   string
 	commands []shellCommand
+	// directories are those that the commands may enter, each once.
+	directories []shellWord
 	// intricate is set by constructs that can change what a command's words mean.
 	intricate  bool
 	statements int
@@ -130,6 +132,7 @@ func (s *shellScript) add(command shellCommand, depth int) {
 	}
 	command.script = s
 	s.commands = append(s.commands, command)
+	s.noteDirectories(command)
 	for _, words := range command.launches() {
 		s.add(shellCommand{words: words, input: command.input}, depth+1)
 	}

@@ -17,27 +17,53 @@ var (
 	patchOptions = strings.Fields("--binary --cc --check --color-words --dd --diff-merges --function-context --patch " +
 		"--remerge-diff --unified --word-diff")
 	summaryOptions = strings.Fields("--name-only --name-status --numstat --quiet --shortstat --stat")
+
+	// showsNoPatch matches the options that keep git show from printing a patch, and formatsCommit
+	// those that only say how it prints a commit.
+	showsNoPatch  = regexp.MustCompile(`^(-s|--(no-patch|name-only|name-status|numstat|quiet|shortstat|stat(=.*)?))$`)
+	formatsCommit = regexp.MustCompile(`^(-\d+|--(oneline|no-color|abbrev-commit|summary|(format|pretty|date)=.*))$`)
+
+	// gitSwitch matches common options that do not take the next word as their value.
+	gitSwitch = regexp.MustCompile(`^(-[pw]|-U?\d+|-L\d.*|--(cached|staged|oneline|no-color))$`)
+	nearHead  = regexp.MustCompile(`^HEAD([~^]\d*)*$`)
 )
+
+// gitCommand is what follows git's own options.
+type gitCommand struct {
+	subcommand string
+	// options are the words before --, and files those after it.
+	options []shellWord
+	files   []shellWord
+}
+
+func (c shellCommand) asGit() gitCommand {
+	words := c.essence()[1:]
+	if len(words) == 0 {
+		return gitCommand{}
+	}
+	git := gitCommand{subcommand: words[0].text, options: words[1:]}
+	if i := slices.IndexFunc(git.options, func(w shellWord) bool { return w.text == "--" }); i >= 0 {
+		git.files = git.options[i+1:]
+		git.options = git.options[:i]
+	}
+	return git
+}
 
 // gitMayShowAny reports whether a git command may show the text of files that it does not name
 // one by one. Git reads them from the repository, which can hold a file that the workspace no
 // longer has, so only a file that is there to be judged is safe.
 func (c shellCommand) gitMayShowAny(listing Listing) bool {
-	words := c.essence()[1:]
-	if len(words) == 0 {
+	git := c.asGit()
+	if !git.showsText() {
 		return false
 	}
-	subcommand := words[0].text
-	options := words[1:]
-	var files []shellWord
-	if i := slices.IndexFunc(options, func(w shellWord) bool { return w.text == "--" }); i >= 0 {
-		files = options[i+1:]
-		options = options[:i]
+	subcommand := git.subcommand
+	options := git.options
+	files := git.files
+	if !hasWord(c.args(), "--") && subcommand != "grep" {
+		files = git.undividedFiles()
 	}
-	if !gitShowsText(subcommand, options) {
-		return false
-	}
-	elsewhere := len(c.script.directoryChanges()) > 0 || hasOption(c.args(), "-C", "--git-dir", "--work-tree")
+	elsewhere := len(c.script.directories) > 0 || hasOption(c.args(), "-C", "--git-dir", "--work-tree")
 	if elsewhere || hasOption(options, "--full-diff", "--follow", "--cont") || subcommand == "log" && hasShortOption(options, "L") {
 		return true
 	}
@@ -61,7 +87,49 @@ func (c shellCommand) gitMayShowAny(listing Listing) bool {
 	})
 }
 
-func gitShowsText(subcommand string, options []shellWord) bool {
+// undividedFiles returns the operands of a command with no --, such as git diff HEAD main.go, or
+// none if an option could take one as its value. Git fails on a name that is both a file and a
+// revision, so an operand that proves to be a file does limit what is shown.
+func (g gitCommand) undividedFiles() []shellWord {
+	words := g.options
+	if g.subcommand == "blame" && len(words) > 2 && words[0].text == "-L" && words[1].literal() {
+		words = words[2:]
+	}
+	var files []shellWord
+	for _, word := range words {
+		switch {
+		case !word.literal():
+			return nil
+		case gitSwitch.MatchString(word.text), nearHead.MatchString(word.text):
+		case strings.HasPrefix(word.text, "-"):
+			return nil
+		default:
+			files = append(files, word)
+		}
+	}
+	return files
+}
+
+// showsOnlySummary reports whether git show is told to print no patch, and given no blob, which it
+// prints whatever the options say.
+func (g gitCommand) showsOnlySummary() bool {
+	quiet := false
+	for _, word := range g.options {
+		switch {
+		case mayNameBlob(word):
+			return false
+		case showsNoPatch.MatchString(word.text):
+			quiet = true
+		case strings.HasPrefix(word.text, "-") && !formatsCommit.MatchString(word.text):
+			return false
+		}
+	}
+	return quiet
+}
+
+func (g gitCommand) showsText() bool {
+	subcommand := g.subcommand
+	options := g.options
 	unknown := slices.ContainsFunc(options, func(w shellWord) bool { return w.expands })
 	patch := hasShortOption(options, patchLetters) || hasOption(options, patchOptions...)
 	switch {
@@ -69,6 +137,8 @@ func gitShowsText(subcommand string, options []shellWord) bool {
 		return hasShortOption(options, "v") || hasOption(options, "--v")
 	case subcommand == "diff":
 		return patch || unknown || !hasOption(options, summaryOptions...)
+	case subcommand == "show":
+		return !g.showsOnlySummary()
 	case subcommand == "stash":
 		return patch && hasWord(options, "show", "list")
 	case slices.Contains(gitPatchers, subcommand):
@@ -77,7 +147,8 @@ func gitShowsText(subcommand string, options []shellWord) bool {
 	return slices.Contains(gitPrinters, subcommand)
 }
 
-var objectID = regexp.MustCompile(`^[0-9a-fA-F]{4,}(\^\{(blob|object|tree)?\})?$`)
+// objectID also matches a name from git describe, of which git reads only the id.
+var objectID = regexp.MustCompile(`^(.*-g)?[0-9a-fA-F]{4,}(\^\{(blob|object|tree)?\})?$`)
 
 // mayNameBlob reports whether a revision may be a file's content, which no path then limits.
 // An id with ~0 after it can only be a commit.

@@ -21,8 +21,9 @@ var (
 	// printingPrograms show the text of the files that they are given.
 	printingPrograms = strings.Fields(`< awk base32 base64 cat cmp column comm cut diff egrep expand fgrep fmt fold grep
 		head hexdump jq less more nl od paste pr rev rg sed sort strings tac tail uniq xxd yq`)
-	// copyingPrograms put a file's text where no rule protects it.
-	copyingPrograms = strings.Fields(". cp dd ln mv rsync source tar zip")
+	// grepSwitches are common long options of grep that never take the next word as their value.
+	grepSwitches = strings.Fields(`--color --colour --count --extended-regexp --files-with-matches --fixed-strings
+		--ignore-case --invert-match --line-number --only-matching --recursive --word-regexp`)
 
 	// longFile is an option such as --file=FILE, --files0-from=FILE or diff's --to-file=FILE, or
 	// an abbreviation of one.
@@ -33,40 +34,66 @@ var (
 	ownDirectory = regexp.MustCompile(`^\$(HOME|TMPDIR|\{HOME\}|\{TMPDIR\})(/[\w.*-]+)+$`)
 )
 
+// NeedsListing reports whether a call's Listing can change how it is judged. Most commands read
+// no file in a way that rules can see, and need not wait for a walk of the workspace.
+func NeedsListing(call Call) bool {
+	if call.Tool != shellTool || call.Scripted {
+		return false
+	}
+	subjects, _ := shellSubjects(call) // a script that is refused has none
+	return slices.ContainsFunc(subjects, func(s subject) bool {
+		command, ok := s.(shellCommand)
+		return ok && command.simplified().needsListing()
+	})
+}
+
+func (c shellCommand) needsListing() bool {
+	if c.name() == "git" {
+		return c.asGit().showsText()
+	}
+	if !c.readsFiles() {
+		return false
+	}
+	r := c.reach()
+	return r.anywhere || len(r.names) > 0
+}
+
 // readDenial returns why a command would show a file that a rule keeps from being read, or "".
 // It knows the programs that are listed here, and git. What any other reads is out of sight.
-func (c shellCommand) readDenial(denies ruleList, listing Listing) string {
+func (c shellCommand) readDenial(denies pathRules, listing Listing) string {
 	if len(denies) == 0 {
 		return ""
 	}
+	c = c.simplified()
 	if r, named := c.namesFile(denies); named {
 		return fmt.Sprintf("the rule %s denies reading a file that the command names", r.written)
 	}
 	if c.name() == "git" && c.gitMayShowAny(listing) {
 		return fmt.Sprintf("the rule %s denies reading some files, and this git command could show them; list what has "+
-			"changed with --stat, and then name single files, as in git diff -- FILE or git show REV:FILE", denies[0].written)
+			"changed with --stat, and then name single files, as in git diff -- FILE or git show REV:FILE", denies[0].rule.written)
 	}
-	if c.printsFiles() && slices.ContainsFunc(listing.Withheld, c.reach().includes) {
+	if c.readsFiles() && slices.ContainsFunc(listing.Withheld, c.reach().includes) {
 		return "the command could come upon a file that a rule denies reading; " +
 			"name each file in full, or use the grep tool, which passes over such files"
 	}
 	return ""
 }
 
-// printsFiles counts wc and du when they take a list of names, which their errors quote.
-func (c shellCommand) printsFiles() bool {
+// readsFiles reports whether the program prints or copies files. It counts wc and du when they
+// take a list of names, which their errors quote.
+func (c shellCommand) readsFiles() bool {
 	takesList := (c.name() == "wc" || c.name() == "du") && hasOption(c.args(), "--f")
-	return takesList || slices.Contains(printingPrograms, c.name())
+	return takesList || slices.Contains(printingPrograms, c.name()) || slices.Contains(copyingPrograms, c.name())
 }
 
 // namesFile returns a rule that catches one of the files that the command reads.
-func (c shellCommand) namesFile(rules ruleList) (rule, bool) {
-	if !c.printsFiles() && !slices.Contains(copyingPrograms, c.name()) {
+func (c shellCommand) namesFile(rules pathRules) (rule, bool) {
+	if !c.readsFiles() {
 		return rule{}, false
 	}
 	for _, file := range c.files() {
 		for _, name := range []string{file.text, strings.TrimPrefix(file.text, "if=")} {
-			if r, caught := rules.catchPath(path.Clean(name)); caught {
+			if r, caught := rules.catch(path.Clean(name)); caught {
 				return r, true
 			}
 		}
@@ -84,8 +111,8 @@ func (c shellCommand) files() []shellWord {
 	case len(files) == 0:
 	case slices.Contains(searchingPrograms, c.name()) && !c.hasExpressionOption():
 		files = files[1:]
-	case c.name() == "cp" && !hasWord(c.args(), "-t"):
-		files = files[:len(files)-1]
+	case c.name() == "cp":
+		files = c.withoutDestination(files)
 	}
 	for _, arg := range c.args() {
 		attached := longFile.FindStringSubmatch(arg.text)
@@ -119,26 +146,35 @@ type reach struct {
 	recursive bool
 	// adrift means that it is not known where the names start from.
 	adrift bool
+	// above means that a name may be the workspace itself, or a directory that holds it.
+	above bool
 }
 
 func (c shellCommand) reach() reach {
-	files := c.files()
-	r := reach{recursive: c.name() == "diff" || c.name() == "git" || c.searchesTree()}
+	files := c.sources()
+	r := reach{recursive: c.name() == "diff" || c.name() == "git" || c.searchesTree() || c.copiesTree()}
 	if c.searchesTree() && c.mayLackPath() {
 		files = append(files, shellWord{text: "."})
 	}
 	// jq's program can name files too.
-	r.anywhere = c.name() == "jq" && slices.ContainsFunc(c.args(), func(w shellWord) bool {
+	imports := c.name() == "jq" && slices.ContainsFunc(c.args(), func(w shellWord) bool {
 		return strings.Contains(w.text, `import "`) || strings.Contains(w.text, `include "`)
 	})
-	if moves := c.script.directoryChanges(); len(moves) > 0 && len(files) > 0 {
+	directories := c.script.directories
+	if imports || c.copiesUnnamedFiles() || len(files) > 0 && len(directories) > maxDirectories {
+		return reach{anywhere: true}
+	}
+	if len(files) > 0 && len(directories) > 0 {
 		r.adrift = true
-		files = append(files, moves...)
+		files = append(files, directories...)
 	}
 	for _, file := range files {
 		parts := strings.Split(strings.ToLower(file.text), "/")
+		leaves := file.expands || parts[0] == "" || strings.HasPrefix(parts[0], "~") || slices.Contains(parts, "..")
 		r.anywhere = r.anywhere || file.expands && !ownDirectory.MatchString(file.text) || file.globs && strings.ContainsAny(file.text, "[{")
-		r.adrift = r.adrift || file.expands || parts[0] == "" || strings.HasPrefix(parts[0], "~") || slices.Contains(parts, "..")
+		r.adrift = r.adrift || leaves
+		// mv brings files in from elsewhere all the time, and has no reason to move the workspace.
+		r.above = r.above || leaves && c.name() != "mv"
 		r.names = append(r.names, slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "." }))
 	}
 	return r
@@ -146,17 +182,23 @@ func (c shellCommand) reach() reach {
 
 // includes reports whether the command may read a file, or something below it.
 func (r reach) includes(file string) bool {
-	if r.anywhere || r.adrift && r.recursive {
+	if r.anywhere || r.above && r.recursive {
 		return true
 	}
 	parts := strings.Split(strings.ToLower(file), "/")
 	return slices.ContainsFunc(r.names, func(name []string) bool {
 		if r.adrift {
-			return slices.ContainsFunc(name, func(glob string) bool { return shellGlobMatch(glob, parts[len(parts)-1]) })
+			passesThrough := slices.ContainsFunc(name, func(glob string) bool { return shellGlobMatch(glob, parts[len(parts)-1]) })
+			return passesThrough || r.recursive && mayEndAbove(name, parts)
 		}
 		shared := min(len(name), len(parts))
 		return slices.EqualFunc(name[:shared], parts[:shared], shellGlobMatch) && (r.recursive || len(name) >= len(parts))
 	})
+}
+
+// mayEndAbove reports whether a name with an unknown start may be a directory above a file.
+func mayEndAbove(name, file []string) bool {
+	return len(name) == 0 || slices.ContainsFunc(file, func(part string) bool { return shellGlobMatch(name[len(name)-1], part) })
 }
 
 // shellGlobMatch matches one name in a path. A shell's wildcard does not match a leading dot.
@@ -187,6 +229,9 @@ func (c shellCommand) mayLackPath() bool {
 	}
 	taken := 1
 	for _, arg := range c.args() {
+		if c.name() != "rg" && slices.Contains(grepSwitches, arg.text) {
+			continue
+		}
 		long := strings.HasPrefix(arg.text, "--") && arg.text != "--"
 		short := !long && strings.HasPrefix(arg.text, "-")
 		if long && !strings.Contains(arg.text, "=") || short && strings.ContainsAny(arg.text[len(arg.text)-1:], valued) {
@@ -194,20 +239,4 @@ func (c shellCommand) mayLackPath() bool {
 		}
 	}
 	return len(c.operands()) <= taken
-}
-
-// directoryChanges returns the directories that the script may enter.
-func (s *shellScript) directoryChanges() []shellWord {
-	var targets []shellWord
-	for _, command := range s.commands {
-		if command.name() != "cd" && command.name() != "pushd" {
-			continue
-		}
-		operands := command.operands()
-		if len(operands) == 0 {
-			operands = []shellWord{{text: "~"}}
-		}
-		targets = append(targets, operands...)
-	}
-	return targets
 }

@@ -1,6 +1,8 @@
 package policy_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/policy"
@@ -8,9 +10,11 @@ import (
 
 func judgeReading(command string) policy.Judgement {
 	call := shellCall(command)
-	call.Listing = policy.Listing{
-		Withheld: []string{"conf/prod.yaml", "vault", ".token", "docs/link"},
-		Readable: map[string]bool{"a.txt": true, "src/a.go": true},
+	if policy.NeedsListing(call) {
+		call.Listing = policy.Listing{
+			Withheld: []string{"conf/prod.yaml", "vault", ".token", "docs/link"},
+			Readable: map[string]bool{"a.txt": true, "src/a.go": true},
+		}
 	}
 	rules := policy.Rules{Allow: []string{"run_command"}, Deny: []string{"read_file(conf/prod.yaml)", "Read(vault/)", "*(.token)"}}
 	return policy.Authorize(policy.Authority{Tools: []string{"run_command"}, Rules: rules}, call)
@@ -74,6 +78,53 @@ func TestCommandThatCouldShowADeniedFileIsRefused(t *testing.T) {
 		git blame .token
 		git cat-file -p 1234abcd
 		git status -v
+		git show --stat -p
+		git show --format=%H
+		git show --grep --stat
+		git show -s HEAD:.token
+		git show --stat 1234abcd
+		git show --stat v1-g1234abcd
+		git log $(echo -p)
+		git log $(git merge-base a b)-p
+		git log -p $(git merge-base HEAD main)..HEAD
+		git() { echo -p; }; command git log $(git merge-base HEAD main)
+		git diff HEAD
+		git diff a.txt --
+		cp -r a.txt c*
+		git diff conf a.txt
+		git diff '*.yaml' a.txt
+		git diff --src-prefix a.txt
+		git diff -- src/
+		git blame .token a.txt
+		head -n $N a.txt
+		head -n "$@" a.txt
+		head -- -n "$N"
+		grep -e -A "$FILE"
+		grep -A 3 key .token
+		grep -r --color key
+		rg --color never key
+		grep {key,.token}
+		cat {x,conf}/{y,prod}.yaml
+		cp v*/key x; cat x
+		cd vault && cp a ../x
+		cp -r conf c2
+		cp -at out conf
+		cd conf && cp -r . ../c2
+		cp -r ../app /tmp/copy
+		mv conf c2
+		ln -s conf c2
+		dd if=$FILE
+		rsync -a ./ out
+		rsync --files-from=list src out
+		zip -r out.zip conf
+		tar cf - . | tar xOf -
+		tar --directory=conf -cf - prod.yaml
+		tar cf - -T list
+		env -C vault cat a
+		cd src && grep -r key ..
+		cd conf && grep -r key
+		env --chdir=conf cat prod.yaml
+		env -Cconf git diff -- a.txt
 		git stash show -p`) {
 		if got := judgeReading(command); got.Permit != policy.Deny {
 			t.Errorf("%q gets %+v", command, got)
@@ -106,6 +157,32 @@ func TestCommandThatStaysClearOfDeniedFilesRuns(t *testing.T) {
 		git log -p -- a.txt
 		git show HEAD:src/a.go
 		git add -A && git commit -m update
+		git show --stat
+		git show -s --format=%H
+		git show --name-only --oneline HEAD~2
+		git log -S key --oneline -- a.txt
+		git log $(git merge-base HEAD main)..HEAD --oneline
+		git blame a.txt
+		git blame -L 1,9 a.txt
+		git diff a.txt
+		git diff --cached HEAD~1 a.txt src/a.go
+		head -n "$N" a.txt
+		grep -A 3 vault a.txt
+		grep -n -B 1 -A 3 vault a.txt
+		grep -rn --color key src
+		cat src/{a,b}.go
+		cp -r src "$OUT"
+		cp src/*.go .
+		mv src/a.go .
+		mv /tmp/download a.txt
+		cd src && mv a.go b.go
+		rsync -a src/ .
+		tar czf /tmp/src.tgz src
+		tar xzf /tmp/src.tgz -C .
+		zip -r /tmp/src.zip src
+		dd if=a.txt of=$OUT
+		env -C src cat a.go
+		cd src && grep -r key pkg
 		git stash -u`) {
 		if got := judgeReading(command); got.Permit != policy.Allow {
 			t.Errorf("%q gets %+v", command, got)
@@ -130,6 +207,47 @@ func TestPlanModeRefusesGitWhereCommandsCanWrite(t *testing.T) {
 	for command, want := range map[string]policy.Permit{"git status": policy.Deny, "echo $(/usr/bin/git diff)": policy.Deny, "ls": policy.Allow} {
 		if got := judgeCommand(authority, command); got.Permit != want {
 			t.Errorf("%q gets %+v", command, got)
+		}
+	}
+}
+
+func TestScriptThatEntersManyDirectoriesMayReadAnywhere(t *testing.T) {
+	var different strings.Builder
+	for i := range 65 {
+		fmt.Fprintf(&different, "cd d%d; ", i)
+	}
+	if got := judgeReading(different.String() + "cat x"); got.Permit != policy.Deny {
+		t.Errorf("65 directories get %+v", got)
+	}
+	if got := judgeReading(strings.Repeat("cd src; cd ..; ", 65) + "cat x"); got.Permit != policy.Allow {
+		t.Errorf("two directories get %+v", got)
+	}
+}
+
+func TestDirectoryChangesAreNotPaidForByEachCommand(t *testing.T) {
+	cost := func(commands int) float64 {
+		script := "cd" + strings.Repeat(" a", 5000) + strings.Repeat("; cat x", commands)
+		return testing.AllocsPerRun(1, func() { judgeReading(script) })
+	}
+	one := cost(1)
+	many := cost(40)
+	if many > 1.5*one {
+		t.Errorf("one command takes %.0f allocations, and 40 take %.0f", one, many)
+	}
+}
+
+func TestScreenDoesNotCompileItsGlobsForEachFile(t *testing.T) {
+	rule := "read_file(vault/" + strings.Repeat("[a-z]", 200) + ")"
+	screen := policy.NewScreen(policy.Rules{Deny: []string{rule}}, "read_file", nil)
+	if got := testing.AllocsPerRun(5, func() { screen.Hides("src/a.go") }); got > 20 {
+		t.Errorf("one file takes %.0f allocations", got)
+	}
+}
+
+func TestCommandThatReadsNoFileNeedsNoListing(t *testing.T) {
+	for _, command := range []string{"go test ./...", "go vet 2>&1 | grep x | tail -n 5", "cd src && make", "git status", "git show --stat", "("} {
+		if policy.NeedsListing(shellCall(command)) {
+			t.Errorf("%q needs one", command)
 		}
 	}
 }

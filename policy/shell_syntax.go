@@ -32,6 +32,8 @@ func (r shallowReader) Read(p []byte) (int, error) {
 // shellWord is a word with its quotes removed, and its expansions left as written.
 type shellWord struct {
 	text string
+	// source is the word as it stands in the script, with its quotes.
+	source string
 	// expands marks a word that depends on a variable or a command, and globs one that the
 	// shell may turn into several.
 	expands, globs bool
@@ -40,7 +42,7 @@ type shellWord struct {
 func (w shellWord) literal() bool { return !w.expands && !w.globs }
 
 func readWord(word *syntax.Word, source string) shellWord {
-	var w shellWord
+	w := shellWord{source: sourceOf(word, source)}
 	var text, unquoted strings.Builder
 	var read func(parts []syntax.WordPart, quoted bool)
 	read = func(parts []syntax.WordPart, quoted bool) {
