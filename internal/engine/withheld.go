@@ -42,14 +42,14 @@ func (c *call) screenSearch(ctx context.Context, tool string) {
 	c.site.files = screened(c.site.files, policy.NewScreen(c.rules(), tool, named))
 }
 
-// listing looks for what a command must not come upon. It is empty for any other tool, and if no
-// rule denies reading a path.
+// listing looks for what a command must not come upon. It is empty for any other tool, if no
+// rule denies reading a path, and if the command would be judged the same without it.
 func (c *call) listing(ctx context.Context, tool string) (policy.Listing, error) {
 	if tool != runCommand {
 		return policy.Listing{}, nil
 	}
 	screen := policy.NewScreen(policy.Rules{Deny: c.rules().Deny}, "read_file", nil)
-	if screen.Empty() {
+	if screen.Empty() || !policy.NeedsListing(policy.Call{Tool: tool, Arguments: c.arguments}) {
 		return policy.Listing{}, nil
 	}
 	return listWithheld(ctx, c.site.files, screen)
