@@ -1,29 +1,6 @@
 package snapshot
 
-import (
-	"io/fs"
-	"strings"
-	"testing"
-)
-
-func FuzzIgnoreFiles(f *testing.F) {
-	f.Add("*.o\n!keep.o\n/out/\nlib/**\n", "lib/a/keep.o")
-	f.Add(`\{a,b\}`+"\n"+`\\{a,b}\ `, "{a,b}")
-	f.Fuzz(func(t *testing.T, content, name string) {
-		for _, r := range (rules{}).with("", content) {
-			if strings.Contains(strings.NewReplacer(`\\`, "", `\{`, "").Replace(r.glob), "{") {
-				t.Fatalf("%q gives %q, whose alternatives could multiply", content, r.glob)
-			}
-		}
-		if !fs.ValidPath(name) {
-			return
-		}
-		ignoreFiles{"": content}.exclude(name)
-		if (ignoreFiles{"": content + "\n!*"}).exclude(name) {
-			t.Fatalf("after %q the last rule does not win for %q", content, name)
-		}
-	})
-}
+import "testing"
 
 // FuzzMergeLines covers the comparison of lines that patches are made with, too.
 func FuzzMergeLines(f *testing.F) {

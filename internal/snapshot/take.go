@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/reckon/reckon/internal/gitignore"
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -66,7 +67,7 @@ func (v *Vault) take(ctx context.Context, root string, ignores ignoreFiles) (str
 		old: v.loadCache(cacheName), fresh: statCache{map[string]cachedDir{}},
 	}
 	id, err := s.dir(ctx, dir, "", nil)
-	if errors.Is(err, ErrTooLarge) {
+	if errors.Is(err, ErrTooLarge) && !errors.Is(err, gitignore.ErrTooLarge) {
 		err = fmt.Errorf("%w; add what need not be kept to .gitignore", err)
 	}
 	if err == nil && id != s.old.Dirs[""].Tree {
@@ -106,8 +107,8 @@ type item struct {
 var emptyTree = text.Digest("")
 
 // dir stores the tree of a directory, whose path is empty or ends in a slash.
-func (s *scan) dir(ctx context.Context, dir *os.Root, path string, rs rules) (id string, err error) {
-	items, rs, err := s.list(dir, path, rs)
+func (s *scan) dir(ctx context.Context, dir *os.Root, path string, rs *gitignore.Rules) (id string, err error) {
+	items, rs, err := s.list(ctx, dir, path, rs)
 	if err != nil {
 		return "", err
 	}
@@ -165,7 +166,7 @@ func (d cachedDir) recall(it *item) bool {
 }
 
 // list returns the directory's items that belong in a snapshot, in order, and its rules.
-func (s *scan) list(dir *os.Root, path string, rs rules) ([]item, rules, error) {
+func (s *scan) list(ctx context.Context, dir *os.Root, path string, rs *gitignore.Rules) ([]item, *gitignore.Rules, error) {
 	f, err := dir.Open(".")
 	if err != nil {
 		return nil, nil, unlessMissing(err)
@@ -176,10 +177,16 @@ func (s *scan) list(dir *os.Root, path string, rs rules) ([]item, rules, error) 
 		return nil, nil, unlessMissing(err)
 	}
 	slices.Sort(names)
-	rs = s.rules(dir, path, rs, slices.Contains(names, ignoreFile))
+	rs, err = s.rules(dir, path, rs, slices.Contains(names, ignoreFile))
+	if err != nil {
+		return nil, nil, err
+	}
 
 	items, fd, bytes := make([]item, 0, len(names)), int(f.Fd()), int64(0)
 	for _, name := range names {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
 		var st unix.Stat_t
 		if err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -187,7 +194,7 @@ func (s *scan) list(dir *os.Root, path string, rs rules) ([]item, rules, error) 
 			return nil, nil, &fs.PathError{Op: "stat", Path: path + name, Err: err}
 		}
 		e := entryOf(&st)
-		if e.kind == absent || reserved(name) || rs.exclude(path, name, e.kind == directory) {
+		if e.kind == absent || reserved(name) || rs.Lists(path+name, e.kind == directory) {
 			continue
 		}
 		if e.kind == file {
@@ -199,20 +206,18 @@ func (s *scan) list(dir *os.Root, path string, rs rules) ([]item, rules, error) 
 }
 
 // rules adds the directory's own rules. As in git, a .gitignore that cannot be read has none.
-func (s *scan) rules(dir *os.Root, path string, inherited rules, onDisk bool) rules {
+func (s *scan) rules(dir *os.Root, path string, inherited *gitignore.Rules, onDisk bool) (*gitignore.Rules, error) {
 	if content, ok := s.ignores[path]; ok || !onDisk {
-		return inherited.with(path, content)
+		return withRules(inherited, path, content)
 	}
-	e, content, err := read(dir, ignoreFile)
-	if err != nil || e.kind != file {
-		return inherited
-	}
-	rs := inherited.with(path, string(content))
+	content := readIgnoreFile(dir)
+	rs, err := withRules(inherited, path, content)
 	// One that excludes itself is in no snapshot, so it counts even against a snapshot's rules.
-	if s.ignores == nil || rs.exclude(path, ignoreFile, false) {
-		return rs
+	if s.ignores == nil || err == nil && rs.Lists(path+ignoreFile, false) {
+		return rs, err
 	}
-	return inherited
+	// A file over the limits is passed over here too, so that a rewind can remove it.
+	return inherited, nil
 }
 
 // entryOf returns what can be told without reading. A special file is absent.
@@ -235,7 +240,7 @@ func skippedEntry(size int64) entry { return entry{kind: skipped, id: strconv.Fo
 
 // visit stores an item's content and completes its entry, which is absent if the item has gone
 // since it was listed.
-func (s *scan) visit(ctx context.Context, dir *os.Root, path string, it *item, rs rules) (err error) {
+func (s *scan) visit(ctx context.Context, dir *os.Root, path string, it *item, rs *gitignore.Rules) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -254,7 +259,7 @@ func (s *scan) visit(ctx context.Context, dir *os.Root, path string, it *item, r
 	return s.vault.write(blobs, e.id, content)
 }
 
-func (s *scan) subdir(ctx context.Context, parent *os.Root, path, name string, rs rules) (entry, error) {
+func (s *scan) subdir(ctx context.Context, parent *os.Root, path, name string, rs *gitignore.Rules) (entry, error) {
 	dir, err := parent.OpenRoot(name)
 	if errors.Is(err, fs.ErrPermission) {
 		return skippedEntry(0), nil

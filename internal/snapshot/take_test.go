@@ -89,6 +89,16 @@ func TestIgnoresWhatGitIgnores(t *testing.T) {
 	}
 }
 
+func TestIgnoreRulesOverALimitAreRefused(t *testing.T) {
+	for _, lines := range []int{3000, 1 << 18, MaxFileBytes / 4} {
+		root := files{"sub/.gitignore": strings.Repeat("*[z]\n", lines), "sub/a": ""}.in(t.TempDir())
+		_, err := newVault(t).Take(t.Context(), root)
+		if !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "sub/.gitignore") {
+			t.Errorf("%d lines: got %v", lines, err)
+		}
+	}
+}
+
 func TestWorkspaceOverALimitIsRefused(t *testing.T) {
 	v := newVault(t)
 	v.maxFiles, v.maxBytes = 2, 10

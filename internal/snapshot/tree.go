@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/reckon/reckon/internal/gitignore"
 )
 
 type kind byte
@@ -151,6 +153,23 @@ func (v *Vault) edits(from, to string) ([]change, error) {
 	if err != nil || !slices.ContainsFunc(changes, func(c change) bool { return path.Base(c.path) == ignoreFile }) {
 		return changes, err
 	}
-	ignores, err := v.ignoreFiles(to)
-	return slices.DeleteFunc(changes, func(c change) bool { return c.to.kind == absent && ignores.exclude(c.path) }), err
+	files, err := v.ignoreFiles(to)
+	if err != nil {
+		return nil, err
+	}
+	tree := gitignore.NewTree(files, "")
+	var edits []change
+	for _, c := range changes {
+		ignored := false
+		if c.to.kind == absent {
+			ignored, err = tree.Ignores(c.path)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrTooLarge, err)
+		}
+		if !ignored {
+			edits = append(edits, c)
+		}
+	}
+	return edits, nil
 }

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -71,24 +68,11 @@ func TestBadLineEditsAreRefused(t *testing.T) {
 	}
 }
 
-func TestGitignoreAgreesWithGit(t *testing.T) {
-	const rules = "# c\n\n*.o\n!keep.o\n/top\nout/\n!out/back\ndoc/*.md\n**/gen/x\nlib/**\n!lib/kept\n{a,b}\n\\#h\n[0-9].tmp  \n"
-	root := t.TempDir()
-	git := func(args ...string) error {
-		return exec.CommandContext(t.Context(), "git", append([]string{"-C", root, "-c", "core.excludesFile="}, args...)...).Run()
-	}
-	if err := git("init"); errors.Is(err, exec.ErrNotFound) {
-		t.Skip("git is not installed")
-	}
-	if err := os.WriteFile(filepath.Join(root, ".gitignore"), []byte(rules), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	ignored := parseGitignore([]byte(rules)).below(t.Context(), ".")
-	for _, file := range strings.Fields(`x.o s/x.o s/keep.o top s/top out s/out/f out/back doc/a.md doc/s/a.md s/doc/a.md
-		gen/x s/gen/x lib/f lib/kept lib/s/f a {a,b} #h 1.tmp x.tmp`) {
-		if want := git("check-ignore", file) == nil; ignored(file) != want {
-			t.Errorf("%s: git says ignored is %t", file, want)
-		}
+func TestSearchSkipsWhatTheRootGitignoreLists(t *testing.T) {
+	call := callOnFiles(t, map[string]string{".gitignore": "[[:digit:]].tmp\n", "1.tmp": "", "x.tmp": ""})
+	result, err := glob(t.Context(), call, globArgs{Pattern: "*.tmp"})
+	if err != nil || strings.TrimSpace(result.Text) != "x.tmp" {
+		t.Errorf("got %q, %v", result.Text, err)
 	}
 }
 

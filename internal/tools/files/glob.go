@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reckon/reckon/internal/gitignore"
 	globs "github.com/reckon/reckon/internal/glob"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -18,7 +19,6 @@ import (
 
 const (
 	maxCandidates = 200_000
-	maxGitignore  = 256 << 10
 	maxPattern    = 4096
 )
 
@@ -60,9 +60,11 @@ func find(ctx context.Context, files workspace.Files, top, pattern string) ([]wo
 	} else if !entry.Mode.IsDir() {
 		return []workspace.Entry{entry}, nil
 	}
-	// Without a readable .gitignore a search only sees more.
-	rules, _ := workspace.ReadFile(ctx, files, ".gitignore", maxGitignore)
-	ignored := parseGitignore(rules).below(ctx, top)
+	tree := gitignore.NewTree(map[string]string{"": rootIgnoreFile(ctx, files)}, top+"/")
+	ignored := func(file string) bool {
+		listed, _ := tree.Ignores(file) // with rules over the limits a search only sees more
+		return listed
+	}
 
 	var found []workspace.Entry
 	for entry, err := range files.Walk(ctx, top) {
@@ -80,8 +82,13 @@ func find(ctx context.Context, files workspace.Files, top, pattern string) ([]wo
 		}
 	}
 	slices.SortFunc(found, func(a, b workspace.Entry) int { return strings.Compare(a.Path, b.Path) })
-	// A test of ignore rules that was cut short proves nothing.
 	return found, ctx.Err()
+}
+
+// rootIgnoreFile is empty if the file cannot be read or is too large. A search then only sees more.
+func rootIgnoreFile(ctx context.Context, files workspace.Files) string {
+	content, _ := workspace.ReadFile(ctx, files, gitignore.FileName, gitignore.MaxFileBytes)
+	return string(content)
 }
 
 // matcher compiles a pattern that is relative to top, or absolute.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reckon/reckon/internal/gitignore"
 	"github.com/reckon/reckon/internal/suggest"
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -74,15 +75,18 @@ func (a adviser) contents(ctx context.Context, dir string) string {
 // nearby returns the paths in first, and then those nearest the root. It goes level by level, so
 // that one enormous directory cannot use up the search.
 func (a adviser) nearby(ctx context.Context, first string) []string {
-	rules, _ := workspace.ReadFile(ctx, a.call.Files, ".gitignore", maxGitignore)
-	ignore := parseGitignore(rules)
+	var ignore *gitignore.Rules
+	ignore, _ = ignore.With("", rootIgnoreFile(ctx, a.call.Files)) // rules over the limits hide nothing
 
 	var names []string
 	dirs := slices.Compact([]string{first, "."})
 	for i := 0; i < len(dirs) && len(names) < maxNearbyNames && ctx.Err() == nil; i++ {
 		entries, _ := a.call.Files.List(ctx, dirs[i]) // one that cannot be read suggests nothing
 		for _, entry := range entries[:min(len(entries), maxNearbyNames)] {
-			ignored := ignore.lists(ctx, entry.Path, entry.Mode.IsDir())
+			if ctx.Err() != nil {
+				return names
+			}
+			ignored := ignore.Lists(entry.Path, entry.Mode.IsDir())
 			if !ignored || dirs[i] == first {
 				names = append(names, entry.Path+slashIfDir(entry))
 			}
