@@ -156,6 +156,9 @@ func (r *run) change(ctx context.Context, do func(*state) error) error {
 		if s.run, s.session, err = tx.Own(r.owner()); err != nil {
 			return err
 		}
+		if r.task.Position == nil && !s.run.Gap {
+			return store.ErrBehind // it has lost the record of the gap, too
+		}
 		if err := do(s); err != nil {
 			return err
 		}

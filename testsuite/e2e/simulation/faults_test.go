@@ -14,6 +14,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
 )
 
 // fault is something that goes wrong. It reports whether it could, at this moment.
@@ -60,6 +61,9 @@ type faults struct {
 	odds int
 	// stalls counts the next calls that freeze as they are delivered.
 	stalls int
+	// sleepers counts the next calls that freeze at the gate sleepAt.
+	sleepers int
+	sleepAt  string
 
 	storeBackup, dataDirBackup string
 	storeLost, dataDirLost     bool
@@ -71,6 +75,8 @@ func chooseFaults(random *rand.Rand) faults {
 	f := faults{hosts: 1 + random.IntN(2), left: 1 + random.IntN(6), odds: 4 + random.IntN(16)}
 	switch random.IntN(12) {
 	case 0:
+		f.sleepers = policy.MaxAttempts
+		f.sleepAt = pick(random, "before-commit", beforeAct)
 	case 1, 2:
 		f.losses = []fault{reset, restoreTemporal, loseTemporal}
 	case 3:
@@ -94,11 +100,14 @@ func chooseFaults(random *rand.Rand) faults {
 
 // leaveAWitness reports whether anything that a later run can see knows of the first one.
 func (f *faults) leaveAWitness(s *simulation) bool {
+	if s.seen[loseStore.name] {
+		return false // sessions start empty
+	}
 	if !f.storeLost || f.hosts == 1 && !f.dataDirLost {
 		return true
 	}
 	_, known := s.storedRun("first")
-	return known && !s.seen[loseStore.name] && !s.seen[reset.name]
+	return known && !s.seen[reset.name]
 }
 
 func (f *faults) onDelivery(s *simulation, d *delivery) {
@@ -111,6 +120,10 @@ func (f *faults) onDelivery(s *simulation, d *delivery) {
 // injectFault strikes most often while a call is under way.
 func (s *simulation) injectFault() bool {
 	f := &s.faults
+	if f.sleepers > 0 && s.freezeAt(f.sleepAt) {
+		f.sleepers--
+		return true
+	}
 	if f.left == 0 {
 		return false
 	}
@@ -175,6 +188,19 @@ func (s *simulation) freezeOne() bool {
 	if d != nil {
 		d.frozenFor = 10 + s.random.IntN(60)
 		s.passTime(3 * time.Second)
+	}
+	return d != nil
+}
+
+// freezeAt freezes a call that has come to a gate, unless it has slept there already.
+func (s *simulation) freezeAt(gate string) bool {
+	d := s.choose(func(d *delivery) bool {
+		return d.task != nil && d.task.name == string(wire.CallTool) && !d.slept && len(d.waiting) > 0 && d.waiting[0].name == gate
+	})
+	if d != nil {
+		s.tell("-- freeze at %s", gate)
+		d.slept = true
+		d.frozenFor = 30 + s.random.IntN(120)
 	}
 	return d != nil
 }

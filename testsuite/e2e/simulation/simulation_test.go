@@ -83,6 +83,10 @@ func TestEachGuardIsNeeded(t *testing.T) {
 			for seed := 1; seed <= most; seed++ {
 				if s := play(t, seed); len(s.world.breaches) > 0 {
 					t.Logf("seed %d: %s", seed, s.world.breaches[0])
+					t.Setenv("RECKON_MUTATION", "")
+					if len(play(t, seed).world.breaches) > 0 {
+						t.Error("that schedule fails with the guard too")
+					}
 					return
 				}
 			}

@@ -118,6 +118,7 @@ type delivery struct {
 	cancel  context.CancelFunc
 	// frozenFor counts the steps for which it does not move, and sends no heartbeat.
 	frozenFor int
+	slept     bool
 
 	// The rest is guarded by the simulation's mutex.
 	waiting  []gate
