@@ -173,10 +173,10 @@ func (p Profile) seesDespite(q quirks, mediaType string) bool {
 
 // Fetches reports whether the API fetches a file of a media type from its URL.
 func (c *Client) Fetches(mediaType string) bool {
-	switch {
-	case c.API == apiAnthropic:
+	switch c.API {
+	case apiAnthropic:
 		return !c.inCloud()
-	case c.API == apiChat:
+	case apiChat:
 		return mediaType != media.PDF
 	}
 	return true

@@ -15,7 +15,7 @@ import (
 // params translates a request, and returns the digest that binds its reply's thinking to it.
 func (api Messages) params(request provider.Request) (params sdk.MessageNewParams, digest string) {
 	params = sdk.MessageNewParams{
-		Model:        sdk.Model(request.Model),
+		Model:        request.Model,
 		MaxTokens:    int64(request.MaxOutputTokens),
 		OutputConfig: sdk.OutputConfigParam{Effort: sdk.OutputConfigEffort(request.Effort)},
 	}
