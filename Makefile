@@ -31,7 +31,7 @@ test-interop: export RECKON_TEST_PYTHON = $(TOOLS)/venv/bin/python
 test-interop: export RECKON_TEST_TEMPORAL = $(or $(shell command -v temporal),$(TOOLS)/conda/bin/temporal)
 test-interop:
 	.ci/tools
-	.ci/with-postgres go test -count 1 -tags interop,slim ./internal/store/...
+	.ci/with-postgres go test -count 1 -tags interop,slim ./internal/durable/store/...
 	.ci/with-postgres go test -count 1 -tags interop,slim,crashpoints -timeout 30m -run '^TestInterop' $(call having,^func TestInterop)
 
 test-live: test-live-services test-live-llama

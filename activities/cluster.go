@@ -16,8 +16,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
 
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -89,7 +89,7 @@ func signal[T any](c *cluster, id, name string, payload T) {
 	}()
 }
 
-func (c *cluster) tend(ctx context.Context, tending wire.Tending) error {
+func (c *cluster) tend(ctx context.Context, tending wire.TendInput) error {
 	id := tending.OwnerID()
 	options := client.StartWorkflowOptions{TaskQueue: c.queue, StaticSummary: "looks after a session's sandbox"}
 	_, err := c.temporal.SignalWithStartWorkflow(ctx, id, wire.SignalWake, wire.None{}, options, wire.WorkflowSandboxOwner, tending)

@@ -13,8 +13,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 

@@ -53,7 +53,7 @@ func addConsole[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wi
 }
 
 // readEvents cuts its long poll short when the worker stops, which would otherwise wait for it.
-func readEvents(c engine.Console, ctx context.Context, in wire.Watching) (wire.Events, error) {
+func readEvents(c engine.Console, ctx context.Context, in wire.WatchInput) (wire.Events, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reckon/reckon/internal/plainjson"
+	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/text"
 )
 

@@ -3,7 +3,7 @@ package client
 import (
 	temporalclient "go.temporal.io/sdk/client"
 
-	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/wire/codec"
 )
 
 // EncryptionKey says where to find a key. It is an entry of encryption.keys in a worker's

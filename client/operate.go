@@ -20,7 +20,7 @@ func (c *Client) Sessions(ctx context.Context) iter.Seq2[agent.Session, error] {
 // ForkSession makes a new session that goes on from another's conversation. It copies no files.
 // It refuses while anything in the source is under way or in doubt.
 func (c *Client) ForkSession(ctx context.Context, from, to agent.Scope) error {
-	_, err := ask(ctx, c.console(), wire.ForkSession, wire.Forking{From: c.scoped(from), To: c.scoped(to)})
+	_, err := ask(ctx, c.console(), wire.ForkSession, wire.ForkInput{From: c.scoped(from), To: c.scoped(to)})
 	return err
 }
 
@@ -54,7 +54,7 @@ func (c *Client) CloseSandbox(ctx context.Context, id string) error {
 // SweepSandboxes kills the sandboxes that this deployment made and that no session has any more,
 // or in a dry run only lists them. A kill that fails is reported in its [agent.Orphan].
 func (c *Client) SweepSandboxes(ctx context.Context, dryRun bool) ([]agent.Orphan, error) {
-	return ask(ctx, c.console(), wire.SweepSandboxes, wire.Sweeping{DryRun: dryRun})
+	return ask(ctx, c.console(), wire.SweepSandboxes, wire.SweepInput{DryRun: dryRun})
 }
 
 // Hosts yields the hosts that have used the store.
@@ -87,7 +87,7 @@ func (c *Client) RetireHost(ctx context.Context, loss agent.HostLoss) (told []st
 
 // Usage yields totals from the ledger, which outlives runs and sessions, by tenant and period.
 func (c *Client) Usage(ctx context.Context, filter agent.UsageFilter) iter.Seq2[agent.TenantUsage, error] {
-	return pages(ctx, c, wire.SumUsage, func(after string) wire.Summing { return wire.Summing{Filter: filter, After: after} })
+	return pages(ctx, c, wire.SumUsage, func(after string) wire.UsageInput { return wire.UsageInput{Filter: filter, After: after} })
 }
 
 // Collect deletes the records, files and checkpoints of old runs, but nothing that a live run or
@@ -96,7 +96,7 @@ func (c *Client) Collect(ctx context.Context, what agent.Collection) (total agen
 	if what.OlderThan < 0 {
 		return total, agent.Errorf(agent.CodeInvalidRequest, "the age of runs to collect cannot be negative")
 	}
-	collecting := wire.Collecting{Before: time.Now().Add(-time.Duration(what.OlderThan)), Sessions: what.Sessions, DryRun: what.DryRun}
+	collecting := wire.CollectInput{Before: time.Now().Add(-time.Duration(what.OlderThan)), Sessions: what.Sessions, DryRun: what.DryRun}
 	if total, err = ask(ctx, c.console(), wire.CollectRecords, collecting); err != nil {
 		return total, err
 	}

@@ -51,14 +51,14 @@ func (r *Run) Rewind(ctx context.Context, to agent.Rewind) (agent.Rewound, error
 	if err != nil {
 		return agent.Rewound{}, err
 	}
-	return ask(ctx, r.client.console(), wire.Rewind, wire.Rewinding{Run: name, Rewind: to})
+	return ask(ctx, r.client.console(), wire.Rewind, wire.RewindInput{Run: name, Rewind: to})
 }
 
-func (r *Run) open(ctx context.Context, op wire.ConsoleOp[wire.Reading, wire.Chunk], what string) io.Reader {
+func (r *Run) open(ctx context.Context, op wire.ConsoleOp[wire.ReadInput, wire.Chunk], what string) io.Reader {
 	name, err := r.name(ctx)
 	console := r.client.console()
 	return &chunks{err: err, fetch: func(from wire.Position) (wire.Chunk, error) {
-		return ask(ctx, console, op, wire.Reading{Run: name, Name: what, From: from})
+		return ask(ctx, console, op, wire.ReadInput{Run: name, Name: what, From: from})
 	}}
 }
 

@@ -43,7 +43,7 @@ type watcher struct {
 	run      *Run
 	console  console
 	yield    func(agent.Event, error) bool
-	position wire.Watching
+	position wire.WatchInput
 	live     liveView
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	globs "github.com/reckon/reckon/internal/glob"
+	globs "github.com/reckon/reckon/internal/parse/glob"
 )
 
 // bindingRules returns the ask or deny rules that bind a tool. A rule on a path protects the

@@ -15,7 +15,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
-	"github.com/reckon/reckon/internal/logs"
+	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/worker"
 )
 

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/a2a"
-	"github.com/reckon/reckon/internal/document"
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/llm"
-	"github.com/reckon/reckon/internal/mcp"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/parse/document"
+	"github.com/reckon/reckon/internal/tools/a2a"
+	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/tools/websearch"
 	"github.com/reckon/reckon/policy"
 )

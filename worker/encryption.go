@@ -15,7 +15,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/wire/codec"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/workflows"
 )

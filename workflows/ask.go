@@ -14,12 +14,12 @@ const changePauseForModel = "pause-for-model"
 
 // askModel gets a step's reply, making room for it first if need be. The activities bound the
 // number of compactions, and the length of an outage.
-func (r *run) askModel(ctx workflow.Context, step int) (wire.Reply, error) {
-	asking := wire.Asking{Ref: r.Opened.Ref, Step: step, Compactions: r.Compactions, CanPause: true}
+func (r *run) askModel(ctx workflow.Context, step int) (wire.AskModelOutput, error) {
+	asking := wire.AskModelInput{Ref: r.Opened.Ref, Step: step, Compactions: r.Compactions, CanPause: true}
 	r.Compactions = 0
 	for {
 		if r.HostLost {
-			return wire.Reply{}, r.errHostLost()
+			return wire.AskModelOutput{}, r.errHostLost()
 		}
 		asking.Inbox = slices.Clone(r.Inbox)
 		asking.Lending = !r.childrenDone()
@@ -34,7 +34,7 @@ func (r *run) askModel(ctx workflow.Context, step int) (wire.Reply, error) {
 		switch {
 		case r.mustPause(ctx, reply):
 			err = r.pauseForModel(ctx, *reply.Pause, asking)
-		case reply.Starved:
+		case reply.AwaitsBudget:
 			err = r.awaitChild(ctx, r.childrenDone)
 		case reply.Full:
 			asking.Forced = reply.Forced
@@ -49,7 +49,7 @@ func (r *run) askModel(ctx workflow.Context, step int) (wire.Reply, error) {
 	}
 }
 
-func (r *run) compact(ctx workflow.Context, asking wire.Asking) error {
+func (r *run) compact(ctx workflow.Context, asking wire.AskModelInput) error {
 	// The hooks of each compaction are calls of their own.
 	place := func(hooks []wire.Call) []wire.Call {
 		calls := slices.Clone(hooks)
@@ -77,7 +77,7 @@ func (r *run) compact(ctx workflow.Context, asking wire.Asking) error {
 }
 
 // mustPause reports whether a reply asks for a pause. Any other ends the outage that is shown.
-func (r *run) mustPause(ctx workflow.Context, reply wire.Reply) bool {
+func (r *run) mustPause(ctx workflow.Context, reply wire.AskModelOutput) bool {
 	if reply.Pause != nil {
 		return workflow.GetVersion(ctx, changePauseForModel, workflow.DefaultVersion, 1) == 1
 	}
@@ -89,7 +89,7 @@ func (r *run) mustPause(ctx workflow.Context, reply wire.Reply) bool {
 }
 
 // pauseForModel waits for the next try, holding no activity.
-func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, asking wire.Asking) error {
+func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, asking wire.AskModelInput) error {
 	r.outage = &pause.Outage
 	r.publish(ctx)
 	timer := workflow.NewTimerWithOptions(ctx, pause.For, workflow.TimerOptions{Summary: "wait for the model"})

@@ -12,7 +12,7 @@ import (
 )
 
 // decide commits a person's decision, and wakes the other workflows that wait on it.
-func decide(ctx workflow.Context, at *position, deciding wire.Deciding) wire.Decided {
+func decide(ctx workflow.Context, at *position, deciding wire.DecideInput) wire.DecideOutput {
 	reason := checked(ctx,
 		func() *agent.Error { return wire.CheckDecision(deciding.Payload) },
 		func() *agent.Error { return release1CheckDecision(deciding.Payload) })
@@ -56,5 +56,5 @@ func reconcileRun(ctx workflow.Context, raw converter.RawValue) (agent.Ack, erro
 	if err != nil {
 		return agent.Ack{}, err
 	}
-	return decide(ctx, new(position), wire.Deciding{RunID: input.RunID, Signal: wire.SignalReconcile, Payload: payload}).Ack, nil
+	return decide(ctx, new(position), wire.DecideInput{RunID: input.RunID, Signal: wire.SignalReconcile, Payload: payload}).Ack, nil
 }

@@ -20,7 +20,7 @@ const changeResendStale = "resend-stale"
 // dispatch sees one call through to its result. A call that is lost is never simply sent
 // again: the next attempt starts only once nothing of the last is in doubt.
 func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
-	d := wire.Dispatch{Ref: r.Opened.Ref, Call: call, Attempt: 1}
+	d := wire.CallToolInput{Ref: r.Opened.Ref, Call: call, Attempt: 1}
 	for losses, handedBack := 0, time.Duration(0); ; {
 		wakes := r.wakes
 		r.Position.expect(d)
@@ -68,7 +68,7 @@ func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 
 // send makes one attempt at a call. Eager dispatch would give a call that goes out again to the
 // worker that has just failed to make it.
-func (r *run) send(ctx workflow.Context, d wire.Dispatch, again bool) (wire.Outcome, error) {
+func (r *run) send(ctx workflow.Context, d wire.CallToolInput, again bool) (wire.CallToolOutput, error) {
 	options := workflow.ActivityOptions{
 		Summary:               wire.MarkdownText(d.Call.Summary, 200),
 		StartToCloseTimeout:   d.Call.Timeout + time.Minute,
@@ -82,7 +82,7 @@ func (r *run) send(ctx workflow.Context, d wire.Dispatch, again bool) (wire.Outc
 	return track(ctx, &r.Position, wire.CallTool, d, options)
 }
 
-func (r *run) followUp(ctx workflow.Context, outcome wire.Outcome) error {
+func (r *run) followUp(ctx workflow.Context, outcome wire.CallToolOutput) error {
 	if outcome.Order != nil {
 		if err := r.obey(ctx, *outcome.Order); err != nil {
 			return err
@@ -100,7 +100,7 @@ func (r *run) settle(ctx workflow.Context, callID string, attempt int) (int, err
 	for {
 		wakes := r.wakes
 		ref := r.Opened.Ref
-		found, err := r.inspect(ctx, wire.Inspection{Ref: ref, CallID: callID, Attempt: attempt, Silent: r.Position.silent(ref.Key, callID)})
+		found, err := r.inspect(ctx, wire.InspectInput{Ref: ref, CallID: callID, Attempt: attempt, Silent: r.Position.silent(ref.Key, callID)})
 		if err != nil {
 			return 0, err
 		}
@@ -120,7 +120,7 @@ func (r *run) settle(ctx workflow.Context, callID string, attempt int) (int, err
 }
 
 // inspect asks any worker first, so that a receipt or a decision needs no particular host.
-func (r *run) inspect(ctx workflow.Context, in wire.Inspection) (wire.Finding, error) {
+func (r *run) inspect(ctx workflow.Context, in wire.InspectInput) (wire.InspectOutput, error) {
 	options := steady("find out what happened")
 	for {
 		found, err := track(ctx, &r.Position, wire.Inspect, in, options)

@@ -17,7 +17,7 @@ func (r *run) conclude(ctx workflow.Context) (bool, error) {
 	if err := r.awaitChildren(ctx); err != nil {
 		return false, err
 	}
-	concluding := wire.Concluding{Ref: r.Opened.Ref, Step: r.Step}
+	concluding := wire.ConcludeInput{Ref: r.Opened.Ref, Step: r.Step}
 	for len(r.Inbox) == 0 {
 		next, err := atHome(ctx, r, wire.Conclude, concluding, steady("review the answer"))
 		if err != nil || next.Resume || len(r.Inbox) > 0 {
@@ -76,7 +76,7 @@ func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 		r.cancelChildren(ctx)
 		r.halt(ctx)
 	}
-	ending := wire.Ending{Ref: r.Opened.Ref, Scope: r.Opened.Scope, Silent: r.Position.Silent, Error: reason, Inbox: r.Inbox}
+	ending := wire.FinishInput{Ref: r.Opened.Ref, Scope: r.Opened.Scope, Silent: r.Position.Silent, Error: reason, Inbox: r.Inbox}
 	recorded, err := track(ctx, &r.Position, wire.Finish, ending, steady("record the result"))
 	if err != nil {
 		result.Error = reasonFor(err)
@@ -93,7 +93,7 @@ func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 func (r *run) halt(ctx workflow.Context) {
 	options := steady("stop what is under way")
 	send := func(options workflow.ActivityOptions) error {
-		_, err := track(ctx, &r.Position, wire.Halt, wire.Halting{Ref: r.Opened.Ref, Silent: r.Position.Silent}, options)
+		_, err := track(ctx, &r.Position, wire.Halt, wire.HaltInput{Ref: r.Opened.Ref, Silent: r.Position.Silent}, options)
 		if err == nil {
 			r.Position.Silent = nil
 		}

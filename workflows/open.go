@@ -17,7 +17,7 @@ const changeUnreadRequest = "unread-request"
 
 // open has the request checked and the session taken.
 func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
-	opening := wire.Opening{Key: cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID), Delegated: r.Key != ""}
+	opening := wire.PreflightInput{Key: cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID), Delegated: r.Key != ""}
 	opening.Cron = workflow.GetInfo(ctx).CronSchedule != ""
 	if !opening.Delegated {
 		request := raw.Payload().GetData()
@@ -56,7 +56,7 @@ func (r *run) readAsRelease1(data []byte) error {
 
 // tryPreflight runs preflight once. One that is under way may take the session whether or not
 // anyone still waits for it, so the run never leaves without knowing whether it did.
-func (r *run) tryPreflight(ctx workflow.Context, opening wire.Opening, options workflow.ActivityOptions) (wire.Opened, error) {
+func (r *run) tryPreflight(ctx workflow.Context, opening wire.PreflightInput, options workflow.ActivityOptions) (wire.PreflightOutput, error) {
 	firm, _ := workflow.NewDisconnectedContext(ctx)
 	if !opening.TakesRefusal {
 		return track(firm, &r.Position, wire.Preflight, opening, options)
@@ -81,7 +81,7 @@ func (r *run) tryPreflight(ctx workflow.Context, opening wire.Opening, options w
 
 // preflight goes to the host that has the workspace. While that is away the store knows nothing
 // of the run, so the run itself looks now and then whether the host has been retired.
-func (r *run) preflight(ctx workflow.Context, opening wire.Opening) (wire.Opened, error) {
+func (r *run) preflight(ctx workflow.Context, opening wire.PreflightInput) (wire.PreflightOutput, error) {
 	options := steady("check the request")
 	for patience := 15 * time.Second; ; patience = min(2*patience, time.Hour) {
 		opened, err := r.tryPreflight(ctx, opening, options)

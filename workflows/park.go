@@ -48,7 +48,7 @@ func (r *run) notify(ctx workflow.Context, id string, kind agent.EventType, data
 	if kind == agent.EventDone {
 		options.ScheduleToCloseTimeout = 30 * time.Second // the run's callers are waiting
 	}
-	if _, err := execute(ctx, wire.Notify, wire.Notice{ID: id, Event: event}, options); err != nil && ctx.Err() == nil {
+	if _, err := execute(ctx, wire.Notify, wire.NotifyInput{ID: id, Event: event}, options); err != nil && ctx.Err() == nil {
 		workflow.GetLogger(ctx).Warn("the webhook was not delivered", "error", err)
 	}
 }

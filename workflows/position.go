@@ -36,7 +36,7 @@ func track[In, Out any](ctx workflow.Context, p *position, op wire.Op[In, Out], 
 }
 
 // expect notes an attempt that is about to be sent. It counts as silent until it is covered.
-func (p *position) expect(d wire.Dispatch) {
+func (p *position) expect(d wire.CallToolInput) {
 	if d.Call.MayAct() {
 		p.Silent = append(p.Silent, wire.SilentCall{Call: d.Call, Attempt: d.Attempt, Marks: p.Marks})
 	}

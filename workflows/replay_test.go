@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/logs"
+	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/workflows"
 )

@@ -37,9 +37,9 @@ type run struct {
 // carried is all that continue-as-new hands on. A parent starts its child with one, too.
 type carried struct {
 	// RequestDigest lets a client tell a repeat of the request from another one.
-	RequestDigest string      `json:"request_digest,omitempty"`
-	Opened        wire.Opened `json:"opened,omitzero"`
-	Position      position    `json:"position,omitzero"`
+	RequestDigest string               `json:"request_digest,omitempty"`
+	Opened        wire.PreflightOutput `json:"opened,omitzero"`
+	Position      position             `json:"position,omitzero"`
 	// Step is the last one to have been finished.
 	Step int `json:"step,omitempty"`
 	// Compactions counts those already made for the next step.

@@ -10,7 +10,7 @@ import (
 
 // sandboxOwner looks after a session's sandbox for as long as there is one. It remembers
 // nothing itself, so terminating or resetting it loses nothing.
-func sandboxOwner(ctx workflow.Context, tending wire.Tending) error {
+func sandboxOwner(ctx workflow.Context, tending wire.TendInput) error {
 	var (
 		state    wire.SandboxState
 		woken    bool
@@ -21,7 +21,7 @@ func sandboxOwner(ctx workflow.Context, tending wire.Tending) error {
 		if workflow.Await(ctx, func() bool { return state.Phase != "" }) != nil {
 			return refusal(agent.CodeRunClosed, "the sandbox's owner was canceled").Ack
 		}
-		deciding := wire.Deciding{Ref: wire.Ref{Key: state.RunKey, Store: tending.Store}, Signal: wire.SignalReconcile, Payload: payload}
+		deciding := wire.DecideInput{Ref: wire.Ref{Key: state.RunKey, Store: tending.Store}, Signal: wire.SignalReconcile, Payload: payload}
 		for _, pending := range state.Pending {
 			deciding.Waiting = append(deciding.Waiting, pending.ID)
 		}

@@ -83,7 +83,7 @@ func awaitQuiet(ctx workflow.Context, busy *int, signals ...string) error {
 	})
 }
 
-func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Decided {
+func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.DecideOutput {
 	if name == wire.SignalSteer {
 		return r.steer(ctx, payload)
 	}
@@ -91,7 +91,7 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 	if name == wire.SignalHostLost && json.Unmarshal(payload, &loss) == nil && loss.Host != r.Opened.Host {
 		return refusal(agent.CodeNotPending, "the run's workspace is not on that host")
 	}
-	deciding := wire.Deciding{Ref: r.Opened.Ref, Signal: name, Payload: payload}
+	deciding := wire.DecideInput{Ref: r.Opened.Ref, Signal: name, Payload: payload}
 	for _, pending := range r.allPending() {
 		deciding.Waiting = append(deciding.Waiting, pending.ID)
 	}
@@ -108,7 +108,7 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 }
 
 // steer puts a message in the inbox, which the next turn empties into the transcript.
-func (r *run) steer(ctx workflow.Context, payload []byte) wire.Decided {
+func (r *run) steer(ctx workflow.Context, payload []byte) wire.DecideOutput {
 	// A run that fails preflight has nowhere to put a message, so it must not accept one before.
 	_ = workflow.Await(ctx, func() bool { return r.Opened.Ref.Key != "" || r.closing })
 	reason := checked(ctx,
@@ -126,15 +126,15 @@ func (r *run) steer(ctx workflow.Context, payload []byte) wire.Decided {
 		message.Key = fmt.Sprintf("#%d.%d.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))
 	}
 	r.Inbox = append(r.Inbox, message)
-	return wire.Decided{Ack: agent.Ack{Accepted: true}}
+	return wire.DecideOutput{Ack: agent.Ack{Accepted: true}}
 }
 
-func refusal(code agent.Code, reason string) wire.Decided {
-	return wire.Decided{Ack: agent.Ack{Code: code, Reason: reason}}
+func refusal(code agent.Code, reason string) wire.DecideOutput {
+	return wire.DecideOutput{Ack: agent.Ack{Code: code, Reason: reason}}
 }
 
 // refused adds to a list of the latest refusals.
-func refused(ctx workflow.Context, list []agent.Refusal, signal string, d wire.Decided) []agent.Refusal {
+func refused(ctx workflow.Context, list []agent.Refusal, signal string, d wire.DecideOutput) []agent.Refusal {
 	list = append(list, agent.Refusal{Signal: signal, ID: d.ID, Code: d.Ack.Code, Reason: d.Ack.Reason, Time: workflow.Now(ctx)})
 	return list[max(len(list)-maxRefusals, 0):]
 }

@@ -122,7 +122,7 @@ func (r *run) reportToParent(ctx workflow.Context, result agent.Result) {
 	if r.Parent == "" || result.Retryable && info.RetryPolicy != nil && info.Attempt < info.RetryPolicy.MaximumAttempts {
 		return
 	}
-	_, _ = execute(ctx, wire.Report, wire.Reporting{Ref: wire.Ref{Key: r.Key, Store: r.Opened.Ref.Store}, Result: result}, steady("report to the parent"))
+	_, _ = execute(ctx, wire.Report, wire.ReportInput{Ref: wire.Ref{Key: r.Key, Store: r.Opened.Ref.Store}, Result: result}, steady("report to the parent"))
 	_ = r.tellParent(ctx, wire.ChildNews{ID: runID(ctx), Done: true}).Get(ctx, nil)
 }
 

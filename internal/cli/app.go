@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/logs"
+	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/worker"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/wire/codec"
 )
 
 func (a *app) codecCommand() *cobra.Command {

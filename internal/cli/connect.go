@@ -16,11 +16,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/reckon/reckon/internal/codec"
 	"github.com/reckon/reckon/internal/devserver"
 	"github.com/reckon/reckon/internal/devserver/instance"
-	"github.com/reckon/reckon/internal/logs"
-	"github.com/reckon/reckon/internal/telemetry/otlp"
+	"github.com/reckon/reckon/internal/observe/logs"
+	"github.com/reckon/reckon/internal/observe/telemetry/otlp"
+	"github.com/reckon/reckon/internal/wire/codec"
 )
 
 // connection is the command's link to Temporal. It is closed when the command ends.

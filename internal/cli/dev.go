@@ -10,7 +10,7 @@ import (
 
 	"github.com/reckon/reckon/internal/devserver"
 	"github.com/reckon/reckon/internal/devserver/instance"
-	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 const (

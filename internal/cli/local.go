@@ -15,9 +15,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/worker"
 )
 

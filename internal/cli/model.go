@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reckon/reckon/internal/llm"
+	"github.com/reckon/reckon/internal/models/llm"
 )
 
 const (

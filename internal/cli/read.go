@@ -9,7 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
-	"github.com/reckon/reckon/internal/export"
+	"github.com/reckon/reckon/internal/cli/export"
 )
 
 func (a *app) transcriptCommand() *cobra.Command {

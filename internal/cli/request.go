@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/document"
-	"github.com/reckon/reckon/internal/media"
+	"github.com/reckon/reckon/internal/models/media"
+	"github.com/reckon/reckon/internal/parse/document"
 )
 
 // request puts together the file, the prompt and the flags. The command line wins.

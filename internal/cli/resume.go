@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reckon/reckon/internal/llm"
+	"github.com/reckon/reckon/internal/models/llm"
 )
 
 func (a *app) resumeCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
-	"github.com/reckon/reckon/internal/suggest"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/text/suggest"
 	"github.com/reckon/reckon/policy"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/tools"
 )
 

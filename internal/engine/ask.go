@@ -9,9 +9,9 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/prompt"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -22,12 +22,12 @@ const maxCompactions = 2
 // turn is the asking for one step's reply, or for room for it.
 type turn struct {
 	run *run
-	in  wire.Asking
+	in  wire.AskModelInput
 	// own is the run's profile. A fallback may answer for it.
 	own model
 }
 
-func (e *Engine) resumeTurn(ctx context.Context, task Task, in wire.Asking) (turn, error) {
+func (e *Engine) resumeTurn(ctx context.Context, task Task, in wire.AskModelInput) (turn, error) {
 	r, err := e.enter(ctx, task, in.Ref)
 	if err != nil {
 		return turn{}, err
@@ -37,10 +37,10 @@ func (e *Engine) resumeTurn(ctx context.Context, task Task, in wire.Asking) (tur
 }
 
 // AskModel returns a step's reply: the stored one if there is one, and otherwise the model's.
-func (e *Engine) AskModel(ctx context.Context, task Task, in wire.Asking) (wire.Reply, error) {
+func (e *Engine) AskModel(ctx context.Context, task Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
 	t, err := e.resumeTurn(ctx, task, in)
 	if err != nil {
-		return wire.Reply{}, err
+		return wire.AskModelOutput{}, err
 	}
 	return t.run.play(ctx, in, t.chooseMove, func(call paidCall) (move, error) { return t.buyReply(ctx, call) })
 }
@@ -93,7 +93,7 @@ func (t turn) askForRoom(s *state, m model, forced bool, detail string) move {
 		return t.overflow(s, m, store.BlameConversation, fmt.Sprintf("the context is still too large after %d compactions: %s", t.in.Compactions, detail))
 	}
 	s.run.Crowded = m.name
-	return move{reply: &wire.Reply{Full: true, Forced: forced, Usage: s.run.Usage}}
+	return move{reply: &wire.AskModelOutput{Full: true, Forced: forced, Usage: s.run.Usage}}
 }
 
 // overflow gives up on making the conversation fit m. If that is a fallback, the run goes on.
@@ -170,14 +170,14 @@ func (r *run) beginStep(s *state, lending bool) *store.Step {
 	s.chargeLostCall()
 	failure := policy.MayAsk(s.run.Left(r.plan.Limits))
 	switch open := s.openInChildren(); {
-	case s.run.Stopping, s.Forsaken(s.run):
+	case s.run.Stopping, s.AncestorEnded(s.run):
 		failure = errStopping
 	case len(open) > 0:
 		failure = agent.Errorf(agent.CodeEffectUnknown, "child %s ended with the outcome of %s unknown", open[0].RunID, open[0].Tool)
 	case stuck:
 		failure = agent.Errorf(agent.CodeNoProgress, "the model keeps calling %s with the same arguments and the same result", last.Calls[0].Name)
 	case failure != nil && lending && policy.MayAsk(r.unspent(s)) == nil:
-		return &store.Step{Reply: wire.Reply{Starved: true, Usage: s.run.Usage}}
+		return &store.Step{Reply: wire.AskModelOutput{AwaitsBudget: true, Usage: s.run.Usage}}
 	}
 	if failure == nil {
 		return nil

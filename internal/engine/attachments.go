@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/media"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/media"
 	"github.com/reckon/reckon/internal/text"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/store"
-	"github.com/reckon/reckon/internal/trail"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/durable/trail"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -190,7 +190,7 @@ func (r *run) soleClaimant(tx *store.Tx, call wire.Call) string {
 }
 
 // endLostRun records a run of which the store has nothing, as ended with a gap.
-func (e *Engine) endLostRun(ctx context.Context, task Task, in wire.Ending) (result agent.Result, err error) {
+func (e *Engine) endLostRun(ctx context.Context, task Task, in wire.FinishInput) (result agent.Result, err error) {
 	p := &plan{Request: agent.Request{Scope: in.Scope}, Session: store.SessionID(in.Scope, in.Ref.Key)}
 	if pinned, err := e.loadPlan(ctx, in.Ref.Key); err != nil {
 		return result, err

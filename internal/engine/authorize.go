@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 )
 

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/proof"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/proof"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
@@ -24,7 +24,7 @@ import (
 // call is one dispatch, with what the store held when it began.
 type call struct {
 	*run
-	wire.Dispatch
+	wire.CallToolInput
 	id        string
 	arguments json.RawMessage
 	stored    store.Call
@@ -46,42 +46,42 @@ func (w *waiting) Error() string { return "waiting for a decision on " + w.pendi
 
 // CallTool takes a call as far as it can go. Whatever an earlier dispatch did of it is read
 // from the journal, and never done again.
-func (e *Engine) CallTool(ctx context.Context, task Task, d wire.Dispatch) (wire.Outcome, error) {
+func (e *Engine) CallTool(ctx context.Context, task Task, d wire.CallToolInput) (wire.CallToolOutput, error) {
 	r, err := e.enter(ctx, task, d.Ref)
 	if err != nil {
-		return wire.Outcome{}, err
+		return wire.CallToolOutput{}, err
 	}
-	c := &call{run: r, Dispatch: d, id: d.Call.ID(r.key), site: site{close: func() {}}}
+	c := &call{run: r, CallToolInput: d, id: d.Call.ID(r.key), site: site{close: func() {}}}
 	defer func() { c.site.close() }()
 	outcome, err := c.carryOut(ctx)
 	if wait, ok := errors.AsType[*waiting](err); ok {
-		return wire.Outcome{Pending: &wait.pending}, nil
+		return wire.CallToolOutput{Pending: &wait.pending}, nil
 	}
 	if errors.Is(err, effect.ErrStale) {
-		return wire.Outcome{Lost: true, Stale: true}, r.leaveMark(ctx)
+		return wire.CallToolOutput{Lost: true, Stale: true}, r.leaveMark(ctx)
 	}
 	if _, again := errors.AsType[*effect.Unclear](err); !again && errors.Is(err, effect.ErrLost) && !errors.Is(err, store.ErrUnavailable) {
-		return wire.Outcome{Lost: true}, nil
+		return wire.CallToolOutput{Lost: true}, nil
 	}
 	return outcome, err
 }
 
-func (c *call) carryOut(ctx context.Context) (wire.Outcome, error) {
+func (c *call) carryOut(ctx context.Context) (wire.CallToolOutput, error) {
 	if c.task.Attempt > 1 && c.Call.MayAct() {
 		// Temporal has tried this attempt before, and the workflow has not heard how that went.
 		earlier := wire.SilentCall{Call: c.Call, Attempt: c.Attempt, Marks: c.task.Position.Given()}
 		if _, err := c.accountFor(ctx, earlier, true); err != nil {
-			return wire.Outcome{}, err
+			return wire.CallToolOutput{}, err
 		}
 	}
 	if err := c.load(ctx); err != nil {
-		return wire.Outcome{}, err
+		return wire.CallToolOutput{}, err
 	}
 	for _, e := range c.effects {
 		reclaimable := c.Call.Class == agent.ClassIdempotent && e.Tool == c.Call.Tool && e.State == store.Claimed && e.Attempt == c.Attempt
 		abandoned := e.Decision != nil && e.Decision.Verdict == agent.VerdictAbandon
 		if e.Open() && !reclaimable || abandoned {
-			return wire.Outcome{}, effect.ErrLost
+			return wire.CallToolOutput{}, effect.ErrLost
 		}
 	}
 	result, err := c.result(ctx)
@@ -92,10 +92,10 @@ func (c *call) carryOut(ctx context.Context) (wire.Outcome, error) {
 		err = c.lookAround(ctx, result)
 	}
 	if err != nil {
-		return wire.Outcome{}, err
+		return wire.CallToolOutput{}, err
 	}
 	if fatal := cmp.Or(result.Fatal, choreFailure(c.Call, result)); fatal != nil {
-		return wire.Outcome{}, fatal
+		return wire.CallToolOutput{}, fatal
 	}
 	return c.followUp(ctx, result)
 }
@@ -241,8 +241,8 @@ func (c *call) lookAround(ctx context.Context, result tools.Result) error {
 	return c.collectJobs(ctx, c.site, false)
 }
 
-func (c *call) followUp(ctx context.Context, result tools.Result) (wire.Outcome, error) {
-	var outcome wire.Outcome
+func (c *call) followUp(ctx context.Context, result tools.Result) (wire.CallToolOutput, error) {
+	var outcome wire.CallToolOutput
 	if result.Follow != nil {
 		follow := c.Call
 		follow.Kind, follow.Class, follow.Concurrent, follow.Summary = wire.KindFollow, agent.ClassRead, false, "wait for "+c.Call.Summary

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/a2a"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/tools/a2a"
 	"github.com/reckon/reckon/internal/tools/commands"
 	"github.com/reckon/reckon/internal/tools/files"
 	"github.com/reckon/reckon/internal/tools/websearch"

@@ -8,12 +8,12 @@ import (
 	"fmt"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/remote"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/commands"
 	"github.com/reckon/reckon/internal/tools/files"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/remote"
 	"github.com/reckon/reckon/policy"
 )
 

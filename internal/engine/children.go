@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/evidence"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/tools/evidence"
 	"github.com/reckon/reckon/internal/wire"
 )
 

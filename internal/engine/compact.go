@@ -9,9 +9,9 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/prompt"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
@@ -27,10 +27,10 @@ type compaction struct {
 
 // Compact makes room in the context, by trimming old results and if need be by a summary. One
 // that has been stored is not made again. The reply has at most a pause.
-func (e *Engine) Compact(ctx context.Context, task Task, in wire.Asking) (wire.Reply, error) {
+func (e *Engine) Compact(ctx context.Context, task Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
 	t, err := e.resumeTurn(ctx, task, in)
 	if err != nil {
-		return wire.Reply{}, err
+		return wire.AskModelOutput{}, err
 	}
 	c := &compaction{turn: t}
 	return t.run.play(ctx, in, c.chooseMove, func(call paidCall) (next move, err error) {
@@ -49,13 +49,13 @@ func (c *compaction) try() [2]int { return [2]int{c.turn.in.Step, c.turn.in.Comp
 func (c *compaction) done(s *state) move {
 	s.run.Compacted = c.try()
 	s.run.Patience.Summaries = 0
-	return move{reply: &wire.Reply{}}
+	return move{reply: &wire.AskModelOutput{}}
 }
 
 func (c *compaction) chooseMove(s *state) move {
 	r, in := c.turn.run, c.turn.in
 	if s.run.Compacted == c.try() || s.run.Step >= in.Step {
-		return move{reply: &wire.Reply{}}
+		return move{reply: &wire.AskModelOutput{}}
 	}
 	s.chargeLostCall()
 	c.crowded = cmp.Or(r.models[s.run.Crowded], c.turn.own)

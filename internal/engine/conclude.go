@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/files"
@@ -54,10 +54,10 @@ type stage func(context.Context) ([]wire.Call, error)
 const judgingStage = 6
 
 // Conclude takes an answer through its stages, from the one given, until one needs calls made.
-func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (wire.Closing, error) {
+func (e *Engine) Conclude(ctx context.Context, task Task, in wire.ConcludeInput) (wire.ConcludeOutput, error) {
 	r, err := e.enter(ctx, task, in.Ref)
 	if err != nil {
-		return wire.Closing{}, err
+		return wire.ConcludeOutput{}, err
 	}
 	v := &review{run: r, step: in.Step}
 	var more bool
@@ -68,11 +68,11 @@ func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (w
 		return nil
 	})
 	if err != nil || more {
-		return wire.Closing{Resume: more}, err
+		return wire.ConcludeOutput{Resume: more}, err
 	}
 	if r.plan.hasWorkspace() {
 		if v.site, err = r.openSite(ctx); err != nil {
-			return wire.Closing{}, err
+			return wire.ConcludeOutput{}, err
 		}
 		defer v.site.close()
 	}
@@ -88,21 +88,21 @@ func (e *Engine) Conclude(ctx context.Context, task Task, in wire.Concluding) (w
 		calls, err := stages[place](ctx)
 		if o, objected := errors.AsType[*objection](err); objected {
 			if more, err = v.object(ctx, o); more {
-				return wire.Closing{Resume: true}, err
+				return wire.ConcludeOutput{Resume: true}, err
 			}
 		}
 		if err != nil {
-			return wire.Closing{}, err
+			return wire.ConcludeOutput{}, err
 		}
 		if len(calls) > 0 && place == judgingStage {
-			return wire.Closing{Calls: calls, Stage: place}, nil
+			return wire.ConcludeOutput{Calls: calls, Stage: place}, nil
 		}
 		if len(calls) > 0 {
 			last := calls[0].Kind == wire.KindPush || calls[0].Kind == wire.KindTarget
-			return wire.Closing{Calls: calls, Stage: place + 1, Last: last}, nil
+			return wire.ConcludeOutput{Calls: calls, Stage: place + 1, Last: last}, nil
 		}
 	}
-	return wire.Closing{}, nil
+	return wire.ConcludeOutput{}, nil
 }
 
 func (v *review) object(ctx context.Context, o *objection) (again bool, err error) {

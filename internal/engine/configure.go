@@ -14,14 +14,14 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/e2b"
-	"github.com/reckon/reckon/internal/hook"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/llm"
-	"github.com/reckon/reckon/internal/mcp"
-	"github.com/reckon/reckon/internal/redact"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/observe/webhook"
+	"github.com/reckon/reckon/internal/text/redact"
+	"github.com/reckon/reckon/internal/tools/hook"
+	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/tools/websearch"
-	"github.com/reckon/reckon/internal/webhook"
+	"github.com/reckon/reckon/internal/workspace/e2b"
+	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 )
 

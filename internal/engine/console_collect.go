@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -30,7 +30,7 @@ func (c Console) eachKeptRun(ctx context.Context, visit func(*store.Tx, store.Ru
 }
 
 // spent reports whether a run can be deleted, with its descendants.
-func spent(tx *store.Tx, run store.Run, in wire.Collecting) bool {
+func spent(tx *store.Tx, run store.Run, in wire.CollectInput) bool {
 	if run.Parent != "" || run.Live() || run.Ended.After(in.Before) {
 		return false
 	}
@@ -62,7 +62,7 @@ func unsettled(tx *store.Tx, run store.Run) bool {
 }
 
 // spentRuns returns the runs that can be deleted, oldest first, without their descendants.
-func (c Console) spentRuns(ctx context.Context, in wire.Collecting) (runs []store.Run, err error) {
+func (c Console) spentRuns(ctx context.Context, in wire.CollectInput) (runs []store.Run, err error) {
 	err = c.eachKeptRun(ctx, func(tx *store.Tx, run store.Run) {
 		if spent(tx, run, in) {
 			run.Result = agent.Result{} // there may be very many
@@ -80,7 +80,7 @@ func (c Console) spentRuns(ctx context.Context, in wire.Collecting) (runs []stor
 }
 
 // CollectRecords deletes old runs from the store, and the sessions that end with them.
-func (c Console) CollectRecords(ctx context.Context, in wire.Collecting) (total agent.Collected, err error) {
+func (c Console) CollectRecords(ctx context.Context, in wire.CollectInput) (total agent.Collected, err error) {
 	if err := c.asOperator(); err != nil {
 		return total, err
 	}

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/disk"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/system/disk"
 )
 
 func TestDoctorNamesEachSettingThatCanLoseAClaim(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 // ReadEvents returns a run's next stored events. It waits a while for some, or until ctx ends.
-func (c Console) ReadEvents(ctx context.Context, in wire.Watching) (wire.Events, error) {
+func (c Console) ReadEvents(ctx context.Context, in wire.WatchInput) (wire.Events, error) {
 	waiting, cancel := context.WithTimeout(ctx, longPoll)
 	defer cancel()
 	ctx = context.WithoutCancel(ctx)
@@ -34,7 +34,7 @@ func (c Console) ReadEvents(ctx context.Context, in wire.Watching) (wire.Events,
 	}
 }
 
-func (c Console) eventsNow(ctx context.Context, in wire.Watching) (page wire.Events, err error) {
+func (c Console) eventsNow(ctx context.Context, in wire.WatchInput) (page wire.Events, err error) {
 	var run store.Run
 	err = c.Store.Read(ctx, func(tx *store.Tx) (err error) {
 		if run, page.Admitted, err = c.lookUp(tx, in.Run); err == nil && page.Admitted {

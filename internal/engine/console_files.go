@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
@@ -30,7 +30,7 @@ func (e *Engine) copyDir(childKey string) string { return e.dir("copies", text.D
 // litter is what one host can do without.
 type litter struct {
 	Console
-	wire.Collecting
+	wire.CollectInput
 	spent map[string]bool // by run key
 	// needed holds the directories that a kept run may yet use, and checkpoints its snapshots.
 	needed      map[string]bool
@@ -45,14 +45,14 @@ type litter struct {
 
 // CollectFiles deletes from a host what only deleted runs had. It follows
 // [Console.CollectRecords], so a dry run must work out which runs that would have deleted.
-func (c Console) CollectFiles(ctx context.Context, in wire.Collecting) (total agent.Collected, err error) {
+func (c Console) CollectFiles(ctx context.Context, in wire.CollectInput) (total agent.Collected, err error) {
 	if err = c.asOperator(); err == nil {
 		err = c.at(ctx, in.Host)
 	}
 	if err != nil {
 		return total, err
 	}
-	l := &litter{Console: c, Collecting: in, spent: map[string]bool{}, needed: map[string]bool{}, settled: in.Before}
+	l := &litter{Console: c, CollectInput: in, spent: map[string]bool{}, needed: map[string]bool{}, settled: in.Before}
 	if err := l.survey(ctx); err != nil {
 		return total, err
 	}
@@ -75,7 +75,7 @@ func (c Console) CollectFiles(ctx context.Context, in wire.Collecting) (total ag
 func (l *litter) survey(ctx context.Context) (err error) {
 	var roots []store.Run
 	if l.DryRun {
-		if roots, err = l.spentRuns(ctx, l.Collecting); err != nil {
+		if roots, err = l.spentRuns(ctx, l.CollectInput); err != nil {
 			return err
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/snapshot"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
 // maxFileBytes is the largest file that a client can fetch through Temporal.
@@ -29,7 +29,7 @@ func cut(data []byte, from wire.Position) wire.Chunk {
 }
 
 // ReadArtifact returns part of an artifact of the run's session.
-func (c Console) ReadArtifact(ctx context.Context, in wire.Reading) (wire.Chunk, error) {
+func (c Console) ReadArtifact(ctx context.Context, in wire.ReadInput) (wire.Chunk, error) {
 	run, err := c.findRun(ctx, in.Run)
 	if err != nil {
 		return wire.Chunk{}, err
@@ -63,7 +63,7 @@ func (c Console) withWorkspace(ctx context.Context, name wire.RunName) (*run, st
 }
 
 // ReadFile returns part of a file: a sandbox's target as the run left it, and any other as it is.
-func (c Console) ReadFile(ctx context.Context, in wire.Reading) (chunk wire.Chunk, err error) {
+func (c Console) ReadFile(ctx context.Context, in wire.ReadInput) (chunk wire.Chunk, err error) {
 	r, record, err := c.withWorkspace(ctx, in.Run)
 	if err != nil {
 		return chunk, err
@@ -120,7 +120,7 @@ func fileChunk(ctx context.Context, files workspace.Files, path string, from wir
 }
 
 // ReadDiff returns part of a run's changes, as a patch.
-func (c Console) ReadDiff(ctx context.Context, in wire.Reading) (wire.Chunk, error) {
+func (c Console) ReadDiff(ctx context.Context, in wire.ReadInput) (wire.Chunk, error) {
 	r, record, err := c.withWorkspace(ctx, in.Run)
 	if err != nil {
 		return wire.Chunk{}, err

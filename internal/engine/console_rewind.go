@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/crashpoint"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -31,7 +31,7 @@ type rewinding struct {
 
 // Rewind puts a run's files and conversation back as they were before a turn. The files go
 // first: if it is cut short, each is as the run left it or as it should be, and a repeat goes on.
-func (c Console) Rewind(ctx context.Context, in wire.Rewinding) (agent.Rewound, error) {
+func (c Console) Rewind(ctx context.Context, in wire.RewindInput) (agent.Rewound, error) {
 	record, err := c.findRun(ctx, in.Run)
 	if err != nil {
 		return agent.Rewound{}, err

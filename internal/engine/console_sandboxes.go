@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -82,7 +82,7 @@ func (c Console) CloseSandbox(ctx context.Context, id string) (wire.None, error)
 }
 
 // SweepSandboxes kills the sandboxes that carry this store's label and that no session has.
-func (c Console) SweepSandboxes(ctx context.Context, in wire.Sweeping) ([]agent.Orphan, error) {
+func (c Console) SweepSandboxes(ctx context.Context, in wire.SweepInput) ([]agent.Orphan, error) {
 	if err := c.asOperator(); err != nil {
 		return nil, err
 	}

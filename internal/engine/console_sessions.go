@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/prompt"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -44,7 +44,7 @@ func noSuchSession(scope agent.Scope) error {
 }
 
 // ForkSession makes a session that has another's conversation, and none of its files.
-func (c Console) ForkSession(ctx context.Context, in wire.Forking) (wire.None, error) {
+func (c Console) ForkSession(ctx context.Context, in wire.ForkInput) (wire.None, error) {
 	from, err := c.sessionID(in.From)
 	if err != nil {
 		return wire.None{}, err

@@ -6,14 +6,14 @@ import (
 	"encoding/json"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/wire"
 )
 
 // ReadTranscript returns part of the session's conversation, up to where the run left it, as
 // JSON lines.
-func (c Console) ReadTranscript(ctx context.Context, in wire.Reading) (chunk wire.Chunk, err error) {
+func (c Console) ReadTranscript(ctx context.Context, in wire.ReadInput) (chunk wire.Chunk, err error) {
 	run, err := c.findRun(ctx, in.Run)
 	if err != nil {
 		return chunk, err

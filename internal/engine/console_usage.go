@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
 
 // SumUsage returns a page of the ledger's totals, by tenant and then by period.
-func (c Console) SumUsage(ctx context.Context, in wire.Summing) (page wire.Page[agent.TenantUsage], err error) {
+func (c Console) SumUsage(ctx context.Context, in wire.UsageInput) (page wire.Page[agent.TenantUsage], err error) {
 	filter := in.Filter
 	layout, known := map[string]string{"": "", "day": time.DateOnly, "month": "2006-01"}[filter.By]
 	switch {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -22,14 +22,14 @@ var errNothingKnown = agent.Errorf(agent.CodeNotPending, "%s", store.ErrBehind.R
 // decision is a person's decision on its way to the store.
 type decision struct {
 	*run
-	wire.Deciding
+	wire.DecideInput
 	addressee store.Run // the run that it was sent to
-	out       wire.Decided
+	out       wire.DecideOutput
 }
 
 // Decide commits a person's decision. One that is refused changes nothing.
-func (e *Engine) Decide(ctx context.Context, task Task, in wire.Deciding) (wire.Decided, error) {
-	d := &decision{Deciding: in}
+func (e *Engine) Decide(ctx context.Context, task Task, in wire.DecideInput) (wire.DecideOutput, error) {
+	d := &decision{DecideInput: in}
 	err := d.address(ctx, e, task)
 	if err == nil {
 		err = map[string]func(context.Context) error{
@@ -37,7 +37,7 @@ func (e *Engine) Decide(ctx context.Context, task Task, in wire.Deciding) (wire.
 		}[in.Signal](ctx)
 	}
 	if refusal, refused := errors.AsType[*agent.Error](err); refused {
-		return wire.Decided{
+		return wire.DecideOutput{
 			ID: text.Line(d.out.ID, 200), Wake: d.out.Wake,
 			Ack: agent.Ack{Code: refusal.Code, Reason: text.Clip(e.Redact(refusal.Reason), 1<<10)},
 		}, nil

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
@@ -52,7 +52,7 @@ func (d *decision) reconcile(ctx context.Context) error {
 		session, _ := tx.Session(e.Session)
 		holder, _ := tx.Run(session.Owner)
 		if d.out.Wake = runIDs(tx.Heirs(run)); e.Call.Kind == wire.KindSandbox {
-			d.out.Wake = append(d.out.Wake, wire.Tending{Session: e.Session, Store: d.Store.ID}.OwnerID())
+			d.out.Wake = append(d.out.Wake, wire.TendInput{Session: e.Session, Store: d.Store.ID}.OwnerID())
 		}
 		if e.Open() {
 			effect.Decide(tx, e, run, r, d.task.Token)

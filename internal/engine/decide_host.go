@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 )
 
 func (d *decision) loseHost(ctx context.Context) error {

@@ -13,15 +13,15 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/hook"
-	"github.com/reckon/reckon/internal/mcp"
-	"github.com/reckon/reckon/internal/redact"
-	"github.com/reckon/reckon/internal/snapshot"
-	"github.com/reckon/reckon/internal/store"
-	"github.com/reckon/reckon/internal/telemetry"
-	"github.com/reckon/reckon/internal/trail"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/durable/trail"
+	"github.com/reckon/reckon/internal/observe/telemetry"
+	"github.com/reckon/reckon/internal/text/redact"
+	"github.com/reckon/reckon/internal/tools/hook"
+	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
 // ErrHandBack means that this worker cannot serve a task that another might. It did nothing.
@@ -70,7 +70,7 @@ type Cluster struct {
 	Wake      func(ctx context.Context, workflowID string)
 	ChildDone func(ctx context.Context, parentID, childID string)
 	// Tend wakes a sandbox's owner, which it starts if need be.
-	Tend func(ctx context.Context, tending wire.Tending) error
+	Tend func(ctx context.Context, tending wire.TendInput) error
 	// Unindexed returns a warning if the namespace lacks reckon's search attributes.
 	Unindexed func(ctx context.Context) string
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -85,7 +85,7 @@ func (r *run) takeOver(ctx context.Context, record store.Run) error {
 // rejoin returns the key under which a workflow's run is stored. That is the workflow's own, unless
 // Temporal has lost an earlier run of this id that has acted or still may. A caller who starts that
 // again must get that run, as they would have from Temporal, and not a second one.
-func (e *Engine) rejoin(ctx context.Context, task Task, in wire.Opening) (string, error) {
+func (e *Engine) rejoin(ctx context.Context, task Task, in wire.PreflightInput) (string, error) {
 	var earlier store.Run
 	var other, acted bool
 	err := e.Store.Read(ctx, func(tx *store.Tx) error {

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/observe/webhook"
 	"github.com/reckon/reckon/internal/text"
-	"github.com/reckon/reckon/internal/webhook"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
@@ -18,7 +18,7 @@ const maxResultBytes = 256 << 10
 
 // Finish ends a run in the store, after which nothing more can start for it, and returns its
 // result. It can be repeated.
-func (e *Engine) Finish(ctx context.Context, task Task, in wire.Ending) (result agent.Result, err error) {
+func (e *Engine) Finish(ctx context.Context, task Task, in wire.FinishInput) (result agent.Result, err error) {
 	r, err := e.enterToEnd(ctx, task, in.Ref, in.Silent)
 	if r == nil && errors.Is(err, store.ErrBehind) {
 		return e.endLostRun(ctx, task, in)
@@ -49,7 +49,7 @@ func (r *run) storedResult(ctx context.Context) (agent.Result, error) {
 	return record.Result, err
 }
 
-func (r *run) finish(ctx context.Context, in wire.Ending) (result agent.Result, err error) {
+func (r *run) finish(ctx context.Context, in wire.FinishInput) (result agent.Result, err error) {
 	err = r.change(ctx, func(s *state) error {
 		if in.Error != nil && in.Error.Code == agent.CodeHookBlocked && s.run.Sent == 0 {
 			s.MarkTold(r.key) // a blocked prompt must not reach the model through the next run
@@ -155,7 +155,7 @@ func (s *state) fit(result agent.Result) agent.Result {
 }
 
 // Notify makes one attempt to call the webhook.
-func (e *Engine) Notify(ctx context.Context, _ Task, in wire.Notice) (wire.None, error) {
+func (e *Engine) Notify(ctx context.Context, _ Task, in wire.NotifyInput) (wire.None, error) {
 	if e.Config.Webhook.URL == "" { // a run that was refused in preflight could not know
 		return wire.None{}, nil
 	}

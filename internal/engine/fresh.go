@@ -5,10 +5,10 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/prompt"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/wire"
 )
 

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/gitrepo"
-	"github.com/reckon/reckon/internal/remote"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/gitrepo"
+	"github.com/reckon/reckon/internal/workspace/remote"
 )
 
 func (p *plan) git() *agent.Git {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/remote"
+	"github.com/reckon/reckon/internal/workspace/remote"
 )
 
 // hangingSandbox lets its workspace be opened. No later script ends, as git does not on a FIFO

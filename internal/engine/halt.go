@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -18,7 +18,7 @@ const stopPatience = 5 * time.Second
 
 // Halt stops what a run has under way and records how each thing ended. What it cannot prove
 // stays open.
-func (e *Engine) Halt(ctx context.Context, task Task, in wire.Halting) (wire.Marked, error) {
+func (e *Engine) Halt(ctx context.Context, task Task, in wire.HaltInput) (wire.Marked, error) {
 	r, err := e.enterToEnd(ctx, task, in.Ref, in.Silent)
 	if r == nil {
 		return wire.Marked{}, err

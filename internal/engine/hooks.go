@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/hook"
-	"github.com/reckon/reckon/internal/proof"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/internal/wire"
 )
 

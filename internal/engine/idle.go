@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/suggest"
+	"github.com/reckon/reckon/internal/text/suggest"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 )
 

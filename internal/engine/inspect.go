@@ -6,33 +6,33 @@ import (
 	"fmt"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/effect"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 )
 
 // Inspect fences a call's attempts so far, and finds out what became of them. It never acts.
-func (e *Engine) Inspect(ctx context.Context, task Task, in wire.Inspection) (wire.Finding, error) {
+func (e *Engine) Inspect(ctx context.Context, task Task, in wire.InspectInput) (wire.InspectOutput, error) {
 	r, err := e.enter(ctx, task, in.Ref)
 	if err != nil {
-		return wire.Finding{}, err
+		return wire.InspectOutput{}, err
 	}
 	if err := r.leaveMark(ctx); err != nil {
-		return wire.Finding{}, err
+		return wire.InspectOutput{}, err
 	}
 	began := task.Position.Latest()
 	effects, next, err := e.journal.Fence(ctx, r.key, in.CallID, in.Attempt)
 	if err != nil {
-		return wire.Finding{}, err
+		return wire.InspectOutput{}, err
 	}
 	if in.Silent != nil {
 		if host, err := r.accountFor(ctx, *in.Silent, in.HostAway); err != nil || host != "" {
-			return wire.Finding{Elsewhere: host}, err
+			return wire.InspectOutput{Elsewhere: host}, err
 		}
 		effects, err = store.Get(ctx, e.Store, func(tx *store.Tx) []store.Effect { return tx.CallEffects(in.CallID) })
 		if err != nil {
-			return wire.Finding{}, err
+			return wire.InspectOutput{}, err
 		}
 	}
 	found, err := r.findOut(ctx, effects, in.HostAway)
@@ -50,24 +50,24 @@ func (e *Engine) Inspect(ctx context.Context, task Task, in wire.Inspection) (wi
 }
 
 // findOut settles what it can of a call's effects, and returns the first thing in the way.
-func (r *run) findOut(ctx context.Context, effects []store.Effect, hostAway bool) (_ wire.Finding, err error) {
+func (r *run) findOut(ctx context.Context, effects []store.Effect, hostAway bool) (_ wire.InspectOutput, err error) {
 	for _, claimed := range effects {
 		if claimed.Open() {
 			if host, err := r.witness(ctx, claimed); err != nil || host != "" && !hostAway {
-				return wire.Finding{Elsewhere: host}, err
+				return wire.InspectOutput{Elsewhere: host}, err
 			}
 			if claimed, err = r.journal.Inspect(ctx, claimed, r.probe(claimed, false), claimed.Deadline.Add(effect.Grace)); err != nil {
-				return wire.Finding{}, err
+				return wire.InspectOutput{}, err
 			}
 		}
 		if claimed.Open() {
-			return wire.Finding{Pending: r.present(claimed)}, nil
+			return wire.InspectOutput{Pending: r.present(claimed)}, nil
 		}
 		if claimed.Decision != nil && claimed.Decision.Verdict == agent.VerdictAbandon {
-			return wire.Finding{Abandoned: true}, nil
+			return wire.InspectOutput{Abandoned: true}, nil
 		}
 	}
-	return wire.Finding{}, nil
+	return wire.InspectOutput{}, nil
 }
 
 func (e *Engine) present(open store.Effect) *agent.Pending {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/proof"
-	"github.com/reckon/reckon/internal/snapshot"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/proof"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 	"github.com/reckon/reckon/policy"
 )
 

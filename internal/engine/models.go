@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/llm"
-	"github.com/reckon/reckon/internal/prompt"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/models/prompt"
 )
 
 // model is a profile that is ready to be asked.

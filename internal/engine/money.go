@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/llm"
-	"github.com/reckon/reckon/internal/prompt"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/policy"
 )
 

@@ -16,7 +16,7 @@ const minPreflightTime = 2 * time.Second
 
 // Open is [Engine.Preflight] within the run's time. The workflow does not read the request, so
 // the answer also says whose run it is where the run is refused, sent elsewhere or given up.
-func (e *Engine) Open(ctx context.Context, task Task, in wire.Opening) (wire.Opened, error) {
+func (e *Engine) Open(ctx context.Context, task Task, in wire.PreflightInput) (wire.PreflightOutput, error) {
 	if in.Delegated {
 		return e.Preflight(ctx, task, in)
 	}
@@ -39,10 +39,10 @@ func (e *Engine) Open(ctx context.Context, task Task, in wire.Opening) (wire.Ope
 	}
 	reason := *refusal
 	reason.Reason = text.Ends(e.Redact(reason.Reason), 4<<10)
-	return wire.Opened{Refusal: &reason, Scope: request.Scope, Metadata: request.Metadata}, nil
+	return wire.PreflightOutput{Refusal: &reason, Scope: request.Scope, Metadata: request.Metadata}, nil
 }
 
-func (e *Engine) preflightInTime(ctx context.Context, task Task, in wire.Opening) (wire.Opened, error) {
+func (e *Engine) preflightInTime(ctx context.Context, task Task, in wire.PreflightInput) (wire.PreflightOutput, error) {
 	if in.Canceled {
 		opened, _, err := e.preflightIfAdmitted(ctx, task, in)
 		return opened, err
@@ -68,10 +68,10 @@ func (e *Engine) preflightInTime(ctx context.Context, task Task, in wire.Opening
 }
 
 // preflightIfAdmitted makes no plan. It answers only for a run that has taken its session.
-func (e *Engine) preflightIfAdmitted(ctx context.Context, task Task, in wire.Opening) (opened wire.Opened, admitted bool, err error) {
+func (e *Engine) preflightIfAdmitted(ctx context.Context, task Task, in wire.PreflightInput) (opened wire.PreflightOutput, admitted bool, err error) {
 	pinned, err := e.loadPlan(ctx, in.Key)
 	if err != nil || pinned == nil {
-		return wire.Opened{}, false, err
+		return wire.PreflightOutput{}, false, err
 	}
 	opened, err = e.Preflight(ctx, task, in)
 	return opened, true, err

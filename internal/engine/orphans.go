@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
@@ -87,7 +87,7 @@ func (e *Engine) resultOfAbsent(ctx context.Context, child store.Run) (agent.Res
 	if len(known.Marks) == 0 {
 		return child.Result, nil
 	}
-	return e.endLostRun(ctx, Task{WorkflowID: child.ID}, wire.Ending{Ref: wire.Ref{Key: child.Key}})
+	return e.endLostRun(ctx, Task{WorkflowID: child.ID}, wire.FinishInput{Ref: wire.Ref{Key: child.Key}})
 }
 
 // unreported returns a run's children that have yet to begin, or have ended and yet to say so,

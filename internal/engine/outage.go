@@ -39,12 +39,12 @@ type move struct {
 	// reply or failure ends the activity, unless the reply is a short pause. A longer one is left
 	// to Temporal's retry of the activity if hurried is set, and otherwise to the workflow.
 	hurried bool
-	reply   *wire.Reply
+	reply   *wire.AskModelOutput
 	failure *agent.Error
 }
 
 // play makes moves until one ends the activity.
-func (r *run) play(ctx context.Context, in wire.Asking, choose func(*state) move, buy func(paidCall) (move, error)) (wire.Reply, error) {
+func (r *run) play(ctx context.Context, in wire.AskModelInput, choose func(*state) move, buy func(paidCall) (move, error)) (wire.AskModelOutput, error) {
 	for {
 		var next move
 		err := r.change(ctx, func(s *state) error {
@@ -56,9 +56,9 @@ func (r *run) play(ctx context.Context, in wire.Asking, choose func(*state) move
 		}
 		switch {
 		case err != nil:
-			return wire.Reply{}, err
+			return wire.AskModelOutput{}, err
 		case next.failure != nil:
-			return wire.Reply{}, next.failure
+			return wire.AskModelOutput{}, next.failure
 		case next.measure != nil:
 			r.askLimits(ctx, *next.measure)
 			continue
@@ -69,7 +69,7 @@ func (r *run) play(ctx context.Context, in wire.Asking, choose func(*state) move
 		case pause != nil && pause.For <= napLimit:
 			nap(ctx, pause.For)
 		case pause != nil && (next.hurried || !in.CanPause):
-			return wire.Reply{}, &Later{errors.New(pause.Outage.Reason), pause.For}
+			return wire.AskModelOutput{}, &Later{errors.New(pause.Outage.Reason), pause.For}
 		default:
 			return *next.reply, nil
 		}
@@ -94,7 +94,7 @@ func (r *run) pick(s *state, own model) (model, *move) {
 	case wait > 0:
 		terms := s.terms(own)
 		shown := agent.Outage{Reason: r.describeTroubles(outage, own), Since: outage.Since, NextTry: now.Add(wait), Until: outage.Since.Add(terms.RetryFor)}
-		reply := wire.Reply{Pause: &wire.Pause{For: wait, Outage: shown}, Usage: s.run.Usage}
+		reply := wire.AskModelOutput{Pause: &wire.Pause{For: wait, Outage: shown}, Usage: s.run.Usage}
 		return model{}, &move{reply: &reply, hurried: !terms.Invested}
 	}
 	return r.models[name], nil

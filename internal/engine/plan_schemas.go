@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/tools"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/prompt"
-	"github.com/reckon/reckon/internal/schema"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/prompt"
+	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
@@ -22,7 +22,7 @@ import (
 
 // Preflight refuses a request that cannot be served as it asks, and otherwise pins its plan and
 // takes its session. A run that has a plan already keeps it.
-func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ wire.Opened, err error) {
+func (e *Engine) Preflight(ctx context.Context, task Task, in wire.PreflightInput) (_ wire.PreflightOutput, err error) {
 	defer func() {
 		// A run that is refused here never reaches Finish, which counts the others.
 		if _, refused := errors.AsType[*agent.Error](err); refused {
@@ -31,23 +31,23 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 	}()
 	if in.Cron {
 		// Every firing has the first one's key, so the store would take it for a retry of that.
-		return wire.Opened{}, invalid("a run cannot have a cron schedule; use a Temporal Schedule, which starts a new workflow each time")
+		return wire.PreflightOutput{}, invalid("a run cannot have a cron schedule; use a Temporal Schedule, which starts a new workflow each time")
 	}
 	if in.Key, err = e.rejoin(ctx, task, in); err != nil {
-		return wire.Opened{}, err
+		return wire.PreflightOutput{}, err
 	}
 	p, err := e.loadPlan(ctx, in.Key)
 	if err != nil {
-		return wire.Opened{}, err
+		return wire.PreflightOutput{}, err
 	}
 	r := &run{e, task, in.Key, p}
 	if p == nil && in.Delegated {
-		return wire.Opened{}, fmt.Errorf("%w: its store has no such child", ErrOtherStore)
+		return wire.PreflightOutput{}, fmt.Errorf("%w: its store has no such child", ErrOtherStore)
 	}
 	if p == nil {
 		request, err := e.applyPreset(in.Request)
 		if err != nil {
-			return wire.Opened{}, err
+			return wire.PreflightOutput{}, err
 		}
 		if string(request.OutputSchema) == "null" {
 			request.OutputSchema = nil
@@ -57,12 +57,12 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 			r.plan.Digest = wire.RequestDigest(sent)
 		}
 		if host, err := r.homeHost(ctx); err != nil || host != e.Host {
-			return wire.Opened{Elsewhere: host}, err
+			return wire.PreflightOutput{Elsewhere: host}, err
 		}
 		r.plan.Limits, r.plan.Timeout = policy.Limits(request.Budget)
 		for _, step := range []func(context.Context) error{r.planModel, r.planOutput, r.planWorkspace, r.planSkills, r.planTools, r.planAuthority, r.planCost} {
 			if err := step(ctx); err != nil {
-				return wire.Opened{}, err
+				return wire.PreflightOutput{}, err
 			}
 		}
 		r.plan.writeSystemPrompt()
@@ -71,7 +71,7 @@ func (e *Engine) Preflight(ctx context.Context, task Task, in wire.Opening) (_ w
 	inherited, err := r.admit(ctx)
 	// A run that is over, or has a gap, is opened all the same: its next step then finds its end.
 	if err != nil && !errors.Is(err, store.ErrEnded) && !errors.Is(err, store.ErrBehind) {
-		return wire.Opened{}, err
+		return wire.PreflightOutput{}, err
 	}
 	return r.opened(ctx, inherited)
 }
@@ -134,9 +134,9 @@ func (p *plan) writeSystemPrompt() {
 	})
 }
 
-func (r *run) opened(ctx context.Context, inherited []string) (wire.Opened, error) {
+func (r *run) opened(ctx context.Context, inherited []string) (wire.PreflightOutput, error) {
 	p, request := r.plan, r.plan.Request
-	o := wire.Opened{
+	o := wire.PreflightOutput{
 		Ref: wire.Ref{Key: r.key, Store: r.Store.ID}, Scope: request.Scope, Metadata: request.Metadata,
 		Summary: text.Line(r.Redact(request.Prompt), 200), Timeout: p.Timeout, Deadline: request.Budget.Deadline,
 		OnUnknown: request.OnUnknown, Host: p.Host, Webhook: r.Config.Webhook.URL != "",

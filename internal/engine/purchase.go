@@ -7,10 +7,10 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/llm"
-	"github.com/reckon/reckon/internal/store"
-	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/policy"
 )
 

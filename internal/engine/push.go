@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/crashpoint"
-	"github.com/reckon/reckon/internal/gitrepo"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace/gitrepo"
 	"github.com/reckon/reckon/policy"
 )
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/evidence"
-	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/tools/evidence"
 )
 
 // Bounds on a tree of agents.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/tools"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -14,7 +14,7 @@ import (
 
 // Report settles a child with its parent, once: its usage and side effects roll up, and the rest
 // of its reservation goes back.
-func (e *Engine) Report(ctx context.Context, _ Task, in wire.Reporting) (wire.None, error) {
+func (e *Engine) Report(ctx context.Context, _ Task, in wire.ReportInput) (wire.None, error) {
 	if err := e.serves(in.Ref.Store); err != nil {
 		return wire.None{}, err
 	}
@@ -53,7 +53,7 @@ func rollUp(tx *store.Tx, to, spender store.Run, effects agent.SideEffects) {
 
 // reportOrphan does for a terminated child what its workflow no longer can.
 func (e *Engine) reportOrphan(ctx context.Context, record store.Run, result agent.Result) error {
-	if _, err := e.Report(ctx, Task{}, wire.Reporting{Ref: wire.Ref{Key: record.Key}, Result: result}); err != nil {
+	if _, err := e.Report(ctx, Task{}, wire.ReportInput{Ref: wire.Ref{Key: record.Key}, Result: result}); err != nil {
 		return err
 	}
 	parent, err := store.Get(ctx, e.Store, func(tx *store.Tx) store.Run {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/e2b"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/e2b"
 )
 
 // Keys of the metadata that ties a sandbox to its deployment, its session and its creation.
@@ -63,7 +63,7 @@ func (r *run) planSandbox() (err error) {
 }
 
 func (r *run) tend(ctx context.Context) error {
-	return r.Cluster.Tend(ctx, wire.Tending{Session: r.plan.Sandbox, Store: r.Store.ID})
+	return r.Cluster.Tend(ctx, wire.TendInput{Session: r.plan.Sandbox, Store: r.Store.ID})
 }
 
 func (e *Engine) sandbox(ctx context.Context, session string) (store.Sandbox, error) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/remote"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/remote"
 )
 
 // reachPatience is how long a sandbox may stay silent before the run gives up on it.

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
 
 // TendSandbox does what a session's sandbox needs now. All that it does can be repeated.
-func (e *Engine) TendSandbox(ctx context.Context, task Task, in wire.Tending) (wire.SandboxState, error) {
+func (e *Engine) TendSandbox(ctx context.Context, task Task, in wire.TendInput) (wire.SandboxState, error) {
 	if err := e.serves(in.Store); err != nil {
 		return wire.SandboxState{}, err
 	}
@@ -125,7 +125,7 @@ func (e *Engine) sweepSandboxes(ctx context.Context) error {
 
 // standIn does an owner's work once, and leaves the rest to the owner.
 func (e *Engine) standIn(ctx context.Context, session string) error {
-	tending := wire.Tending{Session: session, Store: e.Store.ID}
+	tending := wire.TendInput{Session: session, Store: e.Store.ID}
 	brief, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	_, _ = e.TendSandbox(brief, Task{}, tending)

@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/disk"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/prompt"
-	"github.com/reckon/reckon/internal/remote"
-	"github.com/reckon/reckon/internal/snapshot"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/prompt"
+	"github.com/reckon/reckon/internal/system/disk"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/job"
+	"github.com/reckon/reckon/internal/workspace/remote"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
 // guideBudget is how many bytes of AGENTS.md one call may bring into the context, and maxGuides

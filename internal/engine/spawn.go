@@ -10,11 +10,11 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/evidence"
-	"github.com/reckon/reckon/internal/proof"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/proof"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/tools/evidence"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 

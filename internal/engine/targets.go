@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/proof"
-	"github.com/reckon/reckon/internal/remote"
+	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/files"
+	"github.com/reckon/reckon/internal/workspace/remote"
 )
 
 // fillTarget is the tool for one of a reasoning run's targets. Each target has a call, so that

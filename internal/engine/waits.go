@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/durable/store"
 )
 
 // waitingSince returns when a run began to wait for a person, or zero if it does not.

@@ -13,8 +13,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/document"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/parse/document"
 )
 
 const root = "../.."

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/models/chat"
 )
 
 // Define describes a built-in tool whose arguments are the struct In.

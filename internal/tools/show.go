@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/reckon/reckon/internal/media"
+	"github.com/reckon/reckon/internal/models/media"
 )
 
 // A result's media are bounded so that one call cannot make a request too large for a provider.

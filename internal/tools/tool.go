@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/proof"
+	"github.com/reckon/reckon/internal/durable/proof"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 // Spec is what a run pins about a tool when it starts.

@@ -52,8 +52,8 @@ func (c Call) MayAct() bool { return c.Class != agent.ClassRead || c.Hooked }
 // ID is the call's identity, and that of its effect, within the run that has this key.
 func (c Call) ID(key string) string { return fmt.Sprintf("%s.%d.%s.%d", key, c.Step, c.Kind, c.Index) }
 
-// Dispatch is one attempt at a call.
-type Dispatch struct {
+// CallToolInput is one attempt at a call.
+type CallToolInput struct {
 	Ref     Ref  `json:"ref"`
 	Call    Call `json:"call"`
 	Attempt int  `json:"attempt"`
@@ -61,8 +61,8 @@ type Dispatch struct {
 	GiveUp string `json:"give_up,omitempty"`
 }
 
-// Outcome is how a dispatch ended. The zero value means that the call has its result.
-type Outcome struct {
+// CallToolOutput is how a dispatch ended. The zero value means that the call has its result.
+type CallToolOutput struct {
 	Marked
 	// Lost means that only an inspection can tell what happened.
 	Lost bool `json:"lost,omitempty"`
@@ -76,8 +76,8 @@ type Outcome struct {
 	Order *TeamOrder `json:"team,omitempty"`
 }
 
-// Inspection asks what became of a call.
-type Inspection struct {
+// InspectInput asks what became of a call.
+type InspectInput struct {
 	Ref    Ref    `json:"ref"`
 	CallID string `json:"call_id"`
 	// Attempt is the last one dispatched. It is fenced, with all before it.
@@ -88,9 +88,9 @@ type Inspection struct {
 	HostAway bool `json:"host_away,omitempty"`
 }
 
-// Finding is what an inspection found. Unless one of the first three is set, nothing of the
+// InspectOutput is what an inspection found. Unless one of the first three is set, nothing of the
 // call is in doubt, and it may be dispatched as attempt Next.
-type Finding struct {
+type InspectOutput struct {
 	Marked
 	// Elsewhere is the host that has the evidence.
 	Elsewhere string         `json:"elsewhere,omitempty"`
@@ -99,8 +99,8 @@ type Finding struct {
 	Next      int            `json:"next,omitempty"`
 }
 
-// Deciding carries a person's decision, as they sent it.
-type Deciding struct {
+// DecideInput carries a person's decision, as they sent it.
+type DecideInput struct {
 	Ref Ref `json:"ref"`
 	// RunID stands in for Ref when the run has closed.
 	RunID   string          `json:"run_id,omitempty"`
@@ -112,8 +112,8 @@ type Deciding struct {
 	HostAway bool `json:"host_away,omitempty"`
 }
 
-// Decided is what became of a decision.
-type Decided struct {
+// DecideOutput is what became of a decision.
+type DecideOutput struct {
 	Ack agent.Ack `json:"ack"`
 	ID  string    `json:"id,omitempty"`
 	// Elsewhere, if set, is the host that must first say whether the owner is alive.

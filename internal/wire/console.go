@@ -18,28 +18,28 @@ type ConsoleOp[In, Out any] string
 
 // What a client can ask about a run.
 const (
-	ReadEvents     ConsoleOp[Watching, Events]         = "ReadEvents"
-	ReadTranscript ConsoleOp[Reading, Chunk]           = "ReadTranscript"
-	ReadArtifact   ConsoleOp[Reading, Chunk]           = "ReadArtifact"
-	ReadFile       ConsoleOp[Reading, Chunk]           = "ReadFile"
-	ReadDiff       ConsoleOp[Reading, Chunk]           = "ReadDiff"
-	Rewind         ConsoleOp[Rewinding, agent.Rewound] = "Rewind"
+	ReadEvents     ConsoleOp[WatchInput, Events]         = "ReadEvents"
+	ReadTranscript ConsoleOp[ReadInput, Chunk]           = "ReadTranscript"
+	ReadArtifact   ConsoleOp[ReadInput, Chunk]           = "ReadArtifact"
+	ReadFile       ConsoleOp[ReadInput, Chunk]           = "ReadFile"
+	ReadDiff       ConsoleOp[ReadInput, Chunk]           = "ReadDiff"
+	Rewind         ConsoleOp[RewindInput, agent.Rewound] = "Rewind"
 )
 
 // What an operator can ask. A list takes the [Page.Next] of the page before.
 const (
-	ListSessions   ConsoleOp[string, Page[agent.Session]]        = "ListSessions"
-	ForkSession    ConsoleOp[Forking, None]                      = "ForkSession"
-	DeleteSession  ConsoleOp[agent.Scope, None]                  = "DeleteSession"
-	ListSandboxes  ConsoleOp[string, Page[agent.SessionSandbox]] = "ListSandboxes"
-	CloseSandbox   ConsoleOp[string, None]                       = "CloseSandbox"
-	SweepSandboxes ConsoleOp[Sweeping, []agent.Orphan]           = "SweepSandboxes"
-	ListHosts      ConsoleOp[string, Page[agent.Host]]           = "ListHosts"
-	RetireHost     ConsoleOp[agent.HostLoss, []string]           = "RetireHost"
-	SumUsage       ConsoleOp[Summing, Page[agent.TenantUsage]]   = "SumUsage"
-	CollectFiles   ConsoleOp[Collecting, agent.Collected]        = "CollectFiles"
-	CollectRecords ConsoleOp[Collecting, agent.Collected]        = "CollectRecords"
-	Examine        ConsoleOp[string, []agent.Diagnosis]          = "Examine"
+	ListSessions   ConsoleOp[string, Page[agent.Session]]         = "ListSessions"
+	ForkSession    ConsoleOp[ForkInput, None]                     = "ForkSession"
+	DeleteSession  ConsoleOp[agent.Scope, None]                   = "DeleteSession"
+	ListSandboxes  ConsoleOp[string, Page[agent.SessionSandbox]]  = "ListSandboxes"
+	CloseSandbox   ConsoleOp[string, None]                        = "CloseSandbox"
+	SweepSandboxes ConsoleOp[SweepInput, []agent.Orphan]          = "SweepSandboxes"
+	ListHosts      ConsoleOp[string, Page[agent.Host]]            = "ListHosts"
+	RetireHost     ConsoleOp[agent.HostLoss, []string]            = "RetireHost"
+	SumUsage       ConsoleOp[UsageInput, Page[agent.TenantUsage]] = "SumUsage"
+	CollectFiles   ConsoleOp[CollectInput, agent.Collected]       = "CollectFiles"
+	CollectRecords ConsoleOp[CollectInput, agent.Collected]       = "CollectRecords"
+	Examine        ConsoleOp[string, []agent.Diagnosis]           = "Examine"
 )
 
 // ConsoleOps lists the operations that one activity serves.
@@ -106,8 +106,8 @@ type RunName struct {
 	First string `json:"first,omitempty"`
 }
 
-// Watching asks for the stored events that follow number After.
-type Watching struct {
+// WatchInput asks for the stored events that follow number After.
+type WatchInput struct {
 	Run   RunName `json:"run"`
 	After int     `json:"after"`
 	// Closed says that the workflow has closed, so that there is nothing to wait for.
@@ -129,8 +129,8 @@ type Events struct {
 // More implements [Paged].
 func (e Events) More() bool { return !e.Last }
 
-// Reading asks for a chunk of something of a run's.
-type Reading struct {
+// ReadInput asks for a chunk of something of a run's.
+type ReadInput struct {
 	Run RunName `json:"run"`
 	// Name is an artifact's id or a file's path.
 	Name string   `json:"name,omitempty"`
@@ -154,31 +154,31 @@ type Chunk struct {
 // More implements [Paged].
 func (c Chunk) More() bool { return c.Next != nil }
 
-// Rewinding asks for a run to be rewound.
-type Rewinding struct {
+// RewindInput asks for a run to be rewound.
+type RewindInput struct {
 	Run RunName `json:"run"`
 	agent.Rewind
 }
 
-// Forking asks for a new session that goes on from another's transcript.
-type Forking struct {
+// ForkInput asks for a new session that goes on from another's transcript.
+type ForkInput struct {
 	From agent.Scope `json:"from"`
 	To   agent.Scope `json:"to"`
 }
 
-// Sweeping asks for orphaned sandboxes to be killed.
-type Sweeping struct {
+// SweepInput asks for orphaned sandboxes to be killed.
+type SweepInput struct {
 	DryRun bool `json:"dry_run,omitempty"`
 }
 
-// Summing asks for a page of usage.
-type Summing struct {
+// UsageInput asks for a page of usage.
+type UsageInput struct {
 	Filter agent.UsageFilter `json:"filter"`
 	After  string            `json:"after,omitempty"`
 }
 
-// Collecting asks for what the runs that ended by a certain time have left behind to be deleted.
-type Collecting struct {
+// CollectInput asks for what the runs that ended by a certain time have left behind to be deleted.
+type CollectInput struct {
 	Before   time.Time `json:"before"`
 	Sessions bool      `json:"sessions,omitempty"`
 	DryRun   bool      `json:"dry_run,omitempty"`

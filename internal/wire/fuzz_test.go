@@ -25,8 +25,8 @@ func FuzzSignals(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		if CheckDecision(payload) == nil {
-			encoded, err := json.Marshal(Deciding{Payload: payload})
-			if err != nil || json.Unmarshal(encoded, new(Deciding)) != nil {
+			encoded, err := json.Marshal(DecideInput{Payload: payload})
+			if err != nil || json.Unmarshal(encoded, new(DecideInput)) != nil {
 				t.Fatalf("%q cannot be passed on: %v", payload, err)
 			}
 		}

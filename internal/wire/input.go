@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/plainjson"
+	"github.com/reckon/reckon/internal/parse/plainjson"
 )
 
 const (

@@ -8,17 +8,17 @@ import (
 
 // The activities of a run, in the order in which it first meets them.
 const (
-	Preflight Op[Opening, Opened]      = "Preflight"
-	AskModel  Op[Asking, Reply]        = "AskModel"
-	Compact   Op[Asking, Reply]        = "Compact"
-	CallTool  Op[Dispatch, Outcome]    = "CallTool"
-	Inspect   Op[Inspection, Finding]  = "Inspect"
-	PingHost  Op[Ref, None]            = "PingHost"
-	Decide    Op[Deciding, Decided]    = "Decide"
-	Notify    Op[Notice, None]         = "Notify"
-	Conclude  Op[Concluding, Closing]  = "Conclude"
-	Halt      Op[Halting, Marked]      = "Halt"
-	Finish    Op[Ending, agent.Result] = "Finish"
+	Preflight Op[PreflightInput, PreflightOutput] = "Preflight"
+	AskModel  Op[AskModelInput, AskModelOutput]   = "AskModel"
+	Compact   Op[AskModelInput, AskModelOutput]   = "Compact"
+	CallTool  Op[CallToolInput, CallToolOutput]   = "CallTool"
+	Inspect   Op[InspectInput, InspectOutput]     = "Inspect"
+	PingHost  Op[Ref, None]                       = "PingHost"
+	Decide    Op[DecideInput, DecideOutput]       = "Decide"
+	Notify    Op[NotifyInput, None]               = "Notify"
+	Conclude  Op[ConcludeInput, ConcludeOutput]   = "Conclude"
+	Halt      Op[HaltInput, Marked]               = "Halt"
+	Finish    Op[FinishInput, agent.Result]       = "Finish"
 )
 
 // Ref names a run in its store.
@@ -27,8 +27,8 @@ type Ref struct {
 	Store string `json:"store"`
 }
 
-// Opening asks for a request to be checked and its session taken.
-type Opening struct {
+// PreflightInput asks for a request to be checked and its session taken.
+type PreflightInput struct {
 	Key string `json:"key"`
 	// Request is JSON. As bytes it cannot grow past the payload limit by being escaped.
 	Request []byte `json:"request,omitempty"`
@@ -36,14 +36,14 @@ type Opening struct {
 	Delegated bool `json:"delegated,omitempty"`
 	// Cron is set if the workflow has a cron schedule.
 	Cron bool `json:"cron,omitempty"`
-	// TakesRefusal is set by a workflow that knows what to do with [Opened.Refusal].
+	// TakesRefusal is set by a workflow that knows what to do with [PreflightOutput.Refusal].
 	TakesRefusal bool `json:"takes_refusal,omitempty"`
 	// Canceled asks only whether an earlier try took the session. If none did, the answer has no Ref.
 	Canceled bool `json:"canceled,omitempty"`
 }
 
-// Opened is what the workflow needs to know of an admitted run.
-type Opened struct {
+// PreflightOutput is what the workflow needs to know of an admitted run.
+type PreflightOutput struct {
 	Marked
 	Ref Ref `json:"ref"`
 	// Elsewhere is the host on which preflight must run instead, and Refusal is why the run cannot
@@ -73,8 +73,8 @@ type Opened struct {
 	AfterCompact  []Call `json:"after_compact,omitempty"`
 }
 
-// Asking asks for a step's reply, or for room to be made for it.
-type Asking struct {
+// AskModelInput asks for a step's reply, or for room to be made for it.
+type AskModelInput struct {
 	Ref  Ref `json:"ref"`
 	Step int `json:"step"`
 	// Inbox holds messages for the model. Each has a key.
@@ -85,12 +85,12 @@ type Asking struct {
 	Forced bool `json:"forced,omitempty"`
 	// Lending is set while children hold a part of the budget.
 	Lending bool `json:"lending,omitempty"`
-	// CanPause is set by a workflow that knows what to do with [Reply.Pause].
+	// CanPause is set by a workflow that knows what to do with [AskModelOutput.Pause].
 	CanPause bool `json:"can_pause,omitempty"`
 }
 
-// Reply is what the model wants next.
-type Reply struct {
+// AskModelOutput is what the model wants next.
+type AskModelOutput struct {
 	Marked
 	Calls []Call `json:"calls,omitempty"`
 	// Final marks an answer, which ends the run unless something objects to it.
@@ -98,8 +98,8 @@ type Reply struct {
 	// Full means that there is no reply until the context has been compacted.
 	Full   bool `json:"full,omitempty"`
 	Forced bool `json:"forced,omitempty"`
-	// Starved means that there is no reply until the children give back what they have not spent.
-	Starved bool `json:"starved,omitempty"`
+	// AwaitsBudget means that there is no reply until the children give back what they have not spent.
+	AwaitsBudget bool `json:"starved,omitempty"`
 	// Pause means that there is no reply until a model can be asked again.
 	Pause *Pause `json:"pause,omitempty"`
 	// Usage is the run's so far.
@@ -112,16 +112,16 @@ type Pause struct {
 	Outage agent.Outage  `json:"outage"`
 }
 
-// Concluding asks what remains to be done about an answer.
-type Concluding struct {
+// ConcludeInput asks what remains to be done about an answer.
+type ConcludeInput struct {
 	Ref  Ref `json:"ref"`
 	Step int `json:"step"`
 	// Stage counts the rounds of calls already made for this answer.
 	Stage int `json:"stage,omitempty"`
 }
 
-// Closing is the next thing to do about an answer: calls, another turn, or nothing.
-type Closing struct {
+// ConcludeOutput is the next thing to do about an answer: calls, another turn, or nothing.
+type ConcludeOutput struct {
 	Marked
 	Calls []Call `json:"calls,omitempty"`
 	Stage int    `json:"stage,omitempty"`
@@ -131,14 +131,14 @@ type Closing struct {
 	Last bool `json:"last,omitempty"`
 }
 
-// Halting asks for what a run has under way to be stopped.
-type Halting struct {
+// HaltInput asks for what a run has under way to be stopped.
+type HaltInput struct {
 	Ref
 	Silent []SilentCall `json:"silent,omitempty"`
 }
 
-// Ending asks for a run's result to be recorded and its session released.
-type Ending struct {
+// FinishInput asks for a run's result to be recorded and its session released.
+type FinishInput struct {
 	Ref Ref `json:"ref"`
 	// Scope names the session, in case the store has lost the run.
 	Scope agent.Scope `json:"scope,omitzero"`
@@ -150,8 +150,8 @@ type Ending struct {
 	Inbox []agent.Steer `json:"inbox,omitempty"`
 }
 
-// Notice is an event for the webhook.
-type Notice struct {
+// NotifyInput is an event for the webhook.
+type NotifyInput struct {
 	ID    string      `json:"id"`
 	Event agent.Event `json:"event"`
 }

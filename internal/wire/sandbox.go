@@ -6,21 +6,21 @@ import (
 	"github.com/reckon/reckon/agent"
 )
 
-// WorkflowSandboxOwner looks after a session's sandbox. Its input is a [Tending].
+// WorkflowSandboxOwner looks after a session's sandbox. Its input is a [TendInput].
 const WorkflowSandboxOwner = "SandboxOwner"
 
 // TendSandbox does what a sandbox needs now: renewing, pausing or closing. It never creates.
-const TendSandbox Op[Tending, SandboxState] = "TendSandbox"
+const TendSandbox Op[TendInput, SandboxState] = "TendSandbox"
 
-// Tending names a session.
-type Tending struct {
+// TendInput names a session.
+type TendInput struct {
 	Session string `json:"session"`
 	Store   string `json:"store"`
 }
 
 // OwnerID is the id of the workflow that owns the session's sandbox. Deployments that share a
 // namespace can have sessions of the same name.
-func (t Tending) OwnerID() string { return "reckon-sandbox-" + t.Store + "-" + t.Session }
+func (t TendInput) OwnerID() string { return "reckon-sandbox-" + t.Store + "-" + t.Session }
 
 // Phase is where a sandbox is in its life.
 type Phase string

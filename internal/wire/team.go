@@ -3,7 +3,7 @@ package wire
 import "github.com/reckon/reckon/agent"
 
 // Report stores a child's result with its parent.
-const Report Op[Reporting, None] = "Report"
+const Report Op[ReportInput, None] = "Report"
 
 // EndedChildren returns the ids of the children whose results a run has been given.
 const EndedChildren Op[Ref, []string] = "EndedChildren"
@@ -33,8 +33,8 @@ type ChildNews struct {
 	Starting bool `json:"-"`
 }
 
-// Reporting carries the result of a child's last try.
-type Reporting struct {
+// ReportInput carries the result of a child's last try.
+type ReportInput struct {
 	Ref    Ref          `json:"ref"`
 	Result agent.Result `json:"result"`
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
 	"github.com/reckon/reckon/internal/text"
 )
 

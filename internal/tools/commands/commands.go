@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 const (

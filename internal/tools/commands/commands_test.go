@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 // gated runs until the test opens the gate.

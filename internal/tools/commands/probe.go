@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/proof"
+	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 const lastOutputBytes = 2 << 10

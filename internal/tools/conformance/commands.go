@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 var commandCases = map[string]func(*session){

@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/redact"
-	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/text/redact"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/files"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 // Run tests the file tools and the job runner. open returns an empty workspace with no limits,

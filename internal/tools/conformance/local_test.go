@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/reckon/reckon/internal/job"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 func TestLocalWorkspace(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reckon/reckon/internal/chat"
+	"github.com/reckon/reckon/internal/models/chat"
 )
 
 // printGIF is a command that prints an image of one pixel.

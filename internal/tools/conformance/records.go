@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/disk/disktest"
-	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/system/disk/disktest"
+	"github.com/reckon/reckon/internal/workspace/job"
 )
 
 // OpenRunner returns a runner whose commands are not confined, and the directory in which it

@@ -8,8 +8,8 @@ import (
 	"io/fs"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/redact"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/text/redact"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 )

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reckon/reckon/internal/gitignore"
-	globs "github.com/reckon/reckon/internal/glob"
+	globs "github.com/reckon/reckon/internal/parse/glob"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/gitignore"
 	"github.com/reckon/reckon/policy"
 )
 

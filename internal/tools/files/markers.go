@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/reckon/reckon/internal/redact"
+	"github.com/reckon/reckon/internal/text/redact"
 )
 
 // clippedLine ends a line of which read_file shows only the start.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reckon/reckon/internal/redact"
+	"github.com/reckon/reckon/internal/text/redact"
 )
 
 // These errors give line numbers and never quote the file, since a rule may keep a run from

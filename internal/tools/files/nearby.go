@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reckon/reckon/internal/gitignore"
-	"github.com/reckon/reckon/internal/suggest"
+	"github.com/reckon/reckon/internal/text/suggest"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/gitignore"
 )
 
 const (

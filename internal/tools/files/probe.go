@@ -9,7 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/reckon/reckon/internal/proof"
+	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reckon/reckon/internal/outbound"
+	"github.com/reckon/reckon/internal/system/outbound"
 )
 
 // A search that meets a rate limit is sent again, since a model often makes several at once and

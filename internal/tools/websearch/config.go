@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/reckon/reckon/internal/outbound"
+	"github.com/reckon/reckon/internal/system/outbound"
 )
 
 // Config names a search service.

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/confine"
-	"github.com/reckon/reckon/internal/job"
+	"github.com/reckon/reckon/internal/workspace/confine"
+	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"

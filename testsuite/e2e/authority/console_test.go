@@ -25,8 +25,8 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
-	"github.com/reckon/reckon/internal/logs"
-	"github.com/reckon/reckon/internal/webhook"
+	"github.com/reckon/reckon/internal/observe/logs"
+	"github.com/reckon/reckon/internal/observe/webhook"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"

@@ -14,9 +14,9 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
-	"github.com/reckon/reckon/internal/hook"
-	"github.com/reckon/reckon/internal/job"
-	"github.com/reckon/reckon/internal/logs"
+	"github.com/reckon/reckon/internal/observe/logs"
+	"github.com/reckon/reckon/internal/tools/hook"
+	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"

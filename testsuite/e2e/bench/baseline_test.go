@@ -12,8 +12,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/chat"
-	"github.com/reckon/reckon/internal/llm"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/testsuite"
 )
 

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/logs"
+	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 

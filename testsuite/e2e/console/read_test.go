@@ -16,8 +16,8 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
-	"github.com/reckon/reckon/internal/e2b"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/disk/disktest"
+	"github.com/reckon/reckon/internal/system/disk/disktest"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )

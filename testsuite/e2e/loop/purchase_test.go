@@ -16,7 +16,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -54,19 +54,19 @@ func TestRepeatedActivityBuysNoReplyOrSummaryAgain(t *testing.T) {
 	must(t, err)
 	defer e.Close()
 
-	opened := twice(t, task, e.Preflight, wire.Opening{Key: "key", Request: json.RawMessage(`{"prompt": "go"}`)})
-	var reply wire.Reply
+	opened := twice(t, task, e.Preflight, wire.PreflightInput{Key: "key", Request: json.RawMessage(`{"prompt": "go"}`)})
+	var reply wire.AskModelOutput
 	var steps, summaries int
 	for !reply.Final {
 		steps++
-		asking := wire.Asking{Ref: opened.Ref, Step: steps}
+		asking := wire.AskModelInput{Ref: opened.Ref, Step: steps}
 		for reply = twice(t, task, e.AskModel, asking); reply.Full; reply = twice(t, task, e.AskModel, asking) {
 			twice(t, task, e.Compact, asking)
 			asking.Compactions++
 			summaries++
 		}
 		for _, call := range reply.Calls {
-			twice(t, task, e.CallTool, wire.Dispatch{Ref: opened.Ref, Call: call, Attempt: 1})
+			twice(t, task, e.CallTool, wire.CallToolInput{Ref: opened.Ref, Call: call, Attempt: 1})
 		}
 	}
 	if asked := len(model.Requests()); summaries == 0 || asked != steps+summaries || reply.Usage.ModelCalls != asked {

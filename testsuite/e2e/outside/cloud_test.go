@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/e2b"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -85,7 +85,7 @@ func (c *cloud) plant(metadata map[string]string) string {
 }
 
 func ownerOf(box testsuite.E2BSandbox) string {
-	return wire.Tending{Session: box.Metadata["reckon_session"], Store: box.Metadata["reckon_store"]}.OwnerID()
+	return wire.TendInput{Session: box.Metadata["reckon_session"], Store: box.Metadata["reckon_store"]}.OwnerID()
 }
 
 func remotely(session, prompt string) agent.Request {

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/wire/codec"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )

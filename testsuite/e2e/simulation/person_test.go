@@ -47,8 +47,8 @@ func (s *simulation) decide() bool {
 
 // hearAcknowledgement takes an accepted denial as reckon's word that the call did not run.
 func (s *simulation) hearAcknowledgement(d *delivery) {
-	var deciding wire.Deciding
-	var decided wire.Decided
+	var deciding wire.DecideInput
+	var decided wire.DecideOutput
 	s.must(payloads.FromPayloads(d.task.input, &deciding))
 	s.must(payloads.FromPayloads(d.result, &decided))
 	if deciding.Signal != wire.SignalApprove || !decided.Ack.Accepted {

@@ -23,10 +23,10 @@ import (
 	"github.com/reckon/reckon/activities"
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
-	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/llm"
-	"github.com/reckon/reckon/internal/telemetry"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/wire"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
-	"github.com/reckon/reckon/internal/crashpoint"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
 )
 
 // The tools all make a payment, and differ in what reckon may know or do about a lost one.

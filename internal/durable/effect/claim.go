@@ -1,0 +1,178 @@
+package effect
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/durable/trail"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Attempt is one try at an effect.
+type Attempt struct {
+	Owner store.Owner
+	// ID is the effect's. It is the call's, or begins with it.
+	ID     string
+	Call   wire.Call
+	Number int
+	// Tool is what acts. If it is the call's tool, the receipt answers the call.
+	Tool      string
+	Class     agent.Class
+	Arguments json.RawMessage
+	// Action must have a timeout.
+	Action tools.Action
+	// InDataDir is set if the run's workspace is in this host's data directory.
+	InDataDir bool
+	// WithClaim, if set, commits with the claim, and can refuse it.
+	WithClaim func(*store.Tx, store.Run) error
+}
+
+// claim records the intent to act, and returns the record with its commit's mark. If it returns an
+// error, the caller must not act.
+func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effect, mark string, err error) {
+	err = j.Store.Write(ctx, func(tx *store.Tx) error {
+		run, _, err := tx.Own(a.Owner)
+		if err != nil {
+			return err
+		}
+		if run.Root != "" {
+			tx.LockRun(run.Root) // or the root could end, unaware of this claim
+		}
+		if err := j.mayClaim(tx, run, a); err != nil {
+			return err
+		}
+		last, known := tx.Effect(a.ID)
+		again := a.Class == agent.ClassIdempotent && last.State == store.Claimed && last.Attempt == a.Number
+		fenced := a.Number <= tx.Call(a.Call.ID(run.Key)).Fenced && !crashpoint.Mutated("fence")
+		taken := known && !again && (last.State != store.Void || a.Number <= last.Attempt)
+		if fenced || taken || tx.Err() != nil {
+			return ErrLost
+		}
+		now := time.Now()
+		e = store.Effect{
+			ID: a.ID, RunKey: run.Key, RunID: run.ID, Session: run.Session, Call: a.Call, Tool: a.Tool,
+			Arguments: a.Arguments, Intent: a.Action.Intent, State: last.State, History: last.History, Partial: last.Partial,
+			Attempt: a.Number, Host: j.Host, Lock: held.inode, Started: now, Deadline: now.Add(a.Action.Timeout), Repeated: again,
+		}
+		e.Move(store.Claimed, "")
+		tx.PutEffect(e)
+		mark = tx.Mark(run.Key)
+		if a.WithClaim == nil {
+			return nil
+		}
+		return a.WithClaim(tx, run)
+	})
+	return e, mark, err
+}
+
+// mayClaim returns why this worker may start nothing for a run, or nil.
+func (j *Journal) mayClaim(tx *store.Tx, run store.Run, a Attempt) error {
+	host, _ := tx.Host(j.Host)
+	switch {
+	case stopping(tx, run):
+		return store.ErrEnded
+	case host.Lost != nil && run.Host == j.Host:
+		return agent.Errorf(agent.CodeHostLost, "host %s has been retired", j.Host)
+	case host.Lost != nil, host.MovedFrom(j.Place):
+		return ErrLost // another worker may take the next attempt
+	case a.Class != agent.ClassIdempotent && !tx.UpSince(a.Owner.Position.Given()):
+		return ErrStale
+	}
+	return nil
+}
+
+// stopping reports whether the run, or one above it in its tree, wants nothing more done.
+func stopping(tx *store.Tx, run store.Run) bool {
+	return run.Stopping || !run.Live() || tx.AncestorEnded(run)
+}
+
+// stillWanted guards against a worker that was frozen between its claim and its act.
+func (j *Journal) stillWanted(ctx context.Context, claimed store.Effect) bool {
+	if time.Since(claimed.Started) < time.Second {
+		return true
+	}
+	wanted, err := store.Get(ctx, j.Store, func(tx *store.Tx) bool {
+		e, _ := tx.Effect(claimed.ID)
+		run, _ := tx.Run(e.RunKey)
+		return e.State == store.Claimed && e.Attempt == claimed.Attempt && !stopping(tx, run)
+	})
+	return err == nil && wanted && time.Now().Before(claimed.Deadline)
+}
+
+// Do claims an effect, acts, and records the receipt. It returns [ErrLost] if the effect was
+// started or fenced before, or if the action's outcome is unclear; for an idempotent effect
+// the latter is an [*Unclear].
+func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
+	if j.draining.Load() {
+		return tools.Result{}, ErrLost
+	}
+	crashpoint.At("before-claim")
+	held, err := acquireWithRoom(ctx, j.lockPath(a.ID, a.Number))
+	if err != nil {
+		return tools.Result{}, diskFailure(err)
+	}
+	// From here on nothing that Temporal does, a missed heartbeat included, may interrupt.
+	ctx = context.WithoutCancel(ctx)
+	if earlier := readReceipt(held.file); earlier != nil {
+		return tools.Result{}, errors.Join(ErrLost, j.deliver(ctx, held, *earlier, a.Owner.Position))
+	}
+	a.Action = reserve(ctx, a.Action)
+	if crashpoint.Mutated("claim") {
+		a.Action = actUnclaimed(ctx, a.Action)
+	}
+	e, mark, err := j.claim(ctx, a, held)
+	unsure := errors.Is(err, store.ErrUnavailable) && e.State == store.Claimed && !e.Repeated
+	if err != nil && !unsure {
+		held.keep()
+		return tools.Result{}, err
+	}
+	if err == nil {
+		err = j.leaveTrail(e, mark)
+	}
+	crashpoint.At("after-claim")
+	if err == nil && j.stillWanted(ctx, e) {
+		return j.act(ctx, held, e, a, mark)
+	}
+	if e.Repeated {
+		held.keep()
+		return tools.Result{}, errors.Join(ErrLost, err)
+	}
+	return tools.Result{}, errors.Join(ErrLost, err, j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt, Claimed: e.Started}, nil))
+}
+
+func (j *Journal) leaveTrail(e store.Effect, mark string) error {
+	summary := text.Line(j.Redact(cmp.Or(e.Call.Summary, e.Tool)), 200)
+	if e.Tool != e.Call.Tool {
+		summary = "a hook on " + summary
+	}
+	entry := trail.Entry{Mark: mark, RunKey: e.RunKey, RunID: e.RunID, Summary: summary, Time: e.Started}
+	if err := j.Trails.Append(e.Session, entry); err != nil {
+		return diskFailure(err)
+	}
+	return nil
+}
+
+// diskFailure makes a data directory that cannot be written an outage, which uses up no tries.
+func diskFailure(err error) error {
+	if errors.Is(err, errHeld) {
+		return errors.Join(ErrLost, err)
+	}
+	return fmt.Errorf("%w: the data directory cannot be written: %w", store.ErrUnavailable, err)
+}
+
+// actUnclaimed acts at once and leaves only the recording for later, as an engine without claims
+// does. The crash tests use it to show that they would notice.
+func actUnclaimed(ctx context.Context, action tools.Action) tools.Action {
+	result, err := action.Do(ctx)
+	action.Do = func(context.Context) (tools.Result, error) { return result, err }
+	return action
+}

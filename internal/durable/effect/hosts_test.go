@@ -1,0 +1,49 @@
+package effect
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/tools"
+)
+
+// After a reset the same attempt is sent again, and may go to another host.
+func TestOneHostsUnbegunAttemptDoesNotVoidAnothersClaim(t *testing.T) {
+	b := newBench(t)
+	options := b.Options
+	options.Host = "other"
+	options.Dir = t.TempDir()
+	other, err := Open(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	id := theCall.ID(runKey)
+	_, err = other.Do(t.Context(), Attempt{
+		Owner: store.Owner{Key: runKey, Execution: "first"}, ID: id, Call: theCall, Number: 1, Tool: theCall.Tool, Class: agent.ClassEffect,
+		Action:    tools.Action{Timeout: time.Minute},
+		WithClaim: func(*store.Tx, store.Run) error { return store.ErrUnavailable },
+	})
+	if !errors.Is(err, ErrLost) {
+		t.Fatal(err)
+	}
+	// The store was down, so the word that the attempt never began is still in the spool.
+	held, err := acquire(other.lockPath(id, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	held.spool(receipt{ID: id, Attempt: 1, Claimed: time.Now()})
+	held.keep()
+
+	_, _ = b.try(1, agent.ClassEffect, func() (tools.Result, error) {
+		if err := other.sweepLock(t.Context(), other.lockPath(id, 1)); err != nil {
+			t.Error(err)
+		}
+		return hungUp()
+	})
+	if e := b.effect(); !e.Open() {
+		t.Errorf("the effect is %s", e.State)
+	}
+}

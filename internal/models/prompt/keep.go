@@ -1,0 +1,99 @@
+package prompt
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/internal/models/chat"
+)
+
+const restatedHeading = "[An earlier tool result, which still applies]\n"
+
+// required marks the messages that every compaction must carry over: the latest task, and the
+// latest copy of each kept tool result.
+type required []bool
+
+func requiredMessages(messages []chat.Message) required {
+	marks := make(required, len(messages))
+	seen := map[string]bool{}
+	haveTask := false
+	for i, m := range slices.Backward(messages) {
+		switch result := strings.TrimPrefix(m.Text, restatedHeading); {
+		case isTask(m):
+			marks[i], haveTask = !haveTask, true
+		case m.Keep:
+			marks[i], seen[result] = !seen[result], true
+		}
+	}
+	return marks
+}
+
+func isTask(m chat.Message) bool {
+	return m.Keep && m.Role == chat.User && !strings.HasPrefix(m.Text, restatedHeading)
+}
+
+// preferred reports whether a message is better kept than summarized, where there is room.
+func preferred(m chat.Message) bool { return m.Prefer || isTask(m) || isGuide(m) }
+
+// restate returns a kept message in a form that needs no call before it and no result after.
+func restate(m chat.Message) chat.Message {
+	if m.Role == chat.User {
+		return m
+	}
+	return chat.Message{Role: chat.User, Text: restatedHeading + m.Text, Keep: true}
+}
+
+func (r required) weight(messages []chat.Message) int {
+	bytes := 0
+	for i, m := range messages {
+		if r[i] {
+			bytes += max(weigh(m), weigh(restate(m)))
+		}
+	}
+	return bytes
+}
+
+// split chooses what stays on either side of a summary: the kept messages of the part that is
+// summarized, and the latest whole turns. It reports whether a summary would fit, and would
+// replace more than it adds.
+func (r required) split(messages []chat.Message, room, ceiling int) (head, tail []chat.Message, ok bool) {
+	overhead := framingBytes + len(summaryHeading) + minSummary
+	must := r.weight(messages)
+	free := room - must - overhead
+	if free < 0 {
+		return nil, nil, false
+	}
+	spare := min(free, ceiling-must)
+
+	cut, spent, latest := len(messages), 0, latestReply(messages)
+	for cut > 0 {
+		start := turnStart(messages, cut)
+		cost := 0
+		for i := start; i < cut; i++ {
+			if !r[i] {
+				cost += weigh(messages[i])
+			}
+		}
+		allowed := spare / 4
+		if start >= latest {
+			allowed = free * 3 / 4 // the model is about to answer this
+		}
+		if spent+cost > allowed {
+			break
+		}
+		cut, spent = start, spent+cost
+	}
+
+	forPreferred := min(spare/4, free-spent)
+	for i, m := range slices.Backward(messages[:cut]) {
+		switch {
+		case r[i]:
+			head = append(head, restate(m))
+		case preferred(m) && weigh(m) <= forPreferred:
+			head = append(head, m)
+			forPreferred -= weigh(m)
+		}
+	}
+	slices.Reverse(head)
+	return head, messages[cut:], weigh(messages[:cut]...)-weigh(head...) > overhead
+}

@@ -1,0 +1,114 @@
+// Package webhook delivers events, signed as the Standard Webhooks specification describes.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/system/outbound"
+	"github.com/reckon/reckon/internal/text"
+)
+
+const timeout = 15 * time.Second
+
+// Config names a receiver of events.
+type Config struct {
+	URL string `json:"url"`
+	// SecretEnv names the environment variable that holds the signing secret. It is required.
+	// A secret that starts with "whsec_" is base64 after that; any other is used as it is.
+	SecretEnv string `json:"secret_env"`
+}
+
+// Check reports why nothing could be sent with cfg.
+func Check(cfg Config) error {
+	_, err := signingKey(cfg)
+	return errors.Join(outbound.Endpoint{URL: cfg.URL}.Check(), err)
+}
+
+// Send makes one attempt to deliver an event. The id must be the same on every attempt, and
+// differ between events. The error wraps [agent.ErrRejected] if another attempt is pointless.
+func Send(ctx context.Context, cfg Config, event agent.Event, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	req, err := signedRequest(ctx, cfg, event, id)
+	if err != nil {
+		return fmt.Errorf("webhook: %w: %w", agent.ErrRejected, err)
+	}
+	resp, err := outbound.Endpoint{URL: cfg.URL}.Client().Do(req)
+	if err != nil {
+		return fmt.Errorf("webhook to %s: %s", req.URL.Host, outbound.Scrub(err))
+	}
+	_ = resp.Body.Close()
+	switch status := resp.StatusCode; {
+	case status/100 == 2:
+		return nil
+	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		return fmt.Errorf("webhook to %s: status %d", req.URL.Host, status)
+	default:
+		return fmt.Errorf("webhook to %s: %w: status %d", req.URL.Host, agent.ErrRejected, status)
+	}
+}
+
+func signedRequest(ctx context.Context, cfg Config, event agent.Event, id string) (*http.Request, error) {
+	if err := (outbound.Endpoint{URL: cfg.URL}).Check(); err != nil {
+		return nil, err
+	}
+	key, err := signingKey(cfg)
+	if err != nil {
+		return nil, err
+	}
+	body, err := json.Marshal(event)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, cfg.URL, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	// The caller's id may hold anything, and this one must suit a header and have no dot.
+	id = "msg_" + text.Digest(id)[:32]
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Webhook-Id", id)
+	req.Header.Set("Webhook-Timestamp", timestamp)
+	req.Header.Set("Webhook-Signature", sign(key, id, timestamp, body))
+	return req, nil
+}
+
+func sign(key []byte, id, timestamp string, body []byte) string {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(id + "." + timestamp + "."))
+	mac.Write(body)
+	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func signingKey(cfg Config) ([]byte, error) {
+	if cfg.SecretEnv == "" {
+		return nil, errors.New("secret_env is required")
+	}
+	secret := os.Getenv(cfg.SecretEnv)
+	if secret == "" {
+		return nil, fmt.Errorf("the variable %s, which secret_env names, is not set", cfg.SecretEnv)
+	}
+	encoded, ok := strings.CutPrefix(secret, "whsec_")
+	if !ok {
+		return []byte(secret), nil
+	}
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(key) == 0 {
+		return nil, fmt.Errorf("%s must be base64 after whsec_", cfg.SecretEnv)
+	}
+	return key, nil
+}

@@ -1,0 +1,176 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/internal/system/outbound"
+)
+
+var (
+	errIdle  = errors.New("the idle connection was closed")
+	errEnded = errors.New("the connection ended")
+)
+
+// connection is one session with one server. It is never reopened.
+type connection struct {
+	id     identity
+	server Server
+	log    *zap.Logger
+	opened time.Time
+
+	ctx   context.Context
+	close context.CancelCauseFunc
+
+	// ready is closed once the next three fields are set.
+	ready   chan struct{}
+	err     error
+	session *sdk.ClientSession
+	process *process // nil for a remote server
+	catalog atomic.Pointer[catalog]
+
+	mu       sync.Mutex
+	used     time.Time
+	idle     *time.Timer
+	inFlight map[*exchange]bool
+}
+
+func newConnection(ctx context.Context, id identity, server Server, log *zap.Logger) *connection {
+	c := &connection{
+		id: id, server: server, opened: time.Now(), used: time.Now(),
+		log:      log.With(zap.String("mcp_server", id.server), zap.String("tenant", id.scope.Tenant)),
+		ready:    make(chan struct{}),
+		inFlight: map[*exchange]bool{},
+	}
+	c.ctx, c.close = context.WithCancelCause(ctx)
+	c.idle = time.AfterFunc(maxIdle, func() { c.closeIfIdle() })
+	return c
+}
+
+// run opens the connection, and returns when nothing is left of it.
+func (c *connection) run() {
+	defer c.idle.Stop()
+	if err := c.open(); err != nil {
+		c.close(err)
+		c.awaitExit()
+		c.err = c.failure(context.Cause(c.ctx))
+	}
+	close(c.ready)
+	if c.session != nil {
+		context.AfterFunc(c.ctx, func() { _ = c.session.Close() })
+		_ = c.session.Wait()
+		c.close(errEnded)
+	}
+	c.awaitExit()
+	c.log.Debug("MCP connection closed", zap.String("reason", c.redact(outbound.Scrub(context.Cause(c.ctx)))))
+}
+
+func (c *connection) awaitExit() {
+	if c.process != nil {
+		<-c.process.exited
+	}
+}
+
+func (c *connection) open() error {
+	// A timer and not a deadline, because an SSE stream lives as long as Connect's context.
+	timer := time.AfterFunc(c.server.startupTimeout(), func() { c.close(c.tooSlow()) })
+	defer timer.Stop()
+
+	transport, err := c.transport()
+	if err != nil {
+		return err
+	}
+	client := sdk.NewClient(&sdk.Implementation{Name: "reckon", Version: "1"}, &sdk.ClientOptions{
+		Capabilities:       &sdk.ClientCapabilities{},
+		ElicitationHandler: c.elicit,
+		MultiRoundTrip:     &sdk.MultiRoundTripOptions{Disabled: true}, // it would send calls again
+	})
+	client.AddReceivingMiddleware(refuseUnsafeForms)
+	if c.session, err = client.Connect(c.ctx, transport, nil); err != nil {
+		return fmt.Errorf("cannot connect: %w", err)
+	}
+	return c.list(c.ctx)
+}
+
+func (c *connection) transport() (_ sdk.Transport, err error) {
+	switch {
+	case c.server.Command != "":
+		if c.process, err = startProcess(c.ctx, c.server, c.id.secret); err != nil {
+			return nil, err
+		}
+		return c.process.transport, nil
+	case c.server.Type == "sse":
+		return &sdk.SSEClientTransport{Endpoint: c.server.URL, HTTPClient: c.httpClient()}, nil
+	default:
+		// Losing the standalone stream would end the session, and the calls in flight with it.
+		return &sdk.StreamableClientTransport{Endpoint: c.server.URL, HTTPClient: c.httpClient(), DisableStandaloneSSE: true}, nil
+	}
+}
+
+func (c *connection) httpClient() *http.Client {
+	headers := map[string]string{}
+	maps.Copy(headers, c.server.Headers)
+	if c.id.secret != "" {
+		maps.DeleteFunc(headers, func(name, _ string) bool { return strings.EqualFold(name, "Authorization") })
+		headers["Authorization"] = "Bearer " + c.id.secret
+	}
+	return pruning(outbound.Endpoint{URL: c.server.URL, Headers: headers}.Client())
+}
+
+// touch puts off closing for idleness, and reports whether the connection is still open.
+func (c *connection) touch() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.used = time.Now()
+	c.idle.Reset(maxIdle)
+	return true
+}
+
+func (c *connection) lastUsed() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.used
+}
+
+func (c *connection) closeIfIdle() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.inFlight) == 0 {
+		c.close(errIdle)
+	}
+	return len(c.inFlight) == 0
+}
+
+// failure describes err for a person. It wraps nothing, so that the secret cannot be dug out.
+func (c *connection) failure(err error) error {
+	message := fmt.Sprintf("MCP server %s: %s", c.id.server, outbound.Scrub(err))
+	// The SDK says this of any fault of HTTP, also of one that came after the call had its effect.
+	message = strings.ReplaceAll(message, "rejected by transport: ", "")
+	if c.session == nil && c.process != nil {
+		// Later output could be about another run's calls.
+		if printed := c.process.stderr.String(); printed != "" {
+			message += "; it printed:\n" + printed
+		}
+	}
+	return errors.New(c.redact(message))
+}
+
+func (c *connection) redact(s string) string {
+	if c.id.secret == "" {
+		return s
+	}
+	return strings.ReplaceAll(s, c.id.secret, "[redacted]")
+}

@@ -1,0 +1,52 @@
+package remote
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/workspace/job"
+)
+
+// outputLimit is how much output a status holds. job.sh has the same number.
+const outputLimit = 64 << 10
+
+// parseStatus reads the report of job.sh: a line of facts, the output or its two ends, and the
+// changed paths.
+func parseStatus(report string) (job.Status, error) {
+	var (
+		status     job.Status
+		ending     string
+		hasChanges bool
+		total      int64
+		trouble    job.Trouble
+	)
+	facts, rest, _ := strings.Cut(report, "\n")
+	_, err := fmt.Sscan(facts, &status.State, &status.ExitStatus, &ending, &hasChanges, &total, &trouble)
+	kept := int(min(total, outputLimit))
+	if err != nil || kept < 0 || kept > len(rest) {
+		return job.Status{}, fmt.Errorf("the job's directory in the sandbox is damaged: it reports %q", text.Line(facts, 100))
+	}
+	status.TimedOut, status.Stopped = ending == "timeout", ending == "stopped"
+	status.Output = joinEnds(rest[:kept], total)
+	if trouble != "none" {
+		status.Trouble = trouble
+		status.Where = "the sandbox's ~/.reckon/jobs"
+	}
+	if hasChanges {
+		status.Changed = records(rest[kept:])
+	}
+	return status, nil
+}
+
+// joinEnds marks the gap in the middle of kept, if the output was longer than that.
+func joinEnds(kept string, total int64) string {
+	if missing := total - int64(len(kept)); missing > 0 {
+		half := len(kept) / 2
+		// Cutting a rune's length short moves each cut to a rune boundary.
+		head, tail := text.Head(kept[:half], half-utf8.UTFMax), text.Tail(kept[half:], half-utf8.UTFMax)
+		kept = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head, total-int64(len(head)+len(tail)), tail)
+	}
+	return strings.ToValidUTF8(kept, string(utf8.RuneError))
+}
