@@ -10,12 +10,16 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
+	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/engine/cluster"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -26,38 +30,46 @@ const (
 	handBackTries = 60
 )
 
+// Cluster gives an engine what it needs of Temporal.
+func Cluster(connection client.Client, queue string, log *zap.Logger) *cluster.Cluster {
+	return cluster.New(connection, queue, log)
+}
+
 // Register adds reckon's activities to a worker.
 func Register(to worker.ActivityRegistry, e *engine.Engine) {
-	add(to, e, wire.Preflight, e.Open)
-	add(to, e, wire.AskModel, e.AskModel)
-	add(to, e, wire.Compact, e.Compact)
-	add(to, e, wire.CallTool, e.CallTool)
-	add(to, e, wire.Inspect, e.Inspect)
+	add(to, e, wire.Preflight, e.Planner.Preflight)
+	add(to, e, wire.AskModel, e.Asker.AskModel)
+	add(to, e, wire.Compact, e.Asker.Compact)
+	add(to, e, wire.CallTool, e.Dispatcher.CallTool)
+	add(to, e, wire.Inspect, e.Dispatcher.Inspect)
 	add(to, e, wire.PingHost, e.PingHost)
-	add(to, e, wire.Decide, e.Decide)
+	add(to, e, wire.Decide, e.Desk.Decide)
 	add(to, e, wire.Notify, e.Notify)
-	add(to, e, wire.Conclude, e.Conclude)
-	add(to, e, wire.Halt, e.Halt)
-	add(to, e, wire.Finish, e.Finish)
-	add(to, e, wire.Report, e.Report)
-	add(to, e, wire.EndedChildren, e.EndedChildren)
-	add(to, e, wire.TendSandbox, e.TendSandbox)
+	add(to, e, wire.Conclude, e.Reviewer.Conclude)
+	add(to, e, wire.Halt, e.Dispatcher.Halt)
+	add(to, e, wire.Finish, e.Runs.Finish)
+	add(to, e, wire.Report, e.Runs.Report)
+	add(to, e, wire.EndedChildren, e.Runs.EndedChildren)
+	add(to, e, wire.TendSandbox, e.Sandboxes.Tend)
 	registerConsole(to, e)
 }
 
-func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[In, Out], serve func(context.Context, engine.Task, In) (Out, error)) {
+func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[In, Out], serve func(context.Context, task.Task, In) (Out, error)) {
 	to.RegisterActivityWithOptions(func(ctx context.Context, in In, marks []string) (Out, error) {
 		info := activity.GetInfo(ctx)
 		serving, done := context.WithCancel(ctx)
 		defer done()
-		task := engine.Task{
-			WorkflowID: info.WorkflowExecution.ID, Execution: info.WorkflowExecution.RunID, Attempt: int(info.Attempt),
+		served := task.Task{
+			WorkflowID: info.WorkflowExecution.ID,
+			Execution:  info.WorkflowExecution.RunID,
+			Attempt:    int(info.Attempt),
 			// A Temporal that was restored gives out the same activity ids again, but at other times.
 			Token:    fmt.Sprintf("%s/%s/%d", info.WorkflowExecution.RunID, info.ActivityID, info.ScheduledTime.UnixNano()),
-			Position: store.NewPosition(marks), Show: heartbeat(serving),
+			Position: store.NewPosition(marks),
+			Show:     heartbeat(serving),
 		}
-		out, err := serve(serving, task, in)
-		marked := wire.Marked{Mark: task.Position.Latest()}
+		out, err := serve(serving, served, in)
+		marked := wire.Marked{Mark: served.Position.Latest()}
 		if err != nil {
 			return out, translate(ctx, e, err, string(op) == string(wire.CallTool), marked)
 		}
@@ -106,9 +118,9 @@ func heartbeat(ctx context.Context) func(wire.Live) {
 // translate gives an error its type. For a dispatch, the workflow and not Temporal deals with
 // a store that is down and a call that was handed back, so that neither uses up a try.
 func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, marked wire.Marked) error {
-	message := text.Ends(e.Redact(err.Error()), 4<<10)
+	message := text.Ends(e.Secrets.Redact(err.Error()), 4<<10)
 	final := func(reason agent.Error) error {
-		reason.Reason = text.Ends(e.Redact(reason.Reason), 4<<10)
+		reason.Reason = text.Ends(e.Secrets.Redact(reason.Reason), 4<<10)
 		return temporal.NewNonRetryableApplicationError(reason.Error(), wire.ErrorFailed, nil, reason, marked)
 	}
 	var unserved agent.Error
@@ -118,7 +130,7 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, 
 		})
 	}
 	reason, fatal := errors.AsType[*agent.Error](err)
-	later, postponed := errors.AsType[*engine.Later](err)
+	later, postponed := errors.AsType[*task.Later](err)
 	switch {
 	case ctx.Err() != nil:
 		// Only the workflow knows whether a user canceled. A shutdown or a slow heartbeat must not
@@ -130,9 +142,9 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, 
 		return again(wire.ErrorStalled, time.Second, !dispatch)
 	case errors.Is(err, store.ErrEnded):
 		return final(agent.Error{Code: agent.CodeTerminated, Reason: "the run has been ended in the store"})
-	case errors.Is(err, engine.ErrHandBack):
+	case errors.Is(err, task.ErrHandBack):
 		unserved = agent.Error{Code: agent.CodeToolUnavailable, Reason: message}
-		if errors.Is(err, engine.ErrOtherStore) {
+		if errors.Is(err, task.ErrOtherStore) {
 			unserved.Code = agent.CodeStoreMismatch
 		}
 		if !dispatch && activity.GetInfo(ctx).Attempt >= handBackTries {

@@ -20,7 +20,9 @@ import (
 	"github.com/reckon/reckon/activities"
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/engine/cluster"
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/workflows"
@@ -50,14 +52,17 @@ type Options struct {
 // Worker serves the shared task queue and its host's own.
 type Worker struct {
 	engine   *engine.Engine
+	cluster  *cluster.Cluster
 	temporal client.Client
+	metrics  *telemetry.Metrics
+	log      *zap.Logger
 	queues   []temporalworker.Worker
 	health   *http.Server
 
-	stopSweep context.CancelFunc
-	sweeping  sync.WaitGroup
-	stopOnce  sync.Once
-	retired   chan error
+	stopSweep  context.CancelFunc
+	background sync.WaitGroup
+	stopOnce   sync.Once
+	retired    chan error
 }
 
 // New checks the options, and opens the data directory and the store. Call [Worker.Run], or
@@ -66,14 +71,14 @@ type Worker struct {
 // If the configuration has encryption keys, the connection must encrypt with them, as it does
 // after [github.com/reckon/reckon/client.Encrypt]. Any other is refused.
 func New(temporal client.Client, options Options) (*Worker, error) {
-	config, err := withDefaults(options.Config)
+	settings, err := withDefaults(options.Config)
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
 	}
-	if err := checkEncryption(temporal, config.Encryption); err != nil {
+	if err := checkEncryption(temporal, settings.Encryption); err != nil {
 		return nil, err
 	}
-	closed, err := closedPorts(temporal, config, options.ClosedPorts)
+	closed, err := closedPorts(temporal, settings, options.ClosedPorts)
 	if err != nil {
 		return nil, err
 	}
@@ -81,16 +86,28 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 	if log == nil {
 		log = zap.NewNop()
 	}
+	metrics := telemetry.NewMetrics()
+	questions := activities.Cluster(temporal, settings.TaskQueue, log)
 	e, err := engine.New(context.Background(), engine.Options{
-		Config: config, Tools: options.Tools, Hooks: options.Hooks, Sandboxes: options.Sandboxes, Providers: options.Providers,
-		Authorize: options.Authorize, Credentials: options.Credentials, ClosedPorts: closed,
-		Cluster: activities.Cluster(temporal, config.TaskQueue, log), Metrics: telemetry.NewMetrics(), Log: log,
+		Config:      config.Config(settings),
+		Tools:       options.Tools,
+		Hooks:       options.Hooks,
+		Sandboxes:   options.Sandboxes,
+		Providers:   options.Providers,
+		Authorize:   options.Authorize,
+		Credentials: options.Credentials,
+		ClosedPorts: closed,
+		Cluster:     questions,
+		Metrics:     metrics,
+		Log:         log,
 	})
 	if err != nil {
+		questions.Close()
 		return nil, err
 	}
+
 	tuning := temporalworker.Options{
-		WorkerStopTimeout: time.Duration(config.DrainTimeout),
+		WorkerStopTimeout: time.Duration(settings.DrainTimeout),
 		// A dead worker's runs move on within a second, and live text leaves within 100 ms.
 		StickyScheduleToStartTimeout:     time.Second,
 		MaxHeartbeatThrottleInterval:     80 * time.Millisecond,
@@ -98,20 +115,26 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 		MaxConcurrentActivityTaskPollers: 8,
 		DeadlockDetectionTimeout:         10 * time.Second,
 	}
-	shared := temporalworker.New(temporal, config.TaskQueue, tuning)
+	shared := temporalworker.New(temporal, settings.TaskQueue, tuning)
 	workflows.Register(shared)
 	activities.Register(shared, e)
 	tuning.DisableWorkflowWorker = true
-	own := temporalworker.New(temporal, wire.HostQueue(config.TaskQueue, e.Host), tuning)
+	own := temporalworker.New(temporal, wire.HostQueue(settings.TaskQueue, e.Host.ID), tuning)
 	activities.Register(own, e)
 	return &Worker{
-		engine: e, temporal: temporal, queues: []temporalworker.Worker{own, shared},
-		stopSweep: func() {}, retired: make(chan error, 1),
+		engine:    e,
+		cluster:   questions,
+		temporal:  temporal,
+		metrics:   metrics,
+		log:       log,
+		queues:    []temporalworker.Worker{own, shared},
+		stopSweep: func() {},
+		retired:   make(chan error, 1),
 	}, nil
 }
 
 // Host returns the id of the worker's data directory, as a request's workspace.host names it.
-func (w *Worker) Host() string { return w.engine.Host }
+func (w *Worker) Host() string { return w.engine.Host.ID }
 
 // Start returns once the worker serves. If it fails, the worker has been stopped.
 func (w *Worker) Start() error {
@@ -127,9 +150,9 @@ func (w *Worker) Start() error {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	w.stopSweep = stop
-	w.sweeping.Go(func() {
-		if err := w.engine.Sweep(ctx); err != nil {
-			w.engine.Log.Error("the worker stops", zap.Error(err))
+	w.background.Go(func() {
+		if err := w.engine.NewSweeper().Run(ctx); err != nil {
+			w.log.Error("the worker stops", zap.Error(err))
 			w.retired <- err
 			go w.Stop()
 		}
@@ -142,17 +165,18 @@ func (w *Worker) Start() error {
 func (w *Worker) Stop() {
 	w.stopOnce.Do(func() {
 		w.engine.Drain()
-		w.engine.Log.Info("draining", zap.Duration("timeout", time.Duration(w.engine.Config.DrainTimeout)))
+		w.log.Info("draining", zap.Duration("timeout", time.Duration(w.engine.Config.DrainTimeout)))
 		var stopping sync.WaitGroup
 		for _, queue := range w.queues {
 			stopping.Go(queue.Stop)
 		}
 		stopping.Wait()
 		w.stopSweep()
-		w.sweeping.Wait()
 		if w.health != nil {
 			_ = w.health.Close()
 		}
+		w.background.Wait()
+		w.cluster.Close()
 		w.engine.Close()
 	})
 }
@@ -180,10 +204,14 @@ func (w *Worker) serveHealth() error {
 	if err != nil {
 		return fmt.Errorf("telemetry.listen: %w", err)
 	}
-	w.health = &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: telemetry.Handler(w.engine.Metrics, func(ctx context.Context) error {
+	w.health = &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: telemetry.Handler(w.metrics, func(ctx context.Context) error {
 		_, err := w.temporal.CheckHealth(ctx, nil)
 		return errors.Join(err, w.engine.Store.Ping(ctx))
 	})}
-	go func() { _ = w.health.Serve(listener) }()
+	w.background.Go(func() {
+		if err := w.health.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			w.log.Error("the health endpoint has stopped", zap.Error(err))
+		}
+	})
 	return nil
 }

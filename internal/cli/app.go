@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/worker"
 )
@@ -138,7 +138,7 @@ func (a *app) load(command *cobra.Command, _ []string) (err error) {
 	if a.config, err = worker.LoadConfig(a.configFile); err != nil {
 		return usageError{err}
 	}
-	if a.config.DataDir, err = engine.DataDir(cmp.Or(a.dataDir, a.config.DataDir)); err != nil {
+	if a.config.DataDir, err = config.DataDir(cmp.Or(a.dataDir, a.config.DataDir)); err != nil {
 		return usageError{err}
 	}
 	return nil

@@ -1,41 +1,49 @@
-// Package engine does the work of a run's activities: it joins the store, the model, the tools
-// and the effect journal. It knows nothing of Temporal but what [Task] and [Cluster] tell it.
+// Package engine wires a worker together from the packages in core, and runs its sweep. It has no
+// logic of a run's: to follow one, start from package preflight, and read on in turn, dispatch and answer.
 package engine
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/core/admin"
+	"github.com/reckon/reckon/internal/core/answer"
+	"github.com/reckon/reckon/internal/core/catalog"
+	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/decide"
+	"github.com/reckon/reckon/internal/core/dispatch"
+	"github.com/reckon/reckon/internal/core/host"
+	"github.com/reckon/reckon/internal/core/preflight"
+	"github.com/reckon/reckon/internal/core/profile"
+	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/sandbox"
+	"github.com/reckon/reckon/internal/core/setup"
+	"github.com/reckon/reckon/internal/core/site"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/core/team"
+	"github.com/reckon/reckon/internal/core/turn"
 	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/durable/trail"
 	"github.com/reckon/reckon/internal/observe/telemetry"
-	"github.com/reckon/reckon/internal/text/redact"
+	"github.com/reckon/reckon/internal/observe/webhook"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
-// ErrHandBack means that this worker cannot serve a task that another might. It did nothing.
-var ErrHandBack = errors.New("this worker cannot serve the run")
-
-// ErrOtherStore is the [ErrHandBack] of a worker whose store is not the run's.
-var ErrOtherStore = fmt.Errorf("%w", ErrHandBack)
-
-// ErrNoHistory means that a workflow's history is gone, or cannot be replayed.
-var ErrNoHistory = errors.New("the workflow's history cannot be read")
-
-// Options are what an engine is made from. Config has its defaults filled in.
+// Options are what an engine is made from.
 type Options struct {
-	Config      Config
+	// Config has its defaults filled in.
+	Config      config.Config
 	Tools       []agent.Tool
 	Hooks       []agent.Hook
 	Sandboxes   map[string]agent.SandboxProvider
@@ -44,104 +52,112 @@ type Options struct {
 	Credentials func(context.Context, agent.Credential) (string, error)
 	// ClosedPorts are the ports that commands may not reach even with the network on.
 	ClosedPorts []int
-	Cluster     Cluster
+	Cluster     task.Cluster
 	Metrics     *telemetry.Metrics
 	Log         *zap.Logger
 }
 
-// Cluster is what the engine needs of Temporal.
-type Cluster struct {
-	// Open reports whether the run's workflow has yet to close.
-	Open func(ctx context.Context, run store.Run) (bool, error)
-	// Closed reports whether a workflow has run and closed. Cancel asks one to cancel.
-	Closed func(ctx context.Context, workflowID string) (bool, error)
-	Cancel func(ctx context.Context, workflowID string) error
-	// Running reports whether an execution is the one that Temporal runs under a workflow's id.
-	Running func(ctx context.Context, workflowID, execution string) (bool, error)
-	// Position returns what the workflow of a run knew when it closed, or [ErrNoHistory].
-	Position func(ctx context.Context, run store.Run) (wire.RunPosition, error)
-	// Forgot reports whether Temporal has lost a run that it should still have.
-	Forgot func(ctx context.Context, run store.Run) (bool, error)
-	// Serves reports whether a worker answers on a host's queue.
-	Serves func(ctx context.Context, host string) (bool, error)
-	// Warn adds a warning to a workflow's status.
-	Warn func(ctx context.Context, workflowID, warning string)
-	// Wake tells a workflow to look at the store again, and ChildDone that a child has ended.
-	Wake      func(ctx context.Context, workflowID string)
-	ChildDone func(ctx context.Context, parentID, childID string)
-	// Tend wakes a sandbox's owner, which it starts if need be.
-	Tend func(ctx context.Context, tending wire.TendInput) error
-	// Unindexed returns a warning if the namespace lacks reckon's search attributes.
-	Unindexed func(ctx context.Context) string
-}
-
-// Task describes the activity that is being served.
-type Task struct {
-	WorkflowID string
-	// Execution is the workflow's Temporal run id.
-	Execution string
-	// Token is the same for every retry of the activity, and for nothing else.
-	Token   string
-	Attempt int
-	// Position starts at the marks that the workflow knows of, and follows the task's commits.
-	Position *store.Position
-	// Show offers live text to watchers. It never blocks.
-	Show func(wire.Live)
-}
-
-// Engine serves the runs of one worker.
+// Engine is the parts of one worker. Their methods serve its activities.
 type Engine struct {
-	Options
-	Store *store.Store
-	// Host identifies the data directory.
-	Host string
+	Config  *config.Config
+	Secrets *config.Secrets
+	Store   *store.Store
+	Host    *host.Host
 
-	place    string
-	journal  *effect.Journal
-	vault    *snapshot.Vault
-	secrets  *redact.Redactor
-	hooks    *hook.Set
-	mcp      *mcp.Pool
-	models   map[string]model
-	e2b      func() (agent.SandboxProvider, error)
-	catalog  map[string]entry
-	plans    *lru.Cache[string, *plan]
-	contexts *lru.Cache[string, store.Context] // by session
+	Planner    *preflight.Planner
+	Asker      *turn.Asker
+	Dispatcher *dispatch.Dispatcher
+	Reviewer   *answer.Reviewer
+	Runs       *run.Keeper
+	Desk       *decide.Desk
+	Sandboxes  *sandbox.Manager
+	Admin      *admin.Admin
+
+	options      Options
+	models       *profile.Set
+	hooks        *hook.Set
+	servers      *mcp.Pool
+	catalog      *catalog.Catalog
+	sites        *site.Backends
+	repositories *site.Repositories
+	journal      *effect.Journal
+	vault        *snapshot.Vault
+	setup        *setup.Setup
+	team         *team.Team
 }
 
 // New checks the options and opens the data directory and the store.
-func New(ctx context.Context, options Options) (_ *Engine, err error) {
-	e := &Engine{Options: options}
-	e.plans, _ = lru.New[string, *plan](128)
-	e.contexts, _ = lru.New[string, store.Context](128)
-	if err := e.configure(); err != nil {
-		return nil, agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
-	}
-	if e.Host, err = hostID(e.Config.DataDir); err != nil {
-		return nil, fmt.Errorf("data directory: %w", err)
-	}
-	if e.place, err = placeOf(e.Config.DataDir); err != nil {
-		return nil, fmt.Errorf("data directory: %w", err)
-	}
-	if e.vault, err = snapshot.Open(e.dir("checkpoints")); err != nil {
-		return nil, err
-	}
-	if e.Store, err = store.Open(ctx, e.Config.Store); err != nil {
-		return nil, err
-	}
-	e.journal, err = effect.Open(effect.Options{
-		Store: e.Store, Dir: e.dir("effects"), Host: e.Host, Place: e.place, Trails: trail.New(e.dir("trails"), e.Store.ID),
-		Redact: e.secrets.String, Wake: e.Cluster.Wake, Warn: e.Cluster.Warn, Recovered: e.Metrics.Recovered,
-	})
-	if err == nil {
-		err = e.becomeHost(ctx)
-	}
-	if err != nil {
+func New(ctx context.Context, options Options) (*Engine, error) {
+	e := &Engine{Config: &options.Config, options: options, sites: new(site.Backends)}
+	e.Secrets = config.NewSecrets(e.Config, options.Credentials)
+	if err := e.start(ctx); err != nil {
 		e.Close()
 		return nil, err
 	}
-	e.Metrics.OldestWait(e.oldestWait)
+	for _, warning := range e.Planner.ConfigurationWarnings(nil) {
+		options.Log.Warn("a part of the configuration has no effect", zap.String("warning", e.Secrets.Redact(warning)))
+	}
+	options.Metrics.OldestWait(e.oldestWait)
 	return e, nil
+}
+
+func (e *Engine) start(ctx context.Context) error {
+	if err := e.readConfiguration(); err != nil {
+		return badConfiguration(err)
+	}
+	if err := e.openMemories(ctx); err != nil {
+		return err
+	}
+	e.connectParts()
+	e.addWorkspaces()
+	if err := e.addTools(); err != nil {
+		return badConfiguration(err)
+	}
+	return e.Host.TakeOver(ctx, e.options.Cluster)
+}
+
+func badConfiguration(err error) error {
+	return agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
+}
+
+// readConfiguration builds what follows from it alone.
+func (e *Engine) readConfiguration() error {
+	var badModels, badHooks, badServers error
+	e.models, badModels = profile.NewSet(e.Config, e.options.Providers, e.Secrets)
+	e.hooks, badHooks = hook.New(e.Config.Hooks, e.options.Hooks)
+	serverSecret := func(ctx context.Context, scope agent.Scope, server string) (string, error) {
+		return e.Secrets.Credential(ctx, agent.Credential{Scope: scope, Kind: agent.CredentialMCP, Name: server})
+	}
+	e.servers, badServers = mcp.NewPool(e.Config.MCPServers, serverSecret, e.options.Log)
+	e.catalog = catalog.New(e.servers)
+	e.repositories = &site.Repositories{Config: e.Config, Secrets: e.Secrets}
+	return errors.Join(e.Config.Check(), badModels, badHooks, badServers)
+}
+
+// openMemories opens the store and the data directory.
+func (e *Engine) openMemories(ctx context.Context) (err error) {
+	if e.vault, err = snapshot.Open(e.Config.Dir(config.Checkpoints)); err != nil {
+		return fmt.Errorf("data directory: %w", err)
+	}
+	if e.Store, err = store.Open(ctx, e.Config.Store); err != nil {
+		return err
+	}
+	if e.Host, err = host.Open(e.Config.DataDir, e.Store); err != nil {
+		return err
+	}
+	e.journal, err = effect.Open(effect.Options{
+		Store:     e.Store,
+		Dir:       e.Config.Dir(config.Effects),
+		Host:      e.Host.ID,
+		Place:     e.Host.Place,
+		Trails:    trail.New(e.Config.Dir(config.Trails), e.Store.ID),
+		Redact:    e.Secrets.Redact,
+		Wake:      e.options.Cluster.Wake,
+		Warn:      e.options.Cluster.Warn,
+		Recovered: e.options.Metrics.Recovered,
+		Log:       e.options.Log,
+	})
+	return err
 }
 
 // Drain refuses new effects. Those under way go on.
@@ -149,13 +165,46 @@ func (e *Engine) Drain() { e.journal.Drain() }
 
 // Close stops the MCP servers and closes the store.
 func (e *Engine) Close() {
-	e.mcp.Close()
-	e.Store.Close()
+	if e.servers != nil {
+		e.servers.Close()
+	}
+	if e.Store != nil {
+		e.Store.Close()
+	}
 }
 
-// Redact takes the worker's secrets out of text.
-func (e *Engine) Redact(s string) string { return e.secrets.String(s) }
+// oldestWait is zero while nobody waits, and while the store cannot say.
+func (e *Engine) oldestWait() time.Duration {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	waits, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Wait { return tx.Waits(1) })
+	if err != nil {
+		e.options.Log.Warn("the oldest wait could not be read", e.Secrets.LogField(err))
+	}
+	if len(waits) == 0 {
+		return 0
+	}
+	return time.Since(waits[0].Since)
+}
 
-func (e *Engine) dir(names ...string) string {
-	return filepath.Join(append([]string{e.Config.DataDir}, names...)...)
+// Identify says which host and store this worker has.
+func (e *Engine) Identify(context.Context, task.Task, wire.None) (wire.Identity, error) {
+	return wire.Identity{Host: e.Host.ID, Store: e.Store.ID}, nil
+}
+
+// PingHost answers a run that waits for this host.
+func (e *Engine) PingHost(_ context.Context, _ task.Task, ref wire.Ref) (wire.None, error) {
+	return wire.None{}, e.Runs.CheckStore(ref.Store)
+}
+
+// Notify makes one attempt to call the webhook.
+func (e *Engine) Notify(ctx context.Context, _ task.Task, in wire.NotifyInput) (wire.None, error) {
+	if e.Config.Webhook.URL == "" { // a run that was refused in preflight could not know
+		return wire.None{}, nil
+	}
+	err := webhook.Send(ctx, e.Config.Webhook, in.Event, text.Digest(in.ID)[:32])
+	if errors.Is(err, agent.ErrRejected) {
+		err = agent.Errorf(agent.CodeInvalidRequest, "%v", err)
+	}
+	return wire.None{}, err
 }

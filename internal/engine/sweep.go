@@ -3,38 +3,69 @@ package engine
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/dispatch"
+	"github.com/reckon/reckon/internal/core/jobs"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// Sweep looks after what no activity is waiting for, until ctx ends: receipts that were left
-// in the spool, background jobs, effects whose owner has died, and runs that were terminated.
-// It returns an error only if the host has been retired, and the worker must then stop.
-func (e *Engine) Sweep(ctx context.Context) error {
-	ticker := time.NewTicker(time.Second)
+const (
+	sweepEvery = time.Second
+	// thoroughEvery counts the sweeps from one that asks Temporal to the next.
+	thoroughEvery = 10
+	// dutyTerm outlasts the time between two of those.
+	dutyTerm = 15 * time.Second
+
+	runsDuty = "runs"
+)
+
+// Sweeper looks after what no activity is waiting for: receipts that were left in the spool,
+// background jobs, effects whose owner has died, and runs that were terminated.
+//
+// Each worker sweeps what is on its own host. What is on none is a duty, which one host at a time
+// has: the trees of runs, and the sandboxes of each provider. Only one goroutine may use a Sweeper.
+type Sweeper struct {
+	engine    *Engine
+	revisiter *dispatch.Revisiter
+
+	hasRunsDuty bool
+	// providers are those whose sandboxes are this host's duty.
+	providers []string
+	// audited is the last uptime of the store in which the live runs were checked.
+	audited string
+}
+
+// NewSweeper returns one that has no duties yet.
+func (e *Engine) NewSweeper() *Sweeper {
+	return &Sweeper{engine: e, revisiter: e.Dispatcher.NewRevisiter()}
+}
+
+// Run sweeps until ctx ends. It returns an error only if the host has been retired or taken over,
+// and the worker must then stop.
+func (s *Sweeper) Run(ctx context.Context) error {
+	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
-	revisited := map[string]int{}
-	var audited string
 	for tick := 0; ; tick++ {
-		var err error
-		thorough := tick%10 == 0
+		thorough := tick%thoroughEvery == 0
+		var unannounced error
 		if thorough {
-			err = e.announceHost(ctx, false)
-			if reason, ok := errors.AsType[*agent.Error](err); ok && reason.Code == agent.CodeHostLost {
-				return reason
-			}
-			err = errors.Join(err, e.sweepRuns(ctx), e.sweepTeams(ctx), e.sweepSandboxes(ctx), e.sweepRestored(ctx, &audited))
+			unannounced = s.engine.Host.Announce(ctx)
 		}
-		err = errors.Join(err, e.journal.Sweep(ctx), e.sweepJobs(ctx), e.sweepEffects(ctx, revisited))
-		if thorough && err != nil && ctx.Err() == nil {
-			e.Log.Warn("the sweep failed, and will be tried again", zap.String("error", e.Redact(err.Error())))
+		if reason, refused := errors.AsType[*agent.Error](unannounced); refused && reason.Code == agent.CodeHostLost {
+			return reason
+		}
+		if err := errors.Join(unannounced, s.Sweep(ctx, thorough)); err != nil && ctx.Err() == nil {
+			level := zap.DebugLevel // what lasts is met again by the next thorough one
+			if thorough {
+				level = zap.WarnLevel
+			}
+			s.engine.options.Log.Log(level, "the sweep failed, and will be tried again", s.engine.Secrets.LogField(err))
 		}
 		select {
 		case <-ticker.C:
@@ -44,103 +75,130 @@ func (e *Engine) Sweep(ctx context.Context) error {
 	}
 }
 
-// reachable lists the runs that have background jobs which this worker can see.
-func (e *Engine) reachable(tx *store.Tx) (runs []store.Run) {
-	for _, j := range tx.RunningJobs("") {
-		listed := slices.ContainsFunc(runs, func(run store.Run) bool { return run.Key == j.RunKey })
-		sandbox, _ := tx.Sandbox(j.Session)
-		if !listed && (j.Host == e.Host || j.Host == "" && sandbox.Phase == wire.PhaseReady && !sandbox.Paused) {
-			run, _ := tx.Run(j.RunKey)
-			runs = append(runs, run)
-		}
+// Sweep sweeps once. A thorough sweep also sees to the duties, and asks Temporal which runs have closed.
+func (s *Sweeper) Sweep(ctx context.Context, thorough bool) error {
+	e := s.engine
+	var problems []error
+	if thorough {
+		problems = append(problems, s.takeDuties(ctx), s.evictWithWorkLeft(ctx), s.doDuties(ctx), e.team.ExpireCopies(ctx))
 	}
-	return runs
+	problems = append(problems, e.journal.Sweep(ctx), s.sweepJobs(ctx), s.revisiter.Revisit(ctx, s.openEffects))
+	return errors.Join(problems...)
 }
 
-func (e *Engine) sweepJobs(ctx context.Context) error {
-	runs, err := store.Get(ctx, e.Store, e.reachable)
-	for _, record := range runs {
-		r, failure := e.about(ctx, record.Key)
-		if failure == nil {
-			failure = r.atSite(ctx, func(at site) error { return r.collectJobs(ctx, at, !record.Live()) })
-		}
-		err = errors.Join(err, failure)
-	}
-	return err
-}
-
-// sweepRuns notices the terminated runs that others wait for or that have left work running.
-// The rest cost nothing until a new run wants their session or workspace.
-func (e *Engine) sweepRuns(ctx context.Context) error {
-	runs, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Run {
-		open, withJobs := tx.OpenEffects(""), e.reachable(tx)
-		return slices.DeleteFunc(tx.LiveRuns(), func(run store.Run) bool {
-			acting := slices.ContainsFunc(open, func(c store.Effect) bool {
-				return c.RunKey == run.Key && c.State == store.Claimed && c.Host == e.Host
-			})
-			return run.Parent == "" && !acting && !slices.ContainsFunc(withJobs, func(other store.Run) bool { return other.Key == run.Key })
-		})
-	})
-	if err == nil {
-		_, err = e.evictClosed(ctx, runs)
-	}
-	return err
-}
-
-// sweepRestored looks, once in each uptime of the store, for the runs that it takes for live though
-// their workflows have closed. After a restore, those have gaps that nothing else would come upon.
-func (e *Engine) sweepRestored(ctx context.Context, audited *string) error {
-	var uptime string
-	runs, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Run {
-		if uptime = tx.Uptime(); uptime == *audited {
-			return nil
-		}
-		return slices.DeleteFunc(tx.LiveRuns(), func(run store.Run) bool { return run.Mark != "" && tx.UpSince([]string{run.Mark}) })
-	})
-	for _, run := range runs {
-		// One that Temporal has lost is left alone, since it may be started again.
-		closed, failure := e.Cluster.Closed(ctx, run.ID)
-		if closed {
-			_, failure = e.evictClosed(ctx, []store.Run{run})
-		}
-		err = errors.Join(err, failure)
-	}
-	if err == nil {
-		*audited = uptime
-	}
-	return err
-}
-
-// sweepEffects looks once more at this host's open effects that no inspection is coming for.
-// Their owner's death, or this host's return, may be the proof that the last one lacked; and
-// what an ended run has left running must be stopped. revisited holds the attempts that have had
-// their look, so that a probe is not called for as long as a person takes.
-func (e *Engine) sweepEffects(ctx context.Context, revisited map[string]int) error {
-	ended := map[string]bool{}
-	left, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Effect {
-		return slices.DeleteFunc(tx.OpenEffects(""), func(c store.Effect) bool {
-			if c.Host != e.Host && c.Host != "" || c.Call.Kind == wire.KindSandbox || c.Unclaimed {
-				return true
+func (s *Sweeper) takeDuties(ctx context.Context) error {
+	e := s.engine
+	var hasRunsDuty bool
+	var providers []string
+	err := e.Store.Write(ctx, func(tx *store.Tx) error {
+		hasRunsDuty = tx.TakeDuty(runsDuty, e.Host.ID, dutyTerm)
+		for _, name := range e.Sandboxes.Providers.Usable() {
+			if tx.TakeDuty("sandboxes of "+name, e.Host.ID, dutyTerm) {
+				providers = append(providers, name)
 			}
-			run, _ := tx.Run(c.RunKey)
-			ended[c.ID] = !run.Live()
-			return run.Live() && c.State == store.Claimed
-		})
+		}
+		return nil
 	})
-	if err != nil {
+	if err == nil {
+		s.hasRunsDuty = hasRunsDuty
+		s.providers = providers
+	}
+	return err
+}
+
+func (s *Sweeper) doDuties(ctx context.Context) error {
+	var problems []error
+	if s.hasRunsDuty {
+		problems = append(problems, s.engine.team.Sweep(ctx), s.auditOnceAnUptime(ctx))
+	}
+	if len(s.providers) > 0 {
+		problems = append(problems, s.engine.Sandboxes.Sweep(ctx, s.providers))
+	}
+	return errors.Join(problems...)
+}
+
+func (s *Sweeper) auditOnceAnUptime(ctx context.Context) error {
+	uptime, err := store.Get(ctx, s.engine.Store, (*store.Tx).Uptime)
+	if err != nil || uptime == s.audited {
 		return err
 	}
-	maps.DeleteFunc(revisited, func(id string, _ int) bool { _, open := ended[id]; return !open })
-	for _, c := range left {
-		if attempt, seen := revisited[c.ID]; seen && attempt == c.Attempt || e.journal.Held(c) {
-			continue
+	if err := s.engine.Runs.EvictRestored(ctx); err != nil {
+		return err
+	}
+	s.audited = uptime
+	return nil
+}
+
+// evictWithWorkLeft notices the terminated runs that have left work running here. The rest cost
+// nothing until a new run wants their session or workspace.
+func (s *Sweeper) evictWithWorkLeft(ctx context.Context) error {
+	e := s.engine
+	runs, err := store.Get(ctx, e.Store, func(tx *store.Tx) []store.Run {
+		keys := s.keysWithJobs(tx)
+		for _, open := range tx.OpenEffectsOn(e.Host.ID) {
+			if open.State == store.Claimed {
+				keys = append(keys, open.RunKey)
+			}
 		}
-		unfinished := e.mayYetReport(ctx, c)
-		if _, failure := e.journal.Inspect(ctx, c, e.probe(c, ended[c.ID]), time.Now()); failure != nil {
-			err = errors.Join(err, failure)
-		} else if !unfinished {
-			revisited[c.ID] = c.Attempt
-		}
+		return slices.DeleteFunc(loadRuns(tx, keys), func(record store.Run) bool { return !record.Live() })
+	})
+	if err == nil {
+		_, err = e.Runs.EvictClosed(ctx, runs...)
 	}
 	return err
+}
+
+func (s *Sweeper) sweepJobs(ctx context.Context) error {
+	runs, err := store.Get(ctx, s.engine.Store, func(tx *store.Tx) []store.Run { return loadRuns(tx, s.keysWithJobs(tx)) })
+	for _, record := range runs {
+		err = errors.Join(err, jobs.Sweep(ctx, s.engine.Runs, record))
+	}
+	return err
+}
+
+// keysWithJobs returns the runs with background jobs that this worker is to look at.
+func (s *Sweeper) keysWithJobs(tx *store.Tx) []string {
+	var keys []string
+	for _, running := range tx.RunningJobsOn(s.engine.Host.ID) {
+		keys = append(keys, running.RunKey)
+	}
+	if len(s.providers) == 0 {
+		return keys
+	}
+	for _, running := range tx.RunningJobsOn("") {
+		if box, ours := s.sandboxOf(tx, running.Session); ours && box.Phase == wire.PhaseReady && !box.Paused {
+			keys = append(keys, running.RunKey)
+		}
+	}
+	return keys
+}
+
+// openEffects returns those that this worker is to look at.
+func (s *Sweeper) openEffects(tx *store.Tx) []store.Effect {
+	open := tx.OpenEffectsOn(s.engine.Host.ID)
+	if len(s.providers) == 0 {
+		return open
+	}
+	for _, hostless := range tx.OpenEffectsOn("") {
+		if _, ours := s.sandboxOf(tx, hostless.Session); ours {
+			open = append(open, hostless)
+		}
+	}
+	return open
+}
+
+// sandboxOf returns a session's sandbox, and whether it is this host's duty.
+func (s *Sweeper) sandboxOf(tx *store.Tx, session string) (store.Sandbox, bool) {
+	box, made := tx.FindSandbox(session)
+	return box, made && slices.Contains(s.providers, box.Provider)
+}
+
+// loadRuns loads each run once.
+func loadRuns(tx *store.Tx, keys []string) []store.Run {
+	slices.Sort(keys)
+	var runs []store.Run
+	for _, key := range slices.Compact(keys) {
+		runs = append(runs, tx.Run(key))
+	}
+	return runs
 }

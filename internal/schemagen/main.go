@@ -12,7 +12,7 @@ import (
 	"reflect"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/worker"
 )
 
 const schemaDir = "docs/schemas"
@@ -49,7 +49,7 @@ func generate(root string) (map[string][]byte, error) {
 		required []string
 	}{
 		{name: "request", of: reflect.TypeFor[agent.Request](), required: []string{"prompt"}},
-		{name: "configuration", of: reflect.TypeFor[engine.Config]()},
+		{name: "configuration", of: reflect.TypeFor[worker.Config]()},
 		{name: "result", of: reflect.TypeFor[agent.Result](), output: true},
 		{name: "status", of: reflect.TypeFor[agent.Status](), output: true},
 		{name: "event", of: reflect.TypeFor[agent.Event](), output: true},

@@ -13,8 +13,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/parse/document"
+	"github.com/reckon/reckon/worker"
 )
 
 const root = "../.."
@@ -109,7 +109,7 @@ func TestEveryKeyAndCodeIsDocumented(t *testing.T) {
 		}
 	}
 	source := &source{root: root, packages: map[string][]*ast.File{}}
-	walk("docs/configuration.md", describer{source: source}.describe(reflect.TypeFor[engine.Config]()))
+	walk("docs/configuration.md", describer{source: source}.describe(reflect.TypeFor[worker.Config]()))
 	walk("docs/wire.md", describer{source: source}.describe(reflect.TypeFor[agent.Request]()))
 	for _, code := range source.constants(reflect.TypeFor[agent.Code]()) {
 		mentions("docs/wire.md", code.(string))

@@ -23,7 +23,8 @@ type Spec struct {
 	// Timeout is the longest that any one call may take.
 	Timeout time.Duration `json:"timeout"`
 	// InWorkspace sends calls to where the run's workspace is.
-	InWorkspace bool `json:"in_workspace,omitempty"`
+	InWorkspace bool   `json:"in_workspace,omitempty"`
+	Traits      Traits `json:"-"`
 }
 
 // Tool is a Spec with its behaviour.
@@ -36,6 +37,12 @@ type Tool struct {
 	Probe func(ctx context.Context, call Call, intent json.RawMessage) (Finding, error)
 	// Stop, if set, ends work that outlives the action's context. Otherwise it is like Probe.
 	Stop func(ctx context.Context, call Call, intent json.RawMessage) (Finding, error)
+	// Approval, if set, says whether a person must approve a call. No rule or grant lifts that.
+	Approval func(ctx context.Context, call agent.Call, arguments json.RawMessage) (summary string, ask bool)
+	// Follow is the read that waits for the work which a call began. See [Result.Follow].
+	Follow *Tool
+	// Unfit is set on a tool that was made for a run which has no use for it.
+	Unfit bool
 }
 
 // Action is a prepared call.

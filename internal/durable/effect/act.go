@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/crashpoint"
 	"github.com/reckon/reckon/internal/durable/proof"
@@ -38,9 +40,10 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt,
 		defer stop()
 		reported, err := Guard(acting, a.Action.Do)
 		crashpoint.At("after-act")
-		if result, err = definite(reported, err, e.Repeated); err != nil {
+		result, err = definite(reported, err, e.Repeated)
+		if err != nil {
 			err = j.recordDoubt(ctx, e, a.Class, err)
-			held.keep() // before anyone hears, since the next try needs the lock
+			j.keep(held) // before anyone hears, since the next try needs the lock
 			done <- err
 			return
 		}
@@ -66,14 +69,23 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt,
 		case <-overdue:
 			return tools.Result{}, ErrLost
 		case <-poll.C:
-			if halted, _ := store.Get(ctx, j.Store, func(tx *store.Tx) bool {
-				run, _ := tx.Run(e.RunKey)
-				return stopping(tx, run)
-			}); halted {
+			if j.mustStop(ctx, e) {
 				stop()
 			}
 		}
 	}
+}
+
+// mustStop reports whether an action's run wants it stopped.
+func (j *Journal) mustStop(ctx context.Context, e store.Effect) bool {
+	halted, err := store.Get(ctx, j.Store, func(tx *store.Tx) bool {
+		run, found := tx.FindRun(e.RunKey)
+		return found && stopping(tx, run)
+	})
+	if err != nil {
+		j.Log.Debug("an action goes on while the store cannot say whether to stop it", zap.String("effect", e.ID), zap.Error(err))
+	}
+	return halted && err == nil
 }
 
 // Guard turns a panic in an action into an error.
@@ -134,11 +146,15 @@ func (j *Journal) brief(s string) string {
 // recordDoubt keeps an unclear error for the person who may have to decide.
 func (j *Journal) recordDoubt(ctx context.Context, claimed store.Effect, class agent.Class, cause error) error {
 	reason := "it ended without saying whether it took effect: " + j.brief(cause.Error())
-	_ = j.update(ctx, claimed.ID, nil, func(_ *store.Tx, e *store.Effect, _ store.Run) {
+	err := j.update(ctx, claimed.ID, nil, func(tx *store.Tx, e *store.Effect, _ store.Run) {
 		if e.Open() && e.Attempt == claimed.Attempt {
 			e.Doubt = reason
+			tx.NoteEffect(*e)
 		}
 	})
+	if err != nil {
+		j.Log.Warn("why an outcome is unknown could not be recorded", zap.String("effect", claimed.ID), zap.String("reason", reason), zap.Error(err))
+	}
 	if class == agent.ClassIdempotent {
 		return &Unclear{reason}
 	}

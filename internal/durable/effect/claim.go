@@ -45,12 +45,12 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 			return err
 		}
 		if run.Root != "" {
-			tx.LockRun(run.Root) // or the root could end, unaware of this claim
+			tx.LockSessionOf(run.Root) // or the root could end, unaware of this claim
 		}
 		if err := j.mayClaim(tx, run, a); err != nil {
 			return err
 		}
-		last, known := tx.Effect(a.ID)
+		last, known := tx.FindEffect(a.ID)
 		again := a.Class == agent.ClassIdempotent && last.State == store.Claimed && last.Attempt == a.Number
 		fenced := a.Number <= tx.Call(a.Call.ID(run.Key)).Fenced && !crashpoint.Mutated("fence")
 		taken := known && !again && (last.State != store.Void || a.Number <= last.Attempt)
@@ -59,12 +59,25 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 		}
 		now := time.Now()
 		e = store.Effect{
-			ID: a.ID, RunKey: run.Key, RunID: run.ID, Session: run.Session, Call: a.Call, Tool: a.Tool,
-			Arguments: a.Arguments, Intent: a.Action.Intent, State: last.State, History: last.History, Partial: last.Partial,
-			Attempt: a.Number, Host: j.Host, Lock: held.inode, Started: now, Deadline: now.Add(a.Action.Timeout), Repeated: again,
+			ID:        a.ID,
+			RunKey:    run.Key,
+			RunID:     run.ID,
+			Session:   run.Session,
+			Call:      a.Call,
+			Tool:      a.Tool,
+			Arguments: a.Arguments,
+			Intent:    a.Action.Intent,
+			State:     last.State,
+			History:   last.History,
+			Partial:   last.Partial,
+			Attempt:   a.Number,
+			Host:      j.Host,
+			Lock:      held.inode,
+			Started:   now,
+			Deadline:  now.Add(a.Action.Timeout),
+			Repeated:  again,
 		}
-		e.Move(store.Claimed, "")
-		tx.PutEffect(e)
+		tx.MoveEffect(&e, store.Claimed, "")
 		mark = tx.Mark(run.Key)
 		if a.WithClaim == nil {
 			return nil
@@ -76,13 +89,14 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 
 // mayClaim returns why this worker may start nothing for a run, or nil.
 func (j *Journal) mayClaim(tx *store.Tx, run store.Run, a Attempt) error {
-	host, _ := tx.Host(j.Host)
+	host, known := tx.FindHost(j.Host)
+	retired := known && host.Lost != nil
 	switch {
 	case stopping(tx, run):
 		return store.ErrEnded
-	case host.Lost != nil && run.Host == j.Host:
+	case retired && run.Host == j.Host:
 		return agent.Errorf(agent.CodeHostLost, "host %s has been retired", j.Host)
-	case host.Lost != nil, host.MovedFrom(j.Place):
+	case retired, host.MovedFrom(j.Place):
 		return ErrLost // another worker may take the next attempt
 	case a.Class != agent.ClassIdempotent && !tx.UpSince(a.Owner.Position.Given()):
 		return ErrStale
@@ -101,8 +115,8 @@ func (j *Journal) stillWanted(ctx context.Context, claimed store.Effect) bool {
 		return true
 	}
 	wanted, err := store.Get(ctx, j.Store, func(tx *store.Tx) bool {
-		e, _ := tx.Effect(claimed.ID)
-		run, _ := tx.Run(e.RunKey)
+		e := tx.Effect(claimed.ID)
+		run := tx.Run(e.RunKey)
 		return e.State == store.Claimed && e.Attempt == claimed.Attempt && !stopping(tx, run)
 	})
 	return err == nil && wanted && time.Now().Before(claimed.Deadline)
@@ -132,7 +146,7 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 	e, mark, err := j.claim(ctx, a, held)
 	unsure := errors.Is(err, store.ErrUnavailable) && e.State == store.Claimed && !e.Repeated
 	if err != nil && !unsure {
-		held.keep()
+		j.keep(held)
 		return tools.Result{}, err
 	}
 	if err == nil {
@@ -143,7 +157,7 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 		return j.act(ctx, held, e, a, mark)
 	}
 	if e.Repeated {
-		held.keep()
+		j.keep(held)
 		return tools.Result{}, errors.Join(ErrLost, err)
 	}
 	return tools.Result{}, errors.Join(ErrLost, err, j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt, Claimed: e.Started}, nil))
@@ -151,7 +165,7 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 
 func (j *Journal) leaveTrail(e store.Effect, mark string) error {
 	summary := text.Line(j.Redact(cmp.Or(e.Call.Summary, e.Tool)), 200)
-	if e.Tool != e.Call.Tool {
+	if e.ByHook() {
 		summary = "a hook on " + summary
 	}
 	entry := trail.Entry{Mark: mark, RunKey: e.RunKey, RunID: e.RunID, Summary: summary, Time: e.Started}

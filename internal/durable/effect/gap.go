@@ -35,8 +35,9 @@ func (j *Journal) Compare(ctx context.Context, session string) (found Discrepanc
 	var end store.TrailEnd
 	var behind bool
 	err = j.Store.Read(ctx, func(tx *store.Tx) error {
-		record, _ := tx.Session(session)
-		end = record.Trail
+		if record, kept := tx.FindSession(session); kept {
+			end = record.Trail
+		}
 		behind = len(forgotten(tx, entries[max(len(entries)-1, 0):])) > 0
 		return nil
 	})
@@ -70,7 +71,7 @@ func RecordGap(tx *store.Tx, run store.Run, found Discrepancy) {
 	for _, entry := range found.Forgotten {
 		tx.WriteOff(entry.Mark)
 	}
-	if session, kept := tx.Session(run.Session); kept && found.WorkspaceBehind {
+	if session, kept := tx.FindSession(run.Session); kept && found.WorkspaceBehind {
 		session.Trail = store.TrailEnd{}
 		tx.PutSession(session)
 	}
@@ -96,7 +97,7 @@ func (d Discrepancy) describe() string {
 // no proof. The run's session must be locked.
 func RecordUnproven(tx *store.Tx, run store.Run, silent wire.SilentCall, arguments []byte) {
 	id := fmt.Sprintf("%s.unproven%d", silent.Call.ID(run.Key), silent.Attempt)
-	if _, known := tx.Effect(id); known {
+	if _, known := tx.FindEffect(id); known {
 		return
 	}
 	doubt := "its worker went silent, and the store, which shows no start of it, may have been restored since"
@@ -110,7 +111,6 @@ func putUnclaimed(tx *store.Tx, run store.Run, e store.Effect) {
 	e.Tool = e.Call.Tool
 	e.Started = time.Now()
 	e.Unclaimed = true
-	e.Move(store.InDoubt, e.Doubt)
-	tx.PutEffect(e)
+	tx.MoveEffect(&e, store.InDoubt, e.Doubt)
 	tx.Emit(run, agent.EventPending, agent.EventData{Pending: new(e.Pending())})
 }

@@ -34,8 +34,8 @@ func TestOneHostsUnbegunAttemptDoesNotVoidAnothersClaim(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	held.spool(receipt{ID: id, Attempt: 1, Claimed: time.Now()})
-	held.keep()
+	b.spool(held, receipt{ID: id, Attempt: 1, Claimed: time.Now()})
+	b.keep(held)
 
 	_, _ = b.try(1, agent.ClassEffect, func() (tools.Result, error) {
 		if err := other.sweepLock(t.Context(), other.lockPath(id, 1)); err != nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
@@ -20,15 +22,13 @@ type Probe func(context.Context) (tools.Finding, error)
 // call's effects, and the number of the next attempt.
 func (j *Journal) Fence(ctx context.Context, key, callID string, attempt int) (effects []store.Effect, next int, err error) {
 	err = j.Store.Write(ctx, func(tx *store.Tx) error {
-		tx.LockRun(key)
-		call := tx.Call(callID)
+		tx.LockSessionOf(key)
 		effects = tx.CallEffects(callID)
 		for _, e := range effects {
-			key, attempt = e.RunKey, max(attempt, e.Attempt)
+			key = e.RunKey // an inherited call is an earlier run's
+			attempt = max(attempt, e.Attempt)
 		}
-		call.RunKey, call.Fenced = key, max(call.Fenced, attempt)
-		tx.PutCall(call)
-		next = call.Fenced + 1
+		next = tx.FenceCall(key, callID, attempt) + 1
 		return nil
 	})
 	return effects, next, err
@@ -38,7 +38,8 @@ func (j *Journal) Fence(ctx context.Context, key, callID string, attempt int) (e
 type evidence struct {
 	tools.Finding
 	// alive and dead are both false away from the claimant's host, where nothing proves either.
-	alive, dead bool
+	alive bool
+	dead  bool
 	// lockLost is set on the claimant's host if the attempt's lock file is not there any more.
 	lockLost bool
 }
@@ -73,13 +74,15 @@ func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 // Inspect settles an open effect from evidence, or else marks it as in doubt, and returns its
 // record. It waits for work that is provably under way, but not past until. probe may be nil.
 func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, until time.Time) (store.Effect, error) {
-	for pause := 20 * time.Millisecond; e.Open(); pause = min(2*pause, 500*time.Millisecond) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 2, MaxInterval: 500 * time.Millisecond}
+	for e.Open() {
 		patient := time.Now().Before(until) && e.State == store.Claimed
 		seen, err := j.look(ctx, e, probe, patient)
 		if err != nil {
 			return e, err
 		}
-		switch settled, doubt := seen.verdict(e); {
+		settled, doubt := seen.verdict(e)
+		switch {
 		case settled != nil:
 			if settled.Result != nil {
 				*settled.Result = j.Clean(*settled.Result)
@@ -88,7 +91,7 @@ func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, unti
 			j.Recovered("evidence")
 		case patient && (seen.alive || seen.Running):
 			select {
-			case <-time.After(pause):
+			case <-time.After(pauses.NextBackOff()):
 			case <-ctx.Done():
 				return e, ctx.Err()
 			}
@@ -98,7 +101,7 @@ func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, unti
 		if err != nil {
 			return e, err
 		}
-		if e, err = j.reload(ctx, e.ID); err != nil {
+		if e, err = j.Reload(ctx, e.ID); err != nil {
 			return e, err
 		}
 	}
@@ -126,9 +129,11 @@ func (j *Journal) look(ctx context.Context, e store.Effect, probe Probe, patient
 	}
 	probing, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	if seen.Finding, err = Guard(probing, probe); errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
+	seen.Finding, err = Guard(probing, probe)
+	if errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
 		return seen, errors.Join(err, ctx.Err())
-	} else if err != nil {
+	}
+	if err != nil {
 		seen.Finding = tools.Finding{Note: "the probe failed: " + err.Error()}
 	}
 	return seen, nil
@@ -145,22 +150,27 @@ func (j *Journal) markInDoubt(ctx context.Context, seen store.Effect, found tool
 		if !e.Open() || e.Attempt != seen.Attempt {
 			return
 		}
-		e.LastOutput, e.Candidates = j.brief(found.LastOutput), found.Candidates
-		if e.State == store.Claimed {
-			e.Doubt = j.brief(doubt)
-			e.Move(store.InDoubt, e.Doubt)
-			tx.Emit(run, agent.EventPending, agent.EventData{Pending: new(e.Pending())})
+		e.LastOutput = j.brief(found.LastOutput)
+		e.Candidates = found.Candidates
+		if e.State == store.InDoubt {
+			tx.NoteEffect(*e)
+			return
 		}
+		e.Doubt = j.brief(doubt)
+		tx.MoveEffect(e, store.InDoubt, e.Doubt)
+		tx.Emit(run, agent.EventPending, agent.EventData{Pending: new(e.Pending())})
 	})
 	if err != nil {
 		return seen, err
 	}
-	return j.reload(ctx, seen.ID)
+	return j.Reload(ctx, seen.ID)
 }
 
-func (j *Journal) reload(ctx context.Context, id string) (store.Effect, error) {
-	return store.Get(ctx, j.Store, func(tx *store.Tx) store.Effect {
-		e, _ := tx.Effect(id)
-		return e
-	})
+// Reload reads an effect again. One that has gone since it was last read has been lost by the store.
+func (j *Journal) Reload(ctx context.Context, id string) (store.Effect, error) {
+	e, err := store.Get(ctx, j.Store, func(tx *store.Tx) store.Effect { return tx.Effect(id) })
+	if errors.Is(err, store.ErrMissing) {
+		return e, store.ErrBehind
+	}
+	return e, err
 }

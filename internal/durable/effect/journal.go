@@ -3,13 +3,15 @@
 package effect
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/durable/trail"
 )
@@ -40,16 +42,24 @@ type Options struct {
 	// Redact takes secrets out of text before it is written anywhere.
 	Redact func(string) string
 	// Wake tells a run that an effect it may be parked on has been settled.
-	Wake func(ctx context.Context, runID string)
+	Wake func(runID string)
 	// Warn shows a warning in a run's status.
-	Warn func(ctx context.Context, runID, warning string)
+	Warn func(runID, warning string)
 	// Recovered counts an effect that was settled after its attempt was lost.
 	Recovered func(how string)
+	Log       *zap.Logger
 }
 
 // Open returns the journal of a host.
 func Open(options Options) (*Journal, error) {
 	return &Journal{Options: options, woken: map[string]time.Time{}}, os.MkdirAll(options.Dir, 0o700)
+}
+
+// Present is an open effect as a person is shown it.
+func (j *Journal) Present(open store.Effect) *agent.Pending {
+	pending := open.Pending()
+	pending.Arguments = j.Redact(pending.Arguments)
+	return &pending
 }
 
 // Drain makes the journal refuse new claims. Actions under way go on.

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/durable/trail"
@@ -38,9 +40,9 @@ func newBench(t *testing.T) *bench {
 	var err error
 	b.Journal, err = Open(Options{
 		Dir: filepath.Join(dir, "effects"), Host: "here", Redact: func(s string) string { return s },
-		Wake: func(context.Context, string) {}, Recovered: func(string) {},
+		Wake: func(string) {}, Log: zap.NewNop(), Recovered: func(string) {},
 		Trails: trail.New(filepath.Join(dir, "trails"), "store"),
-		Warn:   func(_ context.Context, _, warning string) { b.warnings = append(b.warnings, warning) },
+		Warn:   func(_, warning string) { b.warnings = append(b.warnings, warning) },
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -68,7 +70,7 @@ func (b *bench) write(do func(*store.Tx)) {
 }
 
 func (b *bench) effect() store.Effect {
-	e, err := b.reload(b.t.Context(), theCall.ID(runKey))
+	e, err := b.Reload(b.t.Context(), theCall.ID(runKey))
 	if err != nil {
 		b.t.Error(err)
 	}
@@ -178,13 +180,13 @@ func TestLateReceiptThatContradictsADecisionIsTold(t *testing.T) {
 	_, _ = b.try(1, agent.ClassEffect, func() (tools.Result, error) {
 		e := b.inspect(agent.ProofNone)
 		b.write(func(tx *store.Tx) {
-			run, _ := tx.Run(runKey)
+			run := tx.Run(runKey)
 			Decide(tx, e, run, agent.Reconciliation{Verdict: agent.VerdictNotApplied, Evidence: "not in the ledger"}, "token")
 		})
 		return paid()
 	})
 	b.write(func(tx *store.Tx) {
-		session, _ := tx.Session("session")
+		session := tx.Session("session")
 		if news := strings.Join(session.Unheard, "\n"); !strings.Contains(news, "contradicts") || !strings.Contains(news, "paid") {
 			t.Errorf("the session will hear %q", news)
 		}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/reckon/reckon/internal/durable/crashpoint"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
@@ -91,22 +93,28 @@ func flock(file *os.File, how int) error {
 
 // spool leaves the receipt where an inspection or the sweeper will find it. If it cannot, the
 // store still may take the receipt, and failing that a probe or a person decides.
-func (l lock) spool(r receipt) {
-	if encoded, err := json.Marshal(r); err == nil {
-		_, _ = l.file.WriteAt(encoded, 0)
+func (j *Journal) spool(held lock, r receipt) {
+	encoded, err := json.Marshal(r)
+	if err == nil {
+		_, err = held.file.WriteAt(encoded, 0)
+	}
+	if err != nil {
+		j.Log.Warn("a receipt could not be spooled", zap.String("effect", r.ID), zap.Error(err))
 	}
 }
 
 // keep releases the lock and leaves the file, safe from a power cut.
-func (l lock) keep() {
-	_ = l.file.Sync()
-	_ = l.file.Close()
+func (j *Journal) keep(held lock) {
+	if err := errors.Join(held.file.Sync(), held.file.Close()); err != nil {
+		j.Log.Warn("a lock file may not have reached the disk", zap.Error(err))
+	}
 }
 
 // discard releases the lock once the store knows all that the file does.
-func (l lock) discard() {
-	_ = os.Remove(l.file.Name())
-	_ = l.file.Close()
+func (j *Journal) discard(held lock) {
+	if err := errors.Join(os.Remove(held.file.Name()), held.file.Close()); err != nil {
+		j.Log.Warn("a lock file could not be removed", zap.Error(err))
+	}
 }
 
 // observation is what a look at an attempt's file shows. It is zero if there is no file.

@@ -101,7 +101,7 @@ func (b *bench) decideMeanwhile(verdict agent.Verdict, ended bool) (run store.Ru
 	_, _ = b.try(1, agent.ClassEffect, func() (tools.Result, error) {
 		e := b.inspect(agent.ProofNone)
 		b.write(func(tx *store.Tx) {
-			run, _ := tx.Run(runKey)
+			run := tx.Run(runKey)
 			Decide(tx, e, run, agent.Reconciliation{Verdict: verdict, Evidence: "the ledger"}, "token")
 			if ended {
 				run.End()
@@ -112,7 +112,7 @@ func (b *bench) decideMeanwhile(verdict agent.Verdict, ended bool) (run store.Ru
 		return tools.Result{Text: "paid", Changed: []string{"ledger"}}, nil
 	})
 	b.write(func(tx *store.Tx) {
-		run, _ = tx.Run(runKey)
+		run = tx.Run(runKey)
 		changes = tx.Changes(runKey)
 	})
 	return run, changes

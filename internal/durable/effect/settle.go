@@ -13,32 +13,30 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// update changes an effect with its session locked. If that closes an effect that was in
+// update has change store an effect, with its session locked. If that closes an effect that was in
 // doubt, it wakes the runs that may be parked on it. The position is the actor's, or nil.
 func (j *Journal) update(ctx context.Context, id string, position *store.Position, change func(*store.Tx, *store.Effect, store.Run)) error {
 	var parked, misled []store.Run
 	var contradiction string
 	err := j.Store.Write(ctx, func(tx *store.Tx) error {
-		e, known := tx.Effect(id)
+		e, known := tx.FindEffect(id)
 		if !known && position != nil {
 			return store.ErrBehind
-		} else if !known {
+		}
+		if !known {
 			return nil
 		}
-		run, _ := tx.LockRun(e.RunKey)
+		run := tx.LockRun(e.RunKey)
 		if err := tx.Advance(e.RunKey, position); err != nil {
 			return err
 		}
-		e, _ = tx.Effect(id)
+		e = tx.Effect(id)
 		doubted := e.State == store.InDoubt
 		earlier := e.Contradiction()
 		change(tx, &e, run)
-		tx.PutEffect(e)
 		if e.Contradiction() != earlier {
 			contradiction = e.Contradiction()
-			for above, found := run, true; found; above, found = tx.Run(above.Parent) {
-				misled = append(misled, above)
-			}
+			misled = tx.WithAncestors(run)
 		}
 		if doubted && !e.Open() {
 			parked = tx.Heirs(run)
@@ -52,23 +50,23 @@ func (j *Journal) update(ctx context.Context, id string, position *store.Positio
 		return err
 	}
 	for _, run := range misled {
-		j.Warn(ctx, run.ID, contradiction)
+		j.Warn(run.ID, contradiction)
 	}
 	for _, heir := range parked {
 		crashpoint.At("before-wake")
-		j.Wake(ctx, heir.ID)
+		j.Wake(heir.ID)
 	}
 	return nil
 }
 
 // deliver spools a receipt, stores it and releases the lock.
 func (j *Journal) deliver(ctx context.Context, held lock, r receipt, position *store.Position) error {
-	held.spool(r)
+	j.spool(held, r)
 	if err := j.settle(ctx, r, position, "receipt"); err != nil {
-		held.keep()
+		j.keep(held)
 		return err
 	}
-	held.discard()
+	j.discard(held)
 	return nil
 }
 
@@ -82,7 +80,7 @@ func (j *Journal) settle(ctx context.Context, r receipt, position *store.Positio
 		if superseded && r.found == nil && (r.Result == nil || r.Result.Failed) {
 			return // one try's failure says nothing of another's claim
 		}
-		if session, kept := tx.Session(e.Session); kept && r.Trail != "" {
+		if session, kept := tx.FindSession(e.Session); kept && r.Trail != "" {
 			session.Trail = store.TrailEnd{Host: e.Host, Mark: r.Trail}
 			tx.PutSession(session)
 		}
@@ -92,14 +90,14 @@ func (j *Journal) settle(ctx context.Context, r receipt, position *store.Positio
 			e.Receipt = new(tx.Fit(e.Session, result))
 			secondGuess(tx, e, run)
 		case r.Result == nil:
-			e.Move(store.Void, source)
 			e.Partial = e.Partial || r.found != nil && r.found.Resumable
+			tx.MoveEffect(e, store.Void, source)
 			if toldUnknown(*e, run) { // so no next attempt is coming to give the call a result
 				publish(tx, *e, run, result)
 			}
 		default:
 			e.Receipt = new(tx.Fit(e.Session, result))
-			e.Move(store.Settled, source)
+			tx.MoveEffect(e, store.Settled, source)
 			publish(tx, *e, run, *e.Receipt)
 		}
 	})
@@ -124,7 +122,7 @@ func (r receipt) outcome() tools.Result {
 
 // toldUnknown reports whether the transcript has moved past an open effect's call.
 func toldUnknown(e store.Effect, run store.Run) bool {
-	return e.Call.Kind == wire.KindTool && e.Call.Step <= run.Closed || e.Call.Kind == wire.KindGap
+	return run.HasTold(e.Call) || e.Call.Kind == wire.KindGap
 }
 
 // secondGuess records a receipt that arrived after a person's decision, and makes it known if
@@ -132,12 +130,12 @@ func toldUnknown(e store.Effect, run store.Run) bool {
 func secondGuess(tx *store.Tx, e *store.Effect, run store.Run) {
 	tx.Observe(run, *e.Receipt)
 	if e.Contradiction() == "" {
-		e.Move(store.Decided, "a late receipt agrees with the decision")
+		tx.MoveEffect(e, store.Decided, "a late receipt agrees with the decision")
 		return
 	}
 	news := fmt.Sprintf("A late receipt contradicts the decision %q on %s. The call's own result was: %s",
 		e.Decision.Verdict, e.Call.Summary, text.Clip(e.Receipt.Text, 2<<10))
-	e.Move(store.Decided, news)
+	tx.MoveEffect(e, store.Decided, news)
 	tx.Emit(run, agent.EventDecided, agent.EventData{ID: e.ID, Failed: true, Text: news})
 	tell(tx, run, news)
 	correct(tx, run, e.Contradiction(), !e.Receipt.Harmless.Proven())
@@ -146,7 +144,8 @@ func secondGuess(tx *store.Tx, e *store.Effect, run store.Run) {
 // correct puts a warning in the result of a run and of those above it, even if they have ended,
 // and takes back their word that nothing happened.
 func correct(tx *store.Tx, run store.Run, warning string, applied bool) {
-	for found := true; found; run, found = tx.LockRun(run.Parent) {
+	for _, above := range tx.WithAncestors(run) {
+		run := tx.LockRun(above.Key)
 		run.Result.Warnings = append(run.Result.Warnings, warning)
 		run.Touched = run.Touched || applied
 		if applied && !run.Live() {
@@ -160,32 +159,32 @@ func correct(tx *store.Tx, run store.Run, warning string, applied bool) {
 // publish makes an effect's result known to the model: as its call's result, and in a message
 // of its own if the transcript already says that the outcome is unknown.
 func publish(tx *store.Tx, e store.Effect, run store.Run, result tools.Result) {
-	if e.Tool != e.Call.Tool || result.Question != nil {
+	if e.ByHook() || result.Question != nil {
 		return
 	}
 	if toldUnknown(e, run) {
 		tell(tx, run, fmt.Sprintf("The outcome of the earlier call %s is now known:\n%s", e.Call.Summary, result.Text))
 	}
-	tx.Answer(run, e.Call, result)
+	tx.WriteResult(run, store.Answer{Call: e.Call, Result: result})
 }
 
 // tell leaves news for the next turn in a run's session and, if the run is a child, in its root's.
 func tell(tx *store.Tx, run store.Run, news string) {
-	if session, kept := tx.Session(run.Session); kept {
+	if session, kept := tx.FindSession(run.Session); kept {
 		session.Unheard = append(session.Unheard, news)
 		tx.PutSession(session)
 	}
-	if root, child := tx.LockRun(run.Root); child {
-		tell(tx, root, "Child "+run.ID+": "+news)
+	if run.Root != "" {
+		tell(tx, tx.LockRun(run.Root), "Child "+run.ID+": "+news)
 	}
 }
 
 // Decide closes an open effect with a person's verdict, which the caller has checked in the
 // same transaction.
 func Decide(tx *store.Tx, e store.Effect, run store.Run, decision agent.Reconciliation, token string) {
-	e.Decision, e.Token = &decision, token
-	e.Move(store.Decided, fmt.Sprintf("%s, by %q: %s", decision.Verdict, decision.By, decision.Evidence))
-	tx.PutEffect(e)
+	e.Decision = &decision
+	e.Token = token
+	tx.MoveEffect(&e, store.Decided, fmt.Sprintf("%s, by %q: %s", decision.Verdict, decision.By, decision.Evidence))
 	publish(tx, e, run, Result(e))
 }
 
@@ -196,8 +195,7 @@ func LeaveHalfDone(tx *store.Tx, e *store.Effect, why string) bool {
 		return false
 	}
 	e.Doubt = "it was cut short half way, and " + why
-	e.Move(store.InDoubt, e.Doubt)
-	tx.PutEffect(*e)
+	tx.MoveEffect(e, store.InDoubt, e.Doubt)
 	return true
 }
 
@@ -226,4 +224,18 @@ func Result(e store.Effect) tools.Result {
 		result.Text += "\nThey report: " + e.Decision.Result
 	}
 	return result
+}
+
+// MayHaveApplied reports whether an effect may have changed the world.
+func MayHaveApplied(e store.Effect) bool {
+	switch {
+	case e.State == store.Void:
+		return false
+	case e.Open():
+		return true
+	case e.Call.Kind == wire.KindSandbox:
+		return false // an empty sandbox is the worker's own, and its owner closes it
+	}
+	contradicted := e.Receipt != nil && !e.Receipt.Harmless.Proven()
+	return contradicted || !Result(e).Harmless.Proven()
 }

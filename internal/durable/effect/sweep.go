@@ -3,10 +3,13 @@ package effect
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
@@ -21,7 +24,8 @@ func (j *Journal) Sweep(ctx context.Context) error {
 	files, err := os.ReadDir(j.Dir)
 	for _, file := range files {
 		path := filepath.Join(j.Dir, file.Name())
-		switch info, gone := file.Info(); {
+		info, gone := file.Info()
+		switch {
 		case gone != nil || time.Since(info.ModTime()) < time.Second:
 			// Looking at a lock holds it for a moment, which must not turn a new owner away.
 		case filepath.Ext(path) == wakeSuffix:
@@ -51,9 +55,9 @@ func (j *Journal) sweepLock(ctx context.Context, path string) error {
 	// An owner may have come and gone meanwhile.
 	needed, err := j.provesSomething(ctx, path)
 	if err != nil || needed || seen.spooled == nil && readReceipt(held.file) != nil {
-		held.keep()
+		j.keep(held)
 	} else {
-		held.discard()
+		j.discard(held)
 	}
 	return err
 }
@@ -61,32 +65,49 @@ func (j *Journal) sweepLock(ctx context.Context, path string) error {
 // provesSomething reports whether a lock file is that of an open effect.
 func (j *Journal) provesSomething(ctx context.Context, path string) (bool, error) {
 	return store.Get(ctx, j.Store, func(tx *store.Tx) bool {
-		return slices.ContainsFunc(tx.OpenEffects(""), func(e store.Effect) bool { return j.lockPath(e.ID, e.Attempt) == path })
+		return slices.ContainsFunc(tx.OpenEffectsOn(j.Host), func(e store.Effect) bool { return j.lockPath(e.ID, e.Attempt) == path })
 	})
 }
 
 // noteWake comes before the commit that a parked run must hear of. A worker that died between
 // the commit and its signal would otherwise leave the run waiting for a decision on nothing.
 func (j *Journal) noteWake(run store.Run) {
-	_ = os.WriteFile(filepath.Join(j.Dir, text.Digest(run.Key)[:32]+wakeSuffix), []byte(run.Key), 0o600)
+	path := filepath.Join(j.Dir, text.Digest(run.Key)[:32]+wakeSuffix)
+	if err := os.WriteFile(path, []byte(run.Key), 0o600); err != nil {
+		j.Log.Warn("a run's wake-up could not be noted, and is lost if this worker dies now", zap.String("run", run.ID), zap.Error(err))
+	}
 }
 
 // sweepWake wakes a run once in each process's life, until the run ends. Nothing says that a
 // signal has arrived, and one too many only makes the run look again.
 func (j *Journal) sweepWake(ctx context.Context, path string, noted time.Time) error {
-	key, _ := os.ReadFile(path)
-	run, err := store.Get(ctx, j.Store, func(tx *store.Tx) store.Run {
-		run, _ := tx.Run(string(key))
-		return run
+	key, err := os.ReadFile(path)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	var run store.Run
+	var found bool
+	err = j.Store.Read(ctx, func(tx *store.Tx) error {
+		run, found = tx.FindRun(string(key))
+		return nil
 	})
 	switch {
 	case err != nil:
-	case run.ID == "" || !run.Live():
+		return err
+	case !found || !run.Live():
 		delete(j.woken, path)
-		_ = os.Remove(path)
+		return ignoreMissing(os.Remove(path))
 	case !j.woken[path].Equal(noted):
 		j.woken[path] = noted
-		j.Wake(ctx, run.ID)
+		j.Wake(run.ID)
+	}
+	return nil
+}
+
+// ignoreMissing allows for another worker of the host, which sweeps the same directory.
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
 	return err
 }

@@ -27,9 +27,22 @@ type Child struct {
 	Result    *agent.Result `json:"result,omitempty"`
 }
 
-// Child loads a child by its key.
-func (tx *Tx) Child(key string) (Child, bool) {
+// Child loads a child that the store must have.
+func (tx *Tx) Child(key string) Child {
+	child, found := tx.FindChild(key)
+	tx.require(found, "child", key)
+	return child
+}
+
+// FindChild loads a child by its key.
+func (tx *Tx) FindChild(key string) (Child, bool) {
 	return body[Child](tx, `SELECT body FROM children WHERE run_key = $1`, key)
+}
+
+// HasReported reports whether a run is a child whose parent has its result.
+func (tx *Tx) HasReported(key string) bool {
+	child, found := tx.FindChild(key)
+	return found && child.Result != nil
 }
 
 // Children returns a run's children.
@@ -37,26 +50,41 @@ func (tx *Tx) Children(parent string) []Child {
 	return bodies[Child](tx, `SELECT body FROM children WHERE parent_key = $1 ORDER BY run_key`, parent)
 }
 
-// ChildWithCopy finds a child by the last element of its copy's path. It reads the whole table.
-func (tx *Tx) ChildWithCopy(name string) (Child, bool) {
-	children := bodies[Child](tx, `SELECT body FROM children WHERE body LIKE $1`, "%"+name+"%")
-	if i := slices.IndexFunc(children, func(c Child) bool { return filepath.Base(c.Copy) == name }); i >= 0 {
-		return children[i], true
-	}
-	return Child{}, false
+// FindChildWithCopy finds a child by the last element of its copy's path.
+func (tx *Tx) FindChildWithCopy(name string) (Child, bool) {
+	return body[Child](tx, `SELECT body FROM children WHERE copy_name <> '' AND copy_name = $1`, name)
 }
 
 // PutChild stores a child.
 func (tx *Tx) PutChild(c Child) {
-	tx.exec(`INSERT INTO children VALUES ($1, $2, $3) ON CONFLICT (run_key) DO UPDATE SET body = excluded.body`, c.Key, c.Parent, encode(tx, c))
+	var copyName string
+	if c.Copy != "" {
+		copyName = filepath.Base(c.Copy)
+	}
+	tx.exec(`INSERT INTO children (run_key, parent_key, copy_name, body) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (run_key) DO UPDATE SET copy_name = excluded.copy_name, body = excluded.body`, c.Key, c.Parent, copyName, encode(tx, c))
+}
+
+// WithAncestors returns a run, its parent, and so on up to its root.
+func (tx *Tx) WithAncestors(run Run) []Run {
+	line := []Run{run}
+	for run.Parent != "" {
+		run = tx.Run(run.Parent)
+		line = append(line, run)
+	}
+	return line
+}
+
+// WithDescendants returns runs together with those of their descendants that have begun, parents first.
+func (tx *Tx) WithDescendants(runs ...Run) []Run {
+	runs = slices.Clone(runs)
+	for i := 0; i < len(runs); i++ {
+		runs = append(runs, bodies[Run](tx, `SELECT r.body FROM children c JOIN runs r ON r.run_key = c.run_key WHERE c.parent_key = $1 ORDER BY c.run_key`, runs[i].Key)...)
+	}
+	return runs
 }
 
 // AncestorEnded reports whether one of a run's ancestors has ended or is stopping.
 func (tx *Tx) AncestorEnded(run Run) bool {
-	for run.Parent != "" {
-		if run, _ = tx.Run(run.Parent); run.Stopping || !run.Live() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(tx.WithAncestors(run)[1:], func(above Run) bool { return above.Stopping || !above.Live() })
 }

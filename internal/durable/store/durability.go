@@ -35,7 +35,6 @@ func (s *Store) Durability(ctx context.Context) (*Durability, error) {
 		return nil, nil
 	}
 	return Get(ctx, s, func(tx *Tx) *Durability {
-		found, _ := body[Durability](tx, durabilityQuery)
-		return &found
+		return new(decode[Durability](tx, scalar[[]byte](tx, durabilityQuery)))
 	})
 }

@@ -16,6 +16,9 @@ import (
 // have committed.
 var ErrUnavailable = errors.New("the store is unavailable")
 
+// ErrMissing means that the store lacks a record that another one refers to.
+var ErrMissing = errors.New("a record is missing")
+
 // failure tells an outage, which a run waits out, from a refusal that would come again for ever.
 func failure(err error) error {
 	if permanent(err) {

@@ -69,7 +69,7 @@ func own(t *testing.T, s *Store, owner Owner) error {
 
 func takeOver(t *testing.T, s *Store, key, execution string) (Owner, error) {
 	return Owner{Key: key, Execution: execution}, s.Write(t.Context(), func(tx *Tx) error {
-		run, _ := tx.LockRun(key)
+		run := tx.LockRun(key)
 		return tx.TakeOver(run, execution)
 	})
 }

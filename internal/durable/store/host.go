@@ -20,9 +20,21 @@ type Host struct {
 // MovedFrom reports whether a copy of the data directory has replaced the one at place.
 func (h Host) MovedFrom(place string) bool { return h.Place != "" && h.Place != place }
 
-// Host loads a host.
-func (tx *Tx) Host(id string) (Host, bool) {
+// FindHost loads a host.
+func (tx *Tx) FindHost(id string) (Host, bool) {
 	return body[Host](tx, `SELECT body FROM hosts WHERE id = $1`, id)
+}
+
+// HostRetired reports whether a person has declared a host gone.
+func (tx *Tx) HostRetired(id string) bool {
+	host, found := tx.FindHost(id)
+	return found && host.Lost != nil
+}
+
+// HostMoved reports whether a copy of a host's data directory has replaced the one at place.
+func (tx *Tx) HostMoved(id, place string) bool {
+	host, found := tx.FindHost(id)
+	return found && host.MovedFrom(place)
 }
 
 // Hosts returns every host that has used the store.
@@ -31,8 +43,10 @@ func (tx *Tx) Hosts() []Host { return bodies[Host](tx, `SELECT body FROM hosts O
 // UpdateHost changes a host's record, which it creates if need be.
 func (tx *Tx) UpdateHost(id string, change func(*Host)) {
 	tx.Lock("host " + id)
-	host, _ := tx.Host(id)
-	host.ID = id
+	host, found := tx.FindHost(id)
+	if !found {
+		host = Host{ID: id}
+	}
 	change(&host)
-	tx.exec(`INSERT INTO hosts VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET body = excluded.body`, id, encode(tx, host))
+	tx.exec(`INSERT INTO hosts (id, body) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET body = excluded.body`, id, encode(tx, host))
 }

@@ -67,13 +67,12 @@ func (tx *Tx) Lacks(key string, marks ...string) bool {
 		return false
 	}
 	lost := slices.ContainsFunc(marks, func(mark string) bool {
-		_, found := value[int](tx, `SELECT 1 FROM marks WHERE mark = $1`, mark)
-		return !found
+		return !exists(tx, `SELECT 1 FROM marks WHERE mark = $1`, mark)
 	})
 	if !lost {
 		return false
 	}
-	_, traced := tx.Run(key)
+	_, traced := tx.FindRun(key)
 	return !traced || tx.Kept(key)
 }
 
@@ -115,9 +114,12 @@ func (tx *Tx) UpSince(marks []string) bool {
 	if len(marks) == 0 || crashpoint.Mutated("position") {
 		return true
 	}
-	now := tx.Uptime() + "."
-	return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(mark, now) })
+	now := tx.Uptime()
+	return slices.ContainsFunc(marks, func(mark string) bool { return MadeIn(now, mark) })
 }
+
+// MadeIn reports whether a mark was made in an uptime.
+func MadeIn(uptime, mark string) bool { return strings.HasPrefix(mark, uptime+".") }
 
 // Uptime names the time since the database started. It also changes
 // when a backup is restored into a database that is running: PostgreSQL then
@@ -127,6 +129,6 @@ func (tx *Tx) Uptime() string {
 	if tx.store.postgres {
 		query = `SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || pg_relation_filenode('marks')::text`
 	}
-	state, _ := value[string](tx, query)
+	state := scalar[string](tx, query)
 	return text.Digest(tx.store.opening + " " + state)[:8]
 }

@@ -34,7 +34,7 @@ func TestDeletedRunIsNotALostOne(t *testing.T) {
 	owner.Position = NewPosition(nil)
 	end(t, s, owner)
 	write(t, s, func(tx *Tx) {
-		tx.DeleteRun(found(tx.Run("run")))
+		tx.DeleteRun(found(tx.FindRun("run")))
 		if mark := owner.Position.Latest(); tx.Lacks("run", mark) || !tx.Lacks("unheard of", mark) {
 			t.Error("a deleted run counts as lost, or an unknown one does not")
 		}

@@ -60,7 +60,7 @@ func TestFrozenWorkerLosesItsLocks(t *testing.T) {
 	err := frozen.Write(t.Context(), func(tx *Tx) error {
 		run, _, _ := tx.Own(owner)
 		write(t, other, func(tx *Tx) {
-			run, _ := tx.LockRun(owner.Key)
+			run := tx.LockRun(owner.Key)
 			run.End()
 			tx.PutRun(run)
 		})

@@ -1,13 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -120,128 +120,104 @@ func (r Run) Left(limits policy.Amounts) policy.Amounts {
 }
 
 // End fences every execution that has worked on the run.
-func (r *Run) End() { r.Ended, r.Epoch = time.Now(), len(r.Executions) }
+func (r *Run) End() {
+	r.Ended = time.Now()
+	r.Epoch = len(r.Executions)
+}
 
-// Run loads a run by its key.
-func (tx *Tx) Run(key string) (Run, bool) {
+// HasTold reports whether the transcript has moved past a call of the model's.
+func (r Run) HasTold(call wire.Call) bool { return call.Kind == wire.KindTool && call.Step <= r.Closed }
+
+// RootKey returns the key of the run at the top of this one's tree, which may be itself.
+func (r Run) RootKey() string { return cmp.Or(r.Root, r.Key) }
+
+func (r Run) inTeam() bool { return r.Parent != "" || len(r.Reserved) > 0 }
+
+func (r Run) outcome() string {
+	if r.Live() {
+		return ""
+	}
+	return string(r.Result.Outcome)
+}
+
+// Run loads a run that the store must have.
+func (tx *Tx) Run(key string) Run {
+	run, found := tx.FindRun(key)
+	tx.require(found, "run", key)
+	return run
+}
+
+// FindRun loads a run by its key.
+func (tx *Tx) FindRun(key string) (Run, bool) {
 	return body[Run](tx, `SELECT body FROM runs WHERE run_key = $1`, key)
 }
 
-// LockRun loads a run with its session locked.
-func (tx *Tx) LockRun(key string) (Run, bool) {
+// LockSessionOf locks a run's session, if there is such a run.
+func (tx *Tx) LockSessionOf(key string) {
 	if tx.store.postgres {
-		session, found := value[string](tx, `SELECT session_id FROM runs WHERE run_key = $1`, key)
-		if !found {
-			return Run{}, false
-		}
-		tx.Lock(session)
+		tx.exec(`SELECT pg_advisory_xact_lock(hashtextextended(session_id, 0)) FROM runs WHERE run_key = $1`, key)
 	}
+}
+
+// LockRun is [Tx.Run] with the run's session locked.
+func (tx *Tx) LockRun(key string) Run {
+	tx.LockSessionOf(key)
 	return tx.Run(key)
 }
 
-// LatestRun loads the last run to have had this id.
-func (tx *Tx) LatestRun(id string) (Run, bool) {
+// FindLatestRun loads the last run to have had this id.
+func (tx *Tx) FindLatestRun(id string) (Run, bool) {
 	return body[Run](tx, `SELECT body FROM runs WHERE run_id = $1 ORDER BY started DESC LIMIT 1`, id)
 }
 
-// LiveRuns returns the runs that have not recorded an end.
+// SessionRuns returns the runs of a session whose records are kept, oldest first.
+func (tx *Tx) SessionRuns(session string) []Run {
+	return bodies[Run](tx, `SELECT r.body FROM runs r JOIN plans p ON p.run_key = r.run_key WHERE r.session_id = $1 ORDER BY r.started`, session)
+}
+
+// LiveRuns returns all the runs that have not recorded an end. It is not for what happens often.
 func (tx *Tx) LiveRuns() []Run { return bodies[Run](tx, `SELECT body FROM runs WHERE live = 1`) }
 
-// PutRun stores a run.
+// LiveRunsInTeams returns the live runs that are children, or have some which have yet to report.
+func (tx *Tx) LiveRunsInTeams() []Run {
+	return bodies[Run](tx, `SELECT body FROM runs WHERE live = 1 AND in_team = 1`)
+}
+
+// LiveRunsOf returns a tenant's live runs, but for children.
+func (tx *Tx) LiveRunsOf(tenant string) []Run {
+	return bodies[Run](tx, `SELECT body FROM runs WHERE live = 1 AND tenant = $1 AND parent_key = ''`, tenant)
+}
+
+// CountLiveRunsOf counts what [Tx.LiveRunsOf] returns, up to a limit.
+func (tx *Tx) CountLiveRunsOf(tenant string, limit int) int {
+	return scalar[int](tx, `SELECT count(*) FROM (SELECT 1 FROM runs WHERE live = 1 AND tenant = $1 AND parent_key = '' LIMIT $2) some_runs`, tenant, limit)
+}
+
+// LiveRunIDsOn returns the ids of the live runs that have their workspace on a host.
+func (tx *Tx) LiveRunIDsOn(host string) []string {
+	return values[string](tx, `SELECT run_id FROM runs WHERE live = 1 AND host = $1`, host)
+}
+
+// PutRun stores a run. One that has ended gives up its lease, and waits for nobody.
 func (tx *Tx) PutRun(r Run) {
-	tx.exec(`INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run_key) DO UPDATE SET live = excluded.live, body = excluded.body`,
-		r.Key, r.ID, r.Session, flag(r.Live()), r.Started.UnixMilli(), encode(tx, r))
+	tx.exec(`INSERT INTO runs (run_key, run_id, session_id, tenant, host, lease, parent_key, started, live, in_team, outcome, ended, body)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+		ON CONFLICT (run_key) DO UPDATE SET
+			live = excluded.live, in_team = excluded.in_team, outcome = excluded.outcome, ended = excluded.ended, body = excluded.body`,
+		r.Key, r.ID, r.Session, r.Scope.Tenant, r.Host, r.Lease, r.Parent, millis(r.Started),
+		flag(r.Live()), flag(r.inTeam()), r.outcome(), millis(r.Ended), encode(tx, r))
+	if !r.Live() {
+		tx.releaseLease(r.Key)
+		tx.exec(`UPDATE questions SET waiting = 0 WHERE run_key = $1`, r.Key)
+	}
 }
 
-// Owner is one Temporal execution of a run, and the position of its activity.
-type Owner struct {
-	Key, Execution string
-	// Position is nil only for ending a run that has a gap.
-	Position *Position
-}
-
-// LastExecution returns the execution that had the run last. A console's hold has none.
-func (r Run) LastExecution() string {
-	if len(r.Executions) == 0 {
-		return ""
-	}
-	return r.Executions[len(r.Executions)-1]
-}
-
-// Admits reports whether an execution may work on the run.
-func (r Run) Admits(execution string) bool {
-	return len(r.Executions) > r.Epoch && r.LastExecution() == execution
-}
-
-// Own locks a run and its session for the execution that may work on them, and advances its
-// position. It returns [ErrEnded] to any other execution.
-func (tx *Tx) Own(o Owner) (Run, Session, error) {
-	run, found := tx.LockRun(o.Key)
-	session, kept := tx.Session(run.Session)
-	if err := tx.Advance(o.Key, o.Position); err != nil {
-		return run, session, err
-	}
-	switch {
-	case !found || !kept:
-		return run, session, ErrDeleted
-	case run.Gap && o.Position != nil:
-		return run, session, ErrBehind
-	case !run.Admits(o.Execution):
-		return run, session, ErrEnded
-	}
-	return run, session, nil
-}
-
-// TakeOver gives a locked run to an execution, and fences all the others. An ended run takes its
-// session again, unless something has built on its end.
-func (tx *Tx) TakeOver(run Run, execution string) error {
-	session, kept := tx.Session(run.Session)
-	if !kept || !tx.Kept(run.Key) {
-		return ErrDeleted
-	}
-	if session.Owner != run.Key || !run.Live() && session.Head != run.Head {
-		return agent.Errorf(agent.CodeSessionMoved, "the session has moved on since this run last had it; start a new run")
-	}
-	if link, _ := tx.Child(run.Key); link.Result != nil {
-		return ErrReported
-	}
-	if !run.Live() {
-		if holder, held := tx.LeaseHolder(run); held {
-			return agent.Errorf(agent.CodeSessionMoved, "run %s has taken the workspace %s since this run last had it", holder.ID, holder.Lease)
-		}
-	}
-	run.Executions = slices.DeleteFunc(run.Executions, func(other string) bool { return other == execution })
-	run.Epoch = len(run.Executions)
-	run.Executions = append(run.Executions, execution)
-	run.Ended = time.Time{}
-	run.Stopping = false
-	tx.PutRun(run)
-	return nil
-}
-
-// LeaseHolder finds another live run that may change the run's workspace, or a directory
-// above or below it. No other transaction can take a lease on that host until this one ends.
-func (tx *Tx) LeaseHolder(run Run) (Run, bool) {
-	if run.Lease == "" {
-		return Run{}, false
-	}
-	tx.Lock("leases on " + run.Host)
-	for _, other := range tx.LiveRuns() {
-		if other.Key != run.Key && other.Host == run.Host && other.Lease != "" && (within(run.Lease, other.Lease) || within(other.Lease, run.Lease)) {
-			return other, true
-		}
-	}
-	return Run{}, false
-}
-
-func within(dir, top string) bool { return strings.HasPrefix(dir+"/", top+"/") }
-
-// Plan loads what a run pinned at its start.
-func (tx *Tx) Plan(key string) (json.RawMessage, bool) {
+// FindPlan loads what a run pinned at its start.
+func (tx *Tx) FindPlan(key string) (json.RawMessage, bool) {
 	return body[json.RawMessage](tx, `SELECT body FROM plans WHERE run_key = $1`, key)
 }
 
 // PutPlan stores a run's plan. The first one stays.
 func (tx *Tx) PutPlan(key string, plan json.RawMessage) {
-	tx.exec(`INSERT INTO plans VALUES ($1, $2) ON CONFLICT DO NOTHING`, key, string(plan))
+	tx.exec(`INSERT INTO plans (run_key, body) VALUES ($1, $2) ON CONFLICT DO NOTHING`, key, string(plan))
 }

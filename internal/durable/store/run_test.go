@@ -102,7 +102,7 @@ func TestAdmissionsAndResetsRaceForOneLease(t *testing.T) {
 		}
 		return s.Write(t.Context(), func(tx *Tx) error {
 			tx.Lock(run.Session)
-			if _, held := tx.LeaseHolder(run); held {
+			if _, held := tx.TakeLease(run); held {
 				return agent.Errorf(agent.CodeWorkspaceBusy, "held")
 			}
 			tx.Lock("tenant ")

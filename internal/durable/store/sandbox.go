@@ -1,7 +1,6 @@
 package store
 
 import (
-	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -23,17 +22,17 @@ type Sandbox struct {
 	Metadata map[string]string `json:"metadata"`
 	ID       string            `json:"id,omitempty"`
 	Paused   bool              `json:"paused,omitempty"`
-	// Vanished is set if the provider lost the sandbox, and Mourned once a run has said so.
-	Vanished bool `json:"vanished,omitempty"`
-	Mourned  bool `json:"mourned,omitempty"`
+	// Vanished is set if the provider lost the sandbox, and LossReported once a run has said so.
+	Vanished     bool `json:"vanished,omitempty"`
+	LossReported bool `json:"mourned,omitempty"`
 	// Charged is the time up to which its use is in the ledger.
 	Charged time.Time `json:"charged,omitzero"`
 	// Due is when its owner means to look at it next.
 	Due time.Time `json:"due,omitzero"`
 }
 
-// Sandbox loads the latest generation of a session's sandbox.
-func (tx *Tx) Sandbox(session string) (Sandbox, bool) {
+// FindSandbox loads the latest generation of a session's sandbox.
+func (tx *Tx) FindSandbox(session string) (Sandbox, bool) {
 	s, found := body[Sandbox](tx, `SELECT body FROM sandboxes WHERE session_id = $1 ORDER BY generation DESC LIMIT 1`, session)
 	return tx.follow(s), found
 }
@@ -47,31 +46,32 @@ func (tx *Tx) Sandboxes() []Sandbox {
 	return all
 }
 
+// SandboxProviders names those that have ever made a sandbox for the store.
+func (tx *Tx) SandboxProviders() []string {
+	return values[string](tx, `SELECT DISTINCT provider FROM sandboxes ORDER BY provider`)
+}
+
 // OpenSandboxes returns those that have not been recorded as closed.
 func (tx *Tx) OpenSandboxes() []Sandbox {
-	open := bodies[Sandbox](tx, `SELECT body FROM sandboxes WHERE body NOT LIKE '%"phase":"closed"%'`)
+	open := bodies[Sandbox](tx, `SELECT body FROM sandboxes WHERE closed = 0`)
 	for i, s := range open {
 		open[i] = tx.follow(s)
 	}
 	return open
 }
 
-// JobNotStopped begins the doubt of a job that was running, as far as is known, when its run ended.
-const JobNotStopped = "it is not proven to have stopped"
-
 // EndSandboxJobs records that the background jobs in a session's sandbox have ended with it. One
 // that was found lost before that stays for a person.
 func (tx *Tx) EndSandboxJobs(session string) {
 	for _, job := range tx.RunningJobs(session) {
 		if job.Host == "" {
-			tx.Observe(Run{}, tools.Result{JobEnded: job.ID})
+			tx.EndJob(job.ID)
 		}
 	}
 	for _, e := range tx.OpenEffects(session) {
-		if e.Call.Kind == wire.KindJob && e.Host == "" && strings.HasPrefix(e.Doubt, JobNotStopped) {
+		if e.Call.Kind == wire.KindJob && e.Host == "" && !e.JobLost {
 			e.Receipt = &tools.Result{Text: "The job ended with its sandbox.", Failed: true}
-			e.Move(Settled, "its sandbox is gone")
-			tx.PutEffect(e)
+			tx.MoveEffect(&e, Settled, "its sandbox is gone")
 		}
 	}
 }
@@ -81,15 +81,20 @@ func (tx *Tx) follow(s Sandbox) Sandbox {
 	if s.Phase != wire.PhaseCreating && s.Phase != wire.PhaseUnknown {
 		return s
 	}
-	switch e, _ := tx.Effect(s.Effect); {
+	e, found := tx.FindEffect(s.Effect)
+	switch {
+	case !found: // it came to nothing, and its run has been deleted
+		s.Phase = wire.PhaseClosed
 	case e.State == Claimed:
 		s.Phase = wire.PhaseCreating
 	case e.State == InDoubt:
 		s.Phase = wire.PhaseUnknown
 	case e.State == Settled && !e.Receipt.Failed:
-		s.Phase, s.ID = wire.PhaseReady, e.Receipt.Text
+		s.Phase = wire.PhaseReady
+		s.ID = e.Receipt.Text
 	case e.State == Decided && e.Decision.Verdict == agent.VerdictAdopt:
-		s.Phase, s.ID = wire.PhaseReady, e.Decision.SandboxID
+		s.Phase = wire.PhaseReady
+		s.ID = e.Decision.SandboxID
 	default:
 		s.Phase = wire.PhaseClosed
 	}
@@ -98,18 +103,21 @@ func (tx *Tx) follow(s Sandbox) Sandbox {
 
 // PutSandbox stores a generation of a sandbox.
 func (tx *Tx) PutSandbox(s Sandbox) {
-	tx.exec(`INSERT INTO sandboxes VALUES ($1, $2, $3) ON CONFLICT (session_id, generation) DO UPDATE SET body = excluded.body`, s.Session, s.Generation, encode(tx, s))
+	tx.exec(`INSERT INTO sandboxes (session_id, generation, provider, closed, body) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (session_id, generation) DO UPDATE SET closed = excluded.closed, body = excluded.body`,
+		s.Session, s.Generation, s.Provider, flag(s.Phase == wire.PhaseClosed), encode(tx, s))
 }
 
-// ChargeTo adds the time that the sandbox has run since it was last charged to a run's usage.
-// The caller stores the sandbox, and must load the run again to see the charge.
-func (s *Sandbox) ChargeTo(tx *Tx, run Run) {
+// ChargeSandbox adds the time that a sandbox has run since it was last charged to the usage of the run
+// that has its session, or had it last. The caller stores the sandbox, and must load the run again to
+// see the charge.
+func (tx *Tx) ChargeSandbox(s *Sandbox) {
 	seconds := int(time.Since(s.Charged).Seconds())
 	if seconds == 0 {
 		return
 	}
 	s.Charged = s.Charged.Add(time.Duration(seconds) * time.Second)
-	if !s.Paused && run.Key != "" {
+	if run, held := tx.FindHolder(s.Session); held && !s.Paused {
 		tx.Charge(&run, agent.Usage{SandboxSeconds: seconds})
 		tx.PutRun(run)
 	}

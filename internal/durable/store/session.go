@@ -26,7 +26,9 @@ type Session struct {
 	// Forebears are the effects that stand and are not in the session's journal: those of the
 	// session from which it was forked, and of its deleted runs.
 	Forebears []prompt.Effect `json:"forebears,omitempty"`
-	Todo      string          `json:"todo,omitempty"`
+	// Todo is the to-do list. TodoChanged is set until an entry of the transcript has recorded it.
+	Todo        string `json:"todo,omitempty"`
+	TodoChanged bool   `json:"todo_changed,omitempty"`
 	// Guides lists the AGENTS.md files that the model has been shown.
 	Guides []string `json:"guides,omitempty"`
 	// Unheard holds what the next run must tell the model first.
@@ -54,8 +56,24 @@ func SessionID(scope agent.Scope, runKey string) string {
 	return text.Digest(fields)[:32]
 }
 
-// Session loads a session. A record that claims another identity fails the transaction.
-func (tx *Tx) Session(id string) (Session, bool) {
+// Session loads a session that the store must have.
+func (tx *Tx) Session(id string) Session {
+	s, found := tx.FindSession(id)
+	tx.require(found, "session", id)
+	return s
+}
+
+// FindHolder loads the run that has a session, or had it last.
+func (tx *Tx) FindHolder(session string) (Run, bool) {
+	s, found := tx.FindSession(session)
+	if !found {
+		return Run{}, false
+	}
+	return tx.FindRun(s.Owner)
+}
+
+// FindSession loads a session. A record that claims another identity fails the transaction.
+func (tx *Tx) FindSession(id string) (Session, bool) {
 	s, found := body[Session](tx, `SELECT body FROM sessions WHERE id = $1`, id)
 	if found && (s.ID != id || s.Scope.Session != "" && SessionID(s.Scope, "") != id) {
 		tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "the record of session %s has another identity", id))
@@ -66,23 +84,14 @@ func (tx *Tx) Session(id string) (Session, bool) {
 // PutSession stores a session.
 func (tx *Tx) PutSession(s Session) {
 	s.Updated = time.Now()
-	tx.exec(`INSERT INTO sessions VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = excluded.body`, s.ID, s.Scope.Tenant, encode(tx, s))
+	tx.exec(`INSERT INTO sessions (id, tenant, body) VALUES ($1, $2, $3)
+		ON CONFLICT (id) DO UPDATE SET body = excluded.body`, s.ID, s.Scope.Tenant, encode(tx, s))
 }
 
-// PutArtifact stores content within a session, and returns its id.
-func (tx *Tx) PutArtifact(session string, content []byte) string {
-	id := text.Digest(content)[:20]
-	tx.exec(`INSERT INTO artifacts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, session, id, append([]byte{}, content...))
-	return id
-}
-
-// Artifact loads an artifact of a session.
-func (tx *Tx) Artifact(session, id string) ([]byte, bool) {
-	return value[[]byte](tx, `SELECT content FROM artifacts WHERE session_id = $1 AND id = $2`, session, text.Printable(id))
-}
-
-// Seen returns the digest that a file had when the session last read or wrote it.
-func (tx *Tx) Seen(session, path string) string {
-	digest, _ := value[string](tx, `SELECT digest FROM seen WHERE session_id = $1 AND path_hash = $2`, session, text.Digest(path))
-	return digest
+// Sessions returns up to limit sessions whose ids follow after: a tenant's, or with nil all.
+func (tx *Tx) Sessions(tenant *string, after string, limit int) []Session {
+	if tenant == nil {
+		return bodies[Session](tx, `SELECT body FROM sessions WHERE id > $1 ORDER BY id LIMIT $2`, after, limit)
+	}
+	return bodies[Session](tx, `SELECT body FROM sessions WHERE id > $1 AND tenant = $3 ORDER BY id LIMIT $2`, after, limit, *tenant)
 }

@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -26,12 +25,12 @@ import (
 	_ "modernc.org/sqlite" // the driver "sqlite"
 )
 
-// format is the newest store format that this release understands. Migrations are additive, so
-// a store refuses an older release only once a migration has raised its "needs_format".
-const format = 1
+// format is the newest store format that this release understands. A store refuses an older
+// release once a migration has raised its "needs_format".
+const format = 2
 
 // openPatience is long, since another worker may be migrating the store.
-const openPatience = 10 * time.Minute
+const openPatience = time.Hour
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -129,7 +128,7 @@ func (s *Store) openPostgres(ctx context.Context, dsn string) error {
 	s.reader = s.writer
 	s.writer.SetMaxOpenConns(16)
 	s.writer.SetMaxIdleConns(16)
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, uint64(openPatience.Seconds())))
 	if err != nil {
 		return err
 	}
@@ -141,7 +140,8 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect, options ...g
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, s.writer, files, append(options, goose.WithDisableGlobalRegistry(true))...)
+	options = append(options, goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(s.backfill()))
+	provider, err := goose.NewProvider(dialect, s.writer, files, options...)
 	if err != nil {
 		return err
 	}
@@ -150,9 +150,9 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect, options ...g
 }
 
 func (s *Store) identify(tx *Tx) error {
-	tx.exec(`INSERT INTO meta VALUES ('id', $1), ('needs_format', $2) ON CONFLICT DO NOTHING`, strings.ToLower(rand.Text()[:12]), strconv.Itoa(format))
-	s.ID, _ = value[string](tx, `SELECT value FROM meta WHERE name = 'id'`)
-	if needs, _ := value[int](tx, `SELECT value FROM meta WHERE name = 'needs_format'`); needs > format {
+	tx.exec(`INSERT INTO meta (name, value) VALUES ('id', $1) ON CONFLICT DO NOTHING`, strings.ToLower(rand.Text()[:12]))
+	s.ID = scalar[string](tx, `SELECT value FROM meta WHERE name = 'id'`)
+	if needs := scalar[int](tx, `SELECT value FROM meta WHERE name = 'needs_format'`); needs > format {
 		return fmt.Errorf("it needs format %d, and this release knows %d; upgrade reckon", needs, format)
 	}
 	return nil

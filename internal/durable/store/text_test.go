@@ -30,9 +30,9 @@ func TestAnyTextCanBeStored(t *testing.T) {
 			tx.PutPlan(run.Key, quoted)
 			tx.Append(session, Entry{Messages: []chat.Message{{Text: odd, Opaque: quoted}}})
 			tx.PutStep(run.Key, 1, Step{Calls: []chat.Call{{Arguments: odd, Opaque: quoted}}})
-			tx.PutEffect(Effect{ID: call.ID(run.Key), RunKey: run.Key, Session: run.Session, Call: call, State: Claimed, Arguments: quoted})
+			tx.MoveEffect(&Effect{ID: call.ID(run.Key), RunKey: run.Key, Session: run.Session, Call: call, Arguments: quoted}, Claimed, "")
 			tx.PutQuestion(Question{Pending: agent.Pending{ID: odd}, RunKey: run.Key})
-			tx.Answer(*run, call, tools.Result{Text: odd, Seen: map[string]string{odd: "digest"}, Changed: []string{odd}, JobStarted: odd})
+			tx.WriteResult(*run, Answer{Call: call, Result: tools.Result{Text: odd, Seen: map[string]string{odd: "digest"}, Changed: []string{odd}, JobStarted: odd}})
 			tx.PutChild(Child{Key: odd, Parent: run.Key})
 			tx.PutSandbox(Sandbox{Session: run.Session, Generation: 1, ID: odd})
 			tx.Tell(run.Key, odd, chat.Message{Text: odd})
@@ -41,11 +41,11 @@ func TestAnyTextCanBeStored(t *testing.T) {
 		}))
 		must(t, change(t, s, owner, func(tx *Tx, run *Run, session *Session) {
 			for what, kept := range map[string]bool{
-				"run":      found(tx.LatestRun(odd)).Key == run.Key,
-				"host":     found(tx.Host(odd)).Name != "",
-				"plan":     found(tx.Plan(run.Key)) != nil,
+				"run":      found(tx.FindLatestRun(odd)).Key == run.Key,
+				"host":     found(tx.FindHost(odd)).Name != "",
+				"plan":     found(tx.FindPlan(run.Key)) != nil,
 				"entry":    len(tx.Context(*session, Context{}).Messages) == 1,
-				"step":     len(found(tx.Step(run.Key, 1)).Calls) == 1,
+				"step":     len(found(tx.FindStep(run.Key, 1)).Calls) == 1,
 				"effect":   len(tx.OpenEffects(run.Session)) == 1 && len(tx.RunEffects(run.Key)) == 1 && len(tx.CallEffects(call.ID(run.Key))) == 1,
 				"question": len(tx.Unanswered(run.Key)) == 1,
 				"result":   tx.Call(call.ID(run.Key)).Result != nil,
@@ -53,8 +53,8 @@ func TestAnyTextCanBeStored(t *testing.T) {
 				"change":   len(tx.Changes(run.Key)) == 1,
 				"job":      tx.OwnsJob(run.Key, odd) && len(tx.RunningJobs(run.Session)) == 1,
 				"child":    len(tx.Children(run.Key)) == 1,
-				"sandbox":  found(tx.Sandbox(run.Session)).Generation == 1,
-				"artifact": string(found(tx.Artifact(run.Session, artifact))) == odd,
+				"sandbox":  found(tx.FindSandbox(run.Session)).Generation == 1,
+				"artifact": string(found(tx.FindArtifact(run.Session, artifact))) == odd,
 			} {
 				if !kept {
 					t.Errorf("the %s with %q was not kept", what, odd)

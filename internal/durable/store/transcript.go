@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -25,6 +26,15 @@ type Entry struct {
 	// Summary is what a model wrote for a compaction.
 	Summary  string         `json:"summary,omitempty"`
 	Messages []chat.Message `json:"messages"`
+	// Todo is the to-do list, if the calls that the entry answers have changed it.
+	Todo *string `json:"todo,omitempty"`
+}
+
+// storedEntry is an entry as it is hashed and stored.
+type storedEntry struct {
+	Entry
+	// Texts maps the place of each message whose text is in an artifact to that artifact.
+	Texts map[int]string `json:"texts,omitempty"`
 }
 
 // StartsFresh reports whether the entry begins a fresh branch. In format 1 that is an empty base.
@@ -32,36 +42,92 @@ func (e Entry) StartsFresh() bool { return e.Fresh || e.Base && len(e.Messages) 
 
 // Append adds an entry at the session's head. The caller stores the session.
 func (tx *Tx) Append(s *Session, e Entry) {
-	e.Parent, e.Time = s.Head, time.Now()
-	encoded := encode(tx, e)
+	e.Parent = s.Head
+	e.Time = time.Now()
+	e.Messages = slices.Clone(e.Messages)
+	stored := storedEntry{Entry: e, Texts: map[int]string{}}
+	for i, message := range e.Messages {
+		if message.Role == chat.Tool && len(message.Text) > maxInlineBytes {
+			stored.Texts[i] = tx.PutArtifact(s.ID, []byte(validUTF8(message.Text)))
+			stored.Messages[i].Text = ""
+		}
+	}
+	encoded := encode(tx, stored)
 	s.Head = text.Digest(encoded)
-	tx.exec(`INSERT INTO entries VALUES ($1, $2, $3, $4, $5)`, s.ID, s.Head, e.Parent, flag(e.Base), encoded)
+	tx.exec(`INSERT INTO entries (session_id, hash, parent, base, body) VALUES ($1, $2, $3, $4, $5)`, s.ID, s.Head, e.Parent, flag(e.Base), encoded)
+}
+
+// readEntry fails the transaction unless encoded is the entry that has this hash.
+func (tx *Tx) readEntry(session, hash string, encoded []byte) Entry {
+	var stored storedEntry
+	if text.Digest(encoded) != hash || json.Unmarshal(encoded, &stored) != nil {
+		tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "transcript entry %s has been altered", hash))
+		return Entry{}
+	}
+	for i, id := range stored.Texts {
+		content, _ := tx.FindArtifact(session, id) // one that is missing is not verified
+		stored.Messages[i].Text = tx.verified(storedText{session: session, id: id, content: content})
+	}
+	stored.Hash = hash
+	return stored.Entry
+}
+
+func missingEntry(hash string) error {
+	return agent.Errorf(agent.CodeSessionCorrupt, "transcript entry %s is missing", hash)
+}
+
+// Entry loads one entry. One that is missing or altered fails the transaction.
+func (tx *Tx) Entry(session, hash string) Entry {
+	encoded, found := value[[]byte](tx, `SELECT body FROM entries WHERE session_id = $1 AND hash = $2`, session, hash)
+	if !found {
+		tx.fail(missingEntry(hash))
+	}
+	return tx.readEntry(session, hash, encoded)
+}
+
+// Lineage returns the hashes of all the entries that lead to head, oldest first.
+func (tx *Tx) Lineage(session, head string) []string {
+	return values[string](tx, `
+		WITH RECURSIVE chain (hash, parent, distance) AS (
+			SELECT hash, parent, 0 FROM entries WHERE session_id = $1 AND hash = $2
+			UNION ALL
+			SELECT e.hash, e.parent, distance + 1 FROM chain JOIN entries e ON e.session_id = $1 AND e.hash = chain.parent
+			WHERE distance < 1000000
+		) SELECT hash FROM chain ORDER BY distance DESC`, session, head)
+}
+
+// CopyTranscript gives a session another's entries and artifacts.
+func (tx *Tx) CopyTranscript(from, to string) {
+	tx.exec(`INSERT INTO entries (session_id, hash, parent, base, body) SELECT $2, hash, parent, base, body FROM entries WHERE session_id = $1`, from, to)
+	tx.exec(`INSERT INTO artifacts (session_id, id, content) SELECT $2, id, content FROM artifacts WHERE session_id = $1`, from, to)
 }
 
 // Entries returns the entries that lead to head, oldest first. It goes back to the nearest
 // base, or to the entry after the one whose hash is since, whichever comes first.
 func (tx *Tx) Entries(session, head, since string) []Entry {
-	rows := values[[]byte](tx, `
+	newestFirst := values[[]byte](tx, `
 		WITH RECURSIVE chain (parent, base, body, distance) AS (
 			SELECT parent, base, body, 0 FROM entries WHERE session_id = $1 AND hash = $2 AND hash <> $3
 			UNION ALL
 			SELECT e.parent, e.base, e.body, distance + 1 FROM chain JOIN entries e ON e.session_id = $1 AND e.hash = chain.parent
 			WHERE chain.base = 0 AND e.hash <> $3 AND distance < 1000000
 		) SELECT body FROM chain ORDER BY distance`, session, head, since)
-	entries := make([]Entry, len(rows))
-	want, based := head, false
-	for i, encoded := range rows {
-		e := &entries[len(rows)-1-i]
-		if text.Digest(encoded) != want || json.Unmarshal(encoded, e) != nil {
-			tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "transcript entry %s has been altered", want))
-			return nil
-		}
-		e.Hash, want, based = want, e.Parent, e.Base
+	var entries []Entry
+	want := head
+	based := false
+	for _, encoded := range newestFirst {
+		entry := tx.readEntry(session, want, encoded)
+		entries = append(entries, entry)
+		want = entry.Parent
+		based = entry.Base
 	}
 	if want != "" && want != since && !based {
-		tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "transcript entry %s is missing", want))
+		tx.fail(missingEntry(want))
+	}
+	if tx.err != nil {
 		return nil
 	}
+	slices.Reverse(entries)
 	return entries
 }
 

@@ -1,7 +1,11 @@
 // Package chat is the form in which a conversation is stored, whatever the provider.
 package chat
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/reckon/reckon/internal/parse/plainjson"
+)
 
 // Role is who speaks in a message.
 type Role string
@@ -39,6 +43,8 @@ type Message struct {
 	Keep bool `json:"keep,omitempty"`
 	// Prefer marks a message that compaction carries over if there is room: a user's later one.
 	Prefer bool `json:"prefer,omitempty"`
+	// Guide is the path of the AGENTS.md file that the message shows.
+	Guide string `json:"guide,omitempty"`
 	// Artifact holds the whole of a tool result, once its text has been cut or trimmed.
 	Artifact string `json:"artifact,omitempty"`
 }
@@ -64,6 +70,14 @@ type Call struct {
 	Arguments string `json:"arguments"`
 	// Opaque holds the call's signature. See [Message.Opaque].
 	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// ArgumentsAsJSON returns the model's arguments as they are if they are JSON, and otherwise as a string.
+func (c Call) ArgumentsAsJSON() json.RawMessage {
+	if json.Valid([]byte(c.Arguments)) {
+		return json.RawMessage(c.Arguments)
+	}
+	return plainjson.Must(c.Arguments)
 }
 
 // Definition is a tool as a model sees it.

@@ -73,14 +73,9 @@ func Guides(ctx context.Context, files workspace.Files, paths []string, known fu
 
 func renderGuide(file, content string) string { return guideHeading + untrusted(file, content) }
 
-func isGuide(m chat.Message) bool {
-	return m.Role == chat.User && strings.HasPrefix(m.Text, guideHeading)
-}
-
 // HasGuide reports whether a conversation still holds the guide from a file.
 func HasGuide(messages []chat.Message, file string) bool {
-	opening, _, _ := strings.Cut(untrusted(file, ""), "\n")
-	return slices.ContainsFunc(messages, func(m chat.Message) bool { return isGuide(m) && strings.HasPrefix(m.Text[len(guideHeading):], opening) })
+	return slices.ContainsFunc(messages, func(m chat.Message) bool { return m.Guide == file })
 }
 
 // dirsAbove returns the root and the paths' ancestors, the shallowest first.

@@ -33,7 +33,7 @@ func isTask(m chat.Message) bool {
 }
 
 // preferred reports whether a message is better kept than summarized, where there is room.
-func preferred(m chat.Message) bool { return m.Prefer || isTask(m) || isGuide(m) }
+func preferred(m chat.Message) bool { return m.Prefer || isTask(m) || m.Guide != "" }
 
 // restate returns a kept message in a form that needs no call before it and no result after.
 func restate(m chat.Message) chat.Message {

@@ -61,7 +61,7 @@ func JobID(key string, attempt int) string {
 
 func launcher(definition chat.Definition, longest time.Duration, prepare func(context.Context, tools.Call) (tools.Action, error)) tools.Tool {
 	return tools.Tool{
-		Spec:    tools.Spec{Definition: definition, Class: agent.ClassEffect, Timeout: longest + slack, InWorkspace: true},
+		Spec:    tools.Spec{Definition: definition, Class: agent.ClassEffect, Timeout: longest + slack, InWorkspace: true, Traits: tools.Traits{Command: true}},
 		Prepare: prepare,
 		Probe:   probe,
 		Stop:    stop,

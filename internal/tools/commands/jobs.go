@@ -25,7 +25,7 @@ type outputArguments struct {
 func outputTool() tools.Tool {
 	definition := tools.Define[outputArguments]("job_output", "Show a job's output and status, or wait for its end.")
 	return tools.Tool{
-		Spec:    tools.Spec{Definition: definition, Class: agent.ClassRead, Timeout: maxWait + slack, InWorkspace: true},
+		Spec:    tools.Spec{Definition: definition, Class: agent.ClassRead, Timeout: maxWait + slack, InWorkspace: true, Traits: tools.Traits{Polls: true}},
 		Prepare: tools.Typed(prepareOutput),
 	}
 }

@@ -34,7 +34,7 @@ type change struct {
 // writer makes a tool of a function that works out a change.
 func writer[In any](secrets *redact.Redactor, name, description string, plan func(context.Context, tools.Call, In) (change, error)) tools.Tool {
 	return tools.Tool{
-		Spec: tools.Spec{Definition: tools.Define[In](name, description), Class: agent.ClassEffect, Timeout: timeout, InWorkspace: true},
+		Spec: tools.Spec{Definition: tools.Define[In](name, description), Class: agent.ClassEffect, Timeout: timeout, InWorkspace: true, Traits: tools.Traits{FilesOnly: true}},
 		Prepare: tools.Typed(func(ctx context.Context, call tools.Call, in In) (tools.Action, error) {
 			planned, err := plan(ctx, call, in)
 			if err == nil {

@@ -32,16 +32,26 @@ func Tools(secrets *redact.Redactor) []tools.Tool {
 	edit.Guidance = "Prefer small edits to rewrites. Line numbers are not part of a file."
 
 	return []tools.Tool{
-		reader("read_file", "Read an image, a PDF, or text as numbered lines. offset is the first line, from 1. hashes adds anchors for editing.", fileKind, readFile),
-		reader("list_dir", "List a directory, by default the root. @ marks a link.", directoryKind, listDir),
-		reader("glob", "Find files, as in src/**/*.js, or *.go at any depth. Skips gitignored ones unless path names them.", eitherKind, glob),
-		reader("grep", "Find lines by RE2 regex. glob filters files. Skips gitignored ones unless path names them.", eitherKind, grep),
-		writer(secrets, "write_file", "Create a file and its directories, or replace one you have read.", writeFile),
-		edit,
+		forExact(reader("read_file", "Read an image, a PDF, or text as numbered lines. offset is the first line, from 1. hashes adds anchors for editing.", fileKind, readFile)),
+		forExact(reader("list_dir", "List a directory, by default the root. @ marks a link.", directoryKind, listDir)),
+		searching(reader("glob", "Find files, as in src/**/*.js, or *.go at any depth. Skips gitignored ones unless path names them.", eitherKind, glob)),
+		searching(reader("grep", "Find lines by RE2 regex. glob filters files. Skips gitignored ones unless path names them.", eitherKind, grep)),
+		forExact(writer(secrets, "write_file", "Create a file and its directories, or replace one you have read.", writeFile)),
+		forExact(edit),
 		writer(secrets, "multi_edit", "Replace several exact texts in order, all or none.", multiEdit),
-		writer(secrets, "edit_file_hashed", "Replace lines start to end, given as read_file's LINE:HASH anchors from before any edit. All or none.", editHashed),
+		forExact(writer(secrets, "edit_file_hashed", "Replace lines start to end, given as read_file's LINE:HASH anchors from before any edit. All or none.", editHashed)),
 		artifact,
 	}
+}
+
+func forExact(tool tools.Tool) tools.Tool {
+	tool.Traits.Exact = true
+	return tool
+}
+
+func searching(tool tools.Tool) tools.Tool {
+	tool.Traits.Searches = true
+	return tool
 }
 
 func reader[In any](name, description string, want pathKind, read func(context.Context, tools.Call, In) (tools.Result, error)) tools.Tool {

@@ -79,7 +79,7 @@ func lastTransition(t *testing.T, h *testsuite.Harness, id string) store.Transit
 	check(t, err)
 	defer journal.Close()
 	history, err := store.Get(t.Context(), journal, func(tx *store.Tx) []store.Transition {
-		e, _ := tx.Effect(id)
+		e := tx.Effect(id)
 		return e.History
 	})
 	check(t, err)

@@ -250,7 +250,7 @@ func (s *simulation) storedRun(id string) (run store.Run, found bool) {
 	s.must(err)
 	defer opened.Close()
 	s.must(opened.Read(s.t.Context(), func(tx *store.Tx) error {
-		run, found = tx.LatestRun(id)
+		run, found = tx.FindLatestRun(id)
 		return nil
 	}))
 	return run, found

@@ -13,8 +13,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
+	coretask "github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
-	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -123,35 +123,45 @@ func (s *simulation) find(id string) *execution {
 	return nil
 }
 
-// cluster is asked while the simulation waits, and so needs no lock to read.
-func (s *simulation) cluster() engine.Cluster {
-	return engine.Cluster{
-		Open: func(_ context.Context, run store.Run) (bool, error) {
-			x := s.current
-			return (!x.closed || x.next != nil) && (x.first == run.Key || x.first == run.Restarted), nil
-		},
-		Closed: func(_ context.Context, id string) (bool, error) {
-			x := s.current
-			known := slices.ContainsFunc(s.executions, func(other *execution) bool { return other.workflowID == id })
-			return known && (x.workflowID != id || x.closed && x.next == nil), nil
-		},
-		Running: func(_ context.Context, _, id string) (bool, error) {
-			return s.current.id == id && !s.current.closed, nil
-		},
-		Position: func(_ context.Context, run store.Run) (wire.RunPosition, error) {
-			if x := s.find(run.LastExecution()); x != nil && x.closed {
-				return x.position, nil
-			}
-			return wire.RunPosition{}, engine.ErrNoHistory
-		},
-		Forgot: func(_ context.Context, run store.Run) (bool, error) { return s.find(run.LastExecution()) == nil, nil },
-		Serves: func(context.Context, string) (bool, error) { return false, nil },
-		Wake: func(_ context.Context, id string) {
-			s.mutex.Lock()
-			defer s.mutex.Unlock()
-			s.signals = append(s.signals, signal{id, wire.SignalWake})
-		},
-		Warn:      func(context.Context, string, string) {},
-		Unindexed: func(context.Context) string { return "not indexed" },
-	}
+// cluster is asked while the simulation waits, and so needs no lock to read. No schedule has a child
+// or a sandbox, so the methods for those are left out.
+type cluster struct {
+	coretask.Cluster
+	s *simulation
 }
+
+func (c cluster) IsOpen(_ context.Context, run store.Run) (bool, error) {
+	x := c.s.current
+	return (!x.closed || x.next != nil) && (x.first == run.Key || x.first == run.Restarted), nil
+}
+
+func (c cluster) HasClosed(_ context.Context, id string) (bool, error) {
+	x := c.s.current
+	known := slices.ContainsFunc(c.s.executions, func(other *execution) bool { return other.workflowID == id })
+	return known && (x.workflowID != id || x.closed && x.next == nil), nil
+}
+
+func (c cluster) IsRunning(_ context.Context, _, id string) (bool, error) {
+	return c.s.current.id == id && !c.s.current.closed, nil
+}
+
+func (c cluster) Position(_ context.Context, run store.Run) (wire.RunPosition, error) {
+	if x := c.s.find(run.LastExecution()); x != nil && x.closed {
+		return x.position, nil
+	}
+	return wire.RunPosition{}, coretask.ErrNoHistory
+}
+
+func (c cluster) HasLost(_ context.Context, run store.Run) (bool, error) {
+	return c.s.find(run.LastExecution()) == nil, nil
+}
+
+func (c cluster) Wake(id string) {
+	c.s.mutex.Lock()
+	defer c.s.mutex.Unlock()
+	c.s.signals = append(c.s.signals, signal{id, wire.SignalWake})
+}
+
+func (cluster) HostAnswers(context.Context, string) (bool, error) { return false, nil }
+func (cluster) IndexWarning(context.Context) string               { return "not indexed" }
+func (cluster) Warn(string, string)                               {}

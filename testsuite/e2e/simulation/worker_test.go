@@ -23,6 +23,7 @@ import (
 	"github.com/reckon/reckon/activities"
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/durable/crashpoint"
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/models/llm"
@@ -64,23 +65,23 @@ func (s *simulation) startProcess(dir string) *process {
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	var err error
 	p.engine, err = engine.New(p.ctx, engine.Options{
-		Config: engine.Config{
+		Config: config.Config{
 			DataDir: dir, Store: s.storePath, TaskQueue: agent.DefaultTaskQueue,
 			Models: map[string]llm.Profile{"default": {Model: "careful", API: "world", ContextWindow: 100_000}},
 		},
 		Tools: s.tools, Providers: map[string]provider.Model{"world": s.world},
-		Cluster: s.cluster(), Metrics: metrics, Log: zap.NewNop(),
+		Cluster: cluster{s: s}, Metrics: metrics, Log: zap.NewNop(),
 	})
 	s.must(err)
 	activities.Register(p, p.engine)
-	s.launch(&delivery{process: p}, func(ctx context.Context) (*commonpb.Payloads, error) { return nil, p.engine.Sweep(ctx) })
+	s.launch(&delivery{process: p}, func(ctx context.Context) (*commonpb.Payloads, error) { return nil, p.engine.NewSweeper().Run(ctx) })
 	return p
 }
 
 func (p *process) serves(t *task) bool {
 	queue := t.options.TaskQueue
 	shared := !strings.HasPrefix(queue, wire.HostQueue(agent.DefaultTaskQueue, ""))
-	return !p.dead && (shared || queue == wire.HostQueue(agent.DefaultTaskQueue, p.engine.Host))
+	return !p.dead && (shared || queue == wire.HostQueue(agent.DefaultTaskQueue, p.engine.Host.ID))
 }
 
 // kill leaves the process's goroutines waiting at their gates, and releases its locks as its

@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// ListSandboxes returns a page of the sandboxes that are not closed.
+func (a *Admin) ListSandboxes(ctx context.Context, c Caller, after string) (wire.Page[agent.SessionSandbox], error) {
+	open := map[string]agent.SessionSandbox{}
+	err := a.Store.Read(ctx, func(tx *store.Tx) error {
+		for _, box := range tx.OpenSandboxes() {
+			user := userOf(tx, box)
+			if box.Phase == wire.PhaseClosed || !c.Sees(user.Scope.Tenant) {
+				continue
+			}
+			open[box.Session] = agent.SessionSandbox{
+				ID:         box.ID,
+				Provider:   box.Provider,
+				Phase:      string(box.Phase),
+				Generation: box.Generation,
+				Paused:     box.Paused,
+				Scope:      user.Scope,
+				RunID:      user.ID,
+			}
+		}
+		return nil
+	})
+	return pageOf(open, after), err
+}
+
+// userOf returns the last run of a sandbox's session or, if that has been deleted, the run that made it.
+func userOf(tx *store.Tx, box store.Sandbox) store.Run {
+	if holder, held := tx.FindHolder(box.Session); held {
+		return holder
+	}
+	return tx.Run(box.RunKey)
+}
+
+// CloseSandbox kills the sandbox of a session at rest, and returns once that is confirmed.
+func (a *Admin) CloseSandbox(ctx context.Context, c Caller, id string) (wire.None, error) {
+	var closing *store.Sandbox
+	err := a.writeUnhindered(ctx, func(tx *store.Tx) error {
+		all := tx.Sandboxes()
+		i := slices.IndexFunc(all, func(box store.Sandbox) bool { return box.ID == id && id != "" })
+		if i < 0 || !c.Sees(userOf(tx, all[i]).Scope.Tenant) {
+			return agent.Errorf(agent.CodeNotFound, "no session has a sandbox %q", id)
+		}
+		tx.Lock(all[i].Session)
+		box, made := tx.FindSandbox(all[i].Session)
+		if !made || box.ID != id {
+			return nil // an earlier generation, and so closed
+		}
+		if box.Phase == wire.PhaseReady {
+			if session, kept := tx.FindSession(box.Session); kept {
+				if err := c.mustBeAtRest(tx, session); err != nil {
+					return err
+				}
+			}
+			beginClosing(tx, &box)
+		}
+		if box.Phase == wire.PhaseClosing {
+			closing = &box
+		}
+		return nil
+	})
+	if err != nil || closing == nil {
+		return wire.None{}, err
+	}
+	return wire.None{}, a.Sandboxes.Kill(ctx, closing)
+}
+
+func beginClosing(tx *store.Tx, box *store.Sandbox) {
+	tx.ChargeSandbox(box)
+	box.Phase = wire.PhaseClosing
+	tx.PutSandbox(*box)
+}
+
+// SweepSandboxes kills the sandboxes that carry this store's label and that no session has.
+func (a *Admin) SweepSandboxes(ctx context.Context, c Caller, in wire.SweepInput) ([]agent.Orphan, error) {
+	if err := c.mustBeOperator(); err != nil {
+		return nil, err
+	}
+	used, err := store.Get(ctx, a.Store, (*store.Tx).SandboxProviders)
+	orphans := []agent.Orphan{}
+	for _, name := range used {
+		found, failure := a.Sandboxes.KillOrphans(ctx, name, in.DryRun)
+		orphans = append(orphans, found...)
+		err = errors.Join(err, failure)
+	}
+	return orphans, err
+}

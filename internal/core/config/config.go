@@ -1,0 +1,99 @@
+// Package config is the worker's configuration, its secrets, and the layout of its data directory.
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/observe/telemetry"
+	"github.com/reckon/reckon/internal/observe/webhook"
+	"github.com/reckon/reckon/internal/tools/a2a"
+	"github.com/reckon/reckon/internal/tools/hook"
+	"github.com/reckon/reckon/internal/tools/mcp"
+	"github.com/reckon/reckon/internal/tools/websearch"
+	"github.com/reckon/reckon/internal/wire/codec"
+	"github.com/reckon/reckon/internal/workspace/e2b"
+	"github.com/reckon/reckon/internal/workspace/gitrepo"
+	"github.com/reckon/reckon/internal/workspace/job"
+	"github.com/reckon/reckon/policy"
+)
+
+// Config has the fields of worker.Config, which describes them.
+type Config struct {
+	File           string   `json:"-"`
+	Store          string   `json:"store,omitempty"`
+	DataDir        string   `json:"data_dir,omitempty"`
+	TaskQueue      string   `json:"task_queue,omitempty"`
+	WorkspaceRoots []string `json:"workspace_roots,omitempty"`
+
+	Models map[string]llm.Profile   `json:"models,omitempty"`
+	Agents map[string]agent.Request `json:"agents,omitempty"`
+	Roles  []agent.Role             `json:"roles,omitempty"`
+	Skills []string                 `json:"skills,omitempty"`
+
+	Commands        job.Config     `json:"commands,omitzero"`
+	Permissions     policy.Rules   `json:"permissions,omitzero"`
+	ClosedPorts     []int          `json:"closed_ports,omitempty"`
+	ApprovalTimeout agent.Duration `json:"approval_timeout,omitempty"`
+	Hooks           hook.Config    `json:"hooks,omitempty"`
+
+	MCPServers   map[string]mcp.Server `json:"mcpServers,omitempty"`
+	RemoteAgents map[string]a2a.Agent  `json:"remote_agents,omitempty"`
+	WebSearch    websearch.Config      `json:"web_search,omitzero"`
+	MaxTools     int                   `json:"max_tools,omitempty"`
+
+	Git       gitrepo.Config `json:"git,omitzero"`
+	E2B       e2b.Config     `json:"e2b,omitzero"`
+	Sandboxes Sandboxes      `json:"sandboxes,omitzero"`
+
+	Tenants          map[string]policy.Tenant `json:"tenants,omitempty"`
+	MaxRunsPerTenant int                      `json:"max_runs_per_tenant,omitempty"`
+	DrainTimeout     agent.Duration           `json:"drain_timeout,omitempty"`
+
+	Webhook    webhook.Config   `json:"webhook,omitzero"`
+	Telemetry  telemetry.Config `json:"telemetry,omitzero"`
+	Encryption codec.Config     `json:"encryption,omitzero"`
+}
+
+// Sandboxes says how long remote sandboxes are kept.
+type Sandboxes struct {
+	// Idle is how long a named session's sandbox outlives its last run. Zero means 10 minutes.
+	Idle agent.Duration `json:"idle,omitempty"`
+	// PauseAfter is how long a run waits for a person before its sandbox is paused. Zero means
+	// 5 minutes.
+	PauseAfter agent.Duration `json:"pause_after,omitempty"`
+}
+
+// Check finds the mistakes in the parts that no other package reads when the worker starts.
+func (c *Config) Check() error {
+	problems := []error{policy.CheckRules(c.Permissions), job.Check(c.Commands)}
+	for name, tenant := range c.Tenants {
+		if limit := tenant.MonthlyCostUSD; limit != nil && *limit < 0 {
+			problems = append(problems, fmt.Errorf("tenants.%s.monthly_cost_usd is negative", name))
+		}
+	}
+	if _, err := Validated(agent.Request{Prompt: "-", Roles: c.Roles}); err != nil {
+		problems = append(problems, fmt.Errorf("roles: %w", err))
+	}
+	if c.Webhook != (webhook.Config{}) {
+		problems = append(problems, webhook.Check(c.Webhook))
+	}
+	return errors.Join(problems...)
+}
+
+// Validated holds a request that the worker has put together to the rules for one that is sent.
+func Validated(request agent.Request) (agent.Request, error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return request, err
+	}
+	return agent.ParseRequest(encoded)
+}
+
+// AcceptsUnconfined reports whether the operator has turned the confinement of commands off.
+func (c *Config) AcceptsUnconfined() bool {
+	return c.Commands.Confine != nil && !*c.Commands.Confine
+}

@@ -1,0 +1,214 @@
+// Package dispatch takes a call to its result: it authorizes the call, runs its hooks, asks a person if
+// it must, and acts through the effect journal. It also finds out what became of a call that was lost,
+// and stops what a run has under way.
+package dispatch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/catalog"
+	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/site"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/observe/telemetry"
+	"github.com/reckon/reckon/internal/parse/plainjson"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/tools/hook"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Dispatcher makes the calls of one worker's runs.
+type Dispatcher struct {
+	Config  *config.Config
+	Secrets *config.Secrets
+	Host    string
+	Store   *store.Store
+	Journal *effect.Journal
+	Runs    *run.Keeper
+	Catalog *catalog.Catalog
+	Hooks   *hook.Set
+	Metrics *telemetry.Metrics
+	Log     *zap.Logger
+}
+
+// attempt is one dispatch of a call.
+type attempt struct {
+	dispatcher *Dispatcher
+	run        *run.Run
+	call       wire.Call
+	id         string
+	number     int
+	// giveUp, if set, is why the call is to be answered without acting.
+	giveUp string
+
+	// These are what the store held when the attempt began.
+	stored  store.Call
+	effects []store.Effect
+	record  store.Run
+	session store.Session
+	step    store.Step
+
+	// arguments are as hooks have rewritten them.
+	arguments json.RawMessage
+	// site is nil until the workspace has been opened.
+	site site.Site
+	// additions are what hooks have added for the model.
+	additions []string
+	// reviewed is set once no hook is to be asked about the result.
+	reviewed bool
+	// brokeOff is set if the call is answered with an error, and not with what its tool found.
+	brokeOff bool
+}
+
+// waiting means that a call cannot go on until a person decides.
+type waiting struct{ pending agent.Pending }
+
+func (w *waiting) Error() string { return "waiting for a decision on " + w.pending.ID }
+
+// CallTool takes a call as far as it can go. Whatever an earlier dispatch did of it is read
+// from the journal, and never done again.
+func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallToolInput) (wire.CallToolOutput, error) {
+	r, err := d.Runs.Enter(ctx, t, in.Ref)
+	if err != nil {
+		return wire.CallToolOutput{}, err
+	}
+	a := &attempt{dispatcher: d, run: r, call: in.Call, id: in.Call.ID(r.Key), number: in.Attempt, giveUp: in.GiveUp}
+	defer a.closeSite()
+	out, err := a.carryOut(ctx)
+	if wait, parked := errors.AsType[*waiting](err); parked {
+		return wire.CallToolOutput{Pending: &wait.pending}, nil
+	}
+	if errors.Is(err, effect.ErrStale) {
+		return wire.CallToolOutput{Lost: true, Stale: true}, r.LeaveMark(ctx)
+	}
+	// Temporal itself tries an unclear idempotent call again.
+	_, unclear := errors.AsType[*effect.Unclear](err)
+	if errors.Is(err, effect.ErrLost) && !unclear && !errors.Is(err, store.ErrUnavailable) {
+		return wire.CallToolOutput{Lost: true}, nil
+	}
+	return out, err
+}
+
+func (a *attempt) carryOut(ctx context.Context) (wire.CallToolOutput, error) {
+	if err := a.accountForEarlierTry(ctx); err != nil {
+		return wire.CallToolOutput{}, err
+	}
+	if err := a.load(ctx); err != nil {
+		return wire.CallToolOutput{}, err
+	}
+	if slices.ContainsFunc(a.effects, a.standsInTheWay) {
+		return wire.CallToolOutput{}, effect.ErrLost
+	}
+	result, err := a.result(ctx)
+	if err == nil && !a.reviewed {
+		result, err = a.review(ctx, result)
+	}
+	if err == nil && a.site != nil {
+		err = a.lookAround(ctx, result)
+	}
+	if err != nil {
+		return wire.CallToolOutput{}, err
+	}
+	if fatal := a.endsRun(result); fatal != nil {
+		return wire.CallToolOutput{}, fatal
+	}
+	return a.followUp(ctx, result)
+}
+
+// accountForEarlierTry is for an attempt that Temporal has tried before. The workflow has not heard
+// how that went.
+func (a *attempt) accountForEarlierTry(ctx context.Context) error {
+	if a.run.Task.Attempt <= 1 || !a.call.MayAct() {
+		return nil
+	}
+	_, err := a.run.AccountFor(ctx, wire.SilentCall{Call: a.call, Attempt: a.number, Marks: a.run.Task.Position.Given()}, true)
+	return err
+}
+
+func (a *attempt) load(ctx context.Context) error {
+	r := a.run
+	here := a.dispatcher.Host
+	return r.Store.Read(ctx, func(tx *store.Tx) error {
+		if tx.HostRetired(here) && r.Plan.Host != here {
+			return fmt.Errorf("%w: host %s has been retired", task.ErrHandBack, here)
+		}
+		a.record = tx.Run(r.Key)
+		a.session = tx.Session(r.Plan.Session)
+		a.stored = tx.Call(a.id)
+		a.reviewed = a.stored.Reviewed
+		a.effects = tx.CallEffects(a.id)
+		a.step, _ = tx.FindStep(r.Key, a.call.Step) // a chore or a hook can come before its step's reply
+		switch a.call.Kind {
+		case wire.KindTool:
+			if a.call.Index >= len(a.step.Calls) {
+				return store.ErrBehind
+			}
+			a.arguments = json.RawMessage(cmp.Or(strings.TrimSpace(a.step.Calls[a.call.Index].Arguments), "{}"))
+		case wire.KindFollow:
+			a.arguments = followArguments(tx, r.Key, a.call)
+		}
+		return nil
+	})
+}
+
+// standsInTheWay reports whether an effect of the call must be settled before it can go on.
+func (a *attempt) standsInTheWay(e store.Effect) bool {
+	reclaimable := a.call.Class == agent.ClassIdempotent && !e.ByHook() && e.State == store.Claimed && e.Attempt == a.number
+	return e.Open() && !reclaimable || e.Abandoned()
+}
+
+func (a *attempt) result(ctx context.Context) (tools.Result, error) {
+	switch {
+	case a.stored.Result != nil:
+		e, acted := a.closedEffect(a.id)
+		if acted && a.call.Kind == wire.KindTool && !bytes.Equal(e.Arguments, plainjson.Must(a.arguments)) {
+			a.rewrite(e.Arguments) // a hook did, in a dispatch that was lost
+		}
+		return *a.stored.Result, nil
+	case a.giveUp != "":
+		return a.refuse(ctx, errors.New(a.giveUp))
+	case a.call.Kind == wire.KindHook:
+		return a.fireEvent(ctx)
+	}
+	return a.perform(ctx)
+}
+
+// endsRun returns why a result ends the run, or nil.
+func (a *attempt) endsRun(result tools.Result) *agent.Error {
+	code := a.dispatcher.Catalog.Chore(a.call.Kind).Failure
+	if result.Fatal != nil || code == "" || !result.Failed {
+		return result.Fatal
+	}
+	return agent.Errorf(code, "%s: %s", a.call.Summary, text.Ends(result.Text, 2<<10))
+}
+
+func (a *attempt) openSite(ctx context.Context) error {
+	if !a.call.InWorkspace || !a.run.Plan.HasWorkspace() {
+		return nil
+	}
+	opened, err := a.run.OpenSite(ctx)
+	if err == nil {
+		a.site = opened
+	}
+	return err
+}
+
+func (a *attempt) closeSite() {
+	if a.site != nil {
+		_ = a.site.Close()
+	}
+}

@@ -1,0 +1,86 @@
+package preflight
+
+import (
+	"context"
+	"slices"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/site"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+// planTools pins the run's tools and roles.
+func (pl *Planner) planTools(ctx context.Context, r *run.Run) error {
+	p := r.Plan
+	served, err := pl.servedTools(ctx, p)
+	if err != nil {
+		return err
+	}
+	pl.warnOfIdleGuards(p, served)
+	if !p.WantsNoTools() {
+		all := append(pl.Catalog.Own(r), served...)
+		if err := p.ChooseTools(all, pl.Catalog.SpecFor(p, plan.ToolSearch), pl.Config.MaxTools); err != nil {
+			return err
+		}
+	}
+	if !p.Offers(plan.LoadSkill) {
+		p.Skills = nil
+	}
+	return p.ChooseRoles(ctx, pl.Config)
+}
+
+// servedTools asks the MCP servers for their tools, unless the run can have none of them.
+func (pl *Planner) servedTools(ctx context.Context, p *plan.Plan) ([]tools.Tool, error) {
+	only := p.Request.Tools.Only
+	fromMCP := func(name string) bool { return pl.Catalog.Traits(wire.Call{Kind: wire.KindTool, Tool: name}).MCP }
+	if p.WantsNoTools() || p.Request.Hermetic || only != nil && !slices.ContainsFunc(only, fromMCP) {
+		return nil, nil
+	}
+	listed, err := pl.Catalog.Served(ctx, p.Request.Scope)
+	if err != nil {
+		return nil, agent.Errorf(agent.CodeToolUnavailable, "%v", err)
+	}
+	return p.WithUsableSchemas(listed), nil
+}
+
+// planAuthority refuses limits that could not be enforced, rather than pretend.
+func (pl *Planner) planAuthority(_ context.Context, r *run.Run) error {
+	p := r.Plan
+	if err := policy.CheckRules(policy.Rules{Ask: p.Request.Tools.Ask, Deny: p.Request.Tools.Deny}); err != nil {
+		return plan.Invalid("tools: %v", err)
+	}
+	confinement := r.Confinement()
+	limitsWrites := p.Writable.Writable != nil
+	if p.RunsCommands() && (confinement.Lacking == "" || !limitsWrites) {
+		if err := pl.Sites.For(p).CheckCommands(p); err != nil {
+			return agent.Errorf(agent.CodeUnenforceable, "%v", err)
+		}
+	}
+	if p.RunsCommands() && confinement.Unaccepted {
+		p.Warn("commands cannot be confined here (%s), so each needs approval unless commands.confine is false", confinement.Lacking)
+	}
+	if err := p.CheckDelivery(r.Rules()); err != nil {
+		return err
+	}
+	if limitsWrites {
+		return checkWritableBinds(p, confinement)
+	}
+	return nil
+}
+
+// checkWritableBinds refuses a run with a tool that workspace.writable could not hold back.
+func checkWritableBinds(p *plan.Plan, confinement site.Confinement) error {
+	if confinement.Lacking != "" && p.RunsCommands() {
+		return agent.Errorf(agent.CodeUnenforceable, "workspace.writable cannot bind commands: %s; leave them out with tools.only", confinement.Lacking)
+	}
+	for _, spec := range p.Tools {
+		if spec.Traits.Ambient && spec.Class != agent.ClassRead {
+			return agent.Errorf(agent.CodeUnenforceable, "workspace.writable cannot bind the tool %s; leave it out with tools.only, or set hermetic", spec.Name)
+		}
+	}
+	return nil
+}

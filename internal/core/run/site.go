@@ -1,0 +1,128 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/site"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/policy"
+)
+
+// OpenSite opens the run's workspace.
+func (r *Run) OpenSite(ctx context.Context) (site.Site, error) {
+	return r.keeper.sites.For(r.Plan).Open(ctx, r.Plan)
+}
+
+// AtSite opens the workspace for the length of one function.
+func (r *Run) AtSite(ctx context.Context, do func(site.Site) error) error {
+	opened, err := r.OpenSite(ctx)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	return do(opened)
+}
+
+// Confinement says what restricts the run's commands.
+func (r *Run) Confinement() site.Confinement { return r.keeper.sites.For(r.Plan).Confinement(r.Plan) }
+
+// InDataDir reports whether the workspace is one that the worker has made on this host.
+func (r *Run) InDataDir() bool {
+	return r.Plan.Host == r.keeper.host && workspace.Within(r.Plan.Root, r.keeper.config.DataDir)
+}
+
+// Readable returns those of the workspace's files that the worker may show the model unasked. A rule
+// on a path must also hold where no call names the file: in a guide, a skill and a citation.
+func (r *Run) Readable(all workspace.Files) workspace.Files {
+	return Screened(all, policy.NewScreen(r.Rules(), "read_file", nil))
+}
+
+// Screened returns the files that a screen does not hide.
+func Screened(all workspace.Files, screen policy.Screen) workspace.Files {
+	if screen.Empty() {
+		return all
+	}
+	return &workspace.Screened{Files: all, Hides: screen.Hides}
+}
+
+// RecordFinalState keeps what diff, get and rewind need once the run is over.
+func (r *Run) RecordFinalState(ctx context.Context, at site.Site) error {
+	record, err := r.Record(ctx)
+	if err != nil {
+		return err
+	}
+	var last, patch string
+	if record.First != "" {
+		if last, err = at.Checkpoint(ctx); err != nil {
+			return err
+		}
+	}
+	if r.Plan.Parent == "" && r.HasBase(record) {
+		changes, err := r.Patch(ctx, at)
+		if err != nil {
+			return err
+		}
+		if patch, err = r.PutArtifact(ctx, changes); err != nil {
+			return err
+		}
+	}
+	kept, err := r.keepTargets(ctx, at)
+	if err != nil || last == "" && patch == "" {
+		return err
+	}
+	return r.Update(ctx, func(s *State) {
+		s.Run.Last = last
+		s.Run.Patch = patch
+		s.Run.Kept = kept
+	})
+}
+
+// HasBase reports whether the run's workspace has been filled, so that its changes make a patch.
+func (r *Run) HasBase(record store.Run) bool { return r.Plan.Sandbox != "" || record.Result.Git != nil }
+
+// Patch returns the changes to a workspace that has a base.
+func (r *Run) Patch(ctx context.Context, at site.Site) ([]byte, error) {
+	session, err := r.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return at.Patch(ctx, session.Base)
+}
+
+// keepTargets saves as artifacts the targets that are on no host, and so go when the workspace does.
+func (r *Run) keepTargets(ctx context.Context, at site.Site) (map[string]string, error) {
+	if r.Plan.Host != "" {
+		return nil, nil
+	}
+	kept := map[string]string{}
+	for _, target := range r.Plan.Request.Targets {
+		content, err := workspace.ReadFile(ctx, at, target, store.MaxArtifactBytes)
+		if err != nil {
+			continue // the run has not written it, or it is too large to keep
+		}
+		if kept[target], err = r.PutArtifact(ctx, content); err != nil {
+			return nil, err
+		}
+	}
+	return kept, nil
+}
+
+// LastPushed returns the commit that the session last pushed to a branch, or with "" to any.
+func (r *Run) LastPushed(ctx context.Context, branch string) (string, error) {
+	pushes, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Effect { return tx.Pushes(r.Plan.Session) })
+	if err != nil {
+		return "", err
+	}
+	for _, push := range pushes {
+		var to agent.Git
+		if json.Unmarshal(push.Arguments, &to) == nil && (branch == "" || to.Push == branch) {
+			var commit string
+			err := json.Unmarshal(push.Intent, &commit)
+			return commit, err
+		}
+	}
+	return "", nil
+}

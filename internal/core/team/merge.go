@@ -1,0 +1,244 @@
+package team
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/durable/proof"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/parse/plainjson"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
+	"github.com/reckon/reckon/policy"
+)
+
+// mergeIntent is the intent of a child_merge.
+type mergeIntent struct {
+	Child string         `json:"child"`
+	Merge snapshot.Merge `json:"merge"`
+	// LeftOut names the ignored files that only the child's copy has.
+	LeftOut string `json:"left_out,omitempty"`
+	// Whole is set once it is known that there are none, so that the copy can go.
+	Whole bool `json:"whole,omitempty"`
+}
+
+// MergeCheckpoints returns the checkpoints that an effect needs, if it is a merge.
+func MergeCheckpoints(e store.Effect) []string {
+	var m mergeIntent
+	if e.Tool != mergeTool || json.Unmarshal(e.Intent, &m) != nil {
+		return nil
+	}
+	return []string{m.Merge.Before, m.Merge.After}
+}
+
+const mergeTool = "child_merge"
+
+// merger brings children's changes into one run's workspace.
+type merger struct {
+	team *Team
+	run  *run.Run
+}
+
+// childMerge is the tool for that. An attempt that finds an earlier one cut short takes up the same
+// merge, and completes it.
+func (t *Team) childMerge(r *run.Run) tools.Tool {
+	m := merger{team: t, run: r}
+	return tools.Tool{
+		Spec: tools.Spec{
+			Definition:  tools.Define[childReference](mergeTool, "Merge an ended child's changes into the workspace: all of them, or none if any conflicts."),
+			Class:       agent.ClassEffect,
+			Timeout:     10 * time.Minute,
+			InWorkspace: true,
+			Guidance:    "A child that writes or runs commands works in a copy of the workspace. Its changes reach yours only through child_merge.",
+			Traits:      tools.Traits{Team: true, Exact: true, FilesOnly: true},
+		},
+		Unfit:    r.Plan.Root == "",
+		Prepare:  tools.Typed(m.prepare),
+		Probe:    m.probe,
+		Approval: m.needsApproval,
+	}
+}
+
+func (m merger) prepare(ctx context.Context, call tools.Call, in childReference) (tools.Action, error) {
+	intent, err := m.intend(ctx, call, in.ChildID)
+	do := func(ctx context.Context) (tools.Result, error) {
+		if err := m.team.Vault.Apply(ctx, m.run.Plan.Root, intent.Merge); err != nil {
+			return tools.Result{}, err
+		}
+		return m.complete(ctx, intent)
+	}
+	return tools.Action{Intent: plainjson.Must(intent), Do: do}, err
+}
+
+func (m merger) probe(ctx context.Context, call tools.Call, encoded json.RawMessage) (tools.Finding, error) {
+	var intent mergeIntent
+	if err := json.Unmarshal(encoded, &intent); err != nil {
+		return tools.Finding{}, err
+	}
+	progress, err := m.team.Vault.Progress(m.run.Plan.Root, intent.Merge)
+	found := tools.Finding{Note: "the merge is " + string(progress)}
+	switch {
+	case err != nil:
+	case progress == snapshot.Complete:
+		found.Applied = true
+		found.Result, err = m.complete(ctx, intent)
+	case progress == snapshot.Partial:
+		// Only a run that goes on will complete what is half done.
+		found.Resumable, err = m.run.WillTryAgain(ctx, call.Attempt)
+	case progress == snapshot.NotStarted:
+		found.NotApplied = proof.NothingHappened(proof.MergeNotBegun)
+	}
+	return found, err
+}
+
+// intend returns the merge that an earlier attempt began, or else works one out.
+func (m merger) intend(ctx context.Context, call tools.Call, id string) (intent mergeIntent, err error) {
+	var running []store.Job
+	err = m.run.Store.Read(ctx, func(tx *store.Tx) error {
+		running = tx.RunningJobs(m.run.Plan.Session)
+		if earlier, tried := tx.FindEffect(call.Key); tried {
+			return json.Unmarshal(earlier.Intent, &intent)
+		}
+		return nil
+	})
+	if err != nil || intent.Child != "" {
+		return intent, err
+	}
+	child, err := findChild(ctx, m.run, id)
+	if err != nil {
+		return intent, err
+	}
+	if err := mayMerge(child); err != nil {
+		return intent, err
+	}
+	if len(running) > 0 {
+		return intent, fmt.Errorf("background job %s may be writing to the workspace; wait for it or kill it first", running[0].ID)
+	}
+	return m.compare(ctx, child, call.Files)
+}
+
+func (m merger) compare(ctx context.Context, child store.Child, into workspace.Files) (mergeIntent, error) {
+	vault := m.team.Vault
+	root := m.run.Plan.Root
+	theirs, err := vault.Take(ctx, child.Copy)
+	if err != nil {
+		return mergeIntent{}, err
+	}
+	rules := m.run.Rules()
+	merge, err := vault.PlanMerge(ctx, root, child.Base, theirs, func(file string) error {
+		if judged := plan.JudgeWrite(rules, nil, file); judged.Permit == policy.Deny {
+			return errors.New(judged.Reason)
+		}
+		return into.Writable(ctx, file)
+	})
+	if err != nil {
+		return mergeIntent{}, err
+	}
+	if merge.ConflictCount > 0 {
+		return mergeIntent{}, fmt.Errorf("nothing was merged, since %d files conflict: %s", merge.ConflictCount, strings.Join(merge.Conflicts, ", "))
+	}
+	left, err := vault.LeftOut(ctx, root, child.Copy, theirs)
+	return mergeIntent{Child: child.Key, Merge: merge, Whole: len(left) == 0, LeftOut: text.Listed(left, snapshot.MaxListed)}, err
+}
+
+// needsApproval asks a person about a merge if they would be asked about writing one of its files,
+// or if its files cannot be listed.
+func (m merger) needsApproval(ctx context.Context, _ agent.Call, arguments json.RawMessage) (summary string, ask bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Minute)
+	defer cancel()
+	reasons, err := m.reasonsToAsk(ctx, arguments)
+	if err != nil {
+		return "the files that the merge would change cannot be listed: " + err.Error(), true
+	}
+	return strings.Join(reasons, "\n"), len(reasons) > 0
+}
+
+func (m merger) reasonsToAsk(ctx context.Context, arguments json.RawMessage) ([]string, error) {
+	var in childReference
+	if err := json.Unmarshal(arguments, &in); err != nil {
+		return nil, err
+	}
+	record, err := m.run.Record(ctx)
+	if err != nil {
+		return nil, err
+	}
+	child, err := findChild(ctx, m.run, in.ChildID)
+	if errors.Is(err, store.ErrUnavailable) {
+		return nil, err
+	}
+	if mergeable := err == nil && mayMerge(child) == nil; !mergeable {
+		return nil, nil // the merge itself says why not
+	}
+	theirs, err := m.team.Vault.Take(ctx, child.Copy)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := m.team.Vault.Changed(child.Base, theirs)
+	rules := m.run.Rules()
+	var reasons []string
+	for _, file := range changed {
+		if judged := plan.JudgeWrite(rules, record.Granted, file); judged.Permit == policy.Ask {
+			reasons = append(reasons, fmt.Sprintf("the merge changes %q, and %s", file, judged.Reason))
+		}
+	}
+	return reasons, err
+}
+
+// mayMerge returns why a child cannot be merged, or nil.
+func mayMerge(child store.Child) error {
+	switch {
+	case child.Result == nil:
+		return errors.New("the child has not ended; wait for it with child_control")
+	case len(child.Result.Unresolved) > 0:
+		return errors.New("the child has an action whose outcome is unknown")
+	case child.Merged:
+		return errors.New("the child has been merged already")
+	case child.Successor != "":
+		return fmt.Errorf("child %s went on from this one; merge that", child.Successor)
+	case child.Copy == "":
+		return errors.New("the child only read, so there is nothing to merge")
+	}
+	if _, err := os.Stat(child.Copy); err != nil {
+		return errors.New("the child's copy of the workspace has expired")
+	}
+	return nil
+}
+
+// complete records a merge whose files are all in place, and discards the child's copy if nothing
+// is lost with it.
+func (m merger) complete(ctx context.Context, intent mergeIntent) (tools.Result, error) {
+	var child store.Child
+	err := m.run.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		tx.LockSessionOf(m.run.Key)
+		child = tx.Child(intent.Child)
+		child.Merged = true
+		tx.PutChild(child)
+		return nil
+	})
+	if err == nil && intent.Whole {
+		m.team.removeCopy(child.Copy)
+	}
+	merge := intent.Merge
+	result := tools.Result{
+		Text:    fmt.Sprintf("Merged %d files from %s: %s", merge.PathCount, child.ID, strings.Join(merge.Paths, ", ")),
+		Changed: merge.Paths,
+	}
+	if intent.LeftOut != "" {
+		result.Text += "\nNot merged, being ignored by .gitignore or too large: " + intent.LeftOut +
+			"\nThey are kept for now in the child's copy, where a person can fetch one with: reckon get " + child.ID + " PATH"
+	}
+	if merge.PathCount == 0 {
+		result.Harmless = proof.NothingHappened(proof.NothingToChange)
+	}
+	return result, err
+}

@@ -1,0 +1,68 @@
+package team
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/system/disk"
+)
+
+// copyLifetime is the age at which a copy that was never merged goes, once its parent has ended.
+const copyLifetime = 7 * 24 * time.Hour
+
+// Sweep does for a tree of runs what a terminated workflow in it no longer can: a parent hears of
+// the child that it waits for, and a child that nobody waits for is canceled.
+func (t *Team) Sweep(ctx context.Context) error {
+	members, err := store.Get(ctx, t.Store, (*store.Tx).LiveRunsInTeams)
+	if err != nil {
+		return err
+	}
+	var problems []error
+	for _, member := range members {
+		if member.Parent == "" { // a child is seen to with its parent, or below
+			_, err := t.Runs.EvictClosed(ctx, member)
+			problems = append(problems, err)
+		}
+		problems = append(problems, t.Runs.SettleClosedChildren(ctx, member))
+	}
+	return errors.Join(errors.Join(problems...), t.cancelOrphans(ctx))
+}
+
+func (t *Team) cancelOrphans(ctx context.Context) error {
+	orphans, err := store.Get(ctx, t.Store, func(tx *store.Tx) []store.Run {
+		return slices.DeleteFunc(tx.LiveRunsInTeams(), func(member store.Run) bool {
+			return member.Parent == "" || tx.Run(member.Parent).Live()
+		})
+	})
+	for _, orphan := range orphans {
+		closed, failure := t.Runs.EvictClosed(ctx, orphan)
+		if failure == nil && !closed {
+			failure = t.Cluster.Cancel(ctx, orphan.ID)
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+// ExpireCopies removes this host's old copies. It leaves alone one of which the store has no trace:
+// that may be another store's.
+func (t *Team) ExpireCopies(ctx context.Context) error {
+	var problems []error
+	for _, dir := range disk.EntriesBefore(t.Config.Dir(config.Copies), time.Now().Add(-copyLifetime)) {
+		expired, err := store.Get(ctx, t.Store, func(tx *store.Tx) bool {
+			child, known := tx.FindChildWithCopy(filepath.Base(dir))
+			return known && !tx.Run(child.Parent).Live()
+		})
+		if expired && err == nil {
+			err = os.RemoveAll(dir)
+		}
+		problems = append(problems, err)
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,175 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/core/profile"
+	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/models/media"
+	"github.com/reckon/reckon/internal/models/prompt"
+	"github.com/reckon/reckon/internal/observe/telemetry"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/policy"
+)
+
+// storePause is how often a reply that has been paid for is offered to a store that is down.
+const storePause = 500 * time.Millisecond
+
+// paidCall is a model call that the store knows is about to be sent.
+type paidCall struct {
+	model   profile.Model
+	request chat.Request
+	// size is the request's, in tokens, by estimate.
+	size int
+	// number counts the run's model calls.
+	number int
+	// head is the session's when the request was made.
+	head string
+}
+
+// bought is what came of a paid call: a reply, or a failure.
+type bought struct {
+	reply llm.Reply
+	// calls are the reply's as they will be run.
+	calls   []chat.Call
+	usage   agent.Usage
+	failure *provider.Error
+}
+
+// refusal is the failure, or a reply that the provider's policy has stopped as the refusal that it is.
+func (got bought) refusal() *provider.Error {
+	if got.failure != nil || got.reply.Finish != provider.Filtered {
+		return got.failure
+	}
+	message := "the provider's content filter stopped the reply"
+	if why := text.Line(got.reply.Message.Text, 1000); why != "" {
+		message += ": " + why
+	}
+	return &provider.Error{Kind: provider.BadContent, Message: message}
+}
+
+// mayPay is asked before each call, since the configuration may have changed since preflight.
+func (t *turn) mayPay(s *run.State, m profile.Model) *agent.Error {
+	return cmp.Or(t.asker.Models.RequirePrice(t.run.Plan, m), t.run.TenantMaySpend(s))
+}
+
+// beginCall records an attempt before it is sent, so that one lost in flight is still charged.
+func beginCall(s *run.State, m profile.Model, request chat.Request, size int) *paidCall {
+	estimate := m.Usage(agent.Tokens{PromptTokens: size}, false)
+	estimate.UnknownCalls = 1
+	s.Run.InFlight = &estimate
+	s.Run.Sent++
+	return &paidCall{model: m, request: withFiles(s, request), size: size, number: s.Run.Sent, head: s.Session.Head}
+}
+
+// withFiles returns a request in which each stored file is a data: URL.
+func withFiles(s *run.State, request chat.Request) chat.Request {
+	hasFiles := func(m chat.Message) bool { return len(m.Media) > 0 }
+	if !slices.ContainsFunc(request.Messages, hasFiles) {
+		return request
+	}
+	request.Messages = slices.Clone(request.Messages)
+	for i := range request.Messages {
+		shown := slices.Clone(request.Messages[i].Media)
+		for j, file := range shown {
+			if file.Artifact == "" {
+				continue
+			}
+			if content, kept := s.Tx.FindArtifact(s.Session.ID, file.Artifact); kept {
+				shown[j].URL = media.DataURL(file.Type, content)
+			}
+		}
+		request.Messages[i].Media = shown
+	}
+	return request
+}
+
+// cost is what the provider counted or, where it counts nothing, an estimate.
+func (call paidCall) cost(reply llm.Reply) agent.Usage {
+	tokens := reply.Tokens
+	if tokens.PromptTokens == 0 {
+		written := prompt.Measure(chat.Request{Messages: []chat.Message{reply.Message}}, prompt.Anchor{})
+		if reply.Message.Opaque == nil {
+			written += prompt.Measure(chat.Request{System: reply.Message.Reasoning}, prompt.Anchor{})
+		}
+		tokens.PromptTokens = call.size
+		tokens.CompletionTokens = cmp.Or(tokens.CompletionTokens, written)
+	}
+	usage := call.model.Usage(tokens, reply.Priced)
+	usage.ModelCalls = 1
+	return usage
+}
+
+// loss estimates a call that failed after it was sent. A gateway's timeouts in one outage count as
+// one unknown call: they can come fast enough to reach that limit long before retry_for.
+func (call paidCall) loss(got bought, outage policy.Outage) agent.Usage {
+	usage := call.model.Usage(agent.Tokens{PromptTokens: call.size, CompletionTokens: got.reply.Tokens.CompletionTokens}, false)
+	if !got.failure.AtGateway || !outage.Troubles[call.model.Name].AtGateway {
+		usage.UnknownCalls = 1
+	}
+	return usage
+}
+
+// buy makes a model call and charges it. keep stores what came of it, in the same transaction.
+func (t *turn) buy(ctx context.Context, call paidCall, onText func(string), keep func(*run.State, bought)) error {
+	got, err := t.send(ctx, call, onText)
+	if err != nil {
+		return err
+	}
+	commit := func(s *run.State) {
+		if s.Run.Sent == call.number { // Otherwise a later attempt has charged this one as lost.
+			if got.failure != nil && got.failure.MaybeBilled {
+				s.Tx.Charge(&s.Run, call.loss(got, s.Run.Outage))
+			}
+			s.Run.InFlight = nil
+		}
+		if got.failure == nil {
+			s.Tx.Charge(&s.Run, got.usage)
+		}
+		keep(s, got)
+	}
+	// A reply has been paid for, so it waits for a store that is down.
+	for {
+		err := t.run.Update(context.WithoutCancel(ctx), commit)
+		if !errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
+			return err
+		}
+		nap(ctx, storePause)
+	}
+}
+
+// send fails only if ctx has ended.
+func (t *turn) send(ctx context.Context, call paidCall, onText func(string)) (bought, error) {
+	r := t.run
+	m := call.model
+	key, err := t.asker.Models.Key(ctx, r.Plan.Request.Scope, m)
+	if err != nil {
+		return bought{failure: &provider.Error{Kind: provider.Auth, Message: r.Redact(err.Error())}}, ctx.Err()
+	}
+	began := time.Now()
+	traced, endTrace := telemetry.StartChat(ctx, m.API, m.Model, r.Task.WorkflowID)
+	reply, err := m.Ask(traced, key, call.request, onText)
+	reply.Message.Text = r.Redact(reply.Message.Text)
+	reply.Message.Reasoning = r.Redact(reply.Message.Reasoning)
+	got := bought{reply: reply}
+	if err == nil {
+		got.usage = call.cost(reply)
+		got.calls = r.Plan.MendCalls(reply.Message.Calls)
+	}
+	endTrace(reply.Tokens, err)
+	t.asker.Metrics.ModelCall(m.Model, got.usage.Tokens, time.Since(began), err == nil)
+	if failure, refused := errors.AsType[*provider.Error](err); refused {
+		failure.Message = r.Redact(failure.Message)
+		return bought{reply: reply, failure: failure}, nil
+	}
+	return got, err
+}

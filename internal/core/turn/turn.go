@@ -1,0 +1,178 @@
+// Package turn asks the model: it buys a reply once, waits out outages, falls back on other models,
+// makes room in the context, and decides which of a reply's calls go ahead.
+package turn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/core/profile"
+	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/prompt"
+	"github.com/reckon/reckon/internal/observe/telemetry"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools/hook"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Asker takes the turns of one worker's runs.
+type Asker struct {
+	Runs    *run.Keeper
+	Models  *profile.Set
+	Hooks   *hook.Set
+	Metrics *telemetry.Metrics
+	Log     *zap.Logger
+}
+
+// turn is the asking for one step's reply, or for room for it.
+type turn struct {
+	asker *Asker
+	run   *run.Run
+	in    wire.AskModelInput
+	// own is the run's profile. A fallback may answer for it.
+	own profile.Model
+}
+
+func (a *Asker) enter(ctx context.Context, t task.Task, in wire.AskModelInput) (*turn, error) {
+	r, err := a.Runs.Enter(ctx, t, in.Ref)
+	if err != nil {
+		return nil, err
+	}
+	own, err := a.Models.Pinned(r.Plan.Model)
+	return &turn{asker: a, run: r, in: in, own: own}, err
+}
+
+// AskModel returns a step's reply: the stored one if there is one, and otherwise the model's.
+func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
+	t, err := a.enter(ctx, served, in)
+	if err != nil {
+		return wire.AskModelOutput{}, err
+	}
+	return t.play(ctx, t.chooseMove, t.buyReply)
+}
+
+func (t *turn) chooseMove(s *run.State) move {
+	t.run.Receive(s, t.in.Inbox)
+	if step, stored := s.Tx.FindStep(t.run.Key, t.in.Step); stored {
+		return endWith(step)
+	}
+	if step := t.beginStep(s); step != nil {
+		return endWith(*step)
+	}
+	m, instead := t.pick(s, t.own)
+	if instead != nil {
+		return unlessWorthATrial(s, *instead)
+	}
+	if m != t.own {
+		if unseen := m.CheckFiles(t.run.Plan.Request); unseen != nil {
+			t.noteFailure(s, t.own, m, provider.Error{Kind: provider.Rejected, Message: unseen.Error()})
+			return move{}
+		}
+	}
+	if refusal := t.mayPay(s, m); refusal != nil {
+		return move{failure: refusal}
+	}
+	request := t.request(s)
+	if s.Run.Trial {
+		request.Messages = t.freshMessages(s)
+	}
+	size := prompt.Measure(request, anchor(s.Run))
+	if m.NeedsLimits(size) {
+		return move{measure: &m}
+	}
+	if warning := m.Warning(); warning != "" && !slices.Contains(t.run.Plan.Warnings, warning) {
+		s.Warn(warning)
+	}
+	if window := m.Window(); size > window.Limit() {
+		return t.askForRoom(s, m, false, fmt.Sprintf("about %d tokens, in a window of %d", size, window.Size))
+	}
+	return move{call: beginCall(s, m, request, size)}
+}
+
+// askForRoom has the context compacted for m, unless that has been tried enough.
+func (t *turn) askForRoom(s *run.State, m profile.Model, forced bool, detail string) move {
+	if t.in.Compactions >= plan.MaxCompactions || s.Run.Trial {
+		return t.overflow(s, m, store.BlameConversation, fmt.Sprintf("the context is still too large after %d compactions: %s", t.in.Compactions, detail))
+	}
+	s.Run.Crowded = m.Name
+	return move{reply: &wire.AskModelOutput{Full: true, Forced: forced, Usage: s.Run.Usage}}
+}
+
+// overflow gives up on making the conversation fit m. If that is a fallback, the run goes on.
+func (t *turn) overflow(s *run.State, m profile.Model, blame store.Blame, reason string) move {
+	if m != t.own {
+		t.noteFailure(s, t.own, m, provider.Error{Kind: provider.Overflow, Message: reason})
+		return move{}
+	}
+	s.Run.Blame = blame
+	return unlessWorthATrial(s, move{failure: agent.Errorf(agent.CodeContextOverflow, "model %s: %s", m.Model, reason)})
+}
+
+// buyReply calls the model and stores its reply, unless another attempt has stored one first.
+func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
+	var next move
+	var overflow *provider.Error
+	live := t.run.LiveText(wire.Live{Turn: t.in.Step, Attempt: call.number})
+	err := t.buy(ctx, call, live, func(s *run.State, got bought) {
+		stored, beaten := s.Tx.FindStep(t.run.Key, t.in.Step)
+		failure := got.refusal()
+		switch {
+		case beaten:
+			next = endWith(stored)
+		case s.Session.Head != call.head: // The reply is to a conversation that has moved on.
+		case failure == nil:
+			noteAnswer(s, t.own, call.model)
+			t.endTrial(s)
+			next = endWith(t.recordReply(s, call, got))
+		case failure.Kind == provider.Overflow:
+			overflow = failure
+		default:
+			t.noteFailure(s, t.own, call.model, *failure)
+			if call.model == t.own {
+				s.Run.Blame = blameFor(failure.Kind)
+			}
+		}
+	})
+	if err != nil || overflow == nil {
+		return next, err
+	}
+	return t.afterOverflow(ctx, call.model, overflow)
+}
+
+// afterOverflow compacts nothing if the window was only assumed, and the endpoint knows better:
+// it may be the output limit alone that was too much.
+func (t *turn) afterOverflow(ctx context.Context, m profile.Model, overflow *provider.Error) (move, error) {
+	assumed := m.Limits()
+	t.askLimits(ctx, m)
+	if m.Limits() != assumed {
+		return move{}, nil
+	}
+	var next move
+	err := t.run.Update(ctx, func(s *run.State) { next = t.askForRoom(s, m, true, overflow.Message) })
+	return next, err
+}
+
+func (t *turn) askLimits(ctx context.Context, m profile.Model) {
+	t.asker.Models.AskLimits(ctx, t.run.Plan.Request.Scope, m)
+}
+
+// request is what the model is shown. Only a compaction or a tool search changes its beginning.
+func (t *turn) request(s *run.State) chat.Request {
+	request := t.run.Plan.Preamble(s.Run.Revealed)
+	request.Messages = prompt.LimitFiles(t.run.Context(s))
+	request.CacheKey = text.Digest(t.run.Store.ID + s.Session.ID)[:32]
+	return request
+}
+
+func anchor(record store.Run) prompt.Anchor {
+	return prompt.Anchor{Messages: record.CountedMessages, Tokens: record.Counted}
+}

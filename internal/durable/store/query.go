@@ -1,0 +1,133 @@
+package store
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/reckon/reckon/agent"
+)
+
+func (tx *Tx) exec(query string, args ...any) {
+	if statement := tx.prepare(query); statement != nil {
+		_, err := statement.ExecContext(tx.ctx, storable(args)...)
+		tx.check(err)
+	}
+}
+
+// storable replaces what PostgreSQL refuses in text, on both databases alike. A refusal would
+// end the run. JSON escapes NUL, so bodies keep theirs.
+func storable(args []any) []any {
+	for i, arg := range args {
+		if s, isText := arg.(string); isText {
+			args[i] = strings.ReplaceAll(validUTF8(s), "\x00", "\uFFFD")
+		}
+	}
+	return args
+}
+
+// validUTF8 replaces each stray byte, as encoding/json does.
+func validUTF8(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return string([]rune(s))
+}
+
+// rows scans each row into the fields of a T.
+func rows[T any](tx *Tx, fields func(*T) []any, query string, args ...any) []T {
+	statement := tx.prepare(query)
+	if statement == nil {
+		return nil
+	}
+	found, err := statement.QueryContext(tx.ctx, storable(args)...)
+	if !tx.check(err) {
+		return nil
+	}
+	defer found.Close()
+	var all []T
+	for found.Next() {
+		var one T
+		if !tx.check(found.Scan(fields(&one)...)) {
+			return nil
+		}
+		all = append(all, one)
+	}
+	tx.check(found.Err())
+	return all
+}
+
+// values returns the single column of each row.
+func values[T any](tx *Tx, query string, args ...any) []T {
+	return rows(tx, func(one *T) []any { return []any{one} }, query, args...)
+}
+
+func value[T any](tx *Tx, query string, args ...any) (T, bool) {
+	return first(values[T](tx, query, args...))
+}
+
+// scalar is [value] for a query that always gives a row.
+func scalar[T any](tx *Tx, query string, args ...any) T {
+	one, found := value[T](tx, query, args...)
+	tx.require(found, "answer to", query)
+	return one
+}
+
+func exists(tx *Tx, query string, args ...any) bool {
+	return len(values[int](tx, query, args...)) > 0
+}
+
+// bodies decodes the single JSON column of each row.
+func bodies[T any](tx *Tx, query string, args ...any) []T {
+	var all []T
+	for _, encoded := range values[[]byte](tx, query, args...) {
+		all = append(all, decode[T](tx, encoded))
+	}
+	if tx.err != nil {
+		return nil
+	}
+	return all
+}
+
+func decode[T any](tx *Tx, encoded []byte) T {
+	var record T
+	if err := json.Unmarshal(encoded, &record); err != nil {
+		tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "a stored %T cannot be read: %v", record, err))
+	}
+	return record
+}
+
+func body[T any](tx *Tx, query string, args ...any) (T, bool) {
+	return first(bodies[T](tx, query, args...))
+}
+
+func first[T any](all []T) (one T, found bool) {
+	if len(all) == 0 {
+		return one, false
+	}
+	return all[0], true
+}
+
+func encode[T any](tx *Tx, record T) string {
+	encoded, err := json.Marshal(record)
+	if err != nil {
+		tx.fail(err)
+	}
+	return validUTF8(string(encoded)) // Marshal lets a RawMessage's bytes through
+}
+
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// millis is how a column holds a time. The zero time is 0.
+func millis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
