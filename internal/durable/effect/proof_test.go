@@ -144,7 +144,9 @@ func TestAttemptThatWasSentBeforeTheStoreStartedCannotClaim(t *testing.T) {
 		ID:    theCall.ID(runKey), Call: theCall, Number: 1, Tool: theCall.Tool, Class: agent.ClassEffect,
 		Action: tools.Action{Timeout: time.Minute, Do: func(context.Context) (tools.Result, error) { return paid() }},
 	})
-	if !errors.Is(err, ErrStale) || b.effect().ID != "" {
-		t.Errorf("got %v, and the effect is %s", err, b.effect().State)
+	var claims []store.Effect
+	b.write(func(tx *store.Tx) { claims = tx.RunEffects(runKey) })
+	if !errors.Is(err, ErrStale) || len(claims) > 0 {
+		t.Errorf("got %v, and the claims %+v", err, claims)
 	}
 }

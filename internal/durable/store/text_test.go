@@ -86,7 +86,7 @@ func TestLongestPathCanBeStored(t *testing.T) {
 func TestHugeNumbersFindNothing(t *testing.T) {
 	t.Parallel()
 	write(t, open(t, location(t)), func(tx *Tx) {
-		if _, stored := tx.Step("run", math.MaxInt); stored || len(tx.Events("run", math.MaxInt, math.MaxInt)) > 0 {
+		if _, stored := tx.FindStep("run", math.MaxInt); stored || len(tx.Events("run", math.MaxInt, math.MaxInt)) > 0 {
 			t.Error("something was found")
 		}
 	})
