@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/internal/engine"
@@ -21,7 +22,6 @@ import (
 const (
 	// longestRetention is Temporal Cloud's, and is assumed where the namespace will not say.
 	longestRetention = 90 * 24 * time.Hour
-	queryPatience    = 10 * time.Second
 	pingPatience     = 5 * time.Second
 )
 
@@ -35,9 +35,16 @@ func (c *cluster) running(ctx context.Context, id, execution string) (bool, erro
 
 // position replays the last execution that the store knows of.
 func (c *cluster) position(ctx context.Context, run store.Run) (position wire.RunPosition, err error) {
-	ctx, cancel := context.WithTimeout(ctx, queryPatience)
-	defer cancel()
-	answer, err := c.temporal.QueryWorkflow(ctx, run.ID, run.LastExecution(), wire.QueryPosition)
+	var answer converter.EncodedValue
+	// The first query may go to a worker that has just died, and a later one may need a long replay.
+	for _, patience := range []time.Duration{3 * time.Second, 6 * time.Second, 30 * time.Second} {
+		asking, cancel := context.WithTimeout(ctx, patience)
+		answer, err = c.temporal.QueryWorkflow(asking, run.ID, run.LastExecution(), wire.QueryPosition)
+		cancel()
+		if _, late := errors.AsType[*serviceerror.DeadlineExceeded](err); !late && !errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+	}
 	_, unreplayable := errors.AsType[*serviceerror.QueryFailed](err)
 	_, neverBegan := errors.AsType[*serviceerror.WorkflowNotReady](err)
 	if notFound(err) || unreplayable || neverBegan {

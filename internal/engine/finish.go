@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/effect"
+	"github.com/reckon/reckon/internal/plainjson"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/webhook"
@@ -131,14 +132,14 @@ func mayHaveApplied(e store.Effect) bool {
 // fit cuts a result to size, and keeps the whole text or output as an artifact.
 func (s *state) fit(result agent.Result) agent.Result {
 	result.Truncated, result.Artifact = false, ""
-	if len(mustJSON(result)) <= maxResultBytes {
+	if plainjson.Size(mustJSON(result)) <= maxResultBytes {
 		return result
 	}
 	result.Truncated, result.Artifact = true, s.PutArtifact(s.session.ID, []byte(result.Text))
-	if len(result.Output) > maxResultBytes/2 {
+	if plainjson.Size(result.Output) > maxResultBytes/2 {
 		result.Artifact, result.Output = s.PutArtifact(s.session.ID, result.Output), nil
 	}
-	for len(mustJSON(result)) > maxResultBytes {
+	for plainjson.Size(mustJSON(result)) > maxResultBytes {
 		switch {
 		case len(result.Changed) > 100:
 			result.Changed = result.Changed[:len(result.Changed)/2]

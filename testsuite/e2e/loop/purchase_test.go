@@ -16,6 +16,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/telemetry"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -42,7 +43,7 @@ func TestResetBuysNoReplyOrSummaryAgain(t *testing.T) {
 // Temporal runs an activity again if its answer is lost. Here every one of them is.
 func TestRepeatedActivityBuysNoReplyOrSummaryAgain(t *testing.T) {
 	t.Parallel()
-	ctx, dir, task := t.Context(), t.TempDir(), engine.Task{WorkflowID: "run", Execution: "execution"}
+	ctx, dir, task := t.Context(), t.TempDir(), engine.Task{WorkflowID: "run", Execution: "execution", Position: store.NewPosition(nil)}
 	model := testsuite.NewModel(t, reader(8, 100, remark))
 	e, err := engine.New(ctx, engine.Options{
 		Config: worker.Config{DataDir: dir, Store: filepath.Join(dir, "store.db"), Models: map[string]worker.Model{

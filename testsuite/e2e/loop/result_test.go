@@ -12,6 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/plainjson"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -73,7 +74,7 @@ func TestResultOverItsLimitIsCutAndKeptWhole(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say(long)))
 	run := w.Start(agent.Request{Prompt: "go"})
 	result := w.wait(run)
-	if encoded, _ := json.Marshal(result); len(encoded) > 256<<10 || !result.Truncated || result.Text == "" || !strings.HasPrefix(long, result.Text) {
+	if encoded, _ := plainjson.Marshal(result); len(encoded) > 256<<10 || !result.Truncated || result.Text == "" || !strings.HasPrefix(long, result.Text) {
 		t.Errorf("the result has %d bytes; truncated: %v", len(encoded), result.Truncated)
 	}
 	if whole := w.artifact(run, result.Artifact); whole != long {
