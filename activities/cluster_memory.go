@@ -36,18 +36,22 @@ func (c *cluster) running(ctx context.Context, id, execution string) (bool, erro
 // position replays the last execution that the store knows of.
 func (c *cluster) position(ctx context.Context, run store.Run) (position wire.RunPosition, err error) {
 	var answer converter.EncodedValue
-	// The first query may go to a worker that has just died, and a later one may need a long replay.
-	for _, patience := range []time.Duration{3 * time.Second, 6 * time.Second, 30 * time.Second} {
+	var late bool
+	// The first query may go to a worker that has just died. If the second gets no answer either, no
+	// worker serves the run's queue any more.
+	for _, patience := range []time.Duration{2 * time.Second, 6 * time.Second} {
 		asking, cancel := context.WithTimeout(ctx, patience)
 		answer, err = c.temporal.QueryWorkflow(asking, run.ID, run.LastExecution(), wire.QueryPosition)
 		cancel()
-		if _, late := errors.AsType[*serviceerror.DeadlineExceeded](err); !late && !errors.Is(err, context.DeadlineExceeded) {
+		_, late = errors.AsType[*serviceerror.DeadlineExceeded](err)
+		late = (late || errors.Is(err, context.DeadlineExceeded)) && ctx.Err() == nil
+		if !late {
 			break
 		}
 	}
 	_, unreplayable := errors.AsType[*serviceerror.QueryFailed](err)
 	_, neverBegan := errors.AsType[*serviceerror.WorkflowNotReady](err)
-	if notFound(err) || unreplayable || neverBegan {
+	if notFound(err) || unreplayable || neverBegan || late {
 		return position, engine.ErrNoHistory
 	}
 	if err != nil {
