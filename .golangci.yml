@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, chaos, live, crashpoints]
+  build-tags: [interop, upgrade, chaos, live, crashpoints]
 
 linters:
   default: standard

@@ -14,7 +14,10 @@ LIVE      := $(abspath $(or $(RECKON_LIVE_CACHE),$(TOOLS)/live))
 # $(call having,REGEXP) lists the packages with a test file that matches.
 having = $(or $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.tools --exclude-dir=testdata '$(1)' .))),$(error no test file matches $(1)))
 
-.PHONY: build test test-interop test-live test-live-services test-live-llama chaos fuzz bench lint dist schemas
+# LONG is a regexp for the tests that call rig.Long, which -short skips.
+LONG = $(shell find testsuite/e2e -name '*_test.go' | xargs awk -F'[ ()]' '/^func /{name=$$2} /rig\.Long/{print name}' | sort -u | paste -sd'|' -)
+
+.PHONY: build test test-long test-upgrade test-interop test-live test-live-services test-live-llama chaos fuzz bench lint dist schemas
 
 build:
 	go build -o bin/reckon ./cmd/reckon
@@ -24,6 +27,14 @@ test:
 	go build ./...
 	go test $(RACE) -tags slim $(UNIT)
 	go test -short -tags crashpoints -parallel 8 -timeout 20m $(E2E)
+
+test-long:
+	go test -tags crashpoints -parallel 16 -timeout 20m -run '^($(LONG))$$' $(call having,rig\.Long)
+
+# Needs git's history, and PostgreSQL's server.
+test-upgrade:
+	.ci/apidiff
+	.ci/with-postgres go test -count 1 -tags upgrade,crashpoints -timeout 30m ./testsuite/e2e/upgrade
 
 # Needs npm, Python, PostgreSQL's server, and either the Temporal CLI or micromamba.
 test-interop: export RECKON_TEST_NODE_MODULES = $(TOOLS)/node_modules
@@ -61,7 +72,7 @@ fuzz:
 	done
 
 bench:
-	go test -p 1 -tags slim,crashpoints -timeout 60m -run '^$$' -bench . -benchtime 1x $(call having,^func Benchmark)
+	.ci/with-postgres go test -p 1 -tags slim,crashpoints,interop -timeout 60m -run '^$$' -bench . -benchtime 1x $(call having,^func Benchmark)
 
 # .ci/run shows how to install the two tools.
 lint: export PATH := $(PATH):$(shell go env GOPATH)/bin

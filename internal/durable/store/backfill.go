@@ -77,12 +77,12 @@ func eachRange(tx *Tx, table, column string, visit func(after, last string)) {
 
 func (tx *Tx) backfillRun(r Run) {
 	tx.exec(`UPDATE runs SET tenant = $2, host = $3, lease = $4, parent_key = $5, in_team = $6, outcome = $7, ended = $8 WHERE run_key = $1`,
-		r.Key, r.Scope.Tenant, r.Host, r.Lease, r.Parent, flag(r.inTeam()), r.outcome(), millis(r.Ended))
+		r.Key, r.Scope.Tenant, r.Host, r.Lease, r.Parent, bit(r.inTeam()), r.outcome(), millis(r.Ended))
 	if !r.Live() {
 		return
 	}
 	for i, dir := range dirHashes(r.Lease) {
-		tx.exec(`INSERT INTO leases (host, dir_hash, held, run_key) VALUES ($1, $2, $3, $4)`, r.Host, dir, flag(i == 0), r.Key)
+		tx.exec(`INSERT INTO leases (host, dir_hash, held, run_key) VALUES ($1, $2, $3, $4)`, r.Host, dir, bit(i == 0), r.Key)
 	}
 }
 
@@ -94,7 +94,7 @@ func (tx *Tx) backfillEffect(e Effect) {
 func (tx *Tx) backfillQuestion(q Question) {
 	live := slices.Contains(values[int](tx, `SELECT live FROM runs WHERE run_key = $1`, q.RunKey), 1)
 	tx.exec(`UPDATE questions SET tool = $2, asked = $3, decided = $4, decided_by = $5, waiting = $6 WHERE id = $1`,
-		q.Pending.ID, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.decidedBy(), flag(live && q.Decided.IsZero()))
+		q.Pending.ID, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.decidedBy(), bit(live && q.Decided.IsZero()))
 }
 
 func (tx *Tx) backfillJob(j Job) {
@@ -109,7 +109,7 @@ func (tx *Tx) backfillChild(c Child) {
 
 func (tx *Tx) backfillSandbox(s Sandbox) {
 	tx.exec(`UPDATE sandboxes SET provider = $3, closed = $4 WHERE session_id = $1 AND generation = $2`,
-		s.Session, s.Generation, s.Provider, flag(s.Phase == wire.PhaseClosed))
+		s.Session, s.Generation, s.Provider, bit(s.Phase == wire.PhaseClosed))
 }
 
 // backfillUsage replaces the tables charges and spending.

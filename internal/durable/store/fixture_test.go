@@ -43,6 +43,7 @@ func begin(t *testing.T, s *Store, run Run) Owner {
 	run.ID, run.Session = cmp.Or(run.ID, run.Key), cmp.Or(run.Session, "session of "+run.Key)
 	run.Started, run.Executions = time.Now(), []string{"first"}
 	write(t, s, func(tx *Tx) {
+		tx.TakeLease(run)
 		tx.PutRun(run)
 		tx.PutPlan(run.Key, []byte("{}"))
 		tx.PutSession(Session{ID: run.Session, Scope: run.Scope, Owner: run.Key})

@@ -16,7 +16,7 @@ func (tx *Tx) TakeLease(run Run) (holder Run, held bool) {
 	tx.Lock("leases on " + run.Host)
 	for i, dir := range dirs {
 		// Any row for the workspace itself is a lease on it or below it. Above it, only a lease counts.
-		leastHeld := flag(i > 0)
+		leastHeld := bit(i > 0)
 		other, taken := value[string](tx, `SELECT run_key FROM leases WHERE host = $1 AND dir_hash = $2 AND held >= $3 AND run_key <> $4 LIMIT 1`,
 			run.Host, dir, leastHeld, run.Key)
 		if taken {
@@ -24,7 +24,7 @@ func (tx *Tx) TakeLease(run Run) (holder Run, held bool) {
 		}
 	}
 	for i, dir := range dirs {
-		tx.exec(`INSERT INTO leases (host, dir_hash, held, run_key) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, run.Host, dir, flag(i == 0), run.Key)
+		tx.exec(`INSERT INTO leases (host, dir_hash, held, run_key) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, run.Host, dir, bit(i == 0), run.Key)
 	}
 	return Run{}, false
 }

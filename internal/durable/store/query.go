@@ -117,7 +117,7 @@ func encode[T any](tx *Tx, record T) string {
 	return validUTF8(string(encoded)) // Marshal lets a RawMessage's bytes through
 }
 
-func flag(set bool) int {
+func bit(set bool) int {
 	if set {
 		return 1
 	}

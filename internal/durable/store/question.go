@@ -45,7 +45,7 @@ func (tx *Tx) FindQuestion(id string) (Question, bool) {
 func (tx *Tx) PutQuestion(q Question) {
 	tx.exec(`INSERT INTO questions (id, run_key, tool, asked, decided, decided_by, waiting, body) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (id) DO UPDATE SET decided = excluded.decided, decided_by = excluded.decided_by, waiting = excluded.waiting, body = excluded.body`,
-		q.Pending.ID, q.RunKey, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.decidedBy(), flag(q.Decided.IsZero()), encode(tx, q))
+		q.Pending.ID, q.RunKey, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.decidedBy(), bit(q.Decided.IsZero()), encode(tx, q))
 }
 
 // Unanswered returns what a run has put to people and not yet heard back about.

@@ -205,7 +205,7 @@ func (tx *Tx) PutRun(r Run) {
 		ON CONFLICT (run_key) DO UPDATE SET
 			live = excluded.live, in_team = excluded.in_team, outcome = excluded.outcome, ended = excluded.ended, body = excluded.body`,
 		r.Key, r.ID, r.Session, r.Scope.Tenant, r.Host, r.Lease, r.Parent, millis(r.Started),
-		flag(r.Live()), flag(r.inTeam()), r.outcome(), millis(r.Ended), encode(tx, r))
+		bit(r.Live()), bit(r.inTeam()), r.outcome(), millis(r.Ended), encode(tx, r))
 	if !r.Live() {
 		tx.releaseLease(r.Key)
 		tx.exec(`UPDATE questions SET waiting = 0 WHERE run_key = $1`, r.Key)

@@ -105,7 +105,7 @@ func (tx *Tx) follow(s Sandbox) Sandbox {
 func (tx *Tx) PutSandbox(s Sandbox) {
 	tx.exec(`INSERT INTO sandboxes (session_id, generation, provider, closed, body) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (session_id, generation) DO UPDATE SET closed = excluded.closed, body = excluded.body`,
-		s.Session, s.Generation, s.Provider, flag(s.Phase == wire.PhaseClosed), encode(tx, s))
+		s.Session, s.Generation, s.Provider, bit(s.Phase == wire.PhaseClosed), encode(tx, s))
 }
 
 // ChargeSandbox adds the time that a sandbox has run since it was last charged to the usage of the run

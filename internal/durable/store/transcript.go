@@ -54,7 +54,7 @@ func (tx *Tx) Append(s *Session, e Entry) {
 	}
 	encoded := encode(tx, stored)
 	s.Head = text.Digest(encoded)
-	tx.exec(`INSERT INTO entries (session_id, hash, parent, base, body) VALUES ($1, $2, $3, $4, $5)`, s.ID, s.Head, e.Parent, flag(e.Base), encoded)
+	tx.exec(`INSERT INTO entries (session_id, hash, parent, base, body) VALUES ($1, $2, $3, $4, $5)`, s.ID, s.Head, e.Parent, bit(e.Base), encoded)
 }
 
 // readEntry fails the transaction unless encoded is the entry that has this hash.

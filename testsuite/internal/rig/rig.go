@@ -82,10 +82,10 @@ func build(name, tags string) (string, error) {
 	return path, nil
 }
 
-// Long leaves a test out of `make test`, which has five minutes. `make chaos` runs it.
+// Long leaves a test out of `make test`, which has three minutes. `make test-long` runs it.
 func Long(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
-		t.Skip("a long test; make chaos runs it")
+		t.Skip("a long test; make test-long runs it")
 	}
 }
