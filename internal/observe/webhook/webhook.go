@@ -4,9 +4,6 @@ package webhook
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/system/outbound"
@@ -33,7 +32,7 @@ type Config struct {
 
 // Check reports why nothing could be sent with cfg.
 func Check(cfg Config) error {
-	_, err := signingKey(cfg)
+	_, err := newSigner(cfg)
 	return errors.Join(outbound.Endpoint{URL: cfg.URL}.Check(), err)
 }
 
@@ -65,7 +64,7 @@ func signedRequest(ctx context.Context, cfg Config, event agent.Event, id string
 	if err := (outbound.Endpoint{URL: cfg.URL}).Check(); err != nil {
 		return nil, err
 	}
-	key, err := signingKey(cfg)
+	signer, err := newSigner(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -79,22 +78,19 @@ func signedRequest(ctx context.Context, cfg Config, event agent.Event, id string
 	}
 	// The caller's id may hold anything, and this one must suit a header and have no dot.
 	id = "msg_" + text.Digest(id)[:32]
-	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	now := time.Now()
+	signature, err := signer.Sign(id, now, body)
+	if err != nil {
+		return nil, err
+	}
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Webhook-Id", id)
-	req.Header.Set("Webhook-Timestamp", timestamp)
-	req.Header.Set("Webhook-Signature", sign(key, id, timestamp, body))
+	req.Header.Set(standardwebhooks.HeaderWebhookID, id)
+	req.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	req.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	return req, nil
 }
 
-func sign(key []byte, id, timestamp string, body []byte) string {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(id + "." + timestamp + "."))
-	mac.Write(body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-}
-
-func signingKey(cfg Config) ([]byte, error) {
+func newSigner(cfg Config) (*standardwebhooks.Webhook, error) {
 	if cfg.SecretEnv == "" {
 		return nil, errors.New("secret_env is required")
 	}
@@ -102,13 +98,14 @@ func signingKey(cfg Config) ([]byte, error) {
 	if secret == "" {
 		return nil, fmt.Errorf("the variable %s, which secret_env names, is not set", cfg.SecretEnv)
 	}
-	encoded, ok := strings.CutPrefix(secret, "whsec_")
-	if !ok {
-		return []byte(secret), nil
+	encoded, isEncoded := strings.CutPrefix(secret, "whsec_")
+	if !isEncoded {
+		return standardwebhooks.NewWebhookRaw([]byte(secret))
 	}
-	key, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || len(key) == 0 {
+	// The library would sign with an empty key, and its decoder skips line ends.
+	signer, err := standardwebhooks.NewWebhook(secret)
+	if err != nil || strings.TrimSpace(encoded) == "" {
 		return nil, fmt.Errorf("%s must be base64 after whsec_", cfg.SecretEnv)
 	}
-	return key, nil
+	return signer, nil
 }

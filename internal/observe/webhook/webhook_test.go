@@ -1,6 +1,9 @@
 package webhook
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"io"
 	"net/http"
@@ -12,13 +15,35 @@ import (
 	"github.com/reckon/reckon/agent"
 )
 
-// The example that the Standard Webhooks libraries test against.
-func TestSignatureMatchesThePublishedExample(t *testing.T) {
-	t.Setenv("SECRET", "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")
-	key, err := signingKey(Config{SecretEnv: "SECRET"})
-	got := sign(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", []byte(`{"test": 2432232314}`))
-	if got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
-		t.Errorf("got %s, %v", got, err)
+// signature follows the specification, and shares no code with the sender.
+func signature(key string, header http.Header, body []byte) string {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(header.Get("webhook-id") + "." + header.Get("webhook-timestamp") + "." + string(body)))
+	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func TestEncodedSecretSignsWithItsDecodedBytes(t *testing.T) {
+	const key = "\x00\xffkey"
+	t.Setenv("SECRET", "whsec_"+base64.StdEncoding.EncodeToString([]byte(key)))
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Header.Get("webhook-signature") != signature(key, r.Header, body) {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer web.Close()
+	if err := Send(t.Context(), Config{URL: web.URL, SecretEnv: "SECRET"}, agent.Event{}, "1"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestEncodedSecretThatHoldsNoKeyIsRefused(t *testing.T) {
+	for _, secret := range []string{"whsec_", "whsec_\r\n", "whsec_not base64"} {
+		t.Setenv("SECRET", secret)
+		err := Check(Config{URL: "http://127.0.0.1", SecretEnv: "SECRET"})
+		if err == nil || !strings.Contains(err.Error(), "must be base64") {
+			t.Errorf("%q: %v", secret, err)
+		}
 	}
 }
 
@@ -29,8 +54,7 @@ func TestOneSignedAttemptWhateverTheStatus(t *testing.T) {
 		web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			requests.Add(1)
 			body, _ := io.ReadAll(r.Body)
-			signature := sign([]byte("plain"), r.Header.Get("webhook-id"), r.Header.Get("webhook-timestamp"), body)
-			if signature != r.Header.Get("webhook-signature") || !strings.Contains(string(body), `"run_id":"r"`) {
+			if signature("plain", r.Header, body) != r.Header.Get("webhook-signature") || !strings.Contains(string(body), `"run_id":"r"`) {
 				t.Errorf("got %v %s", r.Header, body)
 			}
 			w.Header().Set("Location", "/elsewhere")

@@ -1,104 +1,129 @@
 package e2b
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+
+	"connectrpc.com/connect"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
 )
 
 const (
-	maxFrame  = 4 << 20
-	maxOutput = 64 << 20
+	startRoute = "/process.Process/Start"
+	maxFrame   = 4 << 20
+	maxOutput  = 64 << 20
 )
 
 type startRequest struct {
-	Process struct {
-		Cmd  string   `json:"cmd"`
-		Args []string `json:"args"`
-	} `json:"process"`
+	Process command `json:"process"`
 	// Stdin must be sent: left out, it means a pipe that stays open.
 	Stdin bool `json:"stdin"`
 }
 
-// frame is one message of a process's stream, or the stream's closing frame.
-type frame struct {
+type command struct {
+	Cmd  string   `json:"cmd"`
+	Args []string `json:"args"`
+}
+
+// startResponse is one message of a process's stream.
+type startResponse struct {
 	Event struct {
 		Data struct{ Stdout, Stderr []byte }
 		// ExitCode is absent for 0, and -1 for death by a signal.
 		End *struct{ ExitCode int }
 	}
-	Error *struct{ Code, Message string }
 }
 
 func (s *sandbox) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
-	var start startRequest
-	start.Process.Cmd, start.Process.Args = "/bin/sh", []string{"-c", script}
-	message, err := json.Marshal(start)
-	if err != nil {
-		return agent.ScriptResult{}, err
-	}
-	body := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
-	// No Connect-Timeout-Ms: envd would make it a kill timer, and leave a script half done.
-	header := http.Header{
-		"Content-Type":             {"application/connect+json"},
-		"Connect-Protocol-Version": {"1"},
-		"Keepalive-Ping-Interval":  {"30"},
-	}
-	resp, err := s.send(ctx, http.MethodPost, "/process.Process/Start", header, bytes.NewReader(body))
+	result, err := s.run(ctx, script)
 	if err != nil {
 		return agent.ScriptResult{}, fmt.Errorf("e2b: run a script: %w", err)
-	}
-	defer resp.Body.Close()
-	result, err := collect(resp.Body)
-	if err != nil {
-		return agent.ScriptResult{}, fmt.Errorf("e2b: run a script: %w", s.explain(ctx, err))
 	}
 	return result, nil
 }
 
-func collect(stream io.Reader) (result agent.ScriptResult, err error) {
-	for len(result.Stdout)+len(result.Stderr) <= maxOutput {
-		next, err := readFrame(stream)
-		switch {
-		case err != nil:
-			return result, fmt.Errorf("the stream was cut: %w", err)
-		case next.Error != nil:
-			return result, errors.New(text.Line(next.Error.Code+": "+next.Error.Message, 300))
-		case next.Event.End != nil:
-			result.ExitStatus = next.Event.End.ExitCode
-			// Reading on to the end lets the connection be used again.
-			_, _ = io.CopyN(io.Discard, stream, maxFrame)
-			return result, nil
-		}
-		result.Stdout = append(result.Stdout, next.Event.Data.Stdout...)
-		result.Stderr = append(result.Stderr, next.Event.Data.Stderr...)
+func (s *sandbox) run(ctx context.Context, script string) (agent.ScriptResult, error) {
+	access, err := s.loadAccess(ctx)
+	if err != nil {
+		return agent.ScriptResult{}, err
 	}
-	return result, fmt.Errorf("it printed more than %d MiB", maxOutput>>20)
+	sender := &startSender{sandbox: s, access: access}
+	client := connect.NewClient[startRequest, startResponse](sender, s.baseURL(access)+startRoute,
+		connect.WithCodec(jsonCodec{}),
+		connect.WithReadMaxBytes(maxFrame),
+		connect.WithAcceptCompression("gzip", nil, nil), // The nils withdraw the library's offer of it.
+	)
+	request := connect.NewRequest(&startRequest{Process: command{Cmd: "/bin/sh", Args: []string{"-c", script}}})
+	request.Header().Set("Keepalive-Ping-Interval", "30")
+
+	result, err := collect(ctx, client, request)
+	switch {
+	case sender.failure != nil:
+		return agent.ScriptResult{}, sender.failure
+	case err != nil:
+		return agent.ScriptResult{}, s.explain(ctx, err)
+	}
+	return result, nil
 }
 
-func readFrame(stream io.Reader) (next frame, err error) {
-	var prefix struct {
-		Flags byte
-		Size  uint32
+// collect takes only the process's end for a result. A stream that closes without one, however
+// cleanly, says nothing of the script.
+func collect(ctx context.Context, client *connect.Client[startRequest, startResponse], request *connect.Request[startRequest]) (agent.ScriptResult, error) {
+	var result agent.ScriptResult
+	stream, err := client.CallServerStream(ctx, request)
+	if err != nil {
+		return result, err
 	}
-	if err := binary.Read(stream, binary.BigEndian, &prefix); err != nil {
-		return next, err
+	defer func() { _ = stream.Close() }()
+	for stream.Receive() {
+		event := stream.Msg().Event
+		if event.End != nil {
+			result.ExitStatus = event.End.ExitCode
+			stream.Receive() // Reading the closing frame lets the connection be used again.
+			return result, nil
+		}
+		result.Stdout = append(result.Stdout, event.Data.Stdout...)
+		result.Stderr = append(result.Stderr, event.Data.Stderr...)
+		if len(result.Stdout)+len(result.Stderr) > maxOutput {
+			return result, fmt.Errorf("it printed more than %d MiB", maxOutput>>20)
+		}
 	}
-	if prefix.Size > maxFrame {
-		return next, fmt.Errorf("a frame of %d bytes is over the limit of %d", prefix.Size, maxFrame)
+	err = stream.Err()
+	switch {
+	case err == nil:
+		return result, errors.New("the stream was cut: it closed before the script had ended")
+	case connect.IsWireError(err):
+		return result, errors.New(text.Line(err.Error(), 300))
 	}
-	message := make([]byte, prefix.Size)
-	if _, err := io.ReadFull(stream, message); err != nil {
-		return next, err
-	}
-	err = json.Unmarshal(message, &next)
-	return next, err
+	return result, fmt.Errorf("the stream was cut: %w", err)
 }
+
+// startSender is the Connect library's HTTP client for one call.
+type startSender struct {
+	sandbox *sandbox
+	access  *record
+	// failure is why no stream came. The library would reword it, and lose what it proves.
+	failure error
+}
+
+// Do implements [connect.HTTPClient].
+func (s *startSender) Do(req *http.Request) (*http.Response, error) {
+	// The library passes on the context's deadline. envd would make it a kill timer, and leave a
+	// script half done.
+	req.Header.Del("Connect-Timeout-Ms")
+	resp, err := s.sandbox.do(req, s.access)
+	s.failure = err
+	return resp, err
+}
+
+// jsonCodec lets plain structs stand for envd's protobuf messages.
+type jsonCodec struct{}
+
+func (jsonCodec) Name() string                             { return "json" }
+func (jsonCodec) Marshal(message any) ([]byte, error)      { return json.Marshal(message) }
+func (jsonCodec) Unmarshal(data []byte, message any) error { return json.Unmarshal(data, message) }

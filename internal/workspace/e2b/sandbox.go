@@ -59,29 +59,41 @@ func (s *sandbox) WriteFile(ctx context.Context, path string, content io.Reader)
 
 func filesRoute(path string) string { return "/files?path=" + url.QueryEscape(path) }
 
-// send makes one request of envd, which never sees the API key.
+// send makes one request of envd.
 func (s *sandbox) send(ctx context.Context, method, route string, header http.Header, body io.Reader) (*http.Response, error) {
-	access := s.access.Load()
-	if access == nil {
-		found, err := s.provider.get(ctx, s.id)
-		if err != nil {
-			return nil, err
-		}
-		access = &found
-		s.access.Store(access)
+	access, err := s.loadAccess(ctx)
+	if err != nil {
+		return nil, err
 	}
 	req, err := http.NewRequestWithContext(ctx, method, s.baseURL(access)+route, body)
 	if err != nil {
 		return nil, err
 	}
 	req.Header = header
+	return s.do(req, access)
+}
+
+func (s *sandbox) loadAccess(ctx context.Context) (*record, error) {
+	if access := s.access.Load(); access != nil {
+		return access, nil
+	}
+	found, err := s.provider.get(ctx, s.id)
+	if err != nil {
+		return nil, err
+	}
+	s.access.Store(&found)
+	return &found, nil
+}
+
+// do sends a request to envd at most once. envd never sees the API key.
+func (s *sandbox) do(req *http.Request, access *record) (*http.Response, error) {
 	req.Header.Set("E2b-Sandbox-Id", s.id)
 	req.Header.Set("E2b-Sandbox-Port", envdPort)
 	req.Header.Set("X-Access-Token", access.Token)
 	resp, err := send(pooled, req)
 	if err != nil && !answered(err, http.StatusNotFound) {
 		s.access.Store(nil)
-		return nil, s.explain(ctx, err)
+		return nil, s.explain(req.Context(), err)
 	}
 	return resp, err
 }
