@@ -57,7 +57,7 @@ func (c *Client) Ask(ctx context.Context, key string, asked chat.Request, onText
 func (c *Client) translate(asked chat.Request, key string, q quirks) provider.Request {
 	request := c.address(key)
 	request.CacheKey = asked.CacheKey
-	request.Summarize = !q.noSummaries && (c.API == apiResponses || c.API == apiGemini)
+	request.Summarize = !q.noSummaries && c.traits().Summarizes
 	request.MaxOutputTokens = c.Limits().Output
 	if q.plainOutput && c.MaxOutputTokens == 0 {
 		request.MaxOutputTokens = min(request.MaxOutputTokens, plainOutput)

@@ -1,6 +1,7 @@
 // Package llm asks one model, whatever its API. A reply is returned whole or not at all, and
-// whatever history comes in, a strict provider accepts what goes out. The packages below it
-// only translate, each for one API.
+// whatever history comes in, a strict provider accepts what goes out. The packages under
+// [providers] only translate, each for one API. apis.go has the table of them, where a new one
+// takes one line.
 package llm
 
 import (
@@ -17,11 +18,7 @@ import (
 
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/models/media"
-	"github.com/reckon/reckon/internal/models/providers/anthropic"
-	"github.com/reckon/reckon/internal/models/providers/cloud"
-	"github.com/reckon/reckon/internal/models/providers/gemini"
-	"github.com/reckon/reckon/internal/models/providers/openai"
-	"github.com/reckon/reckon/internal/models/providers/transport"
+	"github.com/reckon/reckon/internal/models/providers"
 )
 
 const maxCachedSchemas = 1024
@@ -38,24 +35,18 @@ type Client struct {
 
 	api provider.Model
 	// catalog is nil for the clouds, and for an API that the worker's author added.
-	catalog catalog
+	catalog providers.Catalog
 	// schemas maps a tool's schema to the form in which it is sent.
 	schemas *lru.Cache[string, []byte]
 	told    toldLimits
 	learned lessons
 }
 
-// catalog is what an endpoint says about its models.
-type catalog interface {
-	List(context.Context, provider.Request) ([]string, error)
-	Limits(context.Context, provider.Request) (transport.Limits, error)
-}
-
 // New checks a profile. added holds the APIs that it may name besides the built-in ones.
 func New(p Profile, added map[string]provider.Model) (*Client, error) {
 	c := newClient(p)
 	for name, api := range added {
-		if _, builtIn := homes[strings.ToLower(name)]; builtIn {
+		if _, builtIn := apiNamed(strings.ToLower(name)); builtIn {
 			return nil, fmt.Errorf("the provider %q has the name of a built-in API", name)
 		}
 		if strings.EqualFold(name, c.API) {
@@ -63,7 +54,9 @@ func New(p Profile, added map[string]provider.Model) (*Client, error) {
 		}
 	}
 	if c.api == nil {
-		known := slices.Concat(slices.Sorted(maps.Keys(homes)), slices.Sorted(maps.Keys(added)))
+		known := fromEachAPI(func(api providers.API) string { return api.Name })
+		slices.Sort(known)
+		known = append(known, slices.Sorted(maps.Keys(added))...)
 		return nil, fmt.Errorf("api is %q, but must be one of: %s", p.API, strings.Join(known, ", "))
 	}
 	return c, c.validate()
@@ -72,43 +65,15 @@ func New(p Profile, added map[string]provider.Model) (*Client, error) {
 func newClient(p Profile) *Client {
 	c := &Client{Profile: p.withDefaults()}
 	c.schemas, _ = lru.New[string, []byte](maxCachedSchemas) // It fails only for a size of zero.
-	c.api = c.builtInAPI()
-	if _, builtIn := homes[c.API]; builtIn && !c.inCloud() {
-		c.catalog, _ = c.api.(catalog)
+	api, builtIn := apiNamed(c.API)
+	if !builtIn {
+		return c
+	}
+	c.api = api.New(c.settings())
+	if !c.inCloud() {
+		c.catalog, _ = c.api.(providers.Catalog)
 	}
 	return c
-}
-
-// builtInAPI returns nil for any other.
-func (p Profile) builtInAPI() provider.Model {
-	endpoint := openai.Endpoint{Headers: p.Headers, ExtraBody: p.ExtraBody}
-	if p.Azure != nil {
-		endpoint.KeyHeader = !p.Azure.Entra
-		endpoint.AzureVersion = p.Azure.APIVersion
-	}
-	var (
-		bedrock *cloud.AWS
-		vertex  *cloud.Google
-	)
-	if p.Bedrock != nil {
-		bedrock = &cloud.AWS{Region: p.Bedrock.Region}
-	}
-	if p.Vertex != nil {
-		vertex = &cloud.Google{Project: p.Vertex.Project, Region: p.Vertex.Region}
-	}
-
-	switch p.API {
-	case apiChat:
-		gatewayToClaude := p.host() == openRouterHost && strings.HasPrefix(p.Model, "anthropic/")
-		return openai.Chat{Endpoint: endpoint, MaxTokensField: p.MaxTokensField, TakesCacheKey: p.atOpenAI() && endpoint.AzureVersion == "", MarksCache: gatewayToClaude}
-	case apiResponses:
-		return openai.Responses{Endpoint: endpoint}
-	case apiAnthropic:
-		return anthropic.Messages{Headers: p.Headers, ExtraBody: p.ExtraBody, EagerCalls: p.host() == anthropicHost, Bedrock: bedrock, Vertex: vertex}
-	case apiGemini:
-		return gemini.Generate{Headers: p.Headers, ExtraBody: p.ExtraBody, Vertex: vertex}
-	}
-	return nil
 }
 
 // Key returns the profile's key from the environment. It is empty for a server that may need none.
@@ -119,7 +84,7 @@ func (c *Client) Key() (string, error) { return c.key() }
 
 func (p Profile) key() (string, error) {
 	key := variable(p.APIKeyEnv)
-	required := !p.keyUnnamed || p.Azure != nil || slices.Contains([]string{openAIHost, anthropicHost, geminiHost}, p.host())
+	required := !p.keyUnnamed || p.Azure != nil || slices.Contains(fromEachAPI(providers.API.Host), p.host())
 	switch {
 	case key == "" && required:
 		return "", fmt.Errorf("no API key for %s: set %s", p.host(), p.APIKeyEnv)
@@ -173,11 +138,6 @@ func (p Profile) seesDespite(q quirks, mediaType string) bool {
 
 // Fetches reports whether the API fetches a file of a media type from its URL.
 func (c *Client) Fetches(mediaType string) bool {
-	switch c.API {
-	case apiAnthropic:
-		return !c.inCloud()
-	case apiChat:
-		return mediaType != media.PDF
-	}
-	return true
+	fetches := c.traits().Fetches
+	return fetches == nil || fetches(mediaType, c.inCloud())
 }

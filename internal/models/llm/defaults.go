@@ -10,14 +10,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
-)
-
-// The built-in APIs.
-const (
-	apiChat      = "chat"
-	apiResponses = "responses"
-	apiAnthropic = "anthropic"
-	apiGemini    = "gemini"
+	"github.com/reckon/reckon/internal/models/providers"
+	"github.com/reckon/reckon/internal/models/providers/anthropic"
+	"github.com/reckon/reckon/internal/models/providers/gemini"
+	"github.com/reckon/reckon/internal/models/providers/openai"
 )
 
 const (
@@ -25,43 +21,11 @@ const (
 	maxCompletionTokens = "max_completion_tokens"
 
 	openAIHost     = "api.openai.com"
-	anthropicHost  = "api.anthropic.com"
-	geminiHost     = "generativelanguage.googleapis.com"
 	openRouterHost = "openrouter.ai"
 	mistralHost    = "api.mistral.ai"
 
 	bedrockKeyEnv = "AWS_BEARER_TOKEN_BEDROCK"
 )
-
-// A home is where an API is served unless a profile says otherwise.
-type home struct {
-	url string
-	// urlEnv and keyEnv are the variables that the provider's own SDKs read.
-	urlEnv, keyEnv string
-	// efforts are the levels that the API knows.
-	efforts []string
-}
-
-var (
-	openAIHome = home{"https://" + openAIHost + "/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}}
-
-	homes = map[string]home{
-		apiChat:      openAIHome,
-		apiResponses: openAIHome,
-		apiAnthropic: {"https://" + anthropicHost, "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", []string{"low", "medium", "high", "xhigh", "max"}},
-		apiGemini:    {"https://" + geminiHost, "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY", []string{"minimal", "low", "medium", "high", "xhigh"}},
-	}
-)
-
-// KeyVariables names the variables from which a profile may take its key unasked.
-func KeyVariables() []string {
-	return []string{openAIHome.keyEnv, homes[apiAnthropic].keyEnv, homes[apiGemini].keyEnv, bedrockKeyEnv}
-}
-
-// URLVariables names the variables from which a profile may take its base URL.
-func URLVariables() []string {
-	return []string{openAIHome.urlEnv, homes[apiAnthropic].urlEnv, homes[apiGemini].urlEnv}
-}
 
 var (
 	openAIReasoner = regexp.MustCompile(`^(o[134]|gpt-[5-9])`)
@@ -81,7 +45,7 @@ func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // withDefaults leaves out the window and the output limit, of which the endpoint is asked.
 func (p Profile) withDefaults() Profile {
-	p.API = cmp.Or(strings.ToLower(p.API), p.likelyAPI())
+	p.API = cmp.Or(strings.ToLower(p.API), p.likelyAPI().Name)
 	p.Effort = strings.ToLower(p.Effort)
 	p = p.withEndpoint()
 	if p.MaxTokensField == "" {
@@ -91,35 +55,31 @@ func (p Profile) withDefaults() Profile {
 		}
 	}
 
-	firstByte := 5 * time.Minute
-	idle := 10 * time.Minute
-	switch p.API {
-	case apiChat:
-		idle = 3 * time.Minute
-	case apiGemini: // It sends a call only once it is whole.
-		firstByte = idle
-	}
-	p.FirstByteTimeout = cmp.Or(p.FirstByteTimeout, agent.Duration(firstByte))
-	p.IdleTimeout = cmp.Or(p.IdleTimeout, agent.Duration(idle))
+	api := p.traits()
+	p.FirstByteTimeout = cmp.Or(p.FirstByteTimeout, agent.Duration(api.FirstByteTimeout), agent.Duration(5*time.Minute))
+	p.IdleTimeout = cmp.Or(p.IdleTimeout, agent.Duration(api.IdleTimeout), agent.Duration(10*time.Minute))
 	p.RetryFor = cmp.Or(p.RetryFor, new(agent.Duration(15*time.Minute)))
 	return p
 }
 
-func (p Profile) likelyAPI() string {
-	p.BaseURL = cmp.Or(p.BaseURL, variable(openAIHome.urlEnv))
+// likelyAPI chooses for a profile that names none.
+func (p Profile) likelyAPI() providers.API {
+	p.BaseURL = cmp.Or(p.BaseURL, variable(openai.ChatAPI.URLVariable))
 	nowhere := p.BaseURL == "" && p.Azure == nil
-	isClaude := strings.HasPrefix(p.Model, "claude-")
+	own, hasOwn := apiOfModel(p.Model)
 	switch {
-	case p.Bedrock != nil, isClaude && (nowhere || p.Vertex != nil):
-		return apiAnthropic
-	case p.Vertex != nil, nowhere && strings.HasPrefix(p.Model, "gemini-"):
-		return apiGemini
+	case p.Bedrock != nil:
+		return anthropic.API
+	case hasOwn && (nowhere || p.Vertex != nil):
+		return own
+	case p.Vertex != nil:
+		return gemini.API
 	case p.needsChat():
-		return apiChat
+		return openai.ChatAPI
 	case nowhere, p.atOpenAI(), needsResponses.MatchString(p.Model):
-		return apiResponses
+		return openai.ResponsesAPI
 	}
-	return apiChat
+	return openai.ChatAPI
 }
 
 // needsChat reports whether the profile has a setting that only Chat Completions understands.
@@ -132,23 +92,23 @@ func (p Profile) needsChat() bool {
 }
 
 func (p Profile) withEndpoint() Profile {
-	usual := homes[p.API]
+	usual := p.traits()
 	switch {
 	case p.Bedrock != nil:
 		p.Bedrock = &Bedrock{Region: cmp.Or(p.Bedrock.Region, variable("AWS_REGION"))}
-		usual = home{keyEnv: bedrockKeyEnv}
+		usual = providers.API{KeyVariable: bedrockKeyEnv}
 	case p.Vertex != nil:
 		p.Vertex = &Vertex{Project: cmp.Or(p.Vertex.Project, variable("GOOGLE_CLOUD_PROJECT")), Region: cmp.Or(p.Vertex.Region, "global")}
-		usual = home{}
+		usual = providers.API{}
 	}
 	if p.APIKeyEnv == "" {
-		p.APIKeyEnv = usual.keyEnv
+		p.APIKeyEnv = usual.KeyVariable
 		p.keyUnnamed = true
 	}
-	p.BaseURL = strings.TrimRight(cmp.Or(p.BaseURL, variable(usual.urlEnv), usual.url), "/")
+	p.BaseURL = strings.TrimRight(cmp.Or(p.BaseURL, variable(usual.URLVariable), usual.URL), "/")
 	switch {
-	case p.API == apiAnthropic || p.API == apiGemini:
-		p.BaseURL = versionSuffix.ReplaceAllString(p.BaseURL, "") // Their SDKs add it.
+	case p.traits().AddsVersion:
+		p.BaseURL = versionSuffix.ReplaceAllString(p.BaseURL, "")
 	case p.Azure != nil:
 		p.BaseURL = strings.TrimSuffix(strings.TrimSuffix(p.BaseURL, "/openai/v1"), "/openai")
 		if p.Azure.APIVersion == "" {
@@ -181,7 +141,7 @@ func (p Profile) atOpenAI() bool {
 
 // atVendor reports whether the model's own maker serves it, and so has a parser for its reasoning.
 func (p Profile) atVendor() bool {
-	return p.atOpenAI() || p.inCloud() || p.API == apiGemini || p.host() == "api.anthropic.com"
+	return p.atOpenAI() || p.inCloud() || p.traits().SeparatesReasoning || p.host() == anthropic.API.Host()
 }
 
 func (p Profile) inCloud() bool { return p.Bedrock != nil || p.Vertex != nil }

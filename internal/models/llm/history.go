@@ -9,7 +9,6 @@ import (
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/models/media"
-	"github.com/reckon/reckon/internal/models/providers/gemini"
 )
 
 // What stands in for content that a provider requires and the history lacks.
@@ -40,13 +39,14 @@ type dialect struct {
 }
 
 func (c *Client) dialect(q quirks) dialect {
-	textResults := c.API == apiChat || c.API == apiResponses || c.API == apiGemini && gemini.SecondGeneration(c.Model)
+	api := c.traits()
+	textResults := api.TextResults != nil && api.TextResults(c.Model)
 	isMistral := c.host() == mistralHost || mistralModel.MatchString(c.Model)
 	legalID := anyID
 	switch {
 	case isMistral:
 		legalID = portableID
-	case c.API == apiAnthropic:
+	case api.PlainCallIDs:
 		legalID = plainID
 	}
 	return dialect{

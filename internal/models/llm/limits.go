@@ -16,8 +16,6 @@ import (
 
 const (
 	assumedWindow = 128_000
-	claudeWindow  = 200_000
-	geminiWindow  = 1 << 20
 
 	// The default output limits. Reasoning is billed as output, and counts against them.
 	plainOutput     = 8192
@@ -75,15 +73,13 @@ func (p Profile) reasons() bool {
 	if olderGPT.MatchString(p.Model) {
 		return false
 	}
-	return p.API != apiChat || p.Effort != "" || reasoningFamily.MatchString(p.Model)
+	return !p.traits().ServesPlainModels || p.Effort != "" || reasoningFamily.MatchString(p.Model)
 }
 
 func (p Profile) usualWindow() int {
-	switch {
-	case p.API == apiAnthropic && strings.Contains(p.Model, "claude"):
-		return claudeWindow
-	case p.API == apiGemini && strings.Contains(p.Model, "gemini"):
-		return geminiWindow
+	api := p.traits()
+	if api.FamilyWindow > 0 && strings.Contains(p.Model, api.Family) {
+		return api.FamilyWindow
 	}
 	return assumedWindow
 }
@@ -96,7 +92,7 @@ func (c *Client) canAskLimits() bool {
 // NeedsLimits reports whether [Client.AskLimits] should come before a request of so many tokens.
 // A server that may well have no such route is not troubled for a request that fits anywhere.
 func (c *Client) NeedsLimits(size int) bool {
-	surelySays := c.API == apiAnthropic || c.API == apiGemini || c.host() == openRouterHost
+	surelySays := c.traits().TellsLimits || c.host() == openRouterHost
 	return c.limitsAreStale() && (surelySays || size > smallRequest)
 }
 
@@ -117,8 +113,8 @@ func (c *Client) AskLimits(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limitsTimeout)
 	defer cancel()
 	limits, err := c.catalog.Limits(ctx, c.address(key))
-	if limits.Window <= 0 && c.API == apiAnthropic && c.host() != anthropicHost {
-		// llama.cpp and vLLM speak this API too, and describe their models only in OpenAI's way.
+	api := c.traits()
+	if limits.Window <= 0 && api.ImitatorsListAsOpenAI && c.host() != api.Host() {
 		root := c.address(key)
 		root.BaseURL += "/v1"
 		limits, err = openai.Endpoint{Headers: c.Headers}.Limits(ctx, root)

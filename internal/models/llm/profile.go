@@ -93,8 +93,12 @@ type Vertex struct {
 	Region string `json:"region,omitempty"`
 }
 
-// prefixes maps what may come before a model's id to its API. OpenAI's is left to the defaults.
-var prefixes = map[string]string{"openai": "", apiAnthropic: apiAnthropic, apiGemini: apiGemini}
+// apiOfPrefix returns the API that a word before a model's id stands for. OpenAI has two, so its
+// API is left to the defaults.
+func apiOfPrefix(prefix string) (name string, known bool) {
+	api, _ := apiNamed(prefix)
+	return api.Name, api.Family != "" || prefix == "openai"
+}
 
 // WithDefault returns the profiles with name as their default. It is a profile's name, or an id
 // after "openai:", "anthropic:" or "gemini:", or else an id at the default profile's endpoint.
@@ -122,7 +126,7 @@ func choose(profiles map[string]Profile, name string) Profile {
 		return chosen
 	}
 	prefix, id, prefixed := strings.Cut(name, ":")
-	if api, known := prefixes[prefix]; known && prefixed {
+	if api, known := apiOfPrefix(prefix); known && prefixed {
 		return Profile{Model: id, API: api, Price: priceOf(profiles, id)}
 	}
 	chosen := profiles[DefaultProfile]

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/reckon/reckon/internal/models/providers"
 )
 
 var (
@@ -21,7 +23,6 @@ var (
 
 	// ownedFields carry the conversation or decide the reply's form, so extra_body may not set them.
 	ownedFields = []string{"model", "messages", "input", "instructions", "tools", "stream", "n"}
-	ownedByAPI  = map[string][]string{apiAnthropic: {"system"}, apiGemini: {"contents", "systemInstruction"}}
 )
 
 // validate checks a profile with its defaults. It quotes neither the URL, nor a header's value,
@@ -35,8 +36,8 @@ func (p Profile) validate() error {
 
 func (p Profile) validateEndpoint() error {
 	name := "base_url"
-	if usual, builtIn := homes[p.API]; builtIn {
-		name += " (or " + usual.urlEnv + ")"
+	if variable := p.traits().URLVariable; variable != "" {
+		name += " (or " + variable + ")"
 	}
 	base, err := url.Parse(p.BaseURL)
 	switch {
@@ -53,17 +54,18 @@ func (p Profile) validateEndpoint() error {
 }
 
 func (p Profile) validateCloud() error {
+	clouds := p.traits().Clouds
 	switch {
-	case p.Azure != nil && p.API != apiChat && p.API != apiResponses:
-		return fmt.Errorf("azure goes with api chat or responses, and not with %s", p.API)
+	case p.Azure != nil && !slices.Contains(clouds, providers.Azure):
+		return fmt.Errorf("azure goes with api %s, and not with %s", apisIn(providers.Azure), p.API)
 	case p.Azure != nil && p.host() == openAIHost:
 		return errors.New("azure needs a base_url, such as https://NAME.openai.azure.com")
-	case p.Bedrock != nil && (p.API != apiAnthropic || p.Vertex != nil):
-		return errors.New("bedrock goes with api anthropic, and with no other cloud")
+	case p.Bedrock != nil && (!slices.Contains(clouds, providers.Bedrock) || p.Vertex != nil):
+		return fmt.Errorf("bedrock goes with api %s, and with no other cloud", apisIn(providers.Bedrock))
 	case p.Bedrock != nil && !cloudName.MatchString(p.Bedrock.Region):
 		return errors.New("bedrock needs a region (or AWS_REGION), such as us-east-1")
-	case p.Vertex != nil && p.API != apiAnthropic && p.API != apiGemini:
-		return fmt.Errorf("vertex goes with api gemini or anthropic, and not with %s", p.API)
+	case p.Vertex != nil && !slices.Contains(clouds, providers.Vertex):
+		return fmt.Errorf("vertex goes with api %s, and not with %s", apisIn(providers.Vertex), p.API)
 	case p.Vertex != nil && !cloudName.MatchString(p.Vertex.Project):
 		return errors.New("vertex needs the id of a project (or GOOGLE_CLOUD_PROJECT)")
 	case p.Vertex != nil && !cloudName.MatchString(p.Vertex.Region):
@@ -73,7 +75,7 @@ func (p Profile) validateCloud() error {
 }
 
 func (p Profile) validateLimits() error {
-	efforts := homes[p.API].efforts
+	efforts := p.traits().Efforts
 	switch {
 	case p.Effort != "" && efforts != nil && !slices.Contains(efforts, p.Effort):
 		return fmt.Errorf("effort is %q, but api %s has: %s", p.Effort, p.API, strings.Join(efforts, ", "))
@@ -94,7 +96,7 @@ func (p Profile) validateLimits() error {
 }
 
 func (p Profile) validateExtras() error {
-	if _, builtIn := homes[p.API]; !builtIn && len(p.Headers)+len(p.ExtraBody) > 0 {
+	if _, builtIn := apiNamed(p.API); !builtIn && len(p.Headers)+len(p.ExtraBody) > 0 {
 		return fmt.Errorf("headers and extra_body are for the built-in APIs, and would not reach %s", p.API)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Headers)) {
@@ -102,7 +104,7 @@ func (p Profile) validateExtras() error {
 			return fmt.Errorf("headers: %q is not a header name, or its value has a control character", name)
 		}
 	}
-	for _, name := range slices.Concat(ownedFields, ownedByAPI[p.API]) {
+	for _, name := range slices.Concat(ownedFields, p.traits().OwnedFields) {
 		if _, ok := p.ExtraBody[name]; ok {
 			return fmt.Errorf("extra_body may not set %q", name)
 		}

@@ -77,9 +77,9 @@ var unsigned = base64.StdEncoding.EncodeToString([]byte("skip_thought_signature_
 // thinkingBudgets stand for the levels of effort with Gemini 2, which has only budgets.
 var thinkingBudgets = map[string]int32{"minimal": 512, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576}
 
-// SecondGeneration reports whether a model is older than Gemini 3. Those take no media in a
+// secondGeneration reports whether a model is older than Gemini 3. Those take no media in a
 // result, and no level of thinking.
-func SecondGeneration(model string) bool { return strings.Contains(model, "gemini-2") }
+func secondGeneration(model string) bool { return strings.Contains(model, "gemini-2") }
 
 func (api Generate) config(request provider.Request) *genai.GenerateContentConfig {
 	config := &genai.GenerateContentConfig{
@@ -117,7 +117,7 @@ func thinkingConfig(request provider.Request) *genai.ThinkingConfig {
 	case request.Effort == "" && !request.Summarize:
 		return nil
 	case request.Effort == "":
-	case SecondGeneration(request.Model):
+	case secondGeneration(request.Model):
 		config.ThinkingBudget = new(thinkingBudgets[request.Effort])
 	default:
 		config.ThinkingLevel = genai.ThinkingLevel(strings.ToUpper(request.Effort))
