@@ -9,7 +9,8 @@ import (
 )
 
 func TestLocalWorkspace(t *testing.T) {
-	Run(t, func(t *testing.T) (workspace.Files, job.Runner) {
+	t.Parallel()
+	testTools(t, func(t *testing.T) (workspace.Files, job.Runner) {
 		files, err := workspace.Open(t.TempDir(), workspace.Limits{})
 		if err != nil {
 			t.Fatal(err)
@@ -24,7 +25,8 @@ func TestLocalWorkspace(t *testing.T) {
 }
 
 func TestLocalRecords(t *testing.T) {
-	RunRecords(t, func(t *testing.T, dir string) (job.Runner, string) {
+	t.Parallel()
+	testRecords(t, func(t *testing.T, dir string) (job.Runner, string) {
 		place := job.Place{Root: t.TempDir(), Dir: filepath.Join(dir, "jobs"), Home: t.TempDir(), Config: job.Config{Confine: new(false)}}
 		return job.NewLocal(place), place.Dir
 	})

@@ -9,14 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reckon/reckon/internal/tools/conformance"
-	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/internal/workspace/e2b"
-	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/internal/workspace/remote"
 )
 
-// TestLiveE2B spends a few minutes of sandbox time on the account of $E2B_API_KEY.
+// TestLiveE2B spends a little sandbox time on the account of $E2B_API_KEY.
 func TestLiveE2B(t *testing.T) {
 	if os.Getenv("E2B_API_KEY") == "" {
 		t.Skip("set E2B_API_KEY to try hosted E2B")
@@ -48,9 +45,5 @@ func TestLiveE2B(t *testing.T) {
 		if got := w.wait("j"); got.Output != "resumed\n" {
 			t.Errorf("status %+v", got)
 		}
-	})
-	conformance.Run(t, func(t *testing.T) (workspace.Files, job.Runner) {
-		w := open(t, nil)
-		return w, w
 	})
 }

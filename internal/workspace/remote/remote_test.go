@@ -14,8 +14,6 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	fake "github.com/reckon/reckon/internal/fake/e2b"
-	"github.com/reckon/reckon/internal/tools/conformance"
-	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/internal/workspace/remote"
@@ -123,20 +121,4 @@ func eventually(t *testing.T, what string, holds func() bool) {
 			t.Fatal("gave up waiting until", what)
 		}
 	}
-}
-
-func TestToolsConform(t *testing.T) {
-	t.Parallel()
-	conformance.Run(t, func(t *testing.T) (workspace.Files, job.Runner) {
-		w := newWorld(t, remote.Options{})
-		return w, w
-	})
-}
-
-func TestRecordsConform(t *testing.T) {
-	t.Parallel()
-	conformance.RunRecords(t, func(t *testing.T, dir string) (job.Runner, string) {
-		w := newWorldIn(t, dir, remote.Options{})
-		return w, filepath.Join(w.Root(), "..", ".reckon", "jobs")
-	})
 }

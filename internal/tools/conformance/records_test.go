@@ -15,12 +15,12 @@ import (
 	"github.com/reckon/reckon/internal/workspace/job"
 )
 
-// OpenRunner returns a runner whose commands are not confined, and the directory in which it
+// openRunner returns a runner whose commands are not confined, and the directory in which it
 // keeps its jobs' records. That must lie below dir.
-type OpenRunner func(t *testing.T, dir string) (_ job.Runner, records string)
+type openRunner func(t *testing.T, dir string) (_ job.Runner, records string)
 
-// RunRecords tests what a runner concludes when its records are deleted, restored or cannot be written.
-func RunRecords(t *testing.T, open OpenRunner) {
+// testRecords tests what a runner concludes when its records are deleted, restored or cannot be written.
+func testRecords(t *testing.T, open openRunner) {
 	for name, test := range recordCases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -151,7 +151,7 @@ type records struct {
 	dir, world string
 }
 
-func newRecords(t *testing.T, open OpenRunner, below string) *records {
+func newRecords(t *testing.T, open openRunner, below string) *records {
 	r := &records{T: t, world: t.TempDir()}
 	r.jobs, r.dir = open(t, below)
 	return r

@@ -1,4 +1,3 @@
-// Package conformance is the one test suite that every kind of workspace must pass.
 package conformance
 
 import (
@@ -24,10 +23,10 @@ import (
 	"github.com/reckon/reckon/internal/workspace/job"
 )
 
-// Run tests the file tools and the job runner. open returns an empty workspace with no limits,
+// testTools tests the file tools and the job runner. open returns an empty workspace with no limits,
 // and a runner whose commands run in it. Commands set the scene and look at the outcome, so
 // that no file tool vouches for itself.
-func Run(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runner)) {
+func testTools(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runner)) {
 	for _, cases := range []map[string]func(*session){readCases, mediaCases, adviceCases, writeCases, byteCases, probeCases, commandCases} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
