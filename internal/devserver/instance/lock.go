@@ -7,9 +7,13 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const pollInterval = 20 * time.Millisecond
+
+var errNotYet = errors.New("not done yet")
 
 // openLock opens one of the lock files. They are never removed, or two processes could each
 // lock a file of that name.
@@ -50,14 +54,13 @@ func tryLock(file *os.File, mode int) (locked bool, err error) {
 
 // poll calls try until it is done or fails. A blocking flock could not be cancelled.
 func poll(ctx context.Context, interval time.Duration, try func() (done bool, err error)) error {
-	for {
-		if done, err := try(); done || err != nil {
-			return err
+	attempt := func() (bool, error) {
+		done, err := try()
+		if !done && err == nil {
+			return false, errNotYet
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(interval):
-		}
+		return done, backoff.Permanent(err)
 	}
+	_, err := backoff.Retry(ctx, attempt, backoff.WithBackOff(backoff.NewConstantBackOff(interval)), backoff.WithMaxElapsedTime(0))
+	return err
 }

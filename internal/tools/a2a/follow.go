@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -53,8 +54,10 @@ func (r remote) await(ctx context.Context, in followArguments) (*sdk.Task, error
 		return getTask(ctx, client, in.TaskID)
 	}
 	reached := time.Now()
-	for pause := firstPause; ; pause = min(pause*3/2, lastPause) {
-		switch task, err := poll(); {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 1.5, MaxInterval: lastPause}
+	for {
+		task, err := poll()
+		switch {
 		case err == nil && settled(task, in.Answered):
 			return task, nil
 		case err == nil:
@@ -63,7 +66,7 @@ func (r remote) await(ctx context.Context, in followArguments) (*sdk.Task, error
 			return nil, err
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

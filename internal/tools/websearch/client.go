@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/reckon/reckon/internal/system/outbound"
 )
 
@@ -65,22 +67,20 @@ func (c client) search(ctx context.Context, query string, limit int) ([]hit, err
 	address := c.address
 	address.RawQuery = parameters.Encode()
 
-	for try := 1; ; try++ {
+	attempt := func() ([]hit, error) {
 		status, body, err := c.get(ctx, address.String())
 		switch {
 		case err != nil:
-			return nil, errors.New(outbound.Scrub(err))
-		case status == http.StatusOK:
-			return c.service.parse(body)
-		case status != http.StatusTooManyRequests || try == tries:
+			return nil, backoff.Permanent(errors.New(outbound.Scrub(err)))
+		case status == http.StatusTooManyRequests:
 			return nil, c.refusal(status, body)
+		case status != http.StatusOK:
+			return nil, backoff.Permanent(c.refusal(status, body))
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
-		}
+		hits, err := c.service.parse(body)
+		return hits, backoff.Permanent(err)
 	}
+	return backoff.Retry(ctx, attempt, backoff.WithBackOff(backoff.NewConstantBackOff(pause)), backoff.WithMaxTries(tries))
 }
 
 func (c client) get(ctx context.Context, address string) (status int, body []byte, err error) {

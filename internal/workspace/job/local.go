@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/system/disk"
 	"github.com/reckon/reckon/internal/workspace/job/supervisor"
@@ -118,17 +120,20 @@ func (l *Local) Wait(ctx context.Context, id string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	for began := time.Now(); ; {
-		if state, err := dir.State(); err != nil {
+	// Looking is cheap. This pace adds a twentieth to a short command, and 25 ms to a long one.
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 1.05, MaxInterval: 25 * time.Millisecond}
+	for {
+		state, err := dir.State()
+		if err != nil {
 			return Status{}, err
-		} else if state != supervisor.Running {
+		}
+		if state != supervisor.Running {
 			return l.Settle(ctx, id)
 		}
-		// Looking is cheap. This pace adds a twentieth to a short command, and 25 ms to a long one.
 		select {
 		case <-ctx.Done():
 			return Status{}, ctx.Err()
-		case <-time.After(min(time.Millisecond+time.Since(began)/20, 25*time.Millisecond)):
+		case <-time.After(pauses.NextBackOff()):
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // tries is how often a script that is safe to repeat is sent before its caller hears of trouble.
@@ -11,15 +13,17 @@ const tries = 4
 
 // repeat is run for scripts that are safe to repeat: it rides out a brief outage.
 func (w *Workspace) repeat(ctx context.Context, script string, args ...string) ([]byte, error) {
-	for try, pause := 1, 50*time.Millisecond; ; try, pause = try+1, pause*4 {
+	attempt := func() ([]byte, error) {
 		out, err := w.run(ctx, script, args...)
-		if !errors.Is(err, ErrUnreachable) || try == tries {
+		if errors.Is(err, ErrUnreachable) {
 			return out, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
-		}
+		return out, backoff.Permanent(err)
 	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 4, MaxInterval: time.Second}
+	out, err := backoff.Retry(ctx, attempt, backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0))
+	if err != nil && errors.Is(err, context.Cause(ctx)) {
+		return nil, ctx.Err() // Callers know an ended context by its error, not by its cause.
+	}
+	return out, err
 }
