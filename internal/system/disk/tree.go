@@ -3,7 +3,7 @@ package disk
 import (
 	"io/fs"
 	"os"
-	"path/filepath"
+	"path"
 	"time"
 )
 
@@ -19,7 +19,7 @@ func EntriesBefore(dir string, t time.Time) []string {
 	entries, _ := os.ReadDir(dir)
 	var paths []string
 	for _, entry := range entries {
-		if name := filepath.Join(dir, entry.Name()); ChangedBefore(name, t) {
+		if name := path.Join(dir, entry.Name()); ChangedBefore(name, t) {
 			paths = append(paths, name)
 		}
 	}
@@ -28,24 +28,38 @@ func EntriesBefore(dir string, t time.Time) []string {
 
 // TreeSize sums the regular files at and below top that can be seen, and reports whether top exists.
 func TreeSize(top string) (size int64, found bool) {
-	_ = filepath.Walk(top, func(_ string, info fs.FileInfo, err error) error {
-		found = found || err == nil
-		if err == nil && info.Mode().IsRegular() {
+	walk(top, func(_ string, info fs.FileInfo) {
+		found = true
+		if info.Mode().IsRegular() {
 			size += info.Size()
 		}
-		return nil
 	})
 	return size, found
 }
 
 // RemoveTree also removes read-only directories, such as those of Go's module cache in a home.
 func RemoveTree(top string) error {
-	// Where this fails, so does the removal.
-	_ = filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700)
+	walk(top, func(name string, info fs.FileInfo) {
+		if info.IsDir() {
+			_ = os.Chmod(name, 0o700) // Where this fails, so does the removal.
 		}
-		return nil
 	})
 	return os.RemoveAll(top)
+}
+
+// walk visits what can be seen at and below name, each directory before it is read, and follows
+// no link. It stands in for filepath.Walk, which this package may not import.
+func walk(name string, visit func(string, fs.FileInfo)) {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return
+	}
+	visit(name, info)
+	if !info.IsDir() {
+		return
+	}
+	entries, _ := os.ReadDir(name) // It returns those that it read before an error.
+	for _, entry := range entries {
+		walk(path.Join(name, entry.Name()), visit)
+	}
 }
