@@ -79,7 +79,8 @@ func (d *directory) open(name string) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() || !d.holds(name, info) {
+	info, err = file.Stat()
+	if err != nil || !info.Mode().IsRegular() || !d.holds(name, info) {
 		file.Close()
 		return nil, nil, errMoved
 	}

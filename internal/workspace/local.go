@@ -52,7 +52,8 @@ func (l *Local) Resolve(_ context.Context, name string) (string, error) {
 	if path.IsAbs(name) {
 		return "", outside
 	}
-	resolved, rest := ".", name
+	resolved := "."
+	rest := name
 	for followed := 0; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
@@ -68,12 +69,14 @@ func (l *Local) Resolve(_ context.Context, name string) (string, error) {
 		case err != nil:
 			return "", fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 		}
-		if followed++; followed > maxLinks {
+		followed++
+		if followed > maxLinks {
 			return "", fmt.Errorf("%s: %w", name, syscall.ELOOP)
 		}
 		if path.IsAbs(target) {
 			var inside bool
-			if target, inside = l.relative(target); !inside {
+			target, inside = l.relative(target)
+			if !inside {
 				return "", outside
 			}
 			resolved = "."

@@ -18,7 +18,8 @@ func Clean(root, name string) (string, error) {
 	case strings.ContainsRune(name, 0):
 		return "", errors.New("the path contains a NUL byte")
 	}
-	clean, inside := path.Clean(name), true
+	clean := path.Clean(name)
+	inside := true
 	if path.IsAbs(clean) {
 		clean, inside = below(root, clean)
 		clean = path.Clean(clean)

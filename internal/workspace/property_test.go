@@ -22,9 +22,11 @@ func TestNoWriteLandsOutsideTheWriteSet(t *testing.T) {
 		base := tree(t, "w/in/f", "w/in/sub/f", "w/one", "w/no/f", "w/.git/f", "out/f")
 		root := base + "/w"
 		exact := rapid.Bool().Draw(rt, "exact")
-		writable, allowed := []string{"in/", "one"}, func(file string) bool { return file == "w/one" || strings.HasPrefix(file, "w/in/") }
+		writable := []string{"in/", "one"}
+		allowed := func(file string) bool { return file == "w/one" || strings.HasPrefix(file, "w/in/") }
 		if exact {
-			writable, allowed = []string{"in/f", "one"}, func(file string) bool { return file == "w/one" || file == "w/in/f" }
+			writable = []string{"in/f", "one"}
+			allowed = func(file string) bool { return file == "w/one" || file == "w/in/f" }
 		}
 		local := bound(rt, root, writable, exact)
 		defer local.Close()
@@ -33,15 +35,19 @@ func TestNoWriteLandsOutsideTheWriteSet(t *testing.T) {
 		// Many of these fail, and then merely leave the tree as it is.
 		meddle := func() {
 			for range rapid.IntRange(0, 2).Draw(rt, "changes") {
-				from, to := filepath.Join(root, name.Draw(rt, "from")), filepath.Join(root, name.Draw(rt, "to"))
+				from := filepath.Join(root, name.Draw(rt, "from"))
+				to := filepath.Join(root, name.Draw(rt, "to"))
 				relative, _ := filepath.Rel(filepath.Dir(to), from)
 				switch rapid.SampledFrom([]string{"absolute", "relative", "hard", "rename"}).Draw(rt, "change") {
 				case "absolute":
-					_, _ = os.RemoveAll(to), os.Symlink(from, to)
+					_ = os.RemoveAll(to)
+					_ = os.Symlink(from, to)
 				case "relative":
-					_, _ = os.RemoveAll(to), os.Symlink(relative, to)
+					_ = os.RemoveAll(to)
+					_ = os.Symlink(relative, to)
 				case "hard":
-					_, _ = os.Remove(to), os.Link(from, to)
+					_ = os.Remove(to)
+					_ = os.Link(from, to)
 				case "rename":
 					_ = os.Rename(from, to)
 				}

@@ -40,7 +40,8 @@ func Digest(ctx context.Context, files Files, path string) (sum string, size int
 
 func digest(r io.Reader) (sum string, size int64, err error) {
 	hash := sha256.New()
-	if size, err = io.Copy(hash, r); err != nil {
+	size, err = io.Copy(hash, r)
+	if err != nil {
 		return "", 0, err
 	}
 	return hex.EncodeToString(hash.Sum(nil)), size, nil

@@ -144,7 +144,8 @@ func stage(dir *directory, w Write, old fs.FileInfo, binding *Binding) (err erro
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, file.Close()); err != nil {
+		err = errors.Join(err, file.Close())
+		if err != nil {
 			err = errors.Join(err, dir.Remove(w.Staging))
 		}
 	}()
@@ -166,7 +167,8 @@ func stage(dir *directory, w Write, old fs.FileInfo, binding *Binding) (err erro
 
 // inherit gives file old's mode, and as much of its ownership as this user may give away.
 func inherit(file *os.File, old fs.FileInfo) error {
-	mode, owner := old.Mode(), old.Sys().(*syscall.Stat_t)
+	mode := old.Mode()
+	owner := old.Sys().(*syscall.Stat_t)
 	if file.Chown(int(owner.Uid), -1) != nil {
 		mode &^= fs.ModeSetuid
 	}

@@ -119,7 +119,8 @@ func TestServerGetsNeitherSecretsNorTheTerminalsSignals(t *testing.T) {
 
 func TestServerStaysUntilTheLastLeaseIsClosed(t *testing.T) {
 	dir := t.TempDir()
-	first, second := acquire(t, dir, "1ms"), acquire(t, dir, "1ms")
+	first := acquire(t, dir, "1ms")
+	second := acquire(t, dir, "1ms")
 	first.Close()
 	time.Sleep(400 * time.Millisecond) // several chances to leave wrongly
 	if info, err := instance.Find(dir); err != nil || info.PID != first.PID {

@@ -124,7 +124,8 @@ func start(ctx context.Context, dataDir string, args []string) (info Info, err e
 	}
 	err = poll(ctx, pollInterval, func() (bool, error) {
 		gone := len(exited) > 0
-		if info, err = Find(dataDir); errors.Is(err, ErrNotRunning) && !gone {
+		info, err = Find(dataDir)
+		if errors.Is(err, ErrNotRunning) && !gone {
 			return false, nil
 		}
 		return true, err
@@ -143,7 +144,8 @@ func spawn(dataDir string, args []string) (exited <-chan error, err error) {
 	}
 	defer output.Close()
 	cmd := exec.Command(self, args...)
-	cmd.Stdout, cmd.Stderr = output, output
+	cmd.Stdout = output
+	cmd.Stderr = output
 	// The server outlives this terminal and serves others: it gets neither its keys nor its Ctrl-C.
 	cmd.Env = []string{"HOME=" + os.Getenv("HOME"), "TMPDIR=" + os.TempDir()}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

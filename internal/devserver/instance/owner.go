@@ -38,10 +38,12 @@ func Own(ctx context.Context, dataDir string) (*Owner, error) {
 }
 
 func (o *Owner) take(ctx context.Context) (err error) {
-	if o.lock, err = openLock(o.dataDir, ownerFile); err != nil {
+	o.lock, err = openLock(o.dataDir, ownerFile)
+	if err != nil {
 		return err
 	}
-	if o.leases, err = openLock(o.dataDir, leaseFile); err != nil {
+	o.leases, err = openLock(o.dataDir, leaseFile)
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout,
@@ -59,7 +61,8 @@ func (o *Owner) take(ctx context.Context) (err error) {
 func (o *Owner) Publish(info Info) (err error) {
 	// The record is whole and locked before it has its name.
 	name := path(o.dataDir, recordFile)
-	if o.record, err = os.OpenFile(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+	o.record, err = os.OpenFile(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
 		return err
 	}
 	if err := syscall.Flock(int(o.record.Fd()), syscall.LOCK_EX); err != nil {

@@ -83,7 +83,8 @@ func (s *Server) create(body []byte, v2 bool) reply {
 	}
 	timeout := *cmp.Or(request.Timeout, new(15))
 	if v2 {
-		timeout, request.Secure = *cmp.Or(request.Timeout, new(300)), true
+		timeout = *cmp.Or(request.Timeout, new(300))
+		request.Secure = true
 	}
 	lease := time.Duration(timeout) * time.Second
 	switch {

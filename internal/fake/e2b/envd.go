@@ -40,7 +40,8 @@ func (s *Server) proxy(handle func(*sandbox, http.ResponseWriter, *http.Request)
 		)
 		s.locked(func() {
 			broken = take(&s.faults.failEnvd)
-			if box = s.find(r.Header.Get("E2b-Sandbox-Id")); box != nil {
+			box = s.find(r.Header.Get("E2b-Sandbox-Id"))
+			if box != nil {
 				awake = box.awake
 			}
 		})
@@ -95,14 +96,16 @@ type uploaded struct {
 
 // upload takes one file, as a form or as a raw body.
 func upload(box *sandbox, w http.ResponseWriter, r *http.Request) {
-	name, content := r.URL.Query().Get("path"), io.Reader(r.Body)
+	name := r.URL.Query().Get("path")
+	content := io.Reader(r.Body)
 	if form, err := r.MultipartReader(); err == nil {
 		part, err := form.NextPart()
 		if err != nil || part.FormName() != "file" {
 			failure(http.StatusBadRequest, "the form has no part named file").write(w)
 			return
 		}
-		name, content = cmp.Or(name, part.FileName()), part
+		name = cmp.Or(name, part.FileName())
+		content = part
 	}
 	path := box.locate(name)
 	if err := writeInPlace(path, content); err != nil {

@@ -55,14 +55,17 @@ func (box *sandbox) spawn(config processConfig, tag string, stdin bool) (p *proc
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p = &process{Tag: tag, Config: config, cmd: cmd, ended: make(chan struct{})}
 	if stdin {
-		if p.stdin, err = cmd.StdinPipe(); err != nil {
+		p.stdin, err = cmd.StdinPipe()
+		if err != nil {
 			return nil, err
 		}
 	}
-	if p.outputs[0], err = cmd.StdoutPipe(); err != nil {
+	p.outputs[0], err = cmd.StdoutPipe()
+	if err != nil {
 		return nil, err
 	}
-	if p.outputs[1], err = cmd.StderrPipe(); err != nil {
+	p.outputs[1], err = cmd.StderrPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
@@ -86,7 +89,9 @@ func (p *process) watch(killAfter time.Duration) {
 		p.end.Error = err.Error()
 	}
 	state := p.cmd.ProcessState
-	p.end.ExitCode, p.end.Exited, p.end.Status = state.ExitCode(), state.Exited(), state.String()
+	p.end.ExitCode = state.ExitCode()
+	p.end.Exited = state.Exited()
+	p.end.Status = state.String()
 	p.endedAt = time.Now()
 	close(p.ended)
 }

@@ -56,7 +56,8 @@ type sandbox struct {
 
 // wake starts a stretch of running, which has the plan's maximum to itself.
 func (s *Server) wake(box *sandbox, lease time.Duration) {
-	box.State, box.StartedAt = Running, time.Now()
+	box.State = Running
+	box.StartedAt = time.Now()
 	box.awake, box.sleep = context.WithCancel(context.Background())
 	box.signal(syscall.SIGCONT)
 	s.lease(box, lease)
@@ -114,7 +115,8 @@ func (box *sandbox) signal(sig syscall.Signal) {
 	for quiet := 0; quiet < 2; quiet++ {
 		for _, pid := range marked(box.mark()) {
 			if !reached[pid] {
-				reached[pid], quiet = true, -1
+				reached[pid] = true
+				quiet = -1
 				_ = syscall.Kill(pid, sig)
 			}
 		}

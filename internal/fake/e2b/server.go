@@ -33,7 +33,8 @@ type Server struct {
 // Start serves until [Server.Close]. The sandboxes' home directories are made in dir.
 func Start(dir string) *Server {
 	s := &Server{dir: dir, replies: map[string]*storedReply{}}
-	control, envd := s.controlPlane(), s.envd()
+	control := s.controlPlane()
+	envd := s.envd()
 	s.http = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("E2b-Sandbox-Id") != "" {
 			envd.ServeHTTP(w, r)

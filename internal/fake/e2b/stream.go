@@ -122,7 +122,8 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, p *process, data
 			cut = true
 		case <-p.ended:
 			// A sandbox that is killed does not live to report the death of its processes.
-			if cut = r.Context().Err() != nil; !cut {
+			cut = r.Context().Err() != nil
+			if !cut {
 				frame{Event: &event{End: &p.end}}.write(w)
 				frame{}.write(w)
 				return

@@ -141,8 +141,11 @@ func TestToolRoundTrip(t *testing.T) {
 func TestProfileShapesTheRequest(t *testing.T) {
 	server := always(model.Say("ok"))
 	p := serve(t, "chat", server)
-	p.BaseURL, p.Model, p.Azure = strings.TrimSuffix(p.BaseURL, "v1"), "gpt-3.5", &llm.Azure{APIVersion: "v9"}
-	p.Headers, p.ExtraBody = map[string]string{"X-Team": "a"}, map[string]any{"temperature": 0, "stream_options": nil}
+	p.BaseURL = strings.TrimSuffix(p.BaseURL, "v1")
+	p.Model = "gpt-3.5"
+	p.Azure = &llm.Azure{APIVersion: "v9"}
+	p.Headers = map[string]string{"X-Team": "a"}
+	p.ExtraBody = map[string]any{"temperature": 0, "stream_options": nil}
 	if _, err := client(t, p).Ask(t.Context(), "secret", hello, nil); err != nil {
 		t.Fatal(err)
 	}

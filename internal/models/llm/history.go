@@ -187,9 +187,11 @@ func (r *repairer) show(m chat.Message) (files []provider.Media, notes string) {
 	}
 	for _, file := range append(all, m.Media...) {
 		shown := provider.Media{Name: legalText(file.Name), Type: file.Type, URL: file.URL}
-		what, kind := "An image", "images"
+		what := "An image"
+		kind := "images"
 		if file.Type == media.PDF {
-			what, kind = "A PDF", "PDFs"
+			what = "A PDF"
+			kind = "PDFs"
 			shown.Name = cmp.Or(shown.Name, "document.pdf")
 		}
 		_, inline := shown.Base64()

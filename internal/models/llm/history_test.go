@@ -90,7 +90,8 @@ var afterResult = []chat.Message{
 
 func TestReusedCallIDIsReplaced(t *testing.T) {
 	p := serve(t, "chat", always(model.Reply{Calls: []model.Call{{ID: "functions.add:0", Name: "add"}}}))
-	req, ids := chat.Request{Messages: hello.Messages}, map[string]bool{}
+	req := chat.Request{Messages: hello.Messages}
+	ids := map[string]bool{}
 	for range 5 {
 		m := ask(t, p, req).Message
 		ids[m.Calls[0].ID] = true
@@ -150,7 +151,8 @@ func TestAnyHistoryIsAcceptedAndKeepsItsPrefix(t *testing.T) {
 				if !bytes.HasPrefix(now, before) {
 					t.Fatalf("the request\n%s\ndoes not begin with the one before\n%s", now, before)
 				}
-				before, history = now, append(history, reply.Message)
+				before = now
+				history = append(history, reply.Message)
 			}
 		})
 	})

@@ -121,7 +121,8 @@ func (f modelFunc) Ask(ctx context.Context, request provider.Request, _ func(pro
 func TestAddedProviderGetsARepairedRequestAndIsHeldToTheContract(t *testing.T) {
 	var got provider.Request
 	added := map[string]provider.Model{"Ours": modelFunc(func(_ context.Context, request provider.Request) (provider.Reply, error) {
-		if got = request; len(request.Tools) == 0 {
+		got = request
+		if len(request.Tools) == 0 {
 			return provider.Reply{}, io.ErrUnexpectedEOF
 		}
 		reply := provider.Reply{Calls: []provider.Call{{Name: "read"}}}

@@ -99,7 +99,8 @@ func (r recording) replay(t *testing.T) {
 	rest := string(sent)
 	for i, signature := range want.Signatures {
 		var found bool
-		if _, rest, found = strings.Cut(rest, `"`+signature+`"`); !found {
+		_, rest, found = strings.Cut(rest, `"`+signature+`"`)
+		if !found {
 			t.Fatalf("signature %d did not go back, or not in its order", i)
 		}
 	}

@@ -59,8 +59,10 @@ func TestOddStreamsReadLikeCleanOnes(t *testing.T) {
 
 func TestCallFragmentsAreJoined(t *testing.T) {
 	const (
-		a, b       = `"function":{"name":"a","arguments":"{\"n\":1}"}`, `"function":{"name":"b","arguments":"{}"}`
-		head, tail = `"function":{"name":"a","arguments":"{\"n\""}`, `"function":{"name":"","arguments":":1}"}`
+		a    = `"function":{"name":"a","arguments":"{\"n\":1}"}`
+		b    = `"function":{"name":"b","arguments":"{}"}`
+		head = `"function":{"name":"a","arguments":"{\"n\""}`
+		tail = `"function":{"name":"","arguments":":1}"}`
 	)
 	for name, body := range map[string]string{
 		"no index or id":       fragments(`{`+head+`}`, `{`+tail+`}`, `{`+b+`}`),
@@ -127,7 +129,8 @@ func TestFailedResponseGivesTheProvidersWords(t *testing.T) {
 func TestCutStreamMayHaveBeenBilled(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api string) {
 		reply := model.Use("write", nil)
-		reply.Chunks, reply.Cut = []string{"a", "b"}, true
+		reply.Chunks = []string{"a", "b"}
+		reply.Cut = true
 		e := failure(t, serve(t, api, always(reply)), "")
 		same(t, &provider.Error{Kind: provider.Unavailable, Message: "the stream ended before the reply was complete", MaybeBilled: true}, e)
 	})
@@ -154,7 +157,8 @@ func TestSilenceTimesOut(t *testing.T) {
 					time.Sleep(5 * time.Millisecond)
 				}
 			}))
-			if p.IdleTimeout = brief; c.limit != "idle_timeout" {
+			p.IdleTimeout = brief
+			if c.limit != "idle_timeout" {
 				p.FirstByteTimeout = brief
 			}
 			e := failure(t, p, "")
@@ -197,7 +201,8 @@ func TestReasoningGoesBackOnlyToItsProvider(t *testing.T) {
 	p.Model = "another"
 	ask(t, p, req)
 
-	own, foreign := string(server.Requests()[0].Body), string(server.Requests()[1].Body)
+	own := string(server.Requests()[0].Body)
+	foreign := string(server.Requests()[1].Body)
 	for _, part := range []string{
 		`"reasoning":"ab"`, `"reasoning_content":"c"`, `"id":"functions.a:0"`, `"extra_content":{"google":{"thought_signature":"ts"}}`,
 		`[{"index":0,"signature":"sig","text":"x\ny","type":"reasoning.text"},{"data":"enc","type":"reasoning.encrypted"}]`,

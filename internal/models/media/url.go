@@ -54,7 +54,8 @@ func Attached(name, link string) (_ chat.Media, content []byte, err error) {
 	if !found {
 		return chat.Media{}, nil, errors.New("its data: URL is not in base64")
 	}
-	if content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n")); err != nil {
+	content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	if err != nil {
 		return chat.Media{}, nil, fmt.Errorf("its data: URL cannot be read: %w", err)
 	}
 	described, err := Inspect(name, content)

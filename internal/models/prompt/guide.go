@@ -59,7 +59,8 @@ func Guides(ctx context.Context, files workspace.Files, paths []string, known fu
 			content += guideCut
 		}
 		budget -= framing
-		guides, sizes = append(guides, Guide{file, content}), append(sizes, len(content))
+		guides = append(guides, Guide{file, content})
+		sizes = append(sizes, len(content))
 	}
 	share := fairShare(sizes, budget)
 	for i, guide := range guides {

@@ -49,7 +49,9 @@ func TestSystemPromptSpeaksOnlyOfWhatIsOnOffer(t *testing.T) {
 	if got := prompt.System(s); strings.Count(got, "\n# ") != 1 || !strings.HasSuffix(got, "Be terse.") {
 		t.Errorf("with no tools:\n%s", got)
 	}
-	s.Root, s.Writable, s.Targets = "/w", []string{}, []string{"report.md"}
+	s.Root = "/w"
+	s.Writable = []string{}
+	s.Targets = []string{"report.md"}
 	for _, name := range []string{"load_skill", "delegate"} {
 		s.Tools = append(s.Tools, tools.Spec{Definition: chat.Definition{Name: name}, Guidance: "Shared advice."})
 	}

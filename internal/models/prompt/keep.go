@@ -20,9 +20,11 @@ func requiredMessages(messages []chat.Message) required {
 	for i, m := range slices.Backward(messages) {
 		switch result := strings.TrimPrefix(m.Text, restatedHeading); {
 		case isTask(m):
-			marks[i], haveTask = !haveTask, true
+			marks[i] = !haveTask
+			haveTask = true
 		case m.Keep:
-			marks[i], seen[result] = !seen[result], true
+			marks[i] = !seen[result]
+			seen[result] = true
 		}
 	}
 	return marks
@@ -65,7 +67,9 @@ func (r required) split(messages []chat.Message, room, ceiling int) (head, tail 
 	}
 	spare := min(free, ceiling-must)
 
-	cut, spent, latest := len(messages), 0, latestReply(messages)
+	cut := len(messages)
+	spent := 0
+	latest := latestReply(messages)
 	for cut > 0 {
 		start := turnStart(messages, cut)
 		cost := 0
@@ -81,7 +85,8 @@ func (r required) split(messages []chat.Message, room, ceiling int) (head, tail 
 		if spent+cost > allowed {
 			break
 		}
-		cut, spent = start, spent+cost
+		cut = start
+		spent += cost
 	}
 
 	forPreferred := min(spare/4, free-spent)

@@ -131,7 +131,8 @@ func (r *Recap) listEffects(room int, quoting bool) string {
 		case agent.Unknown:
 			line += " (it may or may not have taken effect)"
 		}
-		if room -= len(line) + 1; room >= 0 && quoting {
+		room -= len(line) + 1
+		if room >= 0 && quoting {
 			lines = append(lines, line)
 		} else {
 			counts[e.Tool]++

@@ -67,7 +67,8 @@ func Shrink(req chat.Request, anchor Anchor, w, summarizer Window, forced bool) 
 		return Shrinkage{}, fmt.Errorf("%w: beside the instructions and tools (about %d tokens), the task and the latest turn, "+
 			"there is too little to summarize", ErrCannotFit, tokens(preamble))
 	}
-	s.head, s.tail = head, tail
+	s.head = head
+	s.tail = tail
 
 	budget := capacity(cmp.Or(summarizer, w).Limit(), req, anchor) * 8 / 10
 	if forced {
@@ -102,7 +103,8 @@ func (s Shrinkage) Apply(summary, todo string) ([]chat.Message, error) {
 		return nil, UnfitSummary("was refused: " + text.Line(summary, minSummary))
 	}
 	free := s.room - weigh(s.head...) - weigh(s.tail...) - framingBytes - len(summaryHeading)
-	if todo = strings.TrimSpace(todo); todo != "" {
+	todo = strings.TrimSpace(todo)
+	if todo != "" {
 		todo = text.Clip("\n\nYour to-do list (todo_read shows it too):\n"+todo, free-minSummary/2)
 	}
 	note := chat.Message{Role: chat.User, Text: summaryHeading + within(summary, min(free-len(todo), 2*maxSummary)) + todo}

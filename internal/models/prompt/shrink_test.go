@@ -101,7 +101,8 @@ func TestMessageLargerThanTheWindowIsCut(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if req.Messages, err = s.Apply("summary", ""); err != nil || measure(req) > window.Limit() || !mentions(req.Messages, "left out") {
+			req.Messages, err = s.Apply("summary", "")
+			if err != nil || measure(req) > window.Limit() || !mentions(req.Messages, "left out") {
 				t.Errorf("after %d rounds: %d tokens, %v", rounds, measure(req), err)
 			}
 		}
@@ -154,7 +155,8 @@ func TestLongSessionAlwaysFitsAndKeepsWhatMatters(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		summarizer := prompt.Window{Size: rapid.IntRange(1500, 20_000).Draw(t, "summarizer")}
 		size := rapid.SampledFrom([]int{0, 300, 1000, 1000, 1000, 5000, 50_000})
-		req, latest := conversation(0, 0), "the task"
+		req := conversation(0, 0)
+		latest := "the task"
 		var skills []string
 		for n := range 80 {
 			messages := round(n, rapid.SliceOfN(size, 1, 4).Draw(t, "results")...)
@@ -164,13 +166,16 @@ func TestLongSessionAlwaysFitsAndKeepsWhatMatters(t *testing.T) {
 				messages = append(messages, task(latest))
 			case 1:
 				skill := fmt.Sprintf("skill %d %s", n%3, strings.Repeat("s", 1500))
-				messages[1].Text, messages[1].Keep, skills = skill, true, append(skills, skill)
+				messages[1].Text = skill
+				messages[1].Keep = true
+				skills = append(skills, skill)
 			case 2:
 				messages[0].Calls[0].Arguments = strings.Repeat("a", size.Draw(t, "arguments"))
 			case 3:
 				messages = append(messages, chat.Message{Role: chat.User, Text: "steer" + strings.Repeat("u", size.Draw(t, "steer"))})
 			}
-			if req.Messages = append(req.Messages, messages...); measure(req) <= window.Limit() {
+			req.Messages = append(req.Messages, messages...)
+			if measure(req) <= window.Limit() {
 				continue
 			}
 
@@ -178,7 +183,8 @@ func TestLongSessionAlwaysFitsAndKeepsWhatMatters(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if req.Messages, err = s.Apply("gist"+strings.Repeat("g", size.Draw(t, "summary")), "[ ] to do"); err != nil {
+			req.Messages, err = s.Apply("gist"+strings.Repeat("g", size.Draw(t, "summary")), "[ ] to do")
+			if err != nil {
 				t.Fatal(err)
 			}
 			if err := wellFormed(req.Messages); err != nil || measure(req) > window.Limit() {

@@ -77,7 +77,8 @@ func cutOversized(messages []chat.Message, room int) []chat.Message {
 		if i >= last {
 			limit = fairShare(sizes, limit)
 		}
-		if limit = max(limit, minCut); !m.Keep && len(m.Text) > limit {
+		limit = max(limit, minCut)
+		if !m.Keep && len(m.Text) > limit {
 			note := artifactNote(m)
 			messages[i].Text = within(m.Text, limit-len(note)) + note
 		}

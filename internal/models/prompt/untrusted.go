@@ -39,7 +39,8 @@ func skippable(err error) bool {
 
 // readText returns up to limit bytes of a file as clean text, and whether that is all of it.
 func readText(ctx context.Context, files workspace.Files, name string, limit int) (content string, whole bool, err error) {
-	if name, err = files.Resolve(ctx, name); err != nil {
+	name, err = files.Resolve(ctx, name)
+	if err != nil {
 		return "", false, err
 	}
 	entry, err := files.Stat(ctx, name)

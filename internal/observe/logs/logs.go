@@ -37,7 +37,8 @@ func New(w io.Writer, opts Options) (*zap.Logger, error) {
 		format.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05")
 		format.EncodeLevel = zapcore.CapitalLevelEncoder
 		format.ConsoleSeparator = " "
-		encoder, w = zapcore.NewConsoleEncoder(format), terminal{w}
+		encoder = zapcore.NewConsoleEncoder(format)
+		w = terminal{w}
 	}
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(w)), level)), nil
 }

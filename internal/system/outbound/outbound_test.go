@@ -9,7 +9,8 @@ import (
 
 func TestHeadersStayWithTheirHost(t *testing.T) {
 	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Seen", r.Header.Get("Key")) })
-	home, other := httptest.NewServer(echo), httptest.NewServer(echo)
+	home := httptest.NewServer(echo)
+	other := httptest.NewServer(echo)
 	defer home.Close()
 	defer other.Close()
 	client := Endpoint{URL: home.URL, Headers: map[string]string{"Key": "k"}}.Client()

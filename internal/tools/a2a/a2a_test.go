@@ -76,7 +76,8 @@ func (p *peer) Cancel(_ context.Context, e *a2asrv.ExecutorContext) iter.Seq2[sd
 }
 
 func newPeer(t *testing.T, protocol sdk.TransportProtocol) *peer {
-	p, mux := &peer{release: make(chan struct{}, 1)}, http.NewServeMux()
+	p := &peer{release: make(chan struct{}, 1)}
+	mux := http.NewServeMux()
 	web := httptest.NewServer(mux)
 	t.Cleanup(web.Close)
 	t.Cleanup(func() { close(p.release) })

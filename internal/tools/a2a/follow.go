@@ -47,7 +47,8 @@ func (r remote) await(ctx context.Context, in followArguments) (*sdk.Task, error
 	var client *a2aclient.Client
 	poll := func() (_ *sdk.Task, err error) {
 		if client == nil {
-			if client, err = r.connect(ctx); err != nil {
+			client, err = r.connect(ctx)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -59,7 +59,9 @@ func (r remote) prepareSend(ctx context.Context, call tools.Call, in sendArgumen
 		if !interrupted(task) {
 			return tools.Action{}, fmt.Errorf("task %s is %s and waits for no input; leave out task_id to start another", task.ID, stateOf(task))
 		}
-		message.TaskID, message.ContextID, answered = task.ID, task.ContextID, questionOf(task)
+		message.TaskID = task.ID
+		message.ContextID = task.ContextID
+		answered = questionOf(task)
 	}
 	request := &sdk.SendMessageRequest{Message: message, Config: &sdk.SendMessageConfig{ReturnImmediately: true}}
 

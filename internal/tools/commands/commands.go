@@ -101,11 +101,14 @@ func (t timing) prepare(call tools.Call, spec job.Spec) (tools.Action, error) {
 	if !t.Background {
 		l.patience = patience
 	}
-	usual, most := defaultTimeout, maxTimeout
+	usual := defaultTimeout
+	most := maxTimeout
 	if l.detach {
-		usual, most = defaultBackground, maxBackground
+		usual = defaultBackground
+		most = maxBackground
 	}
-	if l.spec.Timeout, err = seconds("timeout_seconds", t.TimeoutSeconds, usual, most); err != nil {
+	l.spec.Timeout, err = seconds("timeout_seconds", t.TimeoutSeconds, usual, most)
+	if err != nil {
 		return tools.Action{}, err
 	}
 	return l.action()

@@ -52,7 +52,8 @@ func named(name string) tools.Tool {
 }
 
 func (f *fixture) prepare(name, arguments string) (tools.Action, error) {
-	tool, call := named(name), f.call
+	tool := named(name)
+	call := f.call
 	call.Arguments = json.RawMessage(arguments)
 	if err := must(schema.Compile(tool.Schema)).Check(call.Arguments); err != nil {
 		return tools.Action{}, err
@@ -168,7 +169,8 @@ func TestCancelStopsTheCommandAndKeepsItsOutput(t *testing.T) {
 	var live string
 	var meanwhile tools.Finding
 	f.call.Live = func(text string) {
-		live, meanwhile = live+text, f.probe(tools.Action{})
+		live += text
+		meanwhile = f.probe(tools.Action{})
 		cancel()
 	}
 	action := must(f.prepare("run_command", `{"command": "`+gated+`"}`))

@@ -51,13 +51,15 @@ func Baseline(ctx context.Context, files workspace.Files) ([]byte, error) {
 		if err != nil || !entry.Mode.IsRegular() || entry.Size > maxFile {
 			continue
 		}
-		if listedBytes += int64(len(entry.Path)); len(base.Files) == maxListed || listedBytes > maxListedBytes {
+		listedBytes += int64(len(entry.Path))
+		if len(base.Files) == maxListed || listedBytes > maxListedBytes {
 			base.Partial = true
 			break
 		}
 		base.Files[entry.Path] = &stamp{Size: entry.Size, Modified: entry.ModTime.UnixNano()}
 		if len(toHash) < maxHashed && hashedBytes+entry.Size <= maxHashedBytes {
-			toHash, hashedBytes = append(toHash, entry.Path), hashedBytes+entry.Size
+			toHash = append(toHash, entry.Path)
+			hashedBytes += entry.Size
 		}
 	}
 
@@ -65,7 +67,8 @@ func Baseline(ctx context.Context, files workspace.Files) ([]byte, error) {
 	group.SetLimit(16)
 	for _, path := range toHash {
 		group.Go(func() (err error) {
-			if base.Files[path].Digest, _, err = workspace.Digest(ctx, files, path); unreadable(err) {
+			base.Files[path].Digest, _, err = workspace.Digest(ctx, files, path)
+			if unreadable(err) {
 				return nil
 			}
 			return err

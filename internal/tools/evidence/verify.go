@@ -91,24 +91,30 @@ func (v *verifier) cite(ctx context.Context, c citation) (citation, error) {
 		return citation{}, fmt.Errorf("%s: the excerpts pass %d bytes in all; cite fewer lines", path, maxExcerptBytes)
 	}
 	v.room -= len(excerpt)
-	c.Path, c.Claim = path, text.Clip(c.Claim, maxClaim)
-	c.Excerpt, c.ExcerptSHA256, c.FileSHA256 = excerpt, text.Digest(excerpt), text.Digest(content)
+	c.Path = path
+	c.Claim = text.Clip(c.Claim, maxClaim)
+	c.Excerpt = excerpt
+	c.ExcerptSHA256 = text.Digest(excerpt)
+	c.FileSHA256 = text.Digest(content)
 	return c, nil
 }
 
 // read returns a cited file and its resolved path, and notes whether it has drifted.
 func (v *verifier) read(ctx context.Context, name string) (path string, content []byte, err error) {
-	if path, err = workspace.Clean(v.files.Root(), name); err != nil {
+	path, err = workspace.Clean(v.files.Root(), name)
+	if err != nil {
 		return "", nil, err
 	}
-	if path, err = v.files.Resolve(ctx, path); err != nil {
+	path, err = v.files.Resolve(ctx, path)
+	if err != nil {
 		return "", nil, err
 	}
 	// An excerpt would be a read that nobody approved.
 	if policy.IsCredential(path) || workspace.InGit(path) {
 		return "", nil, fmt.Errorf("%s cannot be cited, being a credential or part of .git", path)
 	}
-	if content, err = workspace.ReadFile(ctx, v.files, path, maxFile); err != nil {
+	content, err = workspace.ReadFile(ctx, v.files, path, maxFile)
+	if err != nil {
 		if errors.Is(err, fs.ErrNotExist) && v.base.Files[path] != nil {
 			v.drift = append(v.drift, path)
 		}
@@ -134,7 +140,8 @@ func cut(content []byte, first, last int) (string, error) {
 	var excerpt strings.Builder
 	n := 0
 	for line := range bytes.Lines(bytes.TrimPrefix(content, []byte("\uFEFF"))) {
-		if n++; n >= first {
+		n++
+		if n >= first {
 			excerpt.Write(line)
 		}
 		if n == last {

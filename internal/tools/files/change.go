@@ -72,7 +72,8 @@ func writable(ctx context.Context, files workspace.Files, name string) (string, 
 // load reads a file that the run may write, and refuses one that is no longer as the session
 // knew it. known is false if the session has never seen it.
 func load(ctx context.Context, call tools.Call, name string) (file original, known bool, err error) {
-	if file.path, err = writable(ctx, call.Files, name); err != nil {
+	file.path, err = writable(ctx, call.Files, name)
+	if err != nil {
 		return file, false, err
 	}
 	file.content, err = workspace.ReadFile(ctx, call.Files, file.path, maxFile)

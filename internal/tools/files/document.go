@@ -28,7 +28,8 @@ type document struct {
 func parse(content string) document {
 	doc := document{body: content, eol: "\n", foreign: !utf8.ValidString(content)}
 	if body, ok := strings.CutPrefix(content, byteOrderMark); ok {
-		doc.mark, doc.body = byteOrderMark, body
+		doc.mark = byteOrderMark
+		doc.body = body
 	}
 	crlf := strings.Count(content, "\r\n")
 	lf := strings.Count(content, "\n") - crlf

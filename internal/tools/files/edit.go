@@ -81,8 +81,11 @@ func (d *document) replace(edit replacement) (count int, err error) {
 	if err := d.checkEncoding(edit.Old, edit.New); err != nil {
 		return 0, err
 	}
-	view, old, with := toLF(d.body), toLF(edit.Old), d.adopt(toLF(edit.New))
-	switch count = strings.Count(view, old); {
+	view := toLF(d.body)
+	old := toLF(edit.Old)
+	with := d.adopt(toLF(edit.New))
+	count = strings.Count(view, old)
+	switch {
 	case old == "":
 		return 0, errors.New("old_string is empty; quote the text to replace, or use write_file")
 	case count == 0:

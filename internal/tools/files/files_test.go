@@ -17,7 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/workspace"
 )
 
-// The tools' ordinary behaviour is tested by package conformance.
+// What may differ between kinds of workspace is tested by package conformance.
 
 func TestReplaceMatchesWhateverTheLineEnds(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
@@ -25,8 +25,10 @@ func TestReplaceMatchesWhateverTheLineEnds(t *testing.T) {
 	}
 	prose := rapid.StringMatching(`(a|é|\n|\r\n){0,12}`)
 	rapid.Check(t, func(t *rapid.T) {
-		before, after := prose.Draw(t, "before"), prose.Draw(t, "after")
-		old, with := "<"+prose.Draw(t, "old")+">", prose.Draw(t, "new")
+		before := prose.Draw(t, "before")
+		after := prose.Draw(t, "after")
+		old := "<" + prose.Draw(t, "old") + ">"
+		with := prose.Draw(t, "new")
 		doc := parse(before + old + after + old)
 		if _, err := doc.replace(replacement{Old: toLF(old), New: with, All: true}); err != nil {
 			t.Fatal(err)
@@ -53,7 +55,8 @@ func TestOverlappingMatchesAreAmbiguous(t *testing.T) {
 }
 
 func TestBadLineEditsAreRefused(t *testing.T) {
-	a, b := anchor(1, "a"), anchor(2, "b")
+	a := anchor(1, "a")
+	b := anchor(2, "b")
 	for want, edits := range map[string][]lineEdit{
 		"overlap":         {{Start: a, End: b}, {Start: b}},
 		"before start":    {{Start: b, End: a}},

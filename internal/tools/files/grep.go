@@ -90,7 +90,8 @@ func (s *search) matches(ctx context.Context, paths []string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for batch := range slices.Chunk(paths, readAhead) {
 			var docs []document
-			if docs, s.err = s.read(ctx, batch); s.err != nil {
+			docs, s.err = s.read(ctx, batch)
+			if s.err != nil {
 				return
 			}
 			for i, doc := range docs {

@@ -28,11 +28,13 @@ func page[T any](w window, items iter.Seq[T], empty string, render func(int, T) 
 	if w.Offset < 0 || w.Limit < 0 {
 		return tools.Result{}, errors.New("offset and limit cannot be negative; leave them out to start from the top")
 	}
-	first, limit := max(w.Offset, 1), cmp.Or(w.Limit, defaultLimit)
+	first := max(w.Offset, 1)
+	limit := cmp.Or(w.Limit, defaultLimit)
 	var out strings.Builder
 	n := 0
 	for item := range items {
-		if n++; n < first {
+		n++
+		if n < first {
 			continue
 		}
 		line := strings.ToValidUTF8(render(n, item), "\uFFFD")

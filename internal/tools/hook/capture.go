@@ -22,13 +22,15 @@ type capture struct {
 // open returns the end of the pipe that the command writes to.
 func (c *capture) open() (io.Writer, error) {
 	var err error
-	if c.read, c.write, err = os.Pipe(); err != nil {
+	c.read, c.write, err = os.Pipe()
+	if err != nil {
 		return nil, err
 	}
 	c.done = make(chan error, 1)
 	go func() {
 		_, err := c.kept.ReadFrom(io.LimitReader(c.read, maxOutput+1))
-		if c.overflowed = c.kept.Len() > maxOutput; c.overflowed {
+		c.overflowed = c.kept.Len() > maxOutput
+		if c.overflowed {
 			c.onOverflow()
 			_, err = io.Copy(io.Discard, c.read)
 		}

@@ -61,7 +61,8 @@ func (h Hook) answer(ctx context.Context, in agent.HookInput) (agent.HookOutput,
 	}
 	in.Response = text.Ends(in.Response, maxResponse)
 	// A function that outlives its deadline must not share these with the caller.
-	in.Arguments, in.Metadata = slices.Clone(in.Arguments), maps.Clone(in.Metadata)
+	in.Arguments = slices.Clone(in.Arguments)
+	in.Metadata = maps.Clone(in.Metadata)
 
 	out, err := h.run(ctx, in)
 	switch {
@@ -93,9 +94,11 @@ func admit(event agent.HookEvent, out agent.HookOutput) (agent.HookOutput, error
 	out.Block = out.Block || out.Permission == agent.HookDeny
 	switch {
 	case event != agent.HookPreToolUse && event != agent.HookPermissionRequest:
-		out.Permission, out.UpdatedInput = "", nil
+		out.Permission = ""
+		out.UpdatedInput = nil
 	case out.Block:
-		out.Permission, out.UpdatedInput = agent.HookDeny, nil
+		out.Permission = agent.HookDeny
+		out.UpdatedInput = nil
 	}
 	if event != agent.HookPostToolUse && event != agent.HookPostToolUseFailure {
 		out.UpdatedOutput = ""
@@ -103,7 +106,8 @@ func admit(event agent.HookEvent, out agent.HookOutput) (agent.HookOutput, error
 	if out.Reason == "" && (out.Block || out.Stop) {
 		out.Reason = "the hook gave no reason"
 	}
-	out.Reason, out.Context = text.Clip(out.Reason, maxReason), text.Clip(out.Context, maxContext)
+	out.Reason = text.Clip(out.Reason, maxReason)
+	out.Context = text.Clip(out.Context, maxContext)
 	return out, nil
 }
 

@@ -136,7 +136,8 @@ func TestFunctionsLateAnswerIsDropped(t *testing.T) {
 }
 
 func TestMatchingIsByWholeNameAndNamesSurviveReordering(t *testing.T) {
-	a, b := hook.Command{Command: "a"}, hook.Command{Command: "b"}
+	a := hook.Command{Command: "a"}
+	b := hook.Command{Command: "b"}
 	set := newSet(t, commands(pre, "edit_file|mcp__.*", a, b, a))
 	for tool, want := range map[string]int{"edit_file": 2, "mcp__a__b": 2, "edit_file_hashed": 0} {
 		if got := set.Matching(pre, tool); len(got) != want {

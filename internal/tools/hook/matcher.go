@@ -51,7 +51,8 @@ func (e entry) faults(box policy.Toolbox, roles []string) []string {
 	for _, alternative := range alternatives(e.written) {
 		part := entry{event: e.event, written: alternative}
 		var err error
-		if part.matcher, err = compileWhole(alternative); err != nil {
+		part.matcher, err = compileWhole(alternative)
+		if err != nil {
 			continue
 		}
 		switch {

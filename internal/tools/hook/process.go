@@ -55,7 +55,8 @@ var errEscaped = errors.New("it left a process running outside its process group
 func (p process) exchange(ctx context.Context, in agent.HookInput, input []byte) (stdout, stderr *capture, err error) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	stdout, stderr = &capture{onOverflow: abort}, &capture{onOverflow: func() {}}
+	stdout = &capture{onOverflow: abort}
+	stderr = &capture{onOverflow: func() {}}
 
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.script)
 	cmd.Env = p.environment(in)
@@ -66,7 +67,8 @@ func (p process) exchange(ctx context.Context, in agent.HookInput, input []byte)
 		return stdout, stderr, err
 	}
 	for stream, c := range map[*io.Writer]*capture{&cmd.Stdout: stdout, &cmd.Stderr: stderr} {
-		if *stream, err = c.open(); err != nil {
+		*stream, err = c.open()
+		if err != nil {
 			break
 		}
 	}

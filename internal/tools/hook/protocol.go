@@ -48,9 +48,11 @@ func newRequest(in agent.HookInput) request {
 	case agent.HookPostToolUseFailure:
 		r.Error = in.Response
 	case agent.HookPreCompact, agent.HookPostCompact:
-		r.Trigger, r.Summary = "auto", in.Response
+		r.Trigger = "auto"
+		r.Summary = in.Response
 	case agent.HookStop, agent.HookSubagentStop:
-		r.StopHookActive, r.LastMessage = &in.StopHookActive, in.Response
+		r.StopHookActive = &in.StopHookActive
+		r.LastMessage = in.Response
 	default:
 	}
 	return r

@@ -63,7 +63,8 @@ func (t remoteTool) prepareSend(ctx context.Context, call tools.Call, talk inter
 	if key := t.listed.key; key != nil {
 		sent.Key = cmp.Or(sent.Key, key.valueFor(call.Key))
 		var err error
-		if arguments, err = key.fill(arguments, sent.Key); err != nil {
+		arguments, err = key.fill(arguments, sent.Key)
+		if err != nil {
 			return tools.Action{}, err
 		}
 	}

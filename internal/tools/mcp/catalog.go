@@ -39,7 +39,9 @@ type offer struct {
 func (c *connection) list(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.server.startupTimeout())
 	defer cancel()
-	found, size, cursor := catalog{}, 0, ""
+	found := catalog{}
+	size := 0
+	cursor := ""
 	if can := c.session.InitializeResult().Capabilities; can != nil && can.Tools == nil && (can.Resources != nil || can.Prompts != nil) {
 		return c.adopt(found)
 	}
@@ -56,11 +58,13 @@ func (c *connection) list(ctx context.Context) error {
 				return fmt.Errorf("its tools %q and %q would both be named %s", other.original, next.original, next.Name)
 			}
 			found[next.Name] = next
-			if size += len(next.Description) + listedBytes(next.Schema); size > maxListing || len(found) > maxTools {
+			size += len(next.Description) + listedBytes(next.Schema)
+			if size > maxListing || len(found) > maxTools {
 				return fmt.Errorf("its list is over the limit of %d tools or %d MiB", maxTools, maxListing>>20)
 			}
 		}
-		if cursor = page.NextCursor; cursor == "" {
+		cursor = page.NextCursor
+		if cursor == "" {
 			return c.adopt(found)
 		}
 	}

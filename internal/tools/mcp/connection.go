@@ -96,7 +96,8 @@ func (c *connection) open() error {
 		MultiRoundTrip:     &sdk.MultiRoundTripOptions{Disabled: true}, // it would send calls again
 	})
 	client.AddReceivingMiddleware(refuseUnsafeForms)
-	if c.session, err = client.Connect(c.ctx, transport, nil); err != nil {
+	c.session, err = client.Connect(c.ctx, transport, nil)
+	if err != nil {
 		return fmt.Errorf("cannot connect: %w", err)
 	}
 	return c.list(c.ctx)
@@ -105,7 +106,8 @@ func (c *connection) open() error {
 func (c *connection) transport() (_ sdk.Transport, err error) {
 	switch {
 	case c.server.Command != "":
-		if c.process, err = startProcess(c.ctx, c.server, c.id.secret); err != nil {
+		c.process, err = startProcess(c.ctx, c.server, c.id.secret)
+		if err != nil {
 			return nil, err
 		}
 		return c.process.transport, nil

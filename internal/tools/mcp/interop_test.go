@@ -65,13 +65,15 @@ func TestInteropEverything(t *testing.T) {
 }
 
 func TestInteropServerKilledMidCallIsUnknownAndCalledOnce(t *testing.T) {
-	server, wire := official(t, "server-everything", "stdio"), filepath.Join(t.TempDir(), "wire")
+	server := official(t, "server-everything", "stdio")
+	wire := filepath.Join(t.TempDir(), "wire")
 	// The shell copies the server's input, and kills their group once it has passed on the call.
 	const script = `while read -r line; do
 		printf '%s\n' "$line" | tee -a "$0"
 		case $line in *tools/call*long-running*) kill -s KILL 0; esac
 	done | node "$@"`
-	server.Command, server.Args = "sh", append([]string{"-c", script, wire}, server.Args...)
+	server.Command = "sh"
+	server.Args = append([]string{"-c", script, wire}, server.Args...)
 	pool := newPool(t, server)
 	result, err := use(t.Context(), pool, acme, "mcp__s__trigger-long-running-operation", `{"duration":60}`, nil)
 	if outcome(result, err) != "unknown" {

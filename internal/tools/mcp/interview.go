@@ -103,7 +103,8 @@ func (i *interview) record(answer string) error {
 	if i.Answers == nil {
 		i.Answers = map[string]*sdk.ElicitResult{}
 	}
-	i.Answers[i.Open[0].ID], i.Open = result, i.Open[1:]
+	i.Answers[i.Open[0].ID] = result
+	i.Open = i.Open[1:]
 	return nil
 }
 
@@ -126,7 +127,8 @@ func (q question) fields() map[string]*jsonschema.Schema {
 var yesOrNo = map[string]bool{"yes": true, "y": true, "true": true, "no": false, "n": false, "false": false}
 
 func (q question) parse(answer string) (*sdk.ElicitResult, error) {
-	word, fields := strings.ToLower(answer), q.fields()
+	word := strings.ToLower(answer)
+	fields := q.fields()
 	yes, isYesOrNo := yesOrNo[word]
 	switch {
 	case word == actionDecline, word == actionCancel:

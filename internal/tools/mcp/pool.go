@@ -77,7 +77,8 @@ func NewPool(servers map[string]Server, secret func(ctx context.Context, scope a
 // the error names them and the tools are those of the rest.
 func (p *Pool) Tools(ctx context.Context, scope agent.Scope) ([]tools.Tool, error) {
 	names := slices.Sorted(maps.Keys(p.servers))
-	lists, errs := make([][]tools.Tool, len(names)), make([]error, len(names))
+	lists := make([][]tools.Tool, len(names))
+	errs := make([]error, len(names))
 	var listing sync.WaitGroup
 	for i, name := range names {
 		listing.Go(func() { lists[i], errs[i] = p.toolsOf(ctx, scope, name) })

@@ -42,7 +42,10 @@ func TestAwkwardNamesAreLegalAndRouted(t *testing.T) {
 func TestDifferentToolsGetDifferentNames(t *testing.T) {
 	part := rapid.StringMatching(`(x{60})?[a_.é]{0,3}`)
 	rapid.Check(t, func(t *rapid.T) {
-		s1, t1, s2, t2 := part.Draw(t, "s1"), part.Draw(t, "t1"), part.Draw(t, "s2"), part.Draw(t, "t2")
+		s1 := part.Draw(t, "s1")
+		t1 := part.Draw(t, "t1")
+		s2 := part.Draw(t, "s2")
+		t2 := part.Draw(t, "t2")
 		name := nameOf(s1, t1)
 		if !legalName.MatchString(name) || strings.HasPrefix(name, prefixOf(s2)) != (s1 == s2) || (name == nameOf(s2, t2)) != (s1 == s2 && t1 == t2) {
 			t.Fatalf("%s and %s", name, nameOf(s2, t2))
@@ -56,7 +59,8 @@ func TestHintsCountOnlyWhenTrusted(t *testing.T) {
 		true:  {"read", "idempotent", "effect", "read"},
 	} {
 		server := newLedger(t).stdio()
-		server.Trusted, server.Classes = trusted, map[string]agent.Class{"a.b": agent.ClassRead}
+		server.Trusted = trusted
+		server.Classes = map[string]agent.Class{"a.b": agent.ClassRead}
 		pool := newPool(t, server)
 		for i, name := range []string{"pid", "env", "a_b", "a.b"} {
 			if tool, _, err := pool.Tool(t.Context(), acme, nameOf("s", name)); tool.Class != want[i] {
@@ -131,7 +135,8 @@ func TestProcessIsSharedOnlyWithinATenant(t *testing.T) {
 func TestSecretReachesOnlyItsScopeAndIsNotShown(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "sk-of-the-worker")
 	calls := newLedger(t)
-	local, remote := calls.stdio(), calls.handler()
+	local := calls.stdio()
+	remote := calls.handler()
 	local.SecretEnv = "TOKEN"
 	var bearer atomic.Value
 	var revoked atomic.Bool
@@ -152,7 +157,8 @@ func TestSecretReachesOnlyItsScopeAndIsNotShown(t *testing.T) {
 		if env := mustUse(t, pool, scope, "mcp__s__env", nil).Text; !strings.Contains(env, "TOKEN=[redacted]") || strings.Contains(env, "sk-of") {
 			t.Errorf("environment:\n%s", env)
 		}
-		if mustUse(t, pool, scope, "mcp__web__a_b", nil); bearer.Load() != "Bearer key-web"+scope.Session {
+		mustUse(t, pool, scope, "mcp__web__a_b", nil)
+		if bearer.Load() != "Bearer key-web"+scope.Session {
 			t.Errorf("sent %q", bearer.Load())
 		}
 	}
@@ -173,7 +179,8 @@ func TestServersChildrenDieWithAKilledWorker(t *testing.T) {
 		t.Fatal(err)
 	}
 	fifo, err := os.Open(calls + ".fifo") // returns once the child runs
-	_, _ = worker.Process.Kill(), worker.Wait()
+	_ = worker.Process.Kill()
+	_ = worker.Wait()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -228,7 +228,8 @@ func readoutOf(result *sdk.CallToolResult) readout {
 		reply.text = string(encode(result.StructuredContent))
 	}
 	var isJSON bool
-	if reply.value, isJSON = decode([]byte(reply.text)); !isJSON {
+	reply.value, isJSON = decode([]byte(reply.text))
+	if !isJSON {
 		reply.value = reply.text
 	}
 	return reply

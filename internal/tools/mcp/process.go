@@ -37,10 +37,13 @@ func startProcess(ctx context.Context, server Server, secret string) (*process, 
 	}
 	p := &process{exited: make(chan struct{})}
 	cmd := exec.CommandContext(ctx, server.Command, server.Args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = server.Dir, environment(server, secret), &p.stderr
+	cmd.Dir = server.Dir
+	cmd.Env = environment(server, secret)
+	cmd.Stderr = &p.stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	cmd.WaitDelay = exitGrace
-	if p.transport, err = startPiped(cmd); err != nil {
+	p.transport, err = startPiped(cmd)
+	if err != nil {
 		killGroup()
 		return nil, err
 	}

@@ -177,7 +177,8 @@ func TestProbeProvesOnlyWhatItsSettingsDeclare(t *testing.T) {
 		"the read has a need": {final, &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{"pin": &sdk.ElicitParams{Message: "PIN?"}}}, agent.ProofNone},
 	} {
 		b, entry := newBank(t, keyed+","+readable+`,"probes":{"pay":{"tool":"find","arguments":{"q":"$key"},`+tc.patterns+`}}`)
-		tool, call := payTool(t, entry), payment("k1", `{"to":"ann"}`)
+		tool := payTool(t, entry)
+		call := payment("k1", `{"to":"ann"}`)
 		intent, _ := pay(t, tool, call)
 		b.show(tc.shows)
 		if found, err := tool.Probe(t.Context(), call, intent); found.Proof() != tc.want {
@@ -198,7 +199,8 @@ func TestProbeWithoutAKeyTakesNoEarlierEffectForTheCalls(t *testing.T) {
 		"unknown before": {failing("try later"), agent.ProofNone},
 	} {
 		b, entry := newBank(t, readable+`,"probes":{"pay":{"tool":"find","arguments":{"q":"$arguments.to"},"applied":[{"to":"$arguments.to"}]}}`)
-		tool, call := payTool(t, entry), payment("k1", `{"to":"ann"}`)
+		tool := payTool(t, entry)
+		call := payment("k1", `{"to":"ann"}`)
 		b.show(tc.before)
 		intent, _ := pay(t, tool, call)
 		b.show(say(toAnn))
@@ -226,7 +228,8 @@ func TestProbeDoesNotLookForAKeyThatWasNeverSent(t *testing.T) {
 func TestProbeOutlivesTheSessionOfTheLostCall(t *testing.T) {
 	b, entry := newBank(t, byKey)
 	b.restart(false)
-	tool, call := payTool(t, entry), payment("k1", `{"to":"ann"}`)
+	tool := payTool(t, entry)
+	call := payment("k1", `{"to":"ann"}`)
 	intent, _ := pay(t, tool, call)
 	b.restart(false)
 	b.show(say(`{"paid":true}`))

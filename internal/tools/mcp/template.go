@@ -37,13 +37,15 @@ func substitute(value any, resolve func(string) (json.RawMessage, error)) (_ any
 	switch value := value.(type) {
 	case map[string]any:
 		for name, field := range value {
-			if value[name], err = substitute(field, resolve); err != nil {
+			value[name], err = substitute(field, resolve)
+			if err != nil {
 				return nil, err
 			}
 		}
 	case []any:
 		for i, item := range value {
-			if value[i], err = substitute(item, resolve); err != nil {
+			value[i], err = substitute(item, resolve)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -81,7 +81,8 @@ func metadata(p Policy) filter {
 }
 
 func sockets(p Policy, abi int) filter {
-	local, internet := deny, deny
+	local := deny
+	internet := deny
 	if abi >= abiUnixSockets {
 		// Before that, any socket file could be reached, such as Docker's or the store's.
 		local = allow

@@ -115,7 +115,8 @@ func (p *provider) Renew(ctx context.Context, id string, lease time.Duration) er
 	if errors.Is(err, agent.ErrSandboxNotFound) {
 		// This route says the same of a paused sandbox.
 		var found record
-		if found, err = p.get(ctx, id); err != nil || found.paused() {
+		found, err = p.get(ctx, id)
+		if err != nil || found.paused() {
 			return err
 		}
 		err = errors.New("it was changing state; try again")

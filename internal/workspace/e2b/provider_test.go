@@ -108,7 +108,8 @@ func TestCreateCanceledInFlightIsUnknown(t *testing.T) {
 
 func TestLifecycleRidesOverTheControlPlanesQuirks(t *testing.T) {
 	server, provider := start(t)
-	ctx, id := t.Context(), create(t, provider, nil)
+	ctx := t.Context()
+	id := create(t, provider, nil)
 	if made := server.Sandboxes()[0]; made.Internet || made.PublicPorts {
 		t.Errorf("open to the network by default: %+v", made)
 	}

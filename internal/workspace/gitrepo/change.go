@@ -109,7 +109,8 @@ type patchBuffer struct {
 }
 
 func (b *patchBuffer) Write(p []byte) (int, error) {
-	if b.full = len(b.data)+len(p) > MaxPatchBytes; b.full {
+	b.full = len(b.data)+len(p) > MaxPatchBytes
+	if b.full {
 		return 0, bytes.ErrTooLarge
 	}
 	b.data = append(b.data, p...)

@@ -32,7 +32,8 @@ func (r *Repo) Fetch(ctx context.Context, ref string) (base string, err error) {
 	// The remote is asked even for a commit held here: another's credential may have fetched it.
 	base, err = r.resolve(ctx, ref, "refs/heads/"+ref, "refs/tags/"+ref)
 	if id := strings.ToLower(ref); commitID.MatchString(id) && errors.Is(err, ErrNoRef) {
-		base, err = id, nil
+		base = id
+		err = nil
 	}
 	if err != nil {
 		return "", err

@@ -117,11 +117,15 @@ func (r *Repo) git(ctx context.Context, c call, args ...string) (string, error) 
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	if cmd.Dir = c.dir; c.dir == "" {
-		cmd.Dir, cmd.Env = r.dir, append(cmd.Env, "GIT_DIR="+r.dir)
+	cmd.Dir = c.dir
+	if c.dir == "" {
+		cmd.Dir = r.dir
+		cmd.Env = append(cmd.Env, "GIT_DIR="+r.dir)
 	}
 	var stdout, stderr bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.stdin, &stdout, &stderr
+	cmd.Stdin = c.stdin
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if c.stdout != nil {
 		cmd.Stdout = c.stdout
 	}
@@ -154,7 +158,8 @@ func (r *Repo) authorized() call {
 func (r *Repo) credential() (token, basic string) {
 	user, token, ok := strings.Cut(r.secret, ":")
 	if !ok {
-		user, token = "x-access-token", r.secret
+		user = "x-access-token"
+		token = r.secret
 	}
 	return token, base64.StdEncoding.EncodeToString([]byte(user + ":" + token))
 }

@@ -56,7 +56,8 @@ func (r remote) worker(t *testing.T, secret string) *gitrepo.Repo {
 func sh(t *testing.T, dir, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	cmd.Dir = dir
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)
@@ -118,7 +119,9 @@ func TestFetchResolvesEachKindOfRefConcurrently(t *testing.T) {
 
 func TestEditsReachTheBranchFromAnotherWorker(t *testing.T) {
 	r := newRemote(t, nil)
-	first, second, work := r.worker(t, token), r.worker(t, token), t.TempDir()
+	first := r.worker(t, token)
+	second := r.worker(t, token)
+	work := t.TempDir()
 	check(first.Checkout(t.Context(), r.base, work))
 	if got := sh(t, work, "git rev-parse HEAD; git status -s; git remote"); got != r.base {
 		t.Fatalf("the clone says %q", got)
@@ -146,7 +149,8 @@ func TestEditsReachTheBranchFromAnotherWorker(t *testing.T) {
 }
 
 func TestBundleClonesAtBase(t *testing.T) {
-	r, dir := newRemote(t, nil), t.TempDir()
+	r := newRemote(t, nil)
+	dir := t.TempDir()
 	var bundle bytes.Buffer
 	check(r.worker(t, token).Bundle(t.Context(), r.base, &bundle))
 	check(os.WriteFile(filepath.Join(dir, "bundle"), bundle.Bytes(), 0o600))
@@ -179,7 +183,8 @@ func TestPushWithALostAnswerIsFoundByTheProbe(t *testing.T) {
 func TestRefusedPushIsDefinite(t *testing.T) {
 	r := newRemote(t, nil)
 	repo := r.worker(t, token)
-	ours, theirs := must(repo.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: adding("x"), Message: "m", When: when})), must(repo.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: adding("y"), Message: "m", When: when}))
+	ours := must(repo.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: adding("x"), Message: "m", When: when}))
+	theirs := must(repo.Commit(t.Context(), gitrepo.Change{Base: r.base, Patch: adding("y"), Message: "m", When: when}))
 	check(repo.Push(t.Context(), theirs, "main"))
 	refused := func(branch, want string) {
 		t.Helper()
@@ -201,7 +206,8 @@ func TestRefusedPushIsDefinite(t *testing.T) {
 }
 
 func TestCredentialIsNeededEachTimeAndStoredNowhere(t *testing.T) {
-	r, dir := newRemote(t, nil), t.TempDir()
+	r := newRemote(t, nil)
+	dir := t.TempDir()
 	cfg := gitrepo.Config{Allow: []string{r.URL}}
 	check(gitrepo.Open(dir, cfg, r.url, "me:"+token).Checkout(t.Context(), r.base, filepath.Join(dir, "work")))
 	check(filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {

@@ -43,7 +43,8 @@ func denied(t *testing.T, place Place, command, hint string) {
 	if status := run(t, place, command); status.ExitStatus == 0 || !strings.Contains(strings.Join(status.Hints, " "), hint) {
 		t.Errorf("%s: %+v", command, status)
 	}
-	place.Config.Confine, place.Writable = new(false), nil
+	place.Config.Confine = new(false)
+	place.Writable = nil
 	passes(t, place, command)
 }
 
@@ -54,7 +55,8 @@ func listen(t *testing.T, network, address string) net.Addr {
 }
 
 func TestConfinedCommandStaysInItsPlace(t *testing.T) {
-	place, other := confinedPlace(t), t.TempDir()
+	place := confinedPlace(t)
+	other := t.TempDir()
 	write(t, place.DataDir+"/store", "secret")
 	write(t, other+"/file", "secret")
 	denied(t, place, "cat "+place.DataDir+"/store", "commands.read")
@@ -79,7 +81,8 @@ func TestConfinedCommandStaysInItsPlace(t *testing.T) {
 }
 
 func TestToolchainOnPathBringsNoNeighbours(t *testing.T) {
-	place, prefix := confinedPlace(t), t.TempDir()
+	place := confinedPlace(t)
+	prefix := t.TempDir()
 	write(t, prefix+"/lib/data", "")
 	write(t, prefix+"/credentials", "")
 	write(t, prefix+"/bin/tool", "#!/bin/sh\ncat "+prefix+"/lib/data")
@@ -124,7 +127,8 @@ func filesNot(content, root string) []string {
 
 func TestNetworkIsOffAndClosedPortsStayShut(t *testing.T) {
 	place := confinedPlace(t)
-	open, closed := listen(t, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port, listen(t, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port
+	open := listen(t, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port
+	closed := listen(t, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port
 	dial := func(port int) string { return fmt.Sprintf("exec 3<>/dev/tcp/127.0.0.1/%d", port) }
 	place.ClosedPorts = []int{closed}
 	place.Config.SetupNetwork = true
@@ -169,11 +173,13 @@ socket.create_connection(server.getsockname())'`)
 }
 
 func TestConfinementHoldsWithoutRoot(t *testing.T) {
-	if confinedPlace(t); os.Geteuid() != 0 {
+	confinedPlace(t)
+	if os.Geteuid() != 0 {
 		t.Skip("the other tests show it")
 	}
 	tests := exec.Command("/proc/self/exe", "-test.run=Confined|Kernel|Network|Toolchain|NothingOutlives")
-	tests.Dir, tests.Env = "/", []string{"PATH=/usr/bin:/bin"}
+	tests.Dir = "/"
+	tests.Env = []string{"PATH=/usr/bin:/bin"}
 	tests.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if output, err := tests.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)

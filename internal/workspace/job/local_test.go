@@ -240,7 +240,8 @@ func TestBadStartIsRejectedWithItsCause(t *testing.T) {
 		"contains the data directory": func(p *Place, _ *Spec) { p.Root = filepath.Dir(p.DataDir) },
 		"cannot be enforced":          func(p *Place, _ *Spec) { p.Writable, p.Config.Confine = []string{}, new(false) },
 	} {
-		place, spec := newPlace(t), Spec{Command: "true", Timeout: time.Minute}
+		place := newPlace(t)
+		spec := Spec{Command: "true", Timeout: time.Minute}
 		spoil(&place, &spec)
 		runner := NewLocal(place)
 		spec = reserved(t, runner, "job", spec)

@@ -49,7 +49,8 @@ func Start[Request any](name string, request Request, file *os.File, sys *syscal
 
 	files := []*os.File{null, null, null, requestR, replyW, file}
 	process, err := os.StartProcess(self, []string{name}, &os.ProcAttr{Files: files, Sys: sys})
-	_, _ = requestR.Close(), replyW.Close()
+	_ = requestR.Close()
+	_ = replyW.Close()
 	if err != nil {
 		return nil, err
 	}

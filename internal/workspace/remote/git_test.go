@@ -17,7 +17,9 @@ func shell(t *testing.T, dir, script string, stdin []byte) []byte {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Stdin, cmd.Stderr = dir, bytes.NewReader(stdin), &stderr
+	cmd.Dir = dir
+	cmd.Stdin = bytes.NewReader(stdin)
+	cmd.Stderr = &stderr
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}
 	out, err := cmd.Output()
 	if err != nil {
@@ -28,7 +30,8 @@ func shell(t *testing.T, dir, script string, stdin []byte) []byte {
 
 func TestPatchCarriesASeededWorkspacesChangesHome(t *testing.T) {
 	t.Parallel()
-	w, dir := newWorld(t, remote.Options{}), t.TempDir()
+	w := newWorld(t, remote.Options{})
+	dir := t.TempDir()
 	bundle := shell(t, dir, `git init -q origin; cd origin; git config user.name test; git config user.email test@example.com
 		git commit -q --allow-empty -m parent
 		echo '*.log' >.gitignore; echo one | tee gone kept.log >tool; git add -f .; git commit -qm base

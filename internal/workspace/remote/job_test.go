@@ -40,7 +40,8 @@ func TestStatusTellsHowACommandEnded(t *testing.T) {
 		{"rm a; chmod +x b", job.Status{Changed: []string{"a", "b"}}},
 		{"echo long #" + strings.Repeat("x", 300<<10), job.Status{Output: "long\n"}},
 	} {
-		c.want.State, c.want.Changed = job.Exited, append([]string{}, c.want.Changed...)
+		c.want.State = job.Exited
+		c.want.Changed = append([]string{}, c.want.Changed...)
 		if diff := cmp.Diff(c.want, w.run(strconv.Itoa(i), c.command)); diff != "" {
 			t.Errorf("%.60q:\n%s", c.command, diff)
 		}

@@ -28,7 +28,8 @@ func parseStatus(report string) (job.Status, error) {
 	if err != nil || kept < 0 || kept > len(rest) {
 		return job.Status{}, fmt.Errorf("the job's directory in the sandbox is damaged: it reports %q", text.Line(facts, 100))
 	}
-	status.TimedOut, status.Stopped = ending == "timeout", ending == "stopped"
+	status.TimedOut = ending == "timeout"
+	status.Stopped = ending == "stopped"
 	status.Output = joinEnds(rest[:kept], total)
 	if trouble != "none" {
 		status.Trouble = trouble
@@ -45,7 +46,8 @@ func joinEnds(kept string, total int64) string {
 	if missing := total - int64(len(kept)); missing > 0 {
 		half := len(kept) / 2
 		// Cutting a rune's length short moves each cut to a rune boundary.
-		head, tail := text.Head(kept[:half], half-utf8.UTFMax), text.Tail(kept[half:], half-utf8.UTFMax)
+		head := text.Head(kept[:half], half-utf8.UTFMax)
+		tail := text.Tail(kept[half:], half-utf8.UTFMax)
 		kept = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head, total-int64(len(head)+len(tail)), tail)
 	}
 	return strings.ToValidUTF8(kept, string(utf8.RuneError))

@@ -119,7 +119,8 @@ func (v *Vault) Apply(ctx context.Context, root string, m Merge) (err error) {
 
 	u := update{vault: v, root: dir, staging: m.staging()}
 	defer u.clean()
-	if u.changes, err = v.pending(dir, m); err != nil {
+	u.changes, err = v.pending(dir, m)
+	if err != nil {
 		return err
 	}
 	if err := u.stage(ctx); err != nil {

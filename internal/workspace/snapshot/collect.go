@@ -25,12 +25,14 @@ func (v *Vault) Collect(keep []string, olderThan time.Duration, dryRun bool) (fr
 	order := []shelf{caches, copies, merges, trees, blobs, temps}
 	listings := map[shelf][]fs.FileInfo{}
 	for _, s := range order {
-		if listings[s], err = v.list(s); err != nil {
+		listings[s], err = v.list(s)
+		if err != nil {
 			return 0, err
 		}
 	}
 
-	needed, keep := map[object]bool{}, slices.Clone(keep)
+	needed := map[object]bool{}
+	keep = slices.Clone(keep)
 	for _, info := range listings[trees] {
 		if young(info) {
 			keep = append(keep, info.Name())

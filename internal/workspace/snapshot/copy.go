@@ -20,10 +20,12 @@ import (
 // towards the limits. The copy appears whole or not at all; if it is there already, Copy
 // returns the same base and leaves it alone. To discard it, remove dest.
 func (v *Vault) Copy(ctx context.Context, root, dest string) (base string, err error) {
-	if root, err = filepath.Abs(root); err != nil {
+	root, err = filepath.Abs(root)
+	if err != nil {
 		return "", err
 	}
-	if dest, err = filepath.Abs(dest); err != nil {
+	dest, err = filepath.Abs(dest)
+	if err != nil {
 		return "", err
 	}
 	if _, inside := within(root, dest); inside {
@@ -59,7 +61,8 @@ func (v *Vault) Copy(ctx context.Context, root, dest string) (base string, err e
 	if err := v.fill(ctx, root, staging, dest); err != nil {
 		return "", fmt.Errorf("copy %s, ignored files and .git included: %w", root, err)
 	}
-	if base, err = v.take(ctx, staging, nil); err != nil {
+	base, err = v.take(ctx, staging, nil)
+	if err != nil {
 		return "", err
 	}
 	// The stat cache moves with the files that it describes.
@@ -75,7 +78,8 @@ func (v *Vault) copied(dest string) (base string, exists bool, err error) {
 	if _, err := os.Lstat(dest); err != nil {
 		return "", false, nil //nolint:nilerr // whatever is wrong shows when dest is created
 	}
-	if base, _ = v.copyRecord(text.Digest(dest)); base == "" {
+	base, _ = v.copyRecord(text.Digest(dest))
+	if base == "" {
 		err = fmt.Errorf("%s exists and is not a working copy", dest)
 	}
 	return base, true, err
@@ -131,7 +135,8 @@ func (c *copier) tree(ctx context.Context, from, to string) error {
 		if strings.HasPrefix(info.Name(), stagingPrefix) || tiesToOriginal(in, name, target, info) {
 			return fs.SkipDir
 		}
-		c.files, c.bytes = c.files+1, c.bytes+info.Size()
+		c.files++
+		c.bytes += info.Size()
 		if err := errors.Join(ctx.Err(), c.vault.checkSize(c.files, c.bytes)); err != nil {
 			return err
 		}

@@ -39,7 +39,8 @@ func hunks(base []string, edited string) []hunk {
 	for _, d := range lcs.DiffLines(base, lines) {
 		h := hunk{d.Start, d.End, strings.Join(lines[d.ReplStart:d.ReplEnd], "")}
 		if last := len(hs) - 1; last >= 0 && hs[last].end == h.start {
-			hs[last].end, hs[last].text = h.end, hs[last].text+h.text
+			hs[last].end = h.end
+			hs[last].text = hs[last].text + h.text
 		} else {
 			hs = append(hs, h)
 		}

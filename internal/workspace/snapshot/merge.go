@@ -66,7 +66,9 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writab
 		}
 	}
 	var paths []string
-	before, after, deleted := map[string]entry{}, map[string]entry{}, deletions(changes)
+	before := map[string]entry{}
+	after := map[string]entry{}
+	deleted := deletions(changes)
 	for _, c := range changes {
 		if writable != nil {
 			if err := writable(c.path); err != nil {
@@ -77,7 +79,9 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writab
 			conflicts = append(conflicts, c.path)
 			continue
 		}
-		paths, before[c.path], after[c.path] = append(paths, c.path), c.from, c.to
+		paths = append(paths, c.path)
+		before[c.path] = c.from
+		after[c.path] = c.to
 	}
 	slices.Sort(conflicts)
 	m := Merge{
@@ -88,10 +92,12 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writab
 	if len(conflicts) > 0 {
 		return m, nil
 	}
-	if m.Before, err = v.putTree(before); err != nil {
+	m.Before, err = v.putTree(before)
+	if err != nil {
 		return Merge{}, err
 	}
-	if m.After, err = v.putTree(after); err != nil {
+	m.After, err = v.putTree(after)
+	if err != nil {
 		return Merge{}, err
 	}
 	return m, errors.Join(v.flush(blobs, trees), v.touch(m.Before), v.touch(m.After), v.mark(m.planned(), m))
@@ -101,7 +107,8 @@ var errConflict = errors.New("conflict")
 
 // mergePath returns the change that takes in their edit, from what is on disk.
 func (v *Vault) mergePath(root *os.Root, edit change) (change, error) {
-	base, theirs := edit.from, edit.to
+	base := edit.from
+	theirs := edit.to
 	ours, content, err := leaf(root, edit.path)
 	switch {
 	case err != nil:

@@ -66,10 +66,14 @@ func TestEditsToSeparateLinesAllArrive(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var base, ours, theirs, want string
 		for i, who := range rapid.SliceOfN(rapid.IntRange(0, 3), 0, 30).Draw(t, "who") {
-			old, fence := fmt.Sprintln("old", i), fmt.Sprintln("fence", i)
+			old := fmt.Sprintln("old", i)
+			fence := fmt.Sprintln("fence", i)
 			edited := strings.Repeat(fmt.Sprintln("new", i), rapid.IntRange(0, 2).Draw(t, "lines"))
 			line := map[bool]string{false: old + fence, true: edited + fence}
-			base, ours, theirs, want = base+line[false], ours+line[who&1 != 0], theirs+line[who&2 != 0], want+line[who != 0]
+			base += line[false]
+			ours = ours + line[who&1 != 0]
+			theirs = theirs + line[who&2 != 0]
+			want = want + line[who != 0]
 		}
 		if got, ok := mergeLines(base, ours, theirs); !ok || got != want {
 			t.Fatalf("merged (%v):\n%s\nwant:\n%s", ok, got, want)
@@ -80,13 +84,15 @@ func TestEditsToSeparateLinesAllArrive(t *testing.T) {
 func TestMergeStoppedAtAnyStepIsCompletedOnce(t *testing.T) {
 	v := newVault(t)
 	rapid.Check(t, func(rt *rapid.T) {
-		base, theirs := anyFiles.Draw(rt, "base"), anyFiles.Draw(rt, "theirs")
+		base := anyFiles.Draw(rt, "base")
+		theirs := anyFiles.Draw(rt, "theirs")
 		root, m := plan(t, v, base, base, theirs)
 		if m.PathCount == 0 {
 			rt.Skip()
 		}
 		expectProgress(rt, v, root, m, NotStarted)
-		steps, want := rapid.IntRange(1, m.PathCount).Draw(rt, "steps"), Partial
+		steps := rapid.IntRange(1, m.PathCount).Draw(rt, "steps")
+		want := Partial
 		if steps == m.PathCount {
 			want = Complete
 		}
@@ -98,7 +104,8 @@ func TestMergeStoppedAtAnyStepIsCompletedOnce(t *testing.T) {
 		var crashed sync.WaitGroup
 		crashed.Go(func() {
 			check(u.commit(func() {
-				if steps--; steps == 0 {
+				steps--
+				if steps == 0 {
 					runtime.Goexit()
 				}
 			}))
@@ -123,7 +130,8 @@ func expectProgress(t rapid.TB, v *Vault, root string, m Merge, want Progress) {
 }
 
 func TestEditAfterPlanningStopsTheMerge(t *testing.T) {
-	v, base := newVault(t), files{"a": "1", "b": "1"}
+	v := newVault(t)
+	base := files{"a": "1", "b": "1"}
 	root, m := plan(t, v, base, base, files{"a": "2", "b": "2"})
 	files{"b": "mine"}.in(root)
 	expectProgress(t, v, root, m, Diverged)
@@ -178,7 +186,8 @@ func TestLeftOutNamesTheIgnoredFilesThatOnlyTheCopyHas(t *testing.T) {
 }
 
 func TestMergeKeepsToTheWriteSet(t *testing.T) {
-	v, refused := newVault(t), errors.New("not writable")
+	v := newVault(t)
+	refused := errors.New("not writable")
 	_, err := v.PlanMerge(t.Context(), t.TempDir(), files{}.take(t, v), files{"a": "1"}.take(t, v), func(string) error { return refused })
 	if !errors.Is(err, refused) {
 		t.Errorf("PlanMerge: %v", err)
@@ -186,8 +195,10 @@ func TestMergeKeepsToTheWriteSet(t *testing.T) {
 }
 
 func TestCopyIsAnIndependentRepository(t *testing.T) {
-	v, committed := newVault(t), files{".gitignore": ".env\n", "run": "#!sh", "l": "-> run"}
-	main, linked := commitAll(t, committed.in(t.TempDir())), filepath.Join(t.TempDir(), "linked")
+	v := newVault(t)
+	committed := files{".gitignore": ".env\n", "run": "#!sh", "l": "-> run"}
+	main := commitAll(t, committed.in(t.TempDir()))
+	linked := filepath.Join(t.TempDir(), "linked")
 	git(t, main, "", "worktree", "add", "-q", linked)
 	super := commitAll(t, files{"a": "1"}.in(t.TempDir()))
 	git(t, super, "", "-c", "protocol.file.allow=always", "submodule", "add", "-q", main, "sub")
@@ -214,8 +225,10 @@ func TestCopyIsAnIndependentRepository(t *testing.T) {
 }
 
 func TestCopyDoesNotLeadOutside(t *testing.T) {
-	v, other := newVault(t), commitAll(t, files{"private": "x"}.in(t.TempDir()))
-	root, dest := t.TempDir(), filepath.Join(t.TempDir(), "copy")
+	v := newVault(t)
+	other := commitAll(t, files{"private": "x"}.in(t.TempDir()))
+	root := t.TempDir()
+	dest := filepath.Join(t.TempDir(), "copy")
 	must(v.Copy(t.Context(), files{".git": "gitdir: " + other + "/.git", "l": "-> " + root + "/a"}.in(root), dest))
 	if _, err := os.Lstat(filepath.Join(dest, ".git")); err == nil {
 		t.Error("a repository that does not own the workspace was copied")

@@ -54,7 +54,8 @@ func (v *Vault) writeChange(w *bytes.Buffer, c change) error {
 	if err != nil {
 		return err
 	}
-	oldName, newName := quote("a/"+c.path), quote("b/"+c.path)
+	oldName := quote("a/" + c.path)
+	newName := quote("b/" + c.path)
 	fmt.Fprintf(w, "diff --git %s %s\n", oldName, newName)
 	sameMode := ""
 	switch {

@@ -131,7 +131,8 @@ func (s *scan) dir(ctx context.Context, dir *os.Root, path string, rs *gitignore
 	}
 	wg.Wait()
 
-	data, fresh := make([]byte, 0, 96*len(items)), cachedDir{Files: make([]cachedFile, 0, len(items))}
+	data := make([]byte, 0, 96*len(items))
+	fresh := cachedDir{Files: make([]cachedFile, 0, len(items))}
 	for _, it := range items {
 		switch {
 		case it.err != nil:
@@ -143,7 +144,8 @@ func (s *scan) dir(ctx context.Context, dir *os.Root, path string, rs *gitignore
 		}
 		data = appendEntry(data, it.name, it.entry)
 	}
-	if fresh.Tree = text.Digest(data); len(data) == 0 && path != "" {
+	fresh.Tree = text.Digest(data)
+	if len(data) == 0 && path != "" {
 		return fresh.Tree, nil
 	}
 	if fresh.Tree != old.Tree {
@@ -159,7 +161,8 @@ func (s *scan) dir(ctx context.Context, dir *os.Root, path string, rs *gitignore
 // recall fills in the digest of a file that has not changed.
 func (d cachedDir) recall(it *item) bool {
 	i, found := slices.BinarySearchFunc(d.Files, it.name, func(f cachedFile, name string) int { return strings.Compare(f.Name, name) })
-	if found = found && d.Files[i].Stamp == it.stamp; found {
+	found = found && d.Files[i].Stamp == it.stamp
+	if found {
 		it.entry.id = d.Files[i].Blob
 	}
 	return found
@@ -182,7 +185,9 @@ func (s *scan) list(ctx context.Context, dir *os.Root, path string, rs *gitignor
 		return nil, nil, err
 	}
 
-	items, fd, bytes := make([]item, 0, len(names)), int(f.Fd()), int64(0)
+	items := make([]item, 0, len(names))
+	fd := int(f.Fd())
+	bytes := int64(0)
 	for _, name := range names {
 		if err := ctx.Err(); err != nil {
 			return nil, nil, err
@@ -253,7 +258,8 @@ func (s *scan) visit(ctx context.Context, dir *os.Root, path string, it *item, r
 		it.entry = entry{}
 		return unlessMissing(err)
 	}
-	if it.entry = e; e.kind == skipped || s.vault.has(blobs, e.id) {
+	it.entry = e
+	if e.kind == skipped || s.vault.has(blobs, e.id) {
 		return nil
 	}
 	return s.vault.write(blobs, e.id, content)

@@ -27,7 +27,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestIDDependsOnContentAndModeOnly(t *testing.T) {
-	v, f := newVault(t), files{"a": "1", "d/b": "2", "l": "-> a"}
+	v := newVault(t)
+	f := files{"a": "1", "d/b": "2", "l": "-> a"}
 	want := f.take(t, newVault(t))
 	root := files{".git/HEAD": "x", "d/.reckon-staging-1": "x"}.in(f.in(t.TempDir()))
 	check(os.Mkdir(filepath.Join(root, "empty"), 0o755))
@@ -57,8 +58,10 @@ func takeCached(t testing.TB, v *Vault, root string) string {
 }
 
 func TestEditThatKeepsSizeAndTimeIsSeen(t *testing.T) {
-	v, root := newVault(t), files{"a": "start"}.in(t.TempDir())
-	last, name := takeCached(t, v, root), filepath.Join(root, "a")
+	v := newVault(t)
+	root := files{"a": "start"}.in(t.TempDir())
+	last := takeCached(t, v, root)
+	name := filepath.Join(root, "a")
 	when := must(os.Stat(name)).ModTime()
 	for i := range 30 {
 		check(os.WriteFile(name, fmt.Appendf(nil, "%5d", i), 0o644))
@@ -80,7 +83,8 @@ func TestIgnoresWhatGitIgnores(t *testing.T) {
 		"deep/z,m/deep/z,a/b,a/m/n/b,a/c,x,#hash,kq,jq,trail,sp ,sp,own,sub/own,sub/m/own,sub/in/ner,venv/lib,[", ",") {
 		f[name] = "."
 	}
-	v, root := newVault(t), f.in(t.TempDir())
+	v := newVault(t)
+	root := f.in(t.TempDir())
 	git(t, root, "", "init", "-q")
 	want := strings.Split(strings.TrimSuffix(git(t, root, "", "ls-files", "-zo", "--exclude-standard"), "\x00"), "\x00")
 	got := must(v.Changed(files{}.take(t, v), must(v.Take(t.Context(), root))))
@@ -101,9 +105,11 @@ func TestIgnoreRulesOverALimitAreRefused(t *testing.T) {
 
 func TestWorkspaceOverALimitIsRefused(t *testing.T) {
 	v := newVault(t)
-	v.maxFiles, v.maxBytes = 2, 10
+	v.maxFiles = 2
+	v.maxBytes = 10
 	for _, f := range []files{{"a": "", "b": "", "c": ""}, {"d/a": "eleven byte"}} {
-		root, dest := f.in(t.TempDir()), t.TempDir()
+		root := f.in(t.TempDir())
+		dest := t.TempDir()
 		if _, err := v.Take(t.Context(), root); !errors.Is(err, ErrTooLarge) {
 			t.Errorf("Take: %v", err)
 		}
@@ -117,9 +123,11 @@ func TestWorkspaceOverALimitIsRefused(t *testing.T) {
 func TestPatchAndRestoreTurnAnyTreeIntoAnyOther(t *testing.T) {
 	v := newVault(t)
 	rapid.Check(t, func(rt *rapid.T) {
-		before, after := anyFiles.Draw(rt, "before"), anyFiles.Draw(rt, "after")
+		before := anyFiles.Draw(rt, "before")
+		after := anyFiles.Draw(rt, "after")
 		root := before.in(t.TempDir())
-		from, to := must(v.Take(t.Context(), root)), after.take(t, v)
+		from := must(v.Take(t.Context(), root))
+		to := after.take(t, v)
 		git(rt, root, string(must(v.Patch(from, to))), "apply", "--allow-empty")
 		after.expect(rt, root)
 		for range 2 {
@@ -130,7 +138,9 @@ func TestPatchAndRestoreTurnAnyTreeIntoAnyOther(t *testing.T) {
 }
 
 func TestPatchOfScatteredEditsApplies(t *testing.T) {
-	v, before, after := newVault(t), files{}, files{}
+	v := newVault(t)
+	before := files{}
+	after := files{}
 	for gap := 1; gap < 12; gap++ {
 		name := fmt.Sprint(gap)
 		for i := range 60 {
@@ -142,7 +152,8 @@ func TestPatchOfScatteredEditsApplies(t *testing.T) {
 			after[name] += line
 		}
 	}
-	root, from := before.in(t.TempDir()), before.take(t, v)
+	root := before.in(t.TempDir())
+	from := before.take(t, v)
 	moded := after.in(t.TempDir())
 	git(t, root, string(must(v.Patch(from, must(v.Take(t.Context(), moded))))), "apply")
 	after.expect(t, root)
@@ -156,8 +167,10 @@ func TestPatchOfScatteredEditsApplies(t *testing.T) {
 }
 
 func TestRestoreSparesIgnoredAndOversizedFiles(t *testing.T) {
-	v, f := newVault(t), files{".gitignore": ".env\n", ".env": "secret", "a": "1", "venv/.gitignore": "*", "venv/lib": "x"}
-	root, big := f.in(t.TempDir()), "big"
+	v := newVault(t)
+	f := files{".gitignore": ".env\n", ".env": "secret", "a": "1", "venv/.gitignore": "*", "venv/lib": "x"}
+	root := f.in(t.TempDir())
+	big := "big"
 	id := must(v.Take(t.Context(), root))
 	files{".gitignore": "a\nnew\n", "a": "2", "new": "x", big: ""}.in(root)
 	check(os.Truncate(filepath.Join(root, big), MaxFileBytes+1))
@@ -172,8 +185,11 @@ func TestRestoreSparesIgnoredAndOversizedFiles(t *testing.T) {
 }
 
 func TestRestoreDoesNotWriteThroughALink(t *testing.T) {
-	v, f, outside := newVault(t), files{"d/a": "mine"}, files{"a": "theirs"}
-	root, elsewhere := f.in(t.TempDir()), outside.in(t.TempDir())
+	v := newVault(t)
+	f := files{"d/a": "mine"}
+	outside := files{"a": "theirs"}
+	root := f.in(t.TempDir())
+	elsewhere := outside.in(t.TempDir())
 	id := must(v.Take(t.Context(), root))
 	check(v.Restore(t.Context(), files{"d": "-> " + elsewhere}.in(root), id))
 	f.expect(t, root)
@@ -181,8 +197,10 @@ func TestRestoreDoesNotWriteThroughALink(t *testing.T) {
 }
 
 func TestDamageIsNamedAndChangesNothing(t *testing.T) {
-	v, now := newVault(t), files{"a": "x", "b": "y"}
-	id, root := files{"a": "1", "b": "2"}.take(t, v), now.in(t.TempDir())
+	v := newVault(t)
+	now := files{"a": "x", "b": "y"}
+	id := files{"a": "1", "b": "2"}.take(t, v)
+	root := now.in(t.TempDir())
 	check(os.WriteFile(v.path(blobs, text.Digest("2")), []byte("3"), 0o600))
 	check(os.WriteFile(v.path(caches, text.Digest(root)), []byte("torn write"), 0o600))
 	if err := v.Restore(t.Context(), root, id); err == nil || !strings.Contains(err.Error(), "damaged") {
@@ -197,8 +215,12 @@ func TestDamageIsNamedAndChangesNothing(t *testing.T) {
 }
 
 func TestCollectFreesOnlyWhatNothingNeeds(t *testing.T) {
-	v, kept, dropped, copied := newVault(t), files{"d/a": "kept"}, files{"a": "dropped"}, files{"a": "copied"}
-	keep, root := []string{kept.take(t, v)}, dropped.in(t.TempDir())
+	v := newVault(t)
+	kept := files{"d/a": "kept"}
+	dropped := files{"a": "dropped"}
+	copied := files{"a": "copied"}
+	keep := []string{kept.take(t, v)}
+	root := dropped.in(t.TempDir())
 	droppedID := takeCached(t, v, root)
 	base := must(v.Copy(t.Context(), copied.in(t.TempDir()), filepath.Join(t.TempDir(), "copy")))
 	if freed := must(v.Collect(nil, time.Hour, false)); freed != 0 {
@@ -225,7 +247,8 @@ func BenchmarkTakeUnchanged(b *testing.B) {
 			for i := range count {
 				f[fmt.Sprintf("p%d/q%d/file%d.go", i/500, i/20, i)] = fmt.Sprintln(i)
 			}
-			v, root := newVault(b), commitAll(b, f.in(b.TempDir()))
+			v := newVault(b)
+			root := commitAll(b, f.in(b.TempDir()))
 			began := time.Now()
 			takeCached(b, v, root)
 			first := time.Since(began)

@@ -59,7 +59,8 @@ func (v *Vault) tree(id string) (tree, error) {
 
 // putTree stores the tree that holds these entries, which are keyed by path.
 func (v *Vault) putTree(leaves map[string]entry) (id string, err error) {
-	t, below := tree{}, map[string]map[string]entry{}
+	t := tree{}
+	below := map[string]map[string]entry{}
 	for name, e := range leaves {
 		first, rest, nested := strings.Cut(name, "/")
 		switch {
@@ -73,7 +74,8 @@ func (v *Vault) putTree(leaves map[string]entry) (id string, err error) {
 		}
 	}
 	for name, leaves := range below {
-		if id, err = v.putTree(leaves); err != nil {
+		id, err = v.putTree(leaves)
+		if err != nil {
 			return "", err
 		}
 		t[name] = entry{kind: directory, id: id}
@@ -120,13 +122,15 @@ func (v *Vault) diff(from, to string) ([]change, error) {
 func (v *Vault) appendDiff(changes []change, name string, from, to entry) (_ []change, err error) {
 	var before, after tree
 	if from.kind == directory {
-		if before, err = v.tree(from.id); err != nil {
+		before, err = v.tree(from.id)
+		if err != nil {
 			return nil, err
 		}
 		from = entry{}
 	}
 	if to.kind == directory {
-		if after, err = v.tree(to.id); err != nil {
+		after, err = v.tree(to.id)
+		if err != nil {
 			return nil, err
 		}
 		to = entry{}
@@ -139,7 +143,8 @@ func (v *Vault) appendDiff(changes []change, name string, from, to entry) (_ []c
 	maps.Copy(children, after)
 	for child := range children {
 		if before[child] != after[child] {
-			if changes, err = v.appendDiff(changes, path.Join(name, child), before[child], after[child]); err != nil {
+			changes, err = v.appendDiff(changes, path.Join(name, child), before[child], after[child])
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -142,7 +142,8 @@ func (v *Vault) write(s shelf, name string, data []byte) error {
 	if err == nil && s != caches { // a cache has a checksum and can be rebuilt
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), v.path(s, name))
 	}
 	if err != nil {

@@ -43,7 +43,8 @@ func (api Generate) Ask(ctx context.Context, request provider.Request, onDelta f
 	}
 
 	for chunk, failure := range client.Models.GenerateContentStream(ctx, request.Model, nil, api.config(request)) {
-		if err = failure; err == nil {
+		err = failure
+		if failure == nil {
 			err = a.add(chunk)
 		}
 		if err != nil {
@@ -51,7 +52,8 @@ func (api Generate) Ask(ctx context.Context, request provider.Request, onDelta f
 		}
 	}
 	var reply provider.Reply
-	if err = cmp.Or(events.Err(), err); err == nil {
+	err = cmp.Or(events.Err(), err)
+	if err == nil {
 		reply, err = a.reply()
 	}
 	if err != nil {

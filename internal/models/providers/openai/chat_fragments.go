@@ -53,7 +53,8 @@ func (calls partialCalls) continuedBy(d callDelta) *partialCall {
 		if d.Index != nil && call.index != nil && *d.Index != *call.index || differ(d.ID, call.id) {
 			continue
 		}
-		name, arguments := d.Function.Name, d.Function.Arguments
+		name := d.Function.Name
+		arguments := d.Function.Arguments
 		if differ(name, call.name) || name != "" && strings.TrimSpace(string(arguments)) != "" && json.Valid(call.arguments) {
 			return nil
 		}

@@ -135,7 +135,8 @@ func (c *call) assemble(stream eventStream, a assembler) (provider.Reply, error)
 	var err error
 	for err == nil {
 		var event []byte
-		if event, err = stream.RecvRaw(); err == nil {
+		event, err = stream.RecvRaw()
+		if err == nil {
 			err = a.add(event)
 		}
 	}

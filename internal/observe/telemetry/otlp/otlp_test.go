@@ -38,7 +38,8 @@ func TestSpansAreExportedOnlyOnceAnEndpointIsNamed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, sink := grpc.NewServer(), traces{received: make(chan string, 1)}
+	server := grpc.NewServer()
+	sink := traces{received: make(chan string, 1)}
 	collector.RegisterTraceServiceServer(server, sink)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()

@@ -27,7 +27,8 @@ func (r *recorder) Write(p []byte) (int, error) {
 	c.Total += int64(len(p))
 	c.Head = append(c.Head, p[:min(len(p), MaxOutput/2-len(c.Head))]...)
 	// Slack spreads the cost of sliding the tail over many writes.
-	if c.Tail = append(c.Tail, p...); len(c.Tail) > 8*MaxOutput {
+	c.Tail = append(c.Tail, p...)
+	if len(c.Tail) > 8*MaxOutput {
 		c.Tail = append(c.Tail[:0], c.Tail[len(c.Tail)-MaxOutput:]...)
 	}
 	return len(p), nil

@@ -29,9 +29,11 @@ type version struct {
 }
 
 func takeInventory(root string, limit int) inventory {
-	found, deadline := inventory{}, time.Now().Add(inventoryTime)
+	found := inventory{}
+	deadline := time.Now().Add(inventoryTime)
 	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-		switch limit--; {
+		limit--
+		switch {
 		case err != nil:
 			return err
 		case limit < 0 || time.Now().After(deadline):
@@ -42,7 +44,8 @@ func takeInventory(root string, limit int) inventory {
 			return nil
 		}
 		var stat unix.Stat_t
-		if err = unix.Lstat(root+"/"+path, &stat); err == nil {
+		err = unix.Lstat(root+"/"+path, &stat)
+		if err == nil {
 			found[path] = version{stat.Ino, stat.Size, stat.Ctim}
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err

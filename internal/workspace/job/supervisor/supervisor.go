@@ -148,7 +148,8 @@ func (p Plan) start(output *os.File) (*os.Process, error) {
 func (p Plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Exit {
 	exited := make(chan syscall.WaitStatus)
 	go func() { exited <- reapUntil(pid) }()
-	deadline, ticks := time.After(p.Timeout), time.Tick(tick)
+	deadline := time.After(p.Timeout)
+	ticks := time.Tick(tick)
 
 	var timedOut, stopped bool
 	var published int64
