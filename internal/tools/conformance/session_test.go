@@ -30,6 +30,7 @@ func testTools(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runne
 	for _, cases := range []map[string]func(*session){readCases, mediaCases, adviceCases, writeCases, byteCases, probeCases, commandCases} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
+				t.Parallel()
 				s := &session{T: t, seen: map[string]string{}, offered: []string{"read_file", "list_dir"}}
 				s.files, s.jobs = open(t)
 				test(s)
