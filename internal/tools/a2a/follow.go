@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -46,15 +47,18 @@ func (r remote) await(ctx context.Context, in followArguments) (*sdk.Task, error
 	var client *a2aclient.Client
 	poll := func() (_ *sdk.Task, err error) {
 		if client == nil {
-			if client, err = r.connect(ctx); err != nil {
+			client, err = r.connect(ctx)
+			if err != nil {
 				return nil, err
 			}
 		}
 		return getTask(ctx, client, in.TaskID)
 	}
 	reached := time.Now()
-	for pause := firstPause; ; pause = min(pause*3/2, lastPause) {
-		switch task, err := poll(); {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 1.5, MaxInterval: lastPause}
+	for {
+		task, err := poll()
+		switch {
 		case err == nil && settled(task, in.Answered):
 			return task, nil
 		case err == nil:
@@ -63,7 +67,7 @@ func (r remote) await(ctx context.Context, in followArguments) (*sdk.Task, error
 			return nil, err
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
