@@ -47,6 +47,19 @@ func onHost(ctx workflow.Context, host string, options workflow.ActivityOptions)
 	return options
 }
 
+// hasChange reports whether the history was recorded with a change. In a new history it records a
+// marker, so where and whether it is called is part of what a workflow schedules.
+func hasChange(ctx workflow.Context, change string) bool {
+	return workflow.GetVersion(ctx, change, workflow.DefaultVersion, 1) == 1
+}
+
+// logFailure logs an error that the workflow can do nothing about. A cancellation is no failure.
+func logFailure(ctx workflow.Context, what string, err error) {
+	if err != nil && ctx.Err() == nil {
+		workflow.GetLogger(ctx).Warn(what, "error", err)
+	}
+}
+
 // unstarted reports whether an activity timed out waiting for a worker.
 func unstarted(err error) bool {
 	timeout, ok := errors.AsType[*temporal.TimeoutError](err)
@@ -73,7 +86,7 @@ func fatal(err error) *agent.Error {
 func carriedBy(err error) *agent.Error {
 	reason := agent.Errorf(agent.CodeInternal, "%v", err)
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		_ = failure.Details(reason)
+		_ = failure.Details(reason) // without details, the error's own text is the reason
 	}
 	return reason
 }

@@ -15,31 +15,31 @@ const changePauseForModel = "pause-for-model"
 // askModel gets a step's reply, making room for it first if need be. The activities bound the
 // number of compactions, and the length of an outage.
 func (r *run) askModel(ctx workflow.Context, step int) (wire.AskModelOutput, error) {
-	asking := wire.AskModelInput{Ref: r.Opened.Ref, Step: step, Compactions: r.Compactions, CanPause: true}
+	input := wire.AskModelInput{Ref: r.Opened.Ref, Step: step, Compactions: r.Compactions, CanPause: true}
 	r.Compactions = 0
 	for {
 		if r.HostLost {
 			return wire.AskModelOutput{}, r.errHostLost()
 		}
-		asking.Inbox = slices.Clone(r.Inbox)
-		asking.Lending = !r.childrenDone()
-		reply, err := track(ctx, &r.Position, wire.AskModel, asking, steady(fmt.Sprintf("turn %d", step)))
+		input.Inbox = slices.Clone(r.Inbox)
+		input.Lending = !r.childrenDone()
+		reply, err := track(ctx, &r.Position, wire.AskModel, input, steady(fmt.Sprintf("turn %d", step)))
 		if err != nil {
 			return reply, err
 		}
-		r.Inbox = r.Inbox[len(asking.Inbox):]
+		r.Inbox = r.Inbox[len(input.Inbox):]
 		r.Usage = reply.Usage
-		asking.Inbox = nil
+		input.Inbox = nil
 
 		switch {
 		case r.mustPause(ctx, reply):
-			err = r.pauseForModel(ctx, *reply.Pause, asking)
+			err = r.pauseForModel(ctx, *reply.Pause, input)
 		case reply.AwaitsBudget:
 			err = r.awaitChild(ctx, r.childrenDone)
 		case reply.Full:
-			asking.Forced = reply.Forced
-			err = r.compact(ctx, asking)
-			asking.Compactions++
+			input.Forced = reply.Forced
+			err = r.compact(ctx, input)
+			input.Compactions++
 		default:
 			return reply, nil
 		}
@@ -49,13 +49,13 @@ func (r *run) askModel(ctx workflow.Context, step int) (wire.AskModelOutput, err
 	}
 }
 
-func (r *run) compact(ctx workflow.Context, asking wire.AskModelInput) error {
+func (r *run) compact(ctx workflow.Context, input wire.AskModelInput) error {
 	// The hooks of each compaction are calls of their own.
 	place := func(hooks []wire.Call) []wire.Call {
 		calls := slices.Clone(hooks)
 		for i := range calls {
-			calls[i].Step = asking.Step
-			calls[i].Index += asking.Compactions
+			calls[i].Step = input.Step
+			calls[i].Index += input.Compactions
 		}
 		return calls
 	}
@@ -63,14 +63,14 @@ func (r *run) compact(ctx workflow.Context, asking wire.AskModelInput) error {
 		return err
 	}
 	for {
-		reply, err := track(ctx, &r.Position, wire.Compact, asking, steady("compact the context"))
+		reply, err := track(ctx, &r.Position, wire.Compact, input, steady("compact the context"))
 		if err != nil {
 			return err
 		}
 		if !r.mustPause(ctx, reply) {
 			return r.dispatchAll(ctx, place(r.Opened.AfterCompact))
 		}
-		if err := r.pauseForModel(ctx, *reply.Pause, asking); err != nil {
+		if err := r.pauseForModel(ctx, *reply.Pause, input); err != nil {
 			return err
 		}
 	}
@@ -79,7 +79,7 @@ func (r *run) compact(ctx workflow.Context, asking wire.AskModelInput) error {
 // mustPause reports whether a reply asks for a pause. Any other ends the outage that is shown.
 func (r *run) mustPause(ctx workflow.Context, reply wire.AskModelOutput) bool {
 	if reply.Pause != nil {
-		return workflow.GetVersion(ctx, changePauseForModel, workflow.DefaultVersion, 1) == 1
+		return hasChange(ctx, changePauseForModel)
 	}
 	if r.outage != nil {
 		r.outage = nil
@@ -89,7 +89,7 @@ func (r *run) mustPause(ctx workflow.Context, reply wire.AskModelOutput) bool {
 }
 
 // pauseForModel waits for the next try, holding no activity.
-func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, asking wire.AskModelInput) error {
+func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, input wire.AskModelInput) error {
 	r.outage = &pause.Outage
 	r.publish(ctx)
 	timer := workflow.NewTimerWithOptions(ctx, pause.For, workflow.TimerOptions{Summary: "wait for the model"})
@@ -98,7 +98,7 @@ func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, asking wire.
 	}
 	// An execution that continues before the first reply would open the run again.
 	if historyIsLong(ctx) && r.Step > 0 {
-		r.Compactions = asking.Compactions
+		r.Compactions = input.Compactions
 		return r.continueAsNew(ctx)
 	}
 	return nil

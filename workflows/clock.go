@@ -30,7 +30,10 @@ func (r *run) startClock(ctx workflow.Context) {
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		for workflow.Await(ctx, func() bool { return !r.idle() }) == nil {
 			r.clock.since = workflow.Now(ctx)
-			options := workflow.AwaitOptions{Timeout: max(r.Opened.Timeout-r.clock.before, time.Millisecond), TimerOptions: workflow.TimerOptions{Summary: "budget.timeout"}}
+			options := workflow.AwaitOptions{
+				Timeout:      max(r.Opened.Timeout-r.clock.before, time.Millisecond),
+				TimerOptions: workflow.TimerOptions{Summary: "budget.timeout"},
+			}
 			paused, err := workflow.AwaitWithOptions(ctx, options, r.idle)
 			r.clock = clock{before: r.clock.worked(ctx)}
 			if err != nil {

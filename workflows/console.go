@@ -51,12 +51,15 @@ func console(ctx workflow.Context) error {
 		return err
 	}
 	quiet := func() bool { return workflow.AllHandlersFinished(ctx) }
-	for idle := false; !answered && !idle && (!consoleIsLong(ctx) || !quiet()); {
+	full := func() bool { return consoleIsLong(ctx) && quiet() }
+	for !answered && !full() {
 		before := asked
-		if _, err := workflow.AwaitWithTimeout(ctx, consoleIdle, func() bool { return answered || consoleIsLong(ctx) && quiet() }); err != nil {
+		if _, err := workflow.AwaitWithTimeout(ctx, consoleIdle, func() bool { return answered || full() }); err != nil {
 			return err
 		}
-		idle = asked == before && quiet()
+		if asked == before && quiet() {
+			break
+		}
 	}
 	stop() // a watcher leaves its last long poll behind when the run closes
 	return workflow.Await(ctx, quiet)
@@ -75,12 +78,13 @@ func inquire(ctx, serving workflow.Context, op wire.Op[inquiry, response], in in
 	ctx, cancel := workflow.WithCancel(ctx)
 	defer cancel()
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		_ = workflow.Await(ctx, func() bool { return serving.Err() != nil })
+		_ = workflow.Await(ctx, func() bool { return serving.Err() != nil }) // fails only once ctx is canceled
 		cancel()
 	})
 	out, err = execute(ctx, op, in, options)
 	if host := out.Elsewhere; host != "" {
-		if out, err = execute(ctx, op, in, onHost(ctx, host, options)); unstarted(err) {
+		out, err = execute(ctx, op, in, onHost(ctx, host, options))
+		if unstarted(err) {
 			return response{Refusal: agent.Errorf(agent.CodeHostLost, "host %s has the files, and does not answer; start a worker there", host)}, nil
 		}
 	}
@@ -93,14 +97,16 @@ func inquire(ctx, serving workflow.Context, op wire.Op[inquiry, response], in in
 func census(ctx workflow.Context) (found []wire.Identity) {
 	options := steady("find out who serves the queue")
 	options.ScheduleToCloseTimeout = hostPatience
-	asking := workflow.NewWaitGroup(ctx)
+	tasks := workflow.NewWaitGroup(ctx)
 	for range censusSize {
-		asking.Go(ctx, func(ctx workflow.Context) {
-			if who, err := execute(ctx, wire.Identify, wire.None{}, options); err == nil && !slices.Contains(found, who) {
+		tasks.Go(ctx, func(ctx workflow.Context) {
+			who, err := execute(ctx, wire.Identify, wire.None{}, options)
+			// A task that nobody takes names no worker.
+			if err == nil && !slices.Contains(found, who) {
 				found = append(found, who)
 			}
 		})
 	}
-	asking.Wait(ctx)
+	tasks.Wait(ctx)
 	return found
 }

@@ -12,21 +12,22 @@ import (
 )
 
 // decide commits a person's decision, and wakes the other workflows that wait on it.
-func decide(ctx workflow.Context, at *position, deciding wire.DecideInput) wire.DecideOutput {
+func decide(ctx workflow.Context, at *position, input wire.DecideInput) wire.DecideOutput {
 	reason := checked(ctx,
-		func() *agent.Error { return wire.CheckDecision(deciding.Payload) },
-		func() *agent.Error { return release1CheckDecision(deciding.Payload) })
+		func() *agent.Error { return wire.CheckDecision(input.Payload) },
+		func() *agent.Error { return release1CheckDecision(input.Payload) })
 	if reason != nil {
 		return refusal(reason.Code, reason.Reason)
 	}
-	options := steady(deciding.Signal)
-	decided, err := track(ctx, at, wire.Decide, deciding, options)
+	options := steady(input.Signal)
+	decided, err := track(ctx, at, wire.Decide, input, options)
 	if err == nil && decided.Elsewhere != "" {
 		there := onHost(ctx, decided.Elsewhere, options)
 		there.ScheduleToStartTimeout = 3 * time.Second
-		if decided, err = track(ctx, at, wire.Decide, deciding, there); unstarted(err) {
-			deciding.HostAway = true
-			decided, err = track(ctx, at, wire.Decide, deciding, options)
+		decided, err = track(ctx, at, wire.Decide, input, there)
+		if unstarted(err) {
+			input.HostAway = true
+			decided, err = track(ctx, at, wire.Decide, input, options)
 		}
 	}
 	if err != nil {
@@ -51,10 +52,14 @@ func reconcileRun(ctx workflow.Context, raw converter.RawValue) (agent.Ack, erro
 	if reason != nil {
 		return refusal(reason.Code, reason.Reason).Ack, nil
 	}
-	input := readChecked[wire.LateReconciliation](data)
-	payload, err := json.Marshal(input.Reconciliation)
+	late := readChecked[wire.LateReconciliation](data)
+	payload, err := json.Marshal(late.Reconciliation)
 	if err != nil {
 		return agent.Ack{}, err
 	}
-	return decide(ctx, new(position), wire.DecideInput{RunID: input.RunID, Signal: wire.SignalReconcile, Payload: payload}).Ack, nil
+	return decide(ctx, new(position), wire.DecideInput{
+		RunID:   late.RunID,
+		Signal:  wire.SignalReconcile,
+		Payload: payload,
+	}).Ack, nil
 }

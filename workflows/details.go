@@ -56,7 +56,11 @@ func describe(page *strings.Builder, p agent.Pending) {
 	}
 	verdict := func(when string, v agent.Verdict, sandbox string) {
 		offer(when+" (fill in `evidence`)", wire.SignalReconcile, payload(agent.Reconciliation{
-			ID: p.ID, Digest: p.Digest, Verdict: v, SandboxID: sandbox, EffectsStopped: v != agent.VerdictAbandon,
+			ID:             p.ID,
+			Digest:         p.Digest,
+			Verdict:        v,
+			SandboxID:      sandbox,
+			EffectsStopped: v != agent.VerdictAbandon,
 		}))
 	}
 	switch p.Kind {
@@ -79,7 +83,7 @@ func describe(page *strings.Builder, p agent.Pending) {
 }
 
 func payload[T any](decision T) string {
-	encoded, _ := json.MarshalIndent(decision, "", " ")
+	encoded, _ := json.MarshalIndent(decision, "", " ") // strings and booleans always encode
 	return wire.MarkdownBlock(string(encoded))
 }
 

@@ -1,7 +1,7 @@
 package workflows
 
 import (
-	"fmt"
+	"cmp"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -11,80 +11,112 @@ import (
 	"github.com/reckon/reckon/policy"
 )
 
-// handBackPatience is how long a call goes round workers that lack its store or its tool.
-const handBackPatience = time.Minute
-
 // changeResendStale marks the histories in which a stale attempt is sent again with no inspection.
 const changeResendStale = "resend-stale"
 
 // dispatch sees one call through to its result. A call that is lost is never simply sent
 // again: the next attempt starts only once nothing of the last is in doubt.
 func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
-	d := wire.CallToolInput{Ref: r.Opened.Ref, Call: call, Attempt: 1}
-	for losses, handedBack := 0, time.Duration(0); ; {
+	input := wire.CallToolInput{Ref: r.Opened.Ref, Call: call, Attempt: 1}
+	var tries wire.Tries
+	for {
 		wakes := r.wakes
-		r.Position.expect(d)
-		outcome, err := r.send(ctx, d, handedBack > 0 || d.Attempt > 1)
-		if answered(err) {
-			r.Position.cover(d.Ref.Key, call.ID(d.Ref.Key))
-		}
-		switch {
-		case ctx.Err() != nil:
+		output, failure := r.attempt(ctx, input, tries)
+		if ctx.Err() != nil {
 			return ctx.Err()
-		case fatal(err) != nil && fatal(err).Code != agent.CodeHostLost:
-			return err
-		case errorType(err) == wire.ErrorHandedBack && handedBack < handBackPatience:
-			handedBack += time.Second
-			err = workflow.Sleep(ctx, time.Second)
-		case errorType(err) == wire.ErrorHandedBack:
-			return carriedBy(err)
-		case outcome.Stale && workflow.GetVersion(ctx, changeResendStale, workflow.DefaultVersion, 1) == 1:
-			continue
-		case err != nil || outcome.Lost:
-			lost := err
-			if d.Attempt, err = r.settle(ctx, call.ID(d.Ref.Key), d.Attempt); err != nil {
-				return err
-			} else if fatal(lost) != nil {
-				return lost
-			}
-			if errorType(lost) == wire.ErrorStalled || unstarted(lost) {
-				// An outage uses up no tries, so only a pause keeps a failing store from being hammered.
-				err = workflow.Sleep(ctx, time.Second)
-			} else if losses++; losses >= policy.MaxAttempts {
-				d.GiveUp = fmt.Sprintf("the call was lost %d times before it could take effect", losses)
-			}
-		case outcome.Pending != nil && r.HostLost:
-			return r.errHostLost()
-		case outcome.Pending != nil:
-			err = r.park(ctx, *outcome.Pending, wakes)
-		default:
-			return r.followUp(ctx, outcome)
+		}
+		next := policy.AfterAttempt(r.attemptEnd(ctx, output, failure), tries)
+
+		var err error
+		switch next.Move {
+		case wire.MoveFollowUp:
+			return r.followUp(ctx, output)
+		case wire.MoveEndRun:
+			return r.reasonToEnd(failure)
+		case wire.MoveSettleAndEndRun:
+			_, err = r.settle(ctx, call.ID(input.Ref.Key), input.Attempt)
+			return cmp.Or(err, failure)
+		case wire.MoveSettle:
+			input.Attempt, err = r.settle(ctx, call.ID(input.Ref.Key), input.Attempt)
+		case wire.MovePark:
+			err = r.park(ctx, *output.Pending, wakes)
+		case wire.MoveResend:
+		}
+		if err == nil && next.Pause > 0 {
+			err = workflow.Sleep(ctx, next.Pause)
 		}
 		if err != nil {
 			return err
 		}
+		tries = next.Tries
+		input.GiveUp = tries.GiveUp
 	}
 }
 
-// send makes one attempt at a call. Eager dispatch would give a call that goes out again to the
-// worker that has just failed to make it.
-func (r *run) send(ctx workflow.Context, d wire.CallToolInput, again bool) (wire.CallToolOutput, error) {
+// attempt sends a call once. The run's position lists it as silent until a worker has answered.
+func (r *run) attempt(ctx workflow.Context, input wire.CallToolInput, tries wire.Tries) (output wire.CallToolOutput, err error) {
 	options := workflow.ActivityOptions{
-		Summary:               wire.MarkdownText(d.Call.Summary, 200),
-		StartToCloseTimeout:   d.Call.Timeout + time.Minute,
-		HeartbeatTimeout:      heartbeatTimeout,
-		RetryPolicy:           policy.Retry(d.Call.Class),
-		DisableEagerExecution: again,
+		Summary:             wire.MarkdownText(input.Call.Summary, 200),
+		StartToCloseTimeout: input.Call.Timeout + time.Minute,
+		HeartbeatTimeout:    heartbeatTimeout,
+		RetryPolicy:         policy.Retry(input.Call.Class),
+		// Eager dispatch would give the call to the worker that has just failed to make it.
+		DisableEagerExecution: tries.HandedBack > 0 || input.Attempt > 1,
 	}
-	if d.Call.InWorkspace {
-		return onceAtHome(ctx, r, wire.CallTool, d, options)
+	r.Position.expect(input)
+	if input.Call.InWorkspace {
+		output, err = onceAtHome(ctx, r, wire.CallTool, input, options)
+	} else {
+		output, err = track(ctx, &r.Position, wire.CallTool, input, options)
 	}
-	return track(ctx, &r.Position, wire.CallTool, d, options)
+	if answered(err) {
+		r.Position.cover(input.Ref.Key, input.Call.ID(input.Ref.Key))
+	}
+	return output, err
+}
+
+// attemptEnd puts the end of an attempt in the policy's terms.
+func (r *run) attemptEnd(ctx workflow.Context, output wire.CallToolOutput, err error) wire.AttemptEnd {
+	if output.Stale && !hasChange(ctx, changeResendStale) {
+		output.Stale = false // it counts as lost
+	}
+	return wire.AttemptEnd{Failure: classify(err), Output: output, HostLost: r.HostLost}
+}
+
+func classify(err error) wire.Failure {
+	reason := fatal(err)
+	switch {
+	case err == nil:
+		return wire.FailureNone
+	case reason != nil && reason.Code == agent.CodeHostLost:
+		return wire.FailureHostLost
+	case reason != nil:
+		return wire.FailureFatal
+	case errorType(err) == wire.ErrorHandedBack:
+		return wire.FailureHandedBack
+	case errorType(err) == wire.ErrorStalled || unstarted(err):
+		return wire.FailureOutage
+	default:
+		return wire.FailureLost
+	}
+}
+
+// reasonToEnd says why the run ends after an attempt. Only the loss of its host ends it after one
+// that did not fail.
+func (r *run) reasonToEnd(failure error) error {
+	switch {
+	case failure == nil:
+		return r.errHostLost()
+	case errorType(failure) == wire.ErrorHandedBack:
+		return carriedBy(failure)
+	default:
+		return failure
+	}
 }
 
 func (r *run) followUp(ctx workflow.Context, outcome wire.CallToolOutput) error {
 	if outcome.Order != nil {
-		if err := r.obey(ctx, *outcome.Order); err != nil {
+		if err := r.carryOut(ctx, *outcome.Order); err != nil {
 			return err
 		}
 	}
@@ -100,7 +132,8 @@ func (r *run) settle(ctx workflow.Context, callID string, attempt int) (int, err
 	for {
 		wakes := r.wakes
 		ref := r.Opened.Ref
-		found, err := r.inspect(ctx, wire.InspectInput{Ref: ref, CallID: callID, Attempt: attempt, Silent: r.Position.silent(ref.Key, callID)})
+		input := wire.InspectInput{Ref: ref, CallID: callID, Attempt: attempt, Silent: r.Position.silent(ref.Key, callID)}
+		found, err := r.inspect(ctx, input)
 		if err != nil {
 			return 0, err
 		}
@@ -128,7 +161,8 @@ func (r *run) inspect(ctx workflow.Context, in wire.InspectInput) (wire.InspectO
 			return found, err
 		}
 		if found.Elsewhere != r.Opened.Host || r.HostLost {
-			if found, err = track(ctx, &r.Position, wire.Inspect, in, onHost(ctx, found.Elsewhere, options)); !unstarted(err) {
+			found, err = track(ctx, &r.Position, wire.Inspect, in, onHost(ctx, found.Elsewhere, options))
+			if !unstarted(err) {
 				return found, err
 			}
 			in.HostAway = true

@@ -17,9 +17,9 @@ func (r *run) conclude(ctx workflow.Context) (bool, error) {
 	if err := r.awaitChildren(ctx); err != nil {
 		return false, err
 	}
-	concluding := wire.ConcludeInput{Ref: r.Opened.Ref, Step: r.Step}
+	input := wire.ConcludeInput{Ref: r.Opened.Ref, Step: r.Step}
 	for len(r.Inbox) == 0 {
-		next, err := atHome(ctx, r, wire.Conclude, concluding, steady("review the answer"))
+		next, err := atHome(ctx, r, wire.Conclude, input, steady("review the answer"))
 		if err != nil || next.Resume || len(r.Inbox) > 0 {
 			return false, err
 		}
@@ -30,7 +30,7 @@ func (r *run) conclude(ctx workflow.Context) (bool, error) {
 		if err := r.dispatchAll(ctx, next.Calls); err != nil {
 			return false, err
 		}
-		concluding.Stage = next.Stage
+		input.Stage = next.Stage
 	}
 	return false, nil
 }
@@ -53,10 +53,11 @@ func (r *run) finish(ctx workflow.Context, cause error) (agent.Result, error) {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 
 	result := r.record(ctx, reason)
-	r.result, r.Usage = &result, result.Usage
+	r.result = &result
+	r.Usage = result.Usage
 	r.reportToParent(ctx, result)
 	r.notify(ctx, workflow.GetInfo(ctx).WorkflowExecution.RunID+".done", agent.EventDone, agent.EventData{Result: &result})
-	_ = r.awaitQuiet(ctx)
+	_ = r.awaitQuiet(ctx) // ctx cannot be canceled
 	r.publish(ctx)
 	return result, policy.Failure(result)
 }
@@ -76,8 +77,14 @@ func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 		r.cancelChildren(ctx)
 		r.halt(ctx)
 	}
-	ending := wire.FinishInput{Ref: r.Opened.Ref, Scope: r.Opened.Scope, Silent: r.Position.Silent, Error: reason, Inbox: r.Inbox}
-	recorded, err := track(ctx, &r.Position, wire.Finish, ending, steady("record the result"))
+	input := wire.FinishInput{
+		Ref:    r.Opened.Ref,
+		Scope:  r.Opened.Scope,
+		Silent: r.Position.Silent,
+		Error:  reason,
+		Inbox:  r.Inbox,
+	}
+	recorded, err := track(ctx, &r.Position, wire.Finish, input, steady("record the result"))
 	if err != nil {
 		result.Error = reasonFor(err)
 		if result.Error.Code == agent.CodeInternal {
@@ -106,7 +113,7 @@ func (r *run) halt(ctx workflow.Context) {
 			return
 		}
 	}
-	_ = send(options)
+	logFailure(ctx, "what is under way was not stopped", send(options))
 }
 
 func reasonFor(err error) *agent.Error {

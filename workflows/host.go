@@ -49,7 +49,8 @@ func (r *run) awaitHost(ctx workflow.Context) {
 	r.publish(ctx)
 	options := onHost(ctx, r.Opened.Host, steady("wait for host "+r.Opened.Host))
 	options.ScheduleToStartTimeout = 0
-	_, _ = execute(ctx, wire.PingHost, r.Opened.Ref, options)
+	_, err := execute(ctx, wire.PingHost, r.Opened.Ref, options)
+	logFailure(ctx, "the wait for the host failed", err)
 	r.awayFrom--
 	r.publish(ctx)
 }

@@ -18,7 +18,7 @@ const changeRecordedChecks = "recorded-checks"
 //
 // release1 is the check of the histories that hold no verdicts.
 func checked(ctx workflow.Context, check, release1 func() *agent.Error) *agent.Error {
-	if workflow.GetVersion(ctx, changeRecordedChecks, workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+	if !hasChange(ctx, changeRecordedChecks) {
 		return release1()
 	}
 	var reason *agent.Error
@@ -32,6 +32,6 @@ func checked(ctx workflow.Context, check, release1 func() *agent.Error) *agent.E
 // readChecked decodes a payload that [checked] has let through.
 func readChecked[T any](payload []byte) T {
 	var value T
-	_ = json.NewDecoder(bytes.NewReader(payload)).Decode(&value)
+	_ = json.NewDecoder(bytes.NewReader(payload)).Decode(&value) // the check has decoded it
 	return value
 }

@@ -17,13 +17,13 @@ const changeUnreadRequest = "unread-request"
 
 // open has the request checked and the session taken.
 func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
-	opening := wire.PreflightInput{Key: cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID), Delegated: r.Key != ""}
-	opening.Cron = workflow.GetInfo(ctx).CronSchedule != ""
-	if !opening.Delegated {
+	input := wire.PreflightInput{Key: cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID), Delegated: r.Key != ""}
+	input.Cron = workflow.GetInfo(ctx).CronSchedule != ""
+	if !input.Delegated {
 		request := raw.Payload().GetData()
-		opening.Request = wire.ForwardedRequest(request)
-		opening.TakesRefusal = workflow.GetVersion(ctx, changeUnreadRequest, workflow.DefaultVersion, 1) == 1
-		if !opening.TakesRefusal {
+		input.Request = wire.ForwardedRequest(request)
+		input.TakesRefusal = hasChange(ctx, changeUnreadRequest)
+		if !input.TakesRefusal {
 			if err := r.readAsRelease1(request); err != nil {
 				return err
 			}
@@ -31,7 +31,7 @@ func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
 		// Preflight's answer replaces this. If it refuses, a webhook can say so.
 		r.Opened.Webhook = true
 	}
-	opened, err := r.preflight(ctx, opening)
+	opened, err := r.preflight(ctx, input)
 	if err != nil {
 		return err
 	}
@@ -56,16 +56,16 @@ func (r *run) readAsRelease1(data []byte) error {
 
 // tryPreflight runs preflight once. One that is under way may take the session whether or not
 // anyone still waits for it, so the run never leaves without knowing whether it did.
-func (r *run) tryPreflight(ctx workflow.Context, opening wire.PreflightInput, options workflow.ActivityOptions) (wire.PreflightOutput, error) {
-	firm, _ := workflow.NewDisconnectedContext(ctx)
-	if !opening.TakesRefusal {
-		return track(firm, &r.Position, wire.Preflight, opening, options)
+func (r *run) tryPreflight(ctx workflow.Context, input wire.PreflightInput, options workflow.ActivityOptions) (wire.PreflightOutput, error) {
+	uncanceled, _ := workflow.NewDisconnectedContext(ctx)
+	if !input.TakesRefusal {
+		return track(uncanceled, &r.Position, wire.Preflight, input, options)
 	}
 	options.WaitForCancellation = true
-	opened, err := track(ctx, &r.Position, wire.Preflight, opening, options)
+	opened, err := track(ctx, &r.Position, wire.Preflight, input, options)
 	if err != nil && ctx.Err() != nil {
-		opening.Canceled = true
-		opened, err = track(firm, &r.Position, wire.Preflight, opening, steady("see whether the session was taken"))
+		input.Canceled = true
+		opened, err = track(uncanceled, &r.Position, wire.Preflight, input, steady("see whether the session was taken"))
 	}
 	if err != nil || opened.Ref.Key != "" {
 		return opened, err
@@ -81,26 +81,28 @@ func (r *run) tryPreflight(ctx workflow.Context, opening wire.PreflightInput, op
 
 // preflight goes to the host that has the workspace. While that is away the store knows nothing
 // of the run, so the run itself looks now and then whether the host has been retired.
-func (r *run) preflight(ctx workflow.Context, opening wire.PreflightInput) (wire.PreflightOutput, error) {
+func (r *run) preflight(ctx workflow.Context, input wire.PreflightInput) (wire.PreflightOutput, error) {
 	options := steady("check the request")
 	for patience := 15 * time.Second; ; patience = min(2*patience, time.Hour) {
-		opened, err := r.tryPreflight(ctx, opening, options)
+		opened, err := r.tryPreflight(ctx, input, options)
 		if err != nil || opened.Elsewhere == "" {
 			return opened, err
 		}
 		r.Opened.Host = opened.Elsewhere
-		opened, err = r.tryPreflight(ctx, opening, onHost(ctx, r.Opened.Host, options))
+		opened, err = r.tryPreflight(ctx, input, onHost(ctx, r.Opened.Host, options))
 		if err == nil && opened.Elsewhere == "" || err != nil && !unstarted(err) {
 			return opened, err
 		}
 		if deadline := r.Opened.Deadline; !deadline.IsZero() {
-			if patience = min(patience, deadline.Sub(workflow.Now(ctx))); patience <= 0 {
+			patience = min(patience, deadline.Sub(workflow.Now(ctx)))
+			if patience <= 0 {
 				return opened, agent.Errorf(agent.CodeBudgetExceeded, "the run reached budget.deadline while host %s was away", r.Opened.Host)
 			}
 		}
 		waiting, stop := workflow.WithCancel(ctx)
 		wakes := r.wakes
 		workflow.Go(waiting, func(ctx workflow.Context) {
+			// However the wait ends, it is time to look again.
 			_, _ = workflow.AwaitWithTimeout(ctx, patience, func() bool { return r.wakes != wakes })
 			stop()
 		})
@@ -114,8 +116,10 @@ func (r *run) preflight(ctx workflow.Context, opening wire.PreflightInput) (wire
 
 // prepare settles what earlier runs left open, and then readies the workspace.
 func (r *run) prepare(ctx workflow.Context) error {
-	inherited, calls := r.Opened.Inherited, r.Opened.Calls
-	r.Opened.Inherited, r.Opened.Calls = nil, nil
+	inherited := r.Opened.Inherited
+	calls := r.Opened.Calls
+	r.Opened.Inherited = nil
+	r.Opened.Calls = nil
 	for _, id := range inherited {
 		if _, err := r.settle(ctx, id, 0); err != nil {
 			return err

@@ -19,7 +19,8 @@ func (r *run) park(ctx workflow.Context, pending agent.Pending, wakes int) (err 
 	}
 	r.publish(ctx)
 	// An effect can be in doubt more than once, and in more than one run of its session.
-	if wait := r.Opened.Ref.Key + " " + pending.ID + " " + pending.Digest; !slices.Contains(r.announced, wait) {
+	wait := r.Opened.Ref.Key + " " + pending.ID + " " + pending.Digest
+	if !slices.Contains(r.announced, wait) {
 		r.announced = append(r.announced, wait)
 		workflow.Go(ctx, func(ctx workflow.Context) {
 			r.notify(ctx, wait, agent.EventPending, agent.EventData{Pending: &pending})
@@ -44,13 +45,13 @@ func (r *run) notify(ctx workflow.Context, id string, kind agent.EventType, data
 	data.Metadata = r.Opened.Metadata
 	event := agent.Event{RunID: runID(ctx), Time: workflow.Now(ctx), Type: kind, Data: data}
 	options := steady("webhook: " + string(kind))
-	options.RetryPolicy.InitialInterval, options.ScheduleToCloseTimeout = time.Second, time.Hour
+	options.RetryPolicy.InitialInterval = time.Second
+	options.ScheduleToCloseTimeout = time.Hour
 	if kind == agent.EventDone {
 		options.ScheduleToCloseTimeout = 30 * time.Second // the run's callers are waiting
 	}
-	if _, err := execute(ctx, wire.Notify, wire.NotifyInput{ID: id, Event: event}, options); err != nil && ctx.Err() == nil {
-		workflow.GetLogger(ctx).Warn("the webhook was not delivered", "error", err)
-	}
+	_, err := execute(ctx, wire.Notify, wire.NotifyInput{ID: id, Event: event}, options)
+	logFailure(ctx, "the webhook was not delivered", err)
 }
 
 func runID(ctx workflow.Context) string { return workflow.GetInfo(ctx).WorkflowExecution.ID }

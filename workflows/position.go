@@ -22,7 +22,7 @@ func track[In, Out any](ctx workflow.Context, p *position, op wire.Op[In, Out], 
 
 	var marked wire.Marked
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		_ = failure.Details(new(agent.Error), &marked)
+		_ = failure.Details(new(agent.Error), &marked) // an error without details has no mark
 	} else if output, ok := any(&out).(wire.Marking); ok {
 		marked = *output.Marker()
 		*output.Marker() = wire.Marked{}
@@ -36,9 +36,9 @@ func track[In, Out any](ctx workflow.Context, p *position, op wire.Op[In, Out], 
 }
 
 // expect notes an attempt that is about to be sent. It counts as silent until it is covered.
-func (p *position) expect(d wire.CallToolInput) {
-	if d.Call.MayAct() {
-		p.Silent = append(p.Silent, wire.SilentCall{Call: d.Call, Attempt: d.Attempt, Marks: p.Marks})
+func (p *position) expect(input wire.CallToolInput) {
+	if input.Call.MayAct() {
+		p.Silent = append(p.Silent, wire.SilentCall{Call: input.Call, Attempt: input.Attempt, Marks: p.Marks})
 	}
 }
 

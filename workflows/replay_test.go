@@ -32,7 +32,8 @@ func recordings(t *testing.T) map[string]*historypb.History {
 		if err == nil {
 			histories[path], err = client.HistoryFromJSON(unpacked, client.HistoryJSONOptions{})
 		}
-		if _ = file.Close(); err != nil {
+		_ = file.Close() // it was only read
+		if err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}
 	}

@@ -74,7 +74,8 @@ func agentRun(ctx workflow.Context, request converter.RawValue, from *carried) (
 
 func newRun(ctx workflow.Context, from *carried) *run {
 	r := &run{}
-	if info := workflow.GetInfo(ctx); from != nil && (info.ContinuedExecutionRunID != "" || info.ParentWorkflowExecution != nil) {
+	info := workflow.GetInfo(ctx)
+	if from != nil && (info.ContinuedExecutionRunID != "" || info.ParentWorkflowExecution != nil) {
 		r.carried = *from
 	}
 	if r.Started.IsZero() {
@@ -121,7 +122,8 @@ func (r *run) dispatchAll(ctx workflow.Context, calls []wire.Call) error {
 		left := len(batch)
 		for _, call := range batch {
 			workflow.Go(ctx, func(ctx workflow.Context) {
-				if err := r.dispatch(ctx, call); failure == nil {
+				err := r.dispatch(ctx, call)
+				if failure == nil {
 					failure = err
 				}
 				left--

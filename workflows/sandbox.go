@@ -10,7 +10,7 @@ import (
 
 // sandboxOwner looks after a session's sandbox for as long as there is one. It remembers
 // nothing itself, so terminating or resetting it loses nothing.
-func sandboxOwner(ctx workflow.Context, tending wire.TendInput) error {
+func sandboxOwner(ctx workflow.Context, session wire.TendInput) error {
 	var (
 		state    wire.SandboxState
 		woken    bool
@@ -21,12 +21,17 @@ func sandboxOwner(ctx workflow.Context, tending wire.TendInput) error {
 		if workflow.Await(ctx, func() bool { return state.Phase != "" }) != nil {
 			return refusal(agent.CodeRunClosed, "the sandbox's owner was canceled").Ack
 		}
-		deciding := wire.DecideInput{Ref: wire.Ref{Key: state.RunKey, Store: tending.Store}, Signal: wire.SignalReconcile, Payload: payload}
-		for _, pending := range state.Pending {
-			deciding.Waiting = append(deciding.Waiting, pending.ID)
+		input := wire.DecideInput{
+			Ref:     wire.Ref{Key: state.RunKey, Store: session.Store},
+			Signal:  wire.SignalReconcile,
+			Payload: payload,
 		}
-		decided := decide(ctx, new(position), deciding)
-		if woken = true; !decided.Ack.Accepted {
+		for _, pending := range state.Pending {
+			input.Waiting = append(input.Waiting, pending.ID)
+		}
+		decided := decide(ctx, new(position), input)
+		woken = true
+		if !decided.Ack.Accepted {
 			state.Refusals = refused(ctx, state.Refusals, wire.SignalReconcile, decided)
 		}
 		return decided.Ack
@@ -39,13 +44,17 @@ func sandboxOwner(ctx workflow.Context, tending wire.TendInput) error {
 	}
 	for {
 		woken = false
-		tended, err := execute(ctx, wire.TendSandbox, tending, steady("look after the sandbox"))
+		tended, err := execute(ctx, wire.TendSandbox, session, steady("look after the sandbox"))
 		if err != nil {
 			return err
 		}
 		tended.Refusals = state.Refusals
 		state = tended
-		workflow.SetCurrentDetails(ctx, details(state.SandboxID, agent.Status{State: agent.State(state.Phase), Pending: state.Pending, Refusals: state.Refusals}))
+		workflow.SetCurrentDetails(ctx, details(state.SandboxID, agent.Status{
+			State:    agent.State(state.Phase),
+			Pending:  state.Pending,
+			Refusals: state.Refusals,
+		}))
 		if state.Next > 0 {
 			if _, err := workflow.AwaitWithTimeout(ctx, state.Next, func() bool { return woken }); err != nil {
 				return err
@@ -58,7 +67,7 @@ func sandboxOwner(ctx workflow.Context, tending wire.TendInput) error {
 		case state.Next == 0 && !woken:
 			return nil
 		case historyIsLong(ctx):
-			return workflow.NewContinueAsNewError(ctx, wire.WorkflowSandboxOwner, tending)
+			return workflow.NewContinueAsNewError(ctx, wire.WorkflowSandboxOwner, session)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (r *run) listen(ctx workflow.Context) error {
 		}
 	}
 	receive(ctx, wire.SignalWake, func(workflow.Context, converter.RawValue) { r.wakes++ })
-	receive(ctx, wire.SignalChild, r.hear)
+	receive(ctx, wire.SignalChild, r.noteChild)
 	receive(ctx, wire.SignalWarn, r.warn)
 	if err := workflow.SetQueryHandler(ctx, wire.QueryPosition, func() (position, error) { return r.Position, nil }); err != nil {
 		return err
@@ -91,17 +91,18 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 	if name == wire.SignalHostLost && json.Unmarshal(payload, &loss) == nil && loss.Host != r.Opened.Host {
 		return refusal(agent.CodeNotPending, "the run's workspace is not on that host")
 	}
-	deciding := wire.DecideInput{Ref: r.Opened.Ref, Signal: name, Payload: payload}
+	input := wire.DecideInput{Ref: r.Opened.Ref, Signal: name, Payload: payload}
 	for _, pending := range r.allPending() {
-		deciding.Waiting = append(deciding.Waiting, pending.ID)
+		input.Waiting = append(input.Waiting, pending.ID)
 	}
-	decided := decide(ctx, &r.Position, deciding)
-	if decided.Ack.Accepted && name == wire.SignalHostLost {
+	decided := decide(ctx, &r.Position, input)
+	switch {
+	case decided.Ack.Accepted && name == wire.SignalHostLost:
 		r.loseHost()
-	} else if decided.Ack.Accepted || decided.Ack.Code == agent.CodeNotPending {
+	case decided.Ack.Accepted || decided.Ack.Code == agent.CodeNotPending:
 		// After a reset, the store can hold a decision that this execution has not heard of.
 		r.wakes++
-	} else if decided.Ack.Code == agent.CodeRunClosed && !r.closing && workflow.GetVersion(ctx, changeWakeIfEnded, workflow.DefaultVersion, 1) == 1 {
+	case decided.Ack.Code == agent.CodeRunClosed && !r.closing && hasChange(ctx, changeWakeIfEnded):
 		r.wakes++ // Temporal has been restored to before the run's end
 	}
 	return decided
@@ -110,7 +111,7 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 // steer puts a message in the inbox, which the next turn empties into the transcript.
 func (r *run) steer(ctx workflow.Context, payload []byte) wire.DecideOutput {
 	// A run that fails preflight has nowhere to put a message, so it must not accept one before.
-	_ = workflow.Await(ctx, func() bool { return r.Opened.Ref.Key != "" || r.closing })
+	_ = workflow.Await(ctx, func() bool { return r.Opened.Ref.Key != "" || r.closing }) // ctx cannot be canceled
 	reason := checked(ctx,
 		func() *agent.Error { return wire.CheckSteer(payload, r.Inbox) },
 		func() *agent.Error { return release1CheckSteer(payload, r.Inbox) })
@@ -121,9 +122,10 @@ func (r *run) steer(ctx workflow.Context, payload []byte) wire.DecideOutput {
 		return refusal(reason.Code, reason.Reason)
 	}
 	message := readChecked[agent.Steer](payload)
-	if r.Steers++; message.Key == "" {
+	r.Steers++
+	if message.Key == "" {
 		// A reset delivers the same signals in the same order, and so makes the same keys.
-		message.Key = fmt.Sprintf("#%d.%d.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))
+		message.Key = fmt.Sprintf("#%decided.%decided.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))
 	}
 	r.Inbox = append(r.Inbox, message)
 	return wire.DecideOutput{Ack: agent.Ack{Accepted: true}}
@@ -134,7 +136,13 @@ func refusal(code agent.Code, reason string) wire.DecideOutput {
 }
 
 // refused adds to a list of the latest refusals.
-func refused(ctx workflow.Context, list []agent.Refusal, signal string, d wire.DecideOutput) []agent.Refusal {
-	list = append(list, agent.Refusal{Signal: signal, ID: d.ID, Code: d.Ack.Code, Reason: d.Ack.Reason, Time: workflow.Now(ctx)})
+func refused(ctx workflow.Context, list []agent.Refusal, signal string, decided wire.DecideOutput) []agent.Refusal {
+	list = append(list, agent.Refusal{
+		Signal: signal,
+		ID:     decided.ID,
+		Code:   decided.Ack.Code,
+		Reason: decided.Ack.Reason,
+		Time:   workflow.Now(ctx),
+	})
 	return list[max(len(list)-maxRefusals, 0):]
 }

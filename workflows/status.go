@@ -32,15 +32,25 @@ func (r *run) awaitedOutage() *agent.Outage {
 
 func (r *run) status(ctx workflow.Context) agent.Status {
 	s := agent.Status{
-		RunID: runID(ctx), State: agent.StateRunning, Turn: r.Step, Usage: r.Usage, Result: r.result,
-		Refusals: append([]agent.Refusal{}, r.Refusals...), Pending: r.allPending(),
-		Scope: r.Opened.Scope, Metadata: r.Opened.Metadata, Host: r.Opened.Host, Started: r.Started, Warnings: r.Opened.Warnings,
-		Outage: r.awaitedOutage(),
+		RunID:    runID(ctx),
+		State:    agent.StateRunning,
+		Turn:     r.Step,
+		Usage:    r.Usage,
+		Result:   r.result,
+		Refusals: append([]agent.Refusal{}, r.Refusals...),
+		Pending:  r.allPending(),
+		Scope:    r.Opened.Scope,
+		Metadata: r.Opened.Metadata,
+		Host:     r.Opened.Host,
+		Started:  r.Started,
+		Warnings: r.Opened.Warnings,
+		Outage:   r.awaitedOutage(),
 	}
 	unknown := func(p agent.Pending) bool { return p.Kind == agent.PendingEffect || p.Kind == agent.PendingSandbox }
 	switch {
 	case r.result != nil:
-		s.State, s.Pending = agent.StateDone, []agent.Pending{}
+		s.State = agent.StateDone
+		s.Pending = []agent.Pending{}
 	case slices.ContainsFunc(s.Pending, unknown):
 		s.State = agent.StateNeedsReconciliation
 	case len(s.Pending) > 0:
@@ -79,13 +89,20 @@ func (r *run) publish(ctx workflow.Context) {
 		r.tellParent(ctx, wire.ChildNews{ID: s.RunID, Pending: s.Pending, Outage: s.Outage})
 	}
 	if s.Result != nil {
-		s.Result = &agent.Result{RunID: s.RunID, Outcome: s.Result.Outcome, SideEffects: s.Result.SideEffects, Retryable: s.Result.Retryable, Error: s.Result.Error, Truncated: true}
+		s.Result = &agent.Result{
+			RunID:       s.RunID,
+			Outcome:     s.Result.Outcome,
+			SideEffects: s.Result.SideEffects,
+			Retryable:   s.Result.Retryable,
+			Error:       s.Result.Error,
+			Truncated:   true,
+		}
 	}
 	// A memo is for lists, and must stay small.
 	s.Pending = slices.Clone(s.Pending[:min(len(s.Pending), 8)])
-	_ = workflow.UpsertMemo(ctx, map[string]any{wire.MemoStatus: s})
+	logFailure(ctx, "the status was not put in the memo", workflow.UpsertMemo(ctx, map[string]any{wire.MemoStatus: s}))
 	if r.Opened.Indexed {
-		_ = workflow.UpsertTypedSearchAttributes(ctx, attributes(s)...)
+		logFailure(ctx, "the search attributes were not set", workflow.UpsertTypedSearchAttributes(ctx, attributes(s)...))
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// obey does what a call needs done about a child. Children are known by workflow id alone,
+// carryOut does what a call needs done about a child. Children are known by workflow id alone,
 // since a handle would not survive continue-as-new.
-func (r *run) obey(ctx workflow.Context, order wire.TeamOrder) error {
+func (r *run) carryOut(ctx workflow.Context, order wire.TeamOrder) error {
 	if order.Start != "" {
 		if err := r.startChild(ctx, order); err != nil {
 			return err
@@ -57,12 +57,13 @@ func (r *run) startChild(ctx workflow.Context, order wire.TeamOrder) error {
 func (r *run) child(id string) *wire.ChildNews {
 	i := slices.IndexFunc(r.Children, func(c wire.ChildNews) bool { return c.ID == id })
 	if i < 0 {
-		i, r.Children = len(r.Children), append(r.Children, wire.ChildNews{ID: id})
+		i = len(r.Children)
+		r.Children = append(r.Children, wire.ChildNews{ID: id})
 	}
 	return &r.Children[i]
 }
 
-func (r *run) hear(ctx workflow.Context, news wire.ChildNews) {
+func (r *run) noteChild(ctx workflow.Context, news wire.ChildNews) {
 	if child := r.child(news.ID); !child.Done {
 		*child = news
 		r.publish(ctx)
@@ -87,7 +88,7 @@ func (r *run) awaitChild(ctx workflow.Context, done func() bool) error {
 			return err
 		}
 		for _, id := range ended {
-			r.hear(ctx, wire.ChildNews{ID: id, Done: true})
+			r.noteChild(ctx, wire.ChildNews{ID: id, Done: true})
 		}
 	}
 	return nil
@@ -104,7 +105,8 @@ func (r *run) cancelChildren(ctx workflow.Context) {
 	if r.childrenDone() {
 		return
 	}
-	// A request that overtook a child's start would find nothing to cancel.
+	// A request that overtook a child's start would find nothing to cancel. Neither wait can
+	// fail, since the context of a run that is ending cannot be canceled.
 	_ = workflow.Await(ctx, func() bool {
 		return !slices.ContainsFunc(r.Children, func(c wire.ChildNews) bool { return c.Starting })
 	})
@@ -122,7 +124,10 @@ func (r *run) reportToParent(ctx workflow.Context, result agent.Result) {
 	if r.Parent == "" || result.Retryable && info.RetryPolicy != nil && info.Attempt < info.RetryPolicy.MaximumAttempts {
 		return
 	}
-	_, _ = execute(ctx, wire.Report, wire.ReportInput{Ref: wire.Ref{Key: r.Key, Store: r.Opened.Ref.Store}, Result: result}, steady("report to the parent"))
+	input := wire.ReportInput{Ref: wire.Ref{Key: r.Key, Store: r.Opened.Ref.Store}, Result: result}
+	_, err := execute(ctx, wire.Report, input, steady("report to the parent"))
+	logFailure(ctx, "the result was not stored with the parent", err)
+	// A parent that has closed refuses this, and one that misses it looks in the store.
 	_ = r.tellParent(ctx, wire.ChildNews{ID: runID(ctx), Done: true}).Get(ctx, nil)
 }
 

@@ -13,13 +13,17 @@ import (
 // MarkdownText returns s as one line of inline code, of about limit bytes at most. Temporal
 // measures a summary as JSON, in which a character can take six bytes, and so does this.
 func MarkdownText(s string, limit int) string {
-	if s = strings.ReplaceAll(text.Line(s, limit), "`", "'"); s == "" {
+	s = strings.ReplaceAll(text.Line(s, limit), "`", "'")
+	if s == "" {
 		return ""
 	}
-	for encoded, _ := json.Marshal(s); len(encoded) > max(limit, 8)+len(`""`); encoded, _ = json.Marshal(s) {
+	for {
+		encoded, _ := json.Marshal(s) // a string always encodes
+		if len(encoded) <= max(limit, 8)+len(`""`) {
+			return "`" + s + "`"
+		}
 		s = text.Clip(s, len(s)-1-(len(encoded)-limit)/6)
 	}
-	return "`" + s + "`"
 }
 
 // MarkdownBlock returns s as a block of code, in a fence that s cannot close.

@@ -87,6 +87,7 @@ type Live struct {
 
 // RequestDigest is equal for requests that mean the same, however their JSON was written.
 func RequestDigest(r agent.Request) string {
+	// A request that came from JSON encodes, and what has been encoded decodes, so nothing here fails.
 	var tree any
 	encoded, _ := json.Marshal(r)
 	_ = json.Unmarshal(encoded, &tree)
