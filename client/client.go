@@ -75,7 +75,9 @@ func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "a run's id is one printable line of at most %d bytes", maxIDBytes)
 	}
 	_, err = c.temporal.ExecuteWorkflow(ctx, temporalclient.StartWorkflowOptions{
-		ID: id, TaskQueue: c.queue, StaticSummary: wire.MarkdownText(request.Prompt, 200),
+		ID:                                       id,
+		TaskQueue:                                c.queue,
+		StaticSummary:                            wire.MarkdownText(request.Prompt, 200),
 		Memo:                                     map[string]any{wire.MemoScope: request.Scope},
 		Priority:                                 temporal.Priority{FairnessKey: text.Head(request.Scope.Tenant, 64)},
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,

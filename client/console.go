@@ -22,19 +22,21 @@ var ErrNoWorker = errors.New("no worker serves the task queue")
 // console is the client's end of the workflow through which it reaches the store. All pages of
 // one watch or read go through one workflow.
 type console struct {
-	*Client
-	id string
+	client *Client
+	id     string
 }
 
 func (c *Client) console() console {
-	return console{c, wire.ConsolePrefix + strings.ToLower(rand.Text()[:16])}
+	return console{client: c, id: wire.ConsolePrefix + strings.ToLower(rand.Text()[:16])}
 }
 
 func ask[In, Out any](ctx context.Context, c console, op wire.ConsoleOp[In, Out], in In) (Out, error) {
 	var response wire.Response[Out]
 	handle, err := c.submit(ctx, temporalclient.UpdateWorkflowOptions{
-		UpdateID: rand.Text(), UpdateName: string(op), WaitForStage: temporalclient.WorkflowUpdateStageAccepted,
-		Args: []any{wire.Inquiry[In]{Caller: wire.Caller{Tenant: c.tenant}, Input: in}},
+		UpdateID:     rand.Text(),
+		UpdateName:   string(op),
+		WaitForStage: temporalclient.WorkflowUpdateStageAccepted,
+		Args:         []any{wire.Inquiry[In]{Caller: wire.Caller{Tenant: c.client.tenant}, Input: in}},
 	})
 	if err == nil {
 		err = handle.Get(ctx, &response)
@@ -51,13 +53,18 @@ func ask[In, Out any](ctx context.Context, c console, op wire.ConsoleOp[In, Out]
 // submit returns once a worker has accepted an update. It waits as long as there is one to do so.
 func (c console) submit(ctx context.Context, update temporalclient.UpdateWorkflowOptions) (temporalclient.WorkflowUpdateHandle, error) {
 	start := temporalclient.StartWorkflowOptions{
-		ID: c.id, TaskQueue: c.queue, StaticSummary: update.UpdateName, WorkflowExecutionTimeout: 2 * time.Hour,
+		ID:                       c.id,
+		TaskQueue:                c.client.queue,
+		StaticSummary:            update.UpdateName,
+		WorkflowExecutionTimeout: 2 * time.Hour,
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}
-	for missed := 0; ; {
+	missed := 0
+	for {
 		waiting, cancel := context.WithTimeout(ctx, queryPatience)
-		handle, err := c.temporal.UpdateWithStartWorkflow(waiting, temporalclient.UpdateWithStartWorkflowOptions{
-			StartWorkflowOperation: c.temporal.NewWithStartWorkflowOperation(start, wire.WorkflowConsole), UpdateOptions: update,
+		handle, err := c.client.temporal.UpdateWithStartWorkflow(waiting, temporalclient.UpdateWithStartWorkflowOptions{
+			StartWorkflowOperation: c.client.temporal.NewWithStartWorkflowOperation(start, wire.WorkflowConsole),
+			UpdateOptions:          update,
 		})
 		cancel()
 		_, slow := errors.AsType[*temporalclient.WorkflowUpdateServiceTimeoutOrCanceledError](err)
@@ -65,12 +72,8 @@ func (c console) submit(ctx context.Context, update temporalclient.UpdateWorkflo
 		case err == nil || ctx.Err() != nil:
 			return handle, err
 		case slow:
-			if served, err := c.served(ctx); err != nil {
+			if err := c.endIfUnserved(ctx); err != nil {
 				return nil, err
-			} else if !served {
-				// Otherwise the next worker would do what the caller is now told was not done.
-				_ = c.temporal.TerminateWorkflow(ctx, c.id, "", ErrNoWorker.Error())
-				return nil, fmt.Errorf("%w %q; start one with `reckon worker`", ErrNoWorker, c.queue)
 			}
 		case missed < 3: // the console may have been closing
 			missed++
@@ -78,6 +81,21 @@ func (c console) submit(ctx context.Context, update temporalclient.UpdateWorkflo
 			return nil, err
 		}
 	}
+}
+
+// endIfUnserved returns [ErrNoWorker] if no worker polls. It then ends the console, or else the
+// next worker would do what the caller is now told was not done.
+func (c console) endIfUnserved(ctx context.Context) error {
+	served, err := c.client.served(ctx)
+	if err != nil || served {
+		return err
+	}
+	unserved := fmt.Errorf("%w %q; start one with `reckon worker`", ErrNoWorker, c.client.queue)
+	err = c.client.temporal.TerminateWorkflow(ctx, c.id, "", ErrNoWorker.Error())
+	if err != nil && !notFound(err) {
+		return fmt.Errorf("%w; the request could not be withdrawn, so that worker may still carry it out: %w", unserved, err)
+	}
+	return unserved
 }
 
 // served reports whether a worker has polled lately. One that is idle does so every minute.
@@ -92,10 +110,12 @@ func (c *Client) served(ctx context.Context) (bool, error) {
 // be in the store, which checks the tenant for itself.
 func (r *Run) name(ctx context.Context) (wire.RunName, error) {
 	described, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.id, "")
-	if info := described.GetWorkflowExecutionInfo(); err == nil && r.client.sees(info) {
-		return wire.RunName{ID: r.id, First: info.GetFirstRunId()}, nil
-	} else if notFound(err) {
-		err = nil
+	if err != nil && !notFound(err) {
+		return wire.RunName{ID: r.id}, err
 	}
-	return wire.RunName{ID: r.id}, err
+	info := described.GetWorkflowExecutionInfo()
+	if err != nil || !r.client.sees(info) {
+		return wire.RunName{ID: r.id}, nil
+	}
+	return wire.RunName{ID: r.id, First: info.GetFirstRunId()}, nil
 }

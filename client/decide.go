@@ -18,10 +18,7 @@ func (r *Run) Reconcile(ctx context.Context, decision agent.Reconciliation) erro
 	if !refusedAs(err, agent.CodeRunClosed) {
 		return err
 	}
-	input := struct {
-		RunID string `json:"run_id"`
-		agent.Reconciliation
-	}{r.id, decision}
+	input := wire.LateReconciliation{RunID: r.id, Reconciliation: decision}
 	options := temporalclient.StartWorkflowOptions{ID: "reckon-reconcile-" + rand.Text(), TaskQueue: r.client.queue}
 	started, err := r.client.temporal.ExecuteWorkflow(ctx, options, wire.WorkflowReconcile, input)
 	if err != nil {
@@ -51,7 +48,10 @@ func update[T any](ctx context.Context, r *Run, name string, payload T) error {
 		return err
 	}
 	handle, err := r.client.temporal.UpdateWorkflow(ctx, temporalclient.UpdateWorkflowOptions{
-		WorkflowID: r.id, UpdateName: name, Args: []any{payload}, WaitForStage: temporalclient.WorkflowUpdateStageCompleted,
+		WorkflowID:   r.id,
+		UpdateName:   name,
+		Args:         []any{payload},
+		WaitForStage: temporalclient.WorkflowUpdateStageCompleted,
 	})
 	if err == nil {
 		err = acknowledged(ctx, handle.Get)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	workflowpb "go.temporal.io/api/workflow/v1"
 
 	"github.com/reckon/reckon/agent"
@@ -25,16 +26,21 @@ const (
 func askIfServed[T any](ctx context.Context, c *Client, question func(context.Context) (T, error)) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
-	for began := time.Now(); time.Since(began) < firstPollPatience; time.Sleep(firstPollPatience / 20) {
+	unserved := fmt.Errorf("%w %q", ErrNoWorker, c.queue)
+	err = retry(ctx, func() error {
 		served, err := c.served(ctx)
 		if err != nil {
-			return answer, err
+			return backoff.Permanent(err)
 		}
-		if served {
-			return question(ctx)
+		if !served {
+			return unserved
 		}
+		return nil
+	}, backoff.NewConstantBackOff(firstPollPatience/20), firstPollPatience)
+	if err != nil {
+		return answer, err
 	}
-	return answer, fmt.Errorf("%w %q", ErrNoWorker, c.queue)
+	return question(ctx)
 }
 
 func storeWarning(cause error) string {

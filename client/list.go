@@ -33,12 +33,17 @@ func (f Filter) queries() (narrow, wide string) {
 	wide = fmt.Sprintf("WorkflowType = '%s' AND ExecutionStatus != 'ContinuedAsNew'", agent.WorkflowType)
 	state := string(f.State)
 	if f.State == agent.StateDone {
-		wide, state = wide+" AND ExecutionStatus != 'Running'", ""
+		wide = wide + " AND ExecutionStatus != 'Running'"
+		state = ""
 	} else if f.State != "" {
 		wide += " AND ExecutionStatus = 'Running'"
 	}
 	narrow = wide
-	for name, value := range map[string]string{wire.AttributeState: state, wire.AttributeTenant: f.Tenant, wire.AttributeSession: f.Session} {
+	for name, value := range map[string]string{
+		wire.AttributeState:   state,
+		wire.AttributeTenant:  f.Tenant,
+		wire.AttributeSession: f.Session,
+	} {
 		if quotable.MatchString(value) {
 			// A run has no attributes until it has passed preflight.
 			narrow += fmt.Sprintf(" AND (%s = '%s' OR %s IS NULL)", name, value, wire.AttributeState)
@@ -95,10 +100,12 @@ func (c *Client) executions(ctx context.Context, filter Filter) iter.Seq2[agent.
 		listed := map[string]bool{} // a retry, a reset or a reused id leaves earlier executions
 		for {
 			page, err := c.temporal.ListWorkflow(ctx, request)
-			if _, unindexed := errors.AsType[*serviceerror.InvalidArgument](err); unindexed && request.Query != wide {
+			_, unindexed := errors.AsType[*serviceerror.InvalidArgument](err)
+			if unindexed && request.Query != wide {
 				request.Query = wide
 				continue
-			} else if err != nil {
+			}
+			if err != nil {
 				yield(agent.Status{}, err)
 				return
 			}
@@ -109,7 +116,8 @@ func (c *Client) executions(ctx context.Context, filter Filter) iter.Seq2[agent.
 				}
 				listed[status.RunID] = true
 			}
-			if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			request.NextPageToken = page.GetNextPageToken()
+			if len(request.NextPageToken) == 0 {
 				return
 			}
 		}

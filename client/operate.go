@@ -71,7 +71,8 @@ func (c *Client) RetireHost(ctx context.Context, loss agent.HostLoss) (told []st
 	}
 	// The store does not know a run that is waiting for the host to admit it.
 	for status, failure := range c.List(ctx, Filter{State: agent.StateWaitingForHost}) {
-		if err = errors.Join(err, failure); status.Host == loss.Host && !slices.Contains(runs, status.RunID) {
+		err = errors.Join(err, failure)
+		if status.Host == loss.Host && !slices.Contains(runs, status.RunID) {
 			runs = append(runs, status.RunID)
 		}
 	}
@@ -96,22 +97,28 @@ func (c *Client) Collect(ctx context.Context, what agent.Collection) (total agen
 	if what.OlderThan < 0 {
 		return total, agent.Errorf(agent.CodeInvalidRequest, "the age of runs to collect cannot be negative")
 	}
-	collecting := wire.CollectInput{Before: time.Now().Add(-time.Duration(what.OlderThan)), Sessions: what.Sessions, DryRun: what.DryRun}
-	if total, err = ask(ctx, c.console(), wire.CollectRecords, collecting); err != nil {
+	input := wire.CollectInput{
+		Before:   time.Now().Add(-time.Duration(what.OlderThan)),
+		Sessions: what.Sessions,
+		DryRun:   what.DryRun,
+	}
+	if total, err = ask(ctx, c.console(), wire.CollectRecords, input); err != nil {
 		return total, err
 	}
 	for host, err := range c.Hosts(ctx) {
 		if err != nil {
 			return total, err
 		}
-		if collecting.Host = host.ID; host.Retired != nil {
+		input.Host = host.ID
+		if host.Retired != nil {
 			continue
 		}
-		files, err := ask(ctx, c.console(), wire.CollectFiles, collecting)
+		files, err := ask(ctx, c.console(), wire.CollectFiles, input)
 		if err != nil {
 			total.Skipped = append(total.Skipped, fmt.Sprintf("host %s: %v", host.ID, err))
 		}
-		total.Paths, total.Bytes = total.Paths+files.Paths, total.Bytes+files.Bytes
+		total.Paths = total.Paths + files.Paths
+		total.Bytes = total.Bytes + files.Bytes
 	}
 	return total, nil
 }
@@ -123,7 +130,8 @@ func list[T any](ctx context.Context, c *Client, op wire.ConsoleOp[string, wire.
 func pages[In, T any](ctx context.Context, c *Client, op wire.ConsoleOp[In, wire.Page[T]], input func(after string) In) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		console := c.console()
-		for after := ""; ; {
+		after := ""
+		for {
 			page, err := ask(ctx, console, op, input(after))
 			if err != nil {
 				yield(*new(T), err)
@@ -134,7 +142,8 @@ func pages[In, T any](ctx context.Context, c *Client, op wire.ConsoleOp[In, wire
 					return
 				}
 			}
-			if after = page.Next; after == "" {
+			after = page.Next
+			if after == "" {
 				return
 			}
 		}

@@ -31,9 +31,11 @@ func (c *Client) Diagnose(ctx context.Context) (found []agent.Diagnosis, err err
 		return found, nil
 	}
 	slices.SortFunc(workers, func(a, b wire.Identity) int { return strings.Compare(a.Host, b.Host) })
-	health, served := agent.HealthOK, "task queue "+c.queue+" is served by"
+	health := agent.HealthOK
+	served := "task queue " + c.queue + " is served by"
 	if slices.ContainsFunc(workers, func(w wire.Identity) bool { return w.Store != workers[0].Store }) {
-		health, served = agent.HealthFailing, "workers use different stores; give them one, or a task queue each:"
+		health = agent.HealthFailing
+		served = "workers use different stores; give them one, or a task queue each:"
 	}
 	var described []string
 	for _, w := range workers {

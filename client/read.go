@@ -57,9 +57,12 @@ func (r *Run) Rewind(ctx context.Context, to agent.Rewind) (agent.Rewound, error
 func (r *Run) open(ctx context.Context, op wire.ConsoleOp[wire.ReadInput, wire.Chunk], what string) io.Reader {
 	name, err := r.name(ctx)
 	console := r.client.console()
-	return &chunks{err: err, fetch: func(from wire.Position) (wire.Chunk, error) {
-		return ask(ctx, console, op, wire.ReadInput{Run: name, Name: what, From: from})
-	}}
+	return &chunks{
+		err: err,
+		fetch: func(from wire.Position) (wire.Chunk, error) {
+			return ask(ctx, console, op, wire.ReadInput{Run: name, Name: what, From: from})
+		},
+	}
 }
 
 // chunks reads a stream, and fetches each chunk when it is needed.
@@ -79,7 +82,8 @@ func (c *chunks) Read(into []byte) (int, error) {
 		if chunk, c.err = c.fetch(c.next); c.err != nil {
 			return 0, c.err
 		}
-		if c.unread = chunk.Data; chunk.More() {
+		c.unread = chunk.Data
+		if chunk.More() {
 			c.next = *chunk.Next
 		} else {
 			c.err = io.EOF

@@ -65,17 +65,23 @@ func (c *Client) lastKnown(info *workflowpb.WorkflowExecutionInfo) agent.Status 
 	_ = c.converter.FromPayload(memo[wire.MemoScope], &status.Scope)
 	status.RunID = info.GetExecution().GetWorkflowId()
 	if isOpen(info) && status.State == agent.StateDone { // it is being tried again, or was reset
-		status.State, status.Result = agent.StateRunning, nil
+		status.State = agent.StateRunning
+		status.Result = nil
 	} else if !isOpen(info) && (status.Result == nil || closedFromOutside(info)) {
 		status.Result = new(cutShort(status))
-		status.State, status.Pending = agent.StateDone, []agent.Pending{}
+		status.State = agent.StateDone
+		status.Pending = []agent.Pending{}
 	}
 	return status
 }
 
 // cutShort is what Temporal alone knows of the result of a run whose workflow closed without one.
 func cutShort(last agent.Status) agent.Result {
-	result := agent.Result{RunID: last.RunID, Usage: last.Usage, Error: agent.Errorf(agent.CodeTerminated, "the run's workflow was terminated or timed out")}
+	result := agent.Result{
+		RunID: last.RunID,
+		Usage: last.Usage,
+		Error: agent.Errorf(agent.CodeTerminated, "the run's workflow was terminated or timed out"),
+	}
 	for _, pending := range last.Pending {
 		if pending.Kind == agent.PendingEffect || pending.Kind == agent.PendingSandbox {
 			result.Unresolved = append(result.Unresolved, pending)
@@ -112,9 +118,21 @@ func (r *Run) Wait(ctx context.Context) (agent.Result, error) {
 		}
 		// A reset terminates one execution of the run, and goes on in another.
 		if latest.GetFirstRunId() != info.GetFirstRunId() || !isOpen(latest) && latest.GetExecution().GetRunId() == info.GetExecution().GetRunId() {
-			return r.storedResult(ctx, info, cutShort(r.client.lastKnown(latest)))
+			return r.storedResult(ctx, info, r.client.outline(info, latest))
 		}
 	}
+}
+
+// outline is [cutShort] for the execution that was awaited. latest is a later look at its id.
+func (c *Client) outline(awaited, latest *workflowpb.WorkflowExecutionInfo) agent.Result {
+	if latest.GetFirstRunId() != awaited.GetFirstRunId() {
+		latest = awaited // another run has the id by now
+	}
+	last := c.lastKnown(latest)
+	if last.Result != nil {
+		last.Pending = last.Result.Unresolved
+	}
+	return cutShort(last)
 }
 
 // Status returns what the run is doing. If no worker answers, it returns the status as of the
@@ -137,9 +155,9 @@ func (r *Run) Status(ctx context.Context) (agent.Status, error) {
 		}
 		return status, err
 	}
-	asking, cancel := context.WithTimeout(ctx, queryPatience)
+	querying, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
-	answer, err := r.client.temporal.QueryWorkflow(asking, r.id, "", wire.QueryStatus)
+	answer, err := r.client.temporal.QueryWorkflow(querying, r.id, "", wire.QueryStatus)
 	if err != nil {
 		status.Warnings = append(status.Warnings, "no worker answered on task queue "+info.GetTaskQueue()+", so turn and usage may be behind")
 		return status, ctx.Err()
@@ -151,11 +169,12 @@ func (r *Run) Status(ctx context.Context) (agent.Status, error) {
 
 // Cancel asks the run to stop, and does not wait for it. A run that has ended is left as it is.
 func (r *Run) Cancel(ctx context.Context) error {
-	_, err := r.describe(ctx)
-	if err == nil {
-		if err = r.client.temporal.CancelWorkflow(ctx, r.id, ""); notFound(err) {
-			return nil
-		}
+	if _, err := r.describe(ctx); err != nil {
+		return err
+	}
+	err := r.client.temporal.CancelWorkflow(ctx, r.id, "")
+	if notFound(err) {
+		return nil
 	}
 	return err
 }

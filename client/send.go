@@ -3,7 +3,10 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
@@ -21,7 +24,8 @@ func (c *Client) Send(ctx context.Context, request agent.Request) (*Run, error) 
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "Send needs scope.session")
 	}
 	message := agent.Steer{Text: request.Prompt, Key: rand.Text()}
-	for holder := c.likelyHolder(ctx, request.Scope); ; {
+	holder := c.likelyHolder(ctx, request.Scope)
+	for {
 		if holder != "" {
 			live := c.Get(holder)
 			if len(request.Images) == 0 {
@@ -54,24 +58,26 @@ func (c *Client) likelyHolder(ctx context.Context, scope agent.Scope) string {
 	return ""
 }
 
+var errInPreflight = errors.New("the run has not passed preflight")
+
 // awaitSession returns once preflight is over, with the id of the run that has the session if
 // that is another.
 func (r *Run) awaitSession(ctx context.Context) (holder string, err error) {
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	err = retry(ctx, func() error {
 		info, err := r.describe(ctx)
 		if err != nil {
-			return "", err
+			return backoff.Permanent(err)
 		}
-		if result := r.client.lastKnown(info).Result; result != nil && result.Error != nil && result.Error.Code == agent.CodeSessionBusy {
-			return result.Error.Holder, nil
+		result := r.client.lastKnown(info).Result
+		if result != nil && result.Error != nil && result.Error.Code == agent.CodeSessionBusy {
+			holder = result.Error.Holder
+			return nil
 		}
-		if _, seen := info.GetMemo().GetFields()[wire.MemoStatus]; seen || !isOpen(info) {
-			return "", nil
+		_, seen := info.GetMemo().GetFields()[wire.MemoStatus]
+		if !seen && isOpen(info) {
+			return errInPreflight
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return "", ctx.Err()
-		}
-	}
+		return nil
+	}, doubling(10*time.Millisecond, time.Second), untilCanceled)
+	return holder, err
 }

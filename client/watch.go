@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.temporal.io/api/serviceerror"
 	temporalclient "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
@@ -31,13 +33,13 @@ func (r *Run) Watch(ctx context.Context, cursor string) iter.Seq2[agent.Event, e
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		w := &watcher{run: r, console: r.client.console(), yield: yield}
-		if err := w.watch(ctx, cursor); err != nil && !errors.Is(err, errEnough) {
+		if err := w.watch(ctx, cursor); err != nil && !errors.Is(err, errStoppedWatching) {
 			yield(agent.Event{}, err)
 		}
 	}
 }
 
-var errEnough = errors.New("the caller has stopped watching")
+var errStoppedWatching = errors.New("the caller has stopped watching")
 
 type watcher struct {
 	run      *Run
@@ -56,12 +58,13 @@ func (w *watcher) watch(ctx context.Context, cursor string) error {
 	if err != nil {
 		return err
 	}
-	if w.position.Run = current; parts != nil {
+	w.position.Run = current
+	if parts != nil {
 		if parts[3] != "" {
 			return nil
 		}
 		w.position.Run.First = parts[1]
-		w.position.After, _ = strconv.Atoi(parts[2])
+		w.position.After, _ = strconv.Atoi(parts[2]) // at most nine digits
 	}
 	// Of a run that Temporal has forgotten, or whose id has been reused, there is only the store.
 	var result *agent.Result
@@ -117,7 +120,8 @@ func (w *watcher) finish(ctx context.Context, result *agent.Result) error {
 	var page wire.Events
 	for !page.Last {
 		polled := <-w.poll(ctx)
-		if page = polled.value; polled.err != nil {
+		page = polled.value
+		if polled.err != nil {
 			return polled.err
 		}
 		if err := w.deliver(page.Events); err != nil {
@@ -133,7 +137,13 @@ func (w *watcher) finish(ctx context.Context, result *agent.Result) error {
 	default:
 		return agent.Errorf(agent.CodeNotFound, "there is no run %q", w.run.id)
 	}
-	w.yield(agent.Event{Cursor: w.cursor() + ":done", RunID: w.run.id, Time: time.Now(), Type: agent.EventDone, Data: agent.EventData{Result: result}}, nil)
+	w.yield(agent.Event{
+		Cursor: w.cursor() + ":done",
+		RunID:  w.run.id,
+		Time:   time.Now(),
+		Type:   agent.EventDone,
+		Data:   agent.EventData{Result: result},
+	}, nil)
 	return nil
 }
 
@@ -163,8 +173,9 @@ func (w *watcher) deliver(events []agent.Event) error {
 }
 
 func (w *watcher) emit(event agent.Event) error {
-	if event.Cursor = w.cursor(); !w.yield(event, nil) {
-		return errEnough
+	event.Cursor = w.cursor()
+	if !w.yield(event, nil) {
+		return errStoppedWatching
 	}
 	return nil
 }
@@ -182,20 +193,15 @@ type answer[T any] struct {
 func persist[T any](ctx context.Context, get func(context.Context) (T, error)) <-chan answer[T] {
 	answered := make(chan answer[T], 1)
 	go func() {
-		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-			value, err := get(ctx)
-			if ctx.Err() != nil {
-				err = ctx.Err()
+		var value T
+		err := retry(ctx, func() (err error) {
+			value, err = get(ctx)
+			if err != nil && !mayPass(err) {
+				return backoff.Permanent(err)
 			}
-			if err == nil || ctx.Err() != nil || !mayPass(err) {
-				answered <- answer[T]{value, err}
-				return
-			}
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
-		}
+			return err
+		}, doubling(100*time.Millisecond, 2*time.Second), untilCanceled)
+		answered <- answer[T]{value: value, err: cmp.Or(ctx.Err(), err)}
 	}()
 	return answered
 }

@@ -21,13 +21,13 @@ const (
 func (w *watcher) glance(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	described, _ := w.console.temporal.DescribeWorkflowExecution(ctx, w.run.id, "")
+	described, _ := w.run.client.temporal.DescribeWorkflowExecution(ctx, w.run.id, "")
 	if described.GetWorkflowExecutionInfo().GetFirstRunId() != w.position.Run.First {
 		return glanceIdle, nil
 	}
 	for _, activity := range described.GetPendingActivities() {
 		var live wire.Live
-		if w.console.converter.FromPayloads(activity.GetHeartbeatDetails(), &live) != nil || live.Text == "" {
+		if w.run.client.converter.FromPayloads(activity.GetHeartbeatDetails(), &live) != nil || live.Text == "" {
 			continue
 		}
 		for _, event := range w.live.news(live, time.Now()) {
@@ -55,10 +55,11 @@ type liveView struct {
 }
 
 type source struct {
-	turn, attempt int
-	shown         int // bytes
-	noticed       time.Time
-	finished      bool
+	turn     int
+	attempt  int
+	shown    int // bytes
+	noticed  time.Time
+	finished bool
 }
 
 // note takes account of a stored event.
@@ -97,10 +98,13 @@ func (v *liveView) source(id string, turn int) *source {
 
 // news returns the events for what has not been shown of a tail.
 func (v *liveView) news(live wire.Live, now time.Time) (events []agent.Event) {
-	kind, stale := agent.EventText, live.Turn <= v.replied
+	kind := agent.EventText
+	stale := live.Turn <= v.replied
 	inOrder := v.begun && v.replied == live.Turn-1 && len(v.open) == 0
 	if live.ID != "" {
-		kind, stale, inOrder = agent.EventToolOutput, live.Turn < v.replied, v.open[live.ID]
+		kind = agent.EventToolOutput
+		stale = live.Turn < v.replied
+		inOrder = v.open[live.ID]
 	}
 	if stale {
 		return nil
@@ -116,14 +120,24 @@ func (v *liveView) news(live wire.Live, now time.Time) (events []agent.Event) {
 		if s.shown > 0 && kind == agent.EventText {
 			events = append(events, agent.Event{Time: now, Type: agent.EventTextReset, Data: agent.EventData{Turn: live.Turn}})
 		}
-		s.attempt, s.shown = live.Attempt, 0
+		s.attempt = live.Attempt
+		s.shown = 0
 	}
-	from, end := max(s.shown, live.Offset), live.Offset+len(live.Text)
+	from := max(s.shown, live.Offset)
+	end := live.Offset + len(live.Text)
 	if from >= end {
 		return events
 	}
 	s.shown = end
-	return append(events, agent.Event{Time: now, Type: kind, Data: agent.EventData{
-		Turn: live.Turn, ID: live.ID, Tool: live.Tool, Offset: from, Text: live.Text[from-live.Offset:],
-	}})
+	return append(events, agent.Event{
+		Time: now,
+		Type: kind,
+		Data: agent.EventData{
+			Turn:   live.Turn,
+			ID:     live.ID,
+			Tool:   live.Tool,
+			Offset: from,
+			Text:   live.Text[from-live.Offset:],
+		},
+	})
 }
