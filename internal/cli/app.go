@@ -19,15 +19,20 @@ import (
 // app is one invocation of the command.
 type app struct {
 	// Results go to stdout, and progress and logs to stderr.
-	stdout, stderr io.Writer
+	stdout io.Writer
+	stderr io.Writer
 
 	// The flags that every command takes.
-	address, configFile, dataDir, logLevel string
-	json                                   bool
+	address    string
+	configFile string
+	dataDir    string
+	logLevel   string
+	json       bool
 
 	// Set by load. The configuration's DataDir exists, and is absolute.
-	config      worker.Config
-	log, sdkLog *zap.Logger
+	config worker.Config
+	log    *zap.Logger
+	sdkLog *zap.Logger
 
 	// understood is set once the command line has been parsed.
 	understood bool
@@ -129,7 +134,8 @@ func (a *app) load(command *cobra.Command, _ []string) (err error) {
 		return usageError{err}
 	}
 	// The SDK logs each failed activity as an error, which progress and results say better.
-	if a.sdkLog = a.log; a.logLevel == "" && command.Annotations[service] == "" {
+	a.sdkLog = a.log
+	if a.logLevel == "" && command.Annotations[service] == "" {
 		a.sdkLog = zap.NewNop()
 	}
 	if command.Annotations[standalone] != "" || builtIn(command) {

@@ -37,11 +37,19 @@ type attendant struct {
 
 // attend follows a run to its end and prints the result. Ctrl-C cancels the run.
 func (a *app) attend(ctx context.Context, c *connection, run *client.Run) error {
-	if a.notef("run %s", run.ID()); c.ui != "" {
+	a.notef("run %s", run.ID())
+	if c.ui != "" {
 		a.notef("  %s/namespaces/%s/workflows/%s", c.ui, c.namespace, url.PathEscape(run.ID()))
 	}
 	a.notef("\n")
-	t := &attendant{app: a, connection: c, run: run, progress: a.newProgress(), told: map[string]bool{}, looks: map[string]int{}}
+	t := &attendant{
+		app:        a,
+		connection: c,
+		run:        run,
+		progress:   a.newProgress(),
+		told:       map[string]bool{},
+		looks:      map[string]int{},
+	}
 	result, err := t.follow(ctx)
 	t.progress.endLine()
 	if err != nil {
@@ -49,13 +57,14 @@ func (a *app) attend(ctx context.Context, c *connection, run *client.Run) error 
 		return err
 	}
 	err = a.printResult(result, isTerminal(a.stdout) && t.progress.hasShown(result.Text))
-	if session := t.lastStatus.Scope; result.Outcome == agent.Canceled && session.Session != "" {
+	session := t.lastStatus.Scope
+	if result.Outcome == agent.Canceled && session.Session != "" {
 		a.notef("  to go on in its session: %s\n", a.suggest("run", "--session", sessionName(session), "PROMPT"))
 	}
 	return err
 }
 
-type ending struct {
+type runEnd struct {
 	result agent.Result
 	err    error
 }
@@ -63,14 +72,16 @@ type ending struct {
 func (t *attendant) follow(interruptible context.Context) (agent.Result, error) {
 	ctx, stop := context.WithCancel(context.WithoutCancel(interruptible))
 	defer stop()
-	events, ended := t.watch(ctx), make(chan ending, 1)
+	events := t.watch(ctx)
+	ended := make(chan runEnd, 1)
 	go func() {
 		result, err := t.run.Wait(ctx)
-		ended <- ending{result, err}
+		ended <- runEnd{result, err}
 	}()
 	ticker := time.NewTicker(lookEvery)
 	defer ticker.Stop()
-	for interrupted := interruptible.Done(); ; {
+	interrupted := interruptible.Done()
+	for {
 		select {
 		case event, more := <-events:
 			if !more {
@@ -83,7 +94,8 @@ func (t *attendant) follow(interruptible context.Context) (agent.Result, error) 
 			if cause := context.Cause(interruptible); !errors.Is(cause, errInterrupted) {
 				return agent.Result{}, cause
 			}
-			interrupted, t.canceling = nil, true
+			interrupted = nil
+			t.canceling = true
 			t.progress.endLine()
 			t.notef("canceling; press Ctrl-C again to leave at once\n")
 			if err := t.run.Cancel(ctx); err != nil {
@@ -123,7 +135,8 @@ func (t *attendant) showRest(events chan agent.Event, result agent.Result) {
 	if events == nil || result.Usage.ModelCalls == 0 {
 		return
 	}
-	for timeout := time.After(lastEventsPatience); ; {
+	timeout := time.After(lastEventsPatience)
+	for {
 		select {
 		case event, more := <-events:
 			if !more {
@@ -140,8 +153,9 @@ func (t *attendant) showRest(events chan agent.Event, result agent.Result) {
 func (t *attendant) refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	run, err := t.connection.standing(ctx, t.run.ID())
+	run, err := t.connection.lookUp(ctx, t.run.ID())
 	if err != nil {
+		t.log.Debug("the status could not be read", zap.Error(err))
 		return
 	}
 	t.lastStatus = run.status
@@ -185,11 +199,11 @@ func (t *attendant) look(ctx context.Context) {
 			t.notef("%s", t.advice(t.run.ID(), pending))
 			continue
 		}
-		asking, stop := t.whilePending(ctx, pending)
-		err := t.interview(asking, t.run, pending)
+		stillPending, stop := t.whilePending(ctx, pending)
+		err := t.interview(stillPending, t.run, pending)
 		switch {
 		case err == nil || ctx.Err() != nil:
-		case asking.Err() != nil:
+		case stillPending.Err() != nil:
 			t.notef("\nthat is no longer pending\n")
 		default:
 			t.notef("%s", t.howToDecide(t.run.ID(), pending))
@@ -209,12 +223,25 @@ func (t *attendant) caughtUp(pending agent.Pending) bool {
 func (t *attendant) whilePending(ctx context.Context, pending agent.Pending) (context.Context, context.CancelFunc) {
 	ctx, stop := context.WithCancel(ctx)
 	go func() {
-		for ; ctx.Err() == nil; time.Sleep(time.Second) {
-			run, err := t.connection.standing(ctx, t.run.ID())
-			if err == nil && (!run.open || !slices.ContainsFunc(run.status.Pending, func(p agent.Pending) bool { return p.ID == pending.ID })) {
-				stop()
+		defer stop()
+		looks := time.NewTicker(time.Second)
+		defer looks.Stop()
+		for t.mayStillWait(ctx, pending) {
+			select {
+			case <-looks.C:
+			case <-ctx.Done():
+				return
 			}
 		}
 	}()
 	return ctx, stop
+}
+
+// mayStillWait reports whether the run waits for pending. A look that fails proves nothing.
+func (t *attendant) mayStillWait(ctx context.Context, pending agent.Pending) bool {
+	run, err := t.connection.lookUp(ctx, t.run.ID())
+	if err != nil {
+		return true
+	}
+	return run.open && slices.ContainsFunc(run.status.Pending, func(p agent.Pending) bool { return p.ID == pending.ID })
 }

@@ -18,7 +18,7 @@ import (
 // reachable is a run that can be sent a decision or a cancellation.
 type reachable struct {
 	*client.Run
-	standing
+	runView
 	// left is set if no process was serving the run, so that it moves only when it is resumed.
 	left bool
 }
@@ -30,11 +30,12 @@ func (a *app) reach(ctx context.Context, id string) (reachable, error) {
 	if err != nil {
 		return reachable{}, err
 	}
-	r := reachable{Run: a.clientFor(ctx, c, run).Get(id), standing: run}
+	r := reachable{Run: a.clientFor(ctx, c, run).Get(id), runView: run}
 	if !run.open || !a.knows(run.queue) {
 		return r, nil
 	}
-	if r.left, err = a.takeQueue(ctx, run.queue); err != nil || !r.left {
+	r.left, err = a.takeQueue(ctx, run.queue)
+	if err != nil || !r.left {
 		return r, err
 	}
 	config, err := a.restore(run.queue)

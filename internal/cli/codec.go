@@ -40,7 +40,7 @@ func (a *app) codecCommand() *cobra.Command {
 				return err
 			}
 			server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}
-			context.AfterFunc(command.Context(), func() { _ = server.Close() })
+			context.AfterFunc(command.Context(), func() { a.logFailure("the codec server did not stop cleanly", server.Close()) })
 			if err := a.printReady(ready{Address: listener.Addr().String()}); err != nil {
 				return err
 			}

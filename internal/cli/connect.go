@@ -25,9 +25,10 @@ import (
 
 // connection is the command's link to Temporal. It is closed when the command ends.
 type connection struct {
-	temporal           temporal.Client
-	options            temporal.Options
-	address, namespace string
+	temporal  temporal.Client
+	options   temporal.Options
+	address   string
+	namespace string
 	// ui is the URL of the Web UI, if the server is the data directory's own.
 	ui string
 	// ports are the server's, as far as they are known.
@@ -46,7 +47,8 @@ func (a *app) connect(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, usagef("Temporal's settings: %w", err)
 	}
-	if options.HostPort = cmp.Or(a.address, options.HostPort); options.HostPort == "" {
+	options.HostPort = cmp.Or(a.address, options.HostPort)
+	if options.HostPort == "" {
 		server, err := a.leaseServer(ctx)
 		if err != nil {
 			return nil, err
@@ -60,7 +62,7 @@ func (a *app) connect(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, port, _ := net.SplitHostPort(c.address)
+	_, port, _ := net.SplitHostPort(c.address) // an address may have no port
 	if number, err := strconv.Atoi(port); err == nil {
 		c.ports = []int{number}
 	}
@@ -81,11 +83,12 @@ func (a *app) leaseServer(ctx context.Context) (instance.Info, error) {
 	keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
 	a.onExit(func() {
 		stop()
-		_ = lease.Close()
+		a.logFailure("the server's lease was not released", lease.Close())
 	})
 	if lease.Background {
 		go func() {
-			if err := lease.Keep(keeping); keeping.Err() == nil {
+			err := lease.Keep(keeping)
+			if keeping.Err() == nil {
 				a.abort(err)
 			}
 		}()
@@ -95,7 +98,7 @@ func (a *app) leaseServer(ctx context.Context) (instance.Info, error) {
 
 // wouldBeLocal predicts whether connect will lead to the background server.
 func (a *app) wouldBeLocal() bool {
-	options, _ := envconfig.LoadDefaultClientOptions()
+	options, _ := envconfig.LoadDefaultClientOptions() // connect reports bad settings
 	server, err := instance.Find(a.config.DataDir)
 	return cmp.Or(a.address, options.HostPort) == "" && (server.Background || err != nil && devserver.Available() == nil)
 }
@@ -105,7 +108,9 @@ func (a *app) dialOwn(ctx context.Context, server instance.Info) (*connection, e
 	if err != nil {
 		return nil, err
 	}
-	c.ui, c.ports, c.background = server.UI(), server.Ports, server.Background
+	c.ui = server.UI()
+	c.ports = server.Ports
+	c.background = server.Background
 	return c, nil
 }
 
@@ -125,12 +130,14 @@ func (a *app) dial(ctx context.Context, options temporal.Options) (*connection, 
 		}
 	})
 	if options.DataConverter == nil {
-		options.DataConverter, options.FailureConverter = converter.GetDefaultDataConverter(), sdk.GetDefaultFailureConverter()
+		options.DataConverter = converter.GetDefaultDataConverter()
+		options.FailureConverter = sdk.GetDefaultFailureConverter()
 	}
 	options.Logger = logs.Temporal(a.sdkLog)
 	// gRPC would wait up to two minutes before it noticed that a server is back.
 	reconnect := backoff.DefaultConfig
-	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
+	reconnect.BaseDelay = 100 * time.Millisecond
+	reconnect.MaxDelay = time.Second
 	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions,
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}))
 
@@ -139,6 +146,11 @@ func (a *app) dial(ctx context.Context, options temporal.Options) (*connection, 
 		return nil, fmt.Errorf("cannot reach Temporal at %s: %w", options.HostPort, err)
 	}
 	a.onExit(dialed.Close)
-	a.connection = &connection{temporal: dialed, options: options, address: options.HostPort, namespace: cmp.Or(options.Namespace, temporal.DefaultNamespace)}
+	a.connection = &connection{
+		temporal:  dialed,
+		options:   options,
+		address:   options.HostPort,
+		namespace: cmp.Or(options.Namespace, temporal.DefaultNamespace),
+	}
 	return a.connection, nil
 }

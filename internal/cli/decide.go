@@ -20,7 +20,8 @@ func (a *app) decision(command *cobra.Command, decide func(ctx context.Context, 
 		}
 		ack := agent.Ack{Accepted: err == nil}
 		if refusal, refused := errors.AsType[*agent.Error](err); refused {
-			ack.Code, ack.Reason = refusal.Code, refusal.Reason
+			ack.Code = refusal.Code
+			ack.Reason = refusal.Reason
 		} else if err != nil {
 			return err
 		}
@@ -54,9 +55,14 @@ func byFlag(command *cobra.Command, by *string) {
 
 func (a *app) approvalCommand(approved bool) *cobra.Command {
 	approval := agent.Approval{Approved: approved}
-	command := &cobra.Command{Use: "deny ID [PENDING]", Short: "Refuse a call that waits for approval", Args: cobra.RangeArgs(1, 2)}
+	command := &cobra.Command{
+		Use:   "deny ID [PENDING]",
+		Short: "Refuse a call that waits for approval",
+		Args:  cobra.RangeArgs(1, 2),
+	}
 	if approved {
-		command.Use, command.Short = "approve ID [PENDING]", "Allow a call that waits for approval"
+		command.Use = "approve ID [PENDING]"
+		command.Short = "Allow a call that waits for approval"
 		command.Flags().StringVar((*string)(&approval.Grant), "grant", "", "also allow later calls of the run: `pattern` or all")
 	}
 	command.Flags().StringVarP(&approval.Message, "message", "m", "", "`TEXT` to record; the model is told that of a denial")
@@ -67,14 +73,19 @@ func (a *app) approvalCommand(approved bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		approval.ID, approval.By = pending.ID, cmp.Or(approval.By, whoami())
+		approval.ID = pending.ID
+		approval.By = cmp.Or(approval.By, whoami())
 		return run.Approve(ctx, approval)
 	})
 }
 
 func (a *app) answerCommand() *cobra.Command {
 	var by string
-	command := &cobra.Command{Use: "answer ID [PENDING] TEXT", Short: "Answer a run's question", Args: cobra.RangeArgs(2, 3)}
+	command := &cobra.Command{
+		Use:   "answer ID [PENDING] TEXT",
+		Short: "Answer a run's question",
+		Args:  cobra.RangeArgs(2, 3),
+	}
 	byFlag(command, &by)
 	return a.decision(command, func(ctx context.Context, run reachable, args []string) error {
 		last := len(args) - 1
@@ -88,7 +99,11 @@ func (a *app) answerCommand() *cobra.Command {
 
 func (a *app) steerCommand() *cobra.Command {
 	var key string
-	command := &cobra.Command{Use: "steer ID TEXT", Short: "Send a message to a live run's model", Args: cobra.ExactArgs(2)}
+	command := &cobra.Command{
+		Use:   "steer ID TEXT",
+		Short: "Send a message to a live run's model",
+		Args:  cobra.ExactArgs(2),
+	}
 	command.Flags().StringVar(&key, "key", "", "a repeat of a message with this `KEY` is ignored")
 	return a.decision(command, func(ctx context.Context, run reachable, args []string) error {
 		return run.Steer(ctx, agent.Steer{Text: args[0], Key: key})
@@ -116,7 +131,8 @@ func (a *app) reconcileCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		r.ID, r.By = pending.ID, cmp.Or(r.By, whoami())
+		r.ID = pending.ID
+		r.By = cmp.Or(r.By, whoami())
 		if r, err = a.complete(ctx, run.ID(), pending, r); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/spf13/cobra"
 
 	"github.com/reckon/reckon/agent"
@@ -47,10 +48,11 @@ func (a *app) demoCommand() *cobra.Command {
 // demo kills real workers in the middle of real actions, and checks what it claims.
 type demo struct {
 	*app
-	stage                 *demoStage
-	workspace, configFile string
-	runs                  *client.Client
-	worker                *exec.Cmd
+	stage      *demoStage
+	workspace  string
+	configFile string
+	runs       *client.Client
+	worker     *exec.Cmd
 }
 
 // say narrates. With --json, standard output is kept for the runs' results.
@@ -71,8 +73,10 @@ func (d *demo) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.onExit(func() { _ = os.RemoveAll(dir) })
-	d.config.DataDir, d.workspace, d.configFile = filepath.Join(dir, "data"), filepath.Join(dir, "workspace"), filepath.Join(dir, "config.json")
+	d.onExit(func() { d.logFailure("the demo's files were not removed", os.RemoveAll(dir)) })
+	d.config.DataDir = filepath.Join(dir, "data")
+	d.workspace = filepath.Join(dir, "workspace")
+	d.configFile = filepath.Join(dir, "config.json")
 	server, err := d.startServer(ctx, devserver.Options{})
 	if err != nil {
 		return err
@@ -81,17 +85,24 @@ func (d *demo) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.runs, d.stage = c.client(agent.DefaultTaskQueue), newDemoStage()
+	d.runs = c.client(agent.DefaultTaskQueue)
+	d.stage = newDemoStage()
 	d.onExit(d.stage.close)
 	d.onExit(d.killWorker)
 
 	config := worker.Config{
-		DataDir: d.config.DataDir, WorkspaceRoots: []string{d.workspace},
-		Models:     map[string]worker.Model{"default": {Model: "scripted", BaseURL: d.stage.url + "/v1", ContextWindow: 128_000}},
+		DataDir:        d.config.DataDir,
+		WorkspaceRoots: []string{d.workspace},
+		Models: map[string]worker.Model{"default": {
+			Model:         "scripted",
+			BaseURL:       d.stage.url + "/v1",
+			ContextWindow: 128_000,
+		}},
 		MCPServers: map[string]worker.MCPServer{"payments": {URL: d.stage.url + "/mcp"}},
 	}
 	// The one command is the script's, so the demo need not ask anything of the kernel.
-	config.Commands.Confine, config.Permissions.Allow = new(false), []string{"*"}
+	config.Commands.Confine = new(false)
+	config.Permissions.Allow = []string{"*"}
 	encoded, err := json.Marshal(config)
 	if err != nil {
 		return err
@@ -109,7 +120,7 @@ func (d *demo) recoverCommand(ctx context.Context) error {
 		return err
 	}
 	deploys := func() int {
-		log, _ := os.ReadFile(filepath.Join(d.workspace, "deploys.log"))
+		log, _ := os.ReadFile(filepath.Join(d.workspace, "deploys.log")) // there is none before the first deploy
 		return strings.Count(string(log), "\n")
 	}
 	if _, err := d.until(ctx, run, func(agent.Status) bool { return deploys() > 0 }); err != nil {
@@ -149,7 +160,12 @@ func (d *demo) reconcileCharge(ctx context.Context) error {
 	d.say("\n   playing the operator, the demo looks the charge up, and does what this would:")
 	d.say("     reckon reconcile charge --digest %s --verdict applied --effects-stopped --evidence %q", pending.Digest, evidence)
 	err = run.Reconcile(ctx, agent.Reconciliation{
-		ID: pending.ID, Digest: pending.Digest, Verdict: agent.VerdictApplied, EffectsStopped: true, Evidence: evidence, By: "demo",
+		ID:             pending.ID,
+		Digest:         pending.Digest,
+		Verdict:        agent.VerdictApplied,
+		EffectsStopped: true,
+		Evidence:       evidence,
+		By:             "demo",
 	})
 	if err != nil {
 		return err
@@ -158,15 +174,18 @@ func (d *demo) reconcileCharge(ctx context.Context) error {
 }
 
 func (d *demo) until(ctx context.Context, run *client.Run, holds func(agent.Status) bool) (agent.Status, error) {
-	for ; ; time.Sleep(50 * time.Millisecond) {
-		now, err := d.connection.standing(ctx, run.ID())
-		if err != nil || holds(now.status) {
-			return now.status, err
+	return backoff.Retry(ctx, func() (agent.Status, error) {
+		now, err := d.connection.lookUp(ctx, run.ID())
+		switch {
+		case err != nil:
+			return now.status, backoff.Permanent(err)
+		case holds(now.status):
+			return now.status, nil
+		case now.status.Result != nil:
+			return now.status, backoff.Permanent(errors.New(d.summary(*now.status.Result)))
 		}
-		if result := now.status.Result; result != nil {
-			return now.status, errors.New(d.summary(*result))
-		}
-	}
+		return now.status, errors.New("the run has not come that far")
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)))
 }
 
 // conclude waits for a run, and counts in the world how often its action happened.
@@ -194,6 +213,7 @@ func (d *demo) crash(ctx context.Context) error {
 
 func (d *demo) killWorker() {
 	if d.worker != nil {
+		// Kill fails if the worker has ended, and Wait reports that it was killed.
 		_ = d.worker.Process.Kill()
 		_ = d.worker.Wait()
 		d.worker = nil

@@ -30,7 +30,8 @@ type demoCharge struct {
 }
 
 func newDemoStage() *demoStage {
-	s, over := &demoStage{}, make(chan struct{})
+	s := &demoStage{}
+	over := make(chan struct{})
 	payments := mcp.NewServer(&mcp.Implementation{Name: "payments", Version: "1"}, nil)
 	mcp.AddTool(payments, &mcp.Tool{Name: "charge", Description: "Charge an order."},
 		func(context.Context, *mcp.CallToolRequest, demoCharge) (*mcp.CallToolResult, any, error) {
@@ -42,7 +43,8 @@ func newDemoStage() *demoStage {
 	routes.Handle("/v1/", &model.Server{Respond: demoScript})
 	routes.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return payments }, nil))
 	server := httptest.NewServer(routes)
-	s.url, s.close = server.URL, func() {
+	s.url = server.URL
+	s.close = func() {
 		close(over)
 		server.CloseClientConnections()
 		server.Close()

@@ -57,7 +57,8 @@ func (a *app) devCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				line.Host, line.TaskQueue = w.Host(), config.TaskQueue
+				line.Host = w.Host()
+				line.TaskQueue = config.TaskQueue
 			}
 			if err := a.printReady(line); err != nil {
 				return err
@@ -95,7 +96,8 @@ func (a *app) startServer(ctx context.Context, options devserver.Options) (*devs
 	if err := devserver.Available(); err != nil {
 		return nil, usageError{err}
 	}
-	options.DataDir, options.Logger = a.config.DataDir, a.log
+	options.DataDir = a.config.DataDir
+	options.Logger = a.log
 	server, err := devserver.Start(ctx, options)
 	if err != nil {
 		return nil, err

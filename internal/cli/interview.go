@@ -26,7 +26,8 @@ var typed = sync.OnceValue(func() <-chan string {
 	lines := make(chan string)
 	go func() {
 		defer close(lines)
-		for input := bufio.NewReader(os.Stdin); ; {
+		input := bufio.NewReader(os.Stdin)
+		for {
 			line, err := input.ReadString('\n')
 			if err != nil {
 				return
@@ -77,7 +78,8 @@ func (a *app) choose(ctx context.Context, prompt string, words ...string) (strin
 		if err != nil {
 			return "", err
 		}
-		if fitting := slices.DeleteFunc(slices.Clone(words), func(w string) bool { return !strings.HasPrefix(w, strings.ToLower(answer)) }); len(fitting) == 1 {
+		fitting := slices.DeleteFunc(slices.Clone(words), func(w string) bool { return !strings.HasPrefix(w, strings.ToLower(answer)) })
+		if len(fitting) == 1 {
 			return fitting[0], nil
 		}
 	}
@@ -101,7 +103,8 @@ func (a *app) interview(ctx context.Context, run *client.Run, p agent.Pending) e
 			return err
 		}
 		// A decision ends the wait that ctx is tied to, and must still get its answer.
-		if err = send(context.WithoutCancel(ctx)); err == nil || hasCode(err, agent.CodeNotPending) || hasCode(err, agent.CodeRunClosed) {
+		err = send(context.WithoutCancel(ctx))
+		if err == nil || hasCode(err, agent.CodeNotPending) || hasCode(err, agent.CodeRunClosed) {
 			return nil
 		}
 		a.notef("refused: %v\n", err)
@@ -145,7 +148,8 @@ func (a *app) askApproval(ctx context.Context, p agent.Pending) (agent.Approval,
 
 // askReconciliation asks for what r lacks.
 func (a *app) askReconciliation(ctx context.Context, p agent.Pending, r agent.Reconciliation) (_ agent.Reconciliation, err error) {
-	r.ID, r.Digest = p.ID, p.Digest
+	r.ID = p.ID
+	r.Digest = p.Digest
 	if r.Verdict == "" {
 		verdicts := []string{string(agent.VerdictApplied), string(agent.VerdictNotApplied)}
 		if p.Kind == agent.PendingSandbox {
@@ -164,7 +168,8 @@ func (a *app) askReconciliation(ctx context.Context, p agent.Pending, r agent.Re
 	if err == nil && r.Evidence == "" {
 		r.Evidence, err = a.require(ctx, "What did you check?")
 	}
-	if settles := r.Verdict == agent.VerdictApplied || r.Verdict == agent.VerdictNotApplied; err == nil && settles && !r.EffectsStopped {
+	settles := r.Verdict == agent.VerdictApplied || r.Verdict == agent.VerdictNotApplied
+	if err == nil && settles && !r.EffectsStopped {
 		if word, err := a.choose(ctx, "Has all of the action stopped?", "yes", "no"); word != "yes" {
 			return r, errors.Join(err, errUndecided)
 		}

@@ -62,21 +62,27 @@ func (a *app) takeQueue(ctx context.Context, queue string) (taken bool, err erro
 	// A command that only looks holds the lock for an instant.
 	trying, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
-	if taken, err = lock.TryLockContext(trying, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+	taken, err = lock.TryLockContext(trying, 20*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return false, nil
 	}
-	a.onExit(func() { _ = lock.Close() })
+	a.onExit(func() { a.logFailure("the queue's lock was not released", lock.Close()) })
 	return taken, err
 }
 
 // isLeft reports whether a run is a local one that no process serves.
-func (a *app) isLeft(run standing) bool {
+func (a *app) isLeft(run runView) bool {
 	if !run.open || !a.knows(run.queue) {
 		return false
 	}
-	lock, _ := a.queueLock(run.queue)
+	lock, err := a.queueLock(run.queue)
+	if err != nil {
+		a.logFailure("the queue's lock could not be made", err)
+		return false
+	}
 	defer lock.Close()
-	free, _ := lock.TryRLock()
+	free, err := lock.TryRLock()
+	a.logFailure("the queue's lock could not be tried", err)
 	return free
 }
 
@@ -123,7 +129,8 @@ func recall[T any](a *app, key string) (value T, err error) {
 // localConfig is that of a worker for one local run.
 func (a *app) localConfig(queue string, run localRun) worker.Config {
 	config := a.config
-	config.TaskQueue, config.WorkspaceRoots = queue, nil
+	config.TaskQueue = queue
+	config.WorkspaceRoots = nil
 	if _, err := os.Stat(run.Root); err == nil {
 		config.WorkspaceRoots = []string{run.Root}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// standing is what the server knows of a run, with no worker's help.
-type standing struct {
+// runView is what the server knows of a run, with no worker's help.
+type runView struct {
 	queue string
 	open  bool
 	// status is as of the run's last change of state.
@@ -24,15 +24,17 @@ type standing struct {
 	setbacks []string
 }
 
-func (c *connection) standing(ctx context.Context, id string) (standing, error) {
+func (c *connection) lookUp(ctx context.Context, id string) (runView, error) {
 	described, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
 	info := described.GetWorkflowExecutionInfo()
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing || err == nil && info.GetType().GetName() != agent.WorkflowType {
-		return standing{}, agent.Errorf(agent.CodeNotFound, "there is no run %q", id)
-	} else if err != nil {
-		return standing{}, err
+	_, missing := errors.AsType[*serviceerror.NotFound](err)
+	if missing || err == nil && info.GetType().GetName() != agent.WorkflowType {
+		return runView{}, agent.Errorf(agent.CodeNotFound, "there is no run %q", id)
 	}
-	run := standing{
+	if err != nil {
+		return runView{}, err
+	}
+	run := runView{
 		queue:  described.GetExecutionConfig().GetTaskQueue().GetName(),
 		open:   info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
 		status: agent.Status{RunID: id, State: agent.StateRunning, Pending: []agent.Pending{}, Refusals: []agent.Refusal{}},
@@ -47,23 +49,25 @@ func (c *connection) standing(ctx context.Context, id string) (standing, error) 
 }
 
 // find connects, and looks a run up.
-func (a *app) find(ctx context.Context, id string) (*connection, standing, error) {
+func (a *app) find(ctx context.Context, id string) (*connection, runView, error) {
 	c, err := a.connect(ctx)
 	if err != nil {
-		return nil, standing{}, err
+		return nil, runView{}, err
 	}
-	run, err := c.standing(ctx, id)
+	run, err := c.lookUp(ctx, id)
 	return c, run, err
 }
 
 // clientFor returns a client that can tell how a run has ended. A local run that was terminated has
 // its result only in the store, and nobody serves its queue any more. If this command cannot
 // serve one either, the result says what it lacks.
-func (a *app) clientFor(ctx context.Context, c *connection, run standing) *client.Client {
+func (a *app) clientFor(ctx context.Context, c *connection, run runView) *client.Client {
 	if !run.open && run.status.Result == nil && isPrivate(run.queue) {
-		if served, err := a.servedClient(ctx); err == nil {
+		served, err := a.servedClient(ctx)
+		if err == nil {
 			return served
 		}
+		a.logFailure("no worker could be started to read the store", err)
 	}
 	return c.client(run.queue)
 }

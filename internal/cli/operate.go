@@ -27,8 +27,11 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 		names = append(names, member.Name())
 	}
 	command := &cobra.Command{
-		Use: name + " COMMAND", Short: short, Args: cobra.NoArgs, Annotations: map[string]string{standalone: "true"},
-		RunE: func(*cobra.Command, []string) error { return usagef("%s needs one of the commands %v", name, names) },
+		Use:         name + " COMMAND",
+		Short:       short,
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{standalone: "true"},
+		RunE:        func(*cobra.Command, []string) error { return usagef("%s needs one of the commands %v", name, names) },
 	}
 	command.AddCommand(members...)
 	return command

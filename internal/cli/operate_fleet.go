@@ -14,7 +14,9 @@ import (
 
 func (a *app) sandboxListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the sessions' sandboxes", Args: cobra.NoArgs,
+		Use:   "list",
+		Short: "List the sessions' sandboxes",
+		Args:  cobra.NoArgs,
 		RunE: a.served(func(ctx context.Context, c *client.Client, _ []string) error {
 			sandboxes, err := gather(c.Sandboxes(ctx))
 			if err != nil {
@@ -32,7 +34,9 @@ func (a *app) sandboxListCommand() *cobra.Command {
 
 func (a *app) sandboxCloseCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "close SANDBOX", Short: "Kill an idle session's sandbox, with its files", Args: cobra.ExactArgs(1),
+		Use:   "close SANDBOX",
+		Short: "Kill an idle session's sandbox, with its files",
+		Args:  cobra.ExactArgs(1),
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			if err := c.CloseSandbox(ctx, args[0]); err != nil {
 				return err
@@ -45,7 +49,9 @@ func (a *app) sandboxCloseCommand() *cobra.Command {
 func (a *app) sandboxSweepCommand() *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
-		Use: "sweep", Short: "Kill this deployment's sandboxes that no session has", Args: cobra.NoArgs,
+		Use:   "sweep",
+		Short: "Kill this deployment's sandboxes that no session has",
+		Args:  cobra.NoArgs,
 		RunE: a.served(func(ctx context.Context, c *client.Client, _ []string) error {
 			orphans, err := c.SweepSandboxes(ctx, dryRun)
 			if err != nil {
@@ -72,7 +78,9 @@ func (a *app) sandboxSweepCommand() *cobra.Command {
 
 func (a *app) hostListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the hosts that have used the store", Args: cobra.NoArgs,
+		Use:   "list",
+		Short: "List the hosts that have used the store",
+		Args:  cobra.NoArgs,
 		RunE: a.served(func(ctx context.Context, c *client.Client, _ []string) error {
 			hosts, err := gather(c.Hosts(ctx))
 			if err != nil {
@@ -92,7 +100,9 @@ func (a *app) hostListCommand() *cobra.Command {
 func (a *app) hostRetireCommand() *cobra.Command {
 	var loss agent.HostLoss
 	command := &cobra.Command{
-		Use: "retire HOST --evidence TEXT", Short: "Declare a host gone for good, and end the runs that wait for it", Args: cobra.ExactArgs(1),
+		Use:   "retire HOST --evidence TEXT",
+		Short: "Declare a host gone for good, and end the runs that wait for it",
+		Args:  cobra.ExactArgs(1),
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			loss.Host = args[0]
 			told, err := c.RetireHost(ctx, loss)
@@ -106,7 +116,7 @@ func (a *app) hostRetireCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&loss.Evidence, "evidence", "", "`TEXT` that says how you know that the host is gone")
-	_ = command.MarkFlagRequired("evidence")
+	_ = command.MarkFlagRequired("evidence") // fails only for a flag that does not exist
 	byFlag(command, &loss.By)
 	return command
 }

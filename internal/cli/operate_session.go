@@ -14,7 +14,9 @@ import (
 func (a *app) sessionListCommand() *cobra.Command {
 	var tenant string
 	command := &cobra.Command{
-		Use: "list", Short: "List the named sessions, the latest first", Args: cobra.NoArgs,
+		Use:   "list",
+		Short: "List the named sessions, the latest first",
+		Args:  cobra.NoArgs,
 		RunE: a.served(func(ctx context.Context, c *client.Client, _ []string) error {
 			sessions, err := gather(c.Sessions(ctx))
 			if err != nil {
@@ -41,8 +43,10 @@ const sessionSyntax = "A session is written TENANT/PROJECT/SESSION, or just SESS
 
 func (a *app) sessionForkCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "fork FROM TO", Short: "Start a session from another's conversation", Args: cobra.ExactArgs(2),
-		Long: "Start a session from another's conversation. No files are copied.\n" + sessionSyntax,
+		Use:   "fork FROM TO",
+		Short: "Start a session from another's conversation",
+		Args:  cobra.ExactArgs(2),
+		Long:  "Start a session from another's conversation. No files are copied.\n" + sessionSyntax,
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			from, err := parseSession(args[0])
 			if err != nil {
@@ -62,8 +66,10 @@ func (a *app) sessionForkCommand() *cobra.Command {
 
 func (a *app) sessionDeleteCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "delete SESSION", Short: "Delete a session with its runs, and its sandbox or managed workspace", Args: cobra.ExactArgs(1),
-		Long: "Delete a session with its runs, and its sandbox or managed workspace. Its usage stays in the ledger.\n" + sessionSyntax,
+		Use:   "delete SESSION",
+		Short: "Delete a session with its runs, and its sandbox or managed workspace",
+		Args:  cobra.ExactArgs(1),
+		Long:  "Delete a session with its runs, and its sandbox or managed workspace. Its usage stays in the ledger.\n" + sessionSyntax,
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			scope, err := parseSession(args[0])
 			if err != nil {

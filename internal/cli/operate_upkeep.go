@@ -15,7 +15,9 @@ import (
 func (a *app) usageCommand() *cobra.Command {
 	var filter agent.UsageFilter
 	command := &cobra.Command{
-		Use: "usage", Short: "Show what each tenant has spent", Args: cobra.NoArgs,
+		Use:   "usage",
+		Short: "Show what each tenant has spent",
+		Args:  cobra.NoArgs,
 		RunE: a.served(func(ctx context.Context, c *client.Client, _ []string) error {
 			totals, err := gather(c.Usage(ctx, filter))
 			if err != nil {
@@ -23,7 +25,8 @@ func (a *app) usageCommand() *cobra.Command {
 			}
 			heading := []string{"TENANT", "PERIOD", "PROMPT", "CACHED", "COMPLETION", "MODEL CALLS", "UNKNOWN", "TOOL CALLS", "SANDBOX SECONDS", "COST"}
 			return printRows(a, totals, heading, func(t agent.TenantUsage) []string {
-				row, u := []string{t.Tenant, t.Period}, t.Usage
+				row := []string{t.Tenant, t.Period}
+				u := t.Usage
 				for _, n := range []int{u.PromptTokens, u.CachedTokens, u.CompletionTokens, u.ModelCalls, u.UnknownCalls, u.ToolCalls, u.SandboxSeconds} {
 					row = append(row, strconv.Itoa(n))
 				}
@@ -31,7 +34,8 @@ func (a *app) usageCommand() *cobra.Command {
 			})
 		}),
 	}
-	flags, layouts := command.Flags(), []string{time.DateOnly, time.RFC3339}
+	flags := command.Flags()
+	layouts := []string{time.DateOnly, time.RFC3339}
 	flags.StringVar(&filter.Tenant, "tenant", "", "show only this `TENANT`")
 	flags.TimeVar(&filter.From, "from", time.Time{}, layouts, "count from this `TIME`: a date in UTC, or RFC 3339")
 	flags.TimeVar(&filter.To, "to", time.Time{}, layouts, "count up to, and without, this `TIME`")
@@ -42,7 +46,9 @@ func (a *app) usageCommand() *cobra.Command {
 func (a *app) gcCommand() *cobra.Command {
 	var what agent.Collection
 	command := &cobra.Command{
-		Use: "gc", Short: "Delete what old runs have left in the store and on hosts", Args: cobra.NoArgs,
+		Use:   "gc",
+		Short: "Delete what old runs have left in the store and on hosts",
+		Args:  cobra.NoArgs,
 		RunE: a.served(func(ctx context.Context, c *client.Client, _ []string) error {
 			total, err := c.Collect(ctx, what)
 			if err != nil {
@@ -67,17 +73,15 @@ func (a *app) gcCommand() *cobra.Command {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check Temporal, the workers, the store, the disks, the models and confinement", Args: cobra.NoArgs,
+		Use:   "doctor",
+		Short: "Check Temporal, the workers, the store, the disks, the models and confinement",
+		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			var found []agent.Diagnosis
-			if _, err := a.connect(command.Context()); err != nil {
-				found = append(found, agent.Diagnosis{Check: "temporal", Health: agent.HealthFailing, Detail: err.Error()})
-			} else if c, err := a.servedClient(command.Context()); err != nil {
-				found = append(found, agent.Diagnosis{Check: "workers", Health: agent.HealthFailing, Detail: err.Error()})
-			} else if found, err = c.Diagnose(command.Context()); err != nil {
+			found, err := a.diagnose(command.Context())
+			if err != nil {
 				return err
 			}
-			err := printRows(a, found, []string{"HEALTH", "CHECK", "DETAIL"}, func(d agent.Diagnosis) []string {
+			err = printRows(a, found, []string{"HEALTH", "CHECK", "DETAIL"}, func(d agent.Diagnosis) []string {
 				return []string{string(d.Health), d.Check, d.Detail}
 			})
 			if err == nil && slices.ContainsFunc(found, func(d agent.Diagnosis) bool { return d.Health == agent.HealthFailing }) {
@@ -86,4 +90,16 @@ func (a *app) doctorCommand() *cobra.Command {
 			return err
 		},
 	}
+}
+
+// diagnose reports a server or a worker that cannot be had as a finding, and not as an error.
+func (a *app) diagnose(ctx context.Context) ([]agent.Diagnosis, error) {
+	if _, err := a.connect(ctx); err != nil {
+		return []agent.Diagnosis{{Check: "temporal", Health: agent.HealthFailing, Detail: err.Error()}}, nil
+	}
+	c, err := a.servedClient(ctx)
+	if err != nil {
+		return []agent.Diagnosis{{Check: "workers", Health: agent.HealthFailing, Detail: err.Error()}}, nil
+	}
+	return c.Diagnose(ctx)
 }

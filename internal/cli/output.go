@@ -9,19 +9,29 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"go.uber.org/zap"
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/reckon/reckon/internal/text"
 )
 
+// logFailure logs an error that does not change how the command ends.
+func (a *app) logFailure(what string, err error) {
+	if err != nil {
+		a.log.Warn(what, zap.Error(err))
+	}
+}
+
 // printf writes a result. Nothing in it can drive a terminal.
 func (a *app) printf(format string, args ...any) {
+	// A closed pipe must not change the exit status, which tells the run's outcome.
 	_, _ = io.WriteString(a.stdout, text.Printable(fmt.Sprintf(format, args...)))
 }
 
 // notef writes progress or advice. Nothing in it can drive a terminal.
 func (a *app) notef(format string, args ...any) {
+	// The log goes to the same place, so there is nowhere to report a failure.
 	_, _ = io.WriteString(a.stderr, text.Printable(fmt.Sprintf(format, args...)))
 }
 

@@ -48,16 +48,18 @@ func record(id string, p agent.Pending) string {
 // them. It keeps their order and any repeats, and leaves what is not a JSON object as it is.
 func arguments(p agent.Pending) string {
 	decoder := json.NewDecoder(strings.NewReader(p.Arguments))
-	if open, _ := decoder.Token(); open != json.Delim('{') || !json.Valid([]byte(p.Arguments)) {
+	first, err := decoder.Token()
+	if err != nil || first != json.Delim('{') || !json.Valid([]byte(p.Arguments)) {
 		return indented("arguments: "+p.Arguments) + "\n"
 	}
 	var s strings.Builder
 	for decoder.More() {
 		var value json.RawMessage
+		// The object is valid, so these two cannot fail.
 		name, _ := decoder.Token()
 		_ = decoder.Decode(&value)
 		shown := string(value)
-		_ = json.Unmarshal(value, &shown)
+		_ = json.Unmarshal(value, &shown) // what is not a string stays as it is written
 		fmt.Fprintf(&s, "  │ %s\n", strings.ReplaceAll(fmt.Sprint(name, ": ", shown), "\n", "\n  │   "))
 	}
 	return s.String()

@@ -18,8 +18,9 @@ type progress struct {
 	turn int
 	// streamed is the text that has been shown of streamedTurn, and received is how far the
 	// stream had come: further, if some was missed.
-	streamed               string
-	streamedTurn, received int
+	streamed     string
+	streamedTurn int
+	received     int
 	// held is a message that is shown only if the run goes on. Otherwise it is the result.
 	held string
 	// output maps a call to how much of its output has been shown, or to -1 once it has finished.
@@ -41,7 +42,8 @@ func (p *progress) show(event agent.Event) {
 	case agent.EventTextReset:
 		if data.Turn == p.streamedTurn && data.Turn > p.turn && p.streamed != "" {
 			p.line("(the model starts its reply again)")
-			p.streamed, p.received = "", 0
+			p.streamed = ""
+			p.received = 0
 		}
 	case agent.EventMessage:
 		p.message(data)
@@ -57,7 +59,8 @@ func (p *progress) show(event agent.Event) {
 			p.write(data.Text[max(shown-data.Offset, 0):], "  │ ")
 		}
 	case agent.EventToolFinished:
-		if p.output[data.ID] = -1; data.Failed {
+		p.output[data.ID] = -1
+		if data.Failed {
 			p.line("✗ " + data.Tool + ": " + data.Text)
 		}
 	case agent.EventDecided:
@@ -79,7 +82,9 @@ func (p *progress) stream(data agent.EventData) {
 	}
 	if data.Turn != p.streamedTurn {
 		p.flush()
-		p.streamed, p.streamedTurn, p.received = "", data.Turn, 0
+		p.streamed = ""
+		p.streamedTurn = data.Turn
+		p.received = 0
 	}
 	if data.Offset+len(data.Text) <= p.received {
 		return
@@ -88,7 +93,8 @@ func (p *progress) stream(data agent.EventData) {
 	if data.Offset > p.received {
 		fresh = "…" + fresh
 	}
-	p.streamed, p.received = p.streamed+fresh, data.Offset+len(data.Text)
+	p.streamed = p.streamed + fresh
+	p.received = data.Offset + len(data.Text)
 	p.write(fresh, "")
 }
 
@@ -96,7 +102,8 @@ func (p *progress) message(data agent.EventData) {
 	if data.Role != "assistant" {
 		return
 	}
-	if p.turn = data.Turn; data.Turn != p.streamedTurn || p.streamed == "" {
+	p.turn = data.Turn
+	if data.Turn != p.streamedTurn || p.streamed == "" {
 		p.flush()
 		p.held = data.Text
 		return

@@ -15,7 +15,10 @@ import (
 func (a *app) transcriptCommand() *cobra.Command {
 	var format string
 	command := &cobra.Command{
-		Use: "transcript ID", Short: "Print the conversation up to the end of a run", GroupID: groupLook, Args: cobra.ExactArgs(1),
+		Use:     "transcript ID",
+		Short:   "Print the conversation up to the end of a run",
+		GroupID: groupLook,
+		Args:    cobra.ExactArgs(1),
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if a.json && !command.Flags().Changed("format") {
 				format = "jsonl"
@@ -47,7 +50,10 @@ func (a *app) transcriptCommand() *cobra.Command {
 func (a *app) getCommand() *cobra.Command {
 	var artifact bool
 	command := &cobra.Command{
-		Use: "get ID PATH", Short: "Print a file from a run's workspace", GroupID: groupLook, Args: cobra.ExactArgs(2),
+		Use:     "get ID PATH",
+		Short:   "Print a file from a run's workspace",
+		GroupID: groupLook,
+		Args:    cobra.ExactArgs(2),
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			fetch := c.Get(args[0]).File
 			if artifact {
@@ -62,7 +68,10 @@ func (a *app) getCommand() *cobra.Command {
 
 func (a *app) diffCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "diff ID", Short: "Print a run's changes as a patch that git apply takes", GroupID: groupLook, Args: cobra.ExactArgs(1),
+		Use:     "diff ID",
+		Short:   "Print a run's changes as a patch that git apply takes",
+		GroupID: groupLook,
+		Args:    cobra.ExactArgs(1),
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			return a.printContent(c.Get(args[0]).Diff(ctx))
 		}),
@@ -88,12 +97,16 @@ func (a *app) printContent(content []byte, err error) error {
 func (a *app) rewindCommand() *cobra.Command {
 	var to agent.Rewind
 	command := &cobra.Command{
-		Use: "rewind ID --turn N", Short: "Put a run's files and conversation back as they were before a turn", GroupID: groupAct, Args: cobra.ExactArgs(1),
+		Use:     "rewind ID --turn N",
+		Short:   "Put a run's files and conversation back as they were before a turn",
+		GroupID: groupAct,
+		Args:    cobra.ExactArgs(1),
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			rewound, err := c.Get(args[0]).Rewind(ctx, to)
 			if err != nil {
 				return err
-			} else if a.json {
+			}
+			if a.json {
 				return a.printJSON(rewound)
 			}
 			a.printf("rewound %s to before turn %d, and restored %s\n", args[0], to.Turn, counted(rewound.FileCount, "file"))
@@ -111,6 +124,6 @@ func (a *app) rewindCommand() *cobra.Command {
 	}
 	command.Flags().IntVar(&to.Turn, "turn", 0, "undo turn `N` and all after it; 1 undoes the whole run")
 	command.Flags().BoolVar(&to.Force, "force", false, "also undo later edits to the files, and later runs of the session")
-	_ = command.MarkFlagRequired("turn")
+	_ = command.MarkFlagRequired("turn") // fails only for a flag that does not exist
 	return command
 }

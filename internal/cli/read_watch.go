@@ -12,7 +12,10 @@ import (
 func (a *app) watchCommand() *cobra.Command {
 	var cursor string
 	command := &cobra.Command{
-		Use: "watch ID", Short: "Follow a run's events until it ends", GroupID: groupLook, Args: cobra.ExactArgs(1),
+		Use:     "watch ID",
+		Short:   "Follow a run's events until it ends",
+		GroupID: groupLook,
+		Args:    cobra.ExactArgs(1),
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			if _, run, err := a.find(ctx, args[0]); err == nil && a.isLeft(run) {
 				a.noteLeft(args[0])

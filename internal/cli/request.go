@@ -104,7 +104,7 @@ func rootOf(request agent.Request) string {
 
 // directoryKey is where the last session of a request's directory is remembered.
 func directoryKey(request agent.Request) (dir, key string) {
-	dir, _ = filepath.Abs(rootOf(request))
+	dir, _ = filepath.Abs(rootOf(request)) // a directory that is gone has the empty name
 	if real, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = real
 	}

@@ -46,7 +46,11 @@ func (a *app) summary(result agent.Result) string {
 		fmt.Fprintf(&s, "  changed: %s\n", text.Line(strings.Join(result.Changed, ", "), 400))
 	}
 	for _, check := range result.Checks {
-		fmt.Fprintf(&s, "  check %s: %s\n", check.Name, map[bool]string{true: "passed", false: "failed"}[check.Passed])
+		verdict := "failed"
+		if check.Passed {
+			verdict = "passed"
+		}
+		fmt.Fprintf(&s, "  check %s: %s\n", check.Name, verdict)
 	}
 	if git := result.Git; git != nil && git.Branch != "" {
 		fmt.Fprintf(&s, "  pushed %s to %s\n", git.Head, git.Branch)

@@ -29,7 +29,7 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 // takeOver serves a local run that its process has left. Any other run it leaves as it is.
-func (a *app) takeOver(ctx context.Context, c *connection, run standing) error {
+func (a *app) takeOver(ctx context.Context, c *connection, run runView) error {
 	if !run.open || !a.knows(run.queue) {
 		return nil
 	}

@@ -12,9 +12,14 @@ import (
 )
 
 type runFlags struct {
-	file, workspace, model, id, session string
-	attach                              []string
-	proceed, detach                     bool
+	file         string
+	workspace    string
+	model        string
+	id           string
+	session      string
+	attach       []string
+	continueLast bool
+	detach       bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -49,7 +54,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringArrayVar(&f.attach, "attach", nil, "show the model a PDF or an image in this `FILE`; may be repeated")
 	flags.StringVar(&f.id, "id", "", "the run's `ID`; the same request under the same id attaches to that run")
 	flags.StringVar(&f.session, "session", "", "the session to join, as `TENANT/PROJECT/SESSION` or just SESSION")
-	flags.BoolVar(&f.proceed, "continue", false, "join this directory's last session")
+	flags.BoolVar(&f.continueLast, "continue", false, "join this directory's last session")
 	flags.BoolVar(&f.detach, "detach", false, "print the run's id and exit, leaving the run to a worker")
 	command.MarkFlagsMutuallyExclusive("session", "continue")
 	return command
@@ -57,9 +62,10 @@ func (a *app) runCommand() *cobra.Command {
 
 // place gives a request its session, and turns streaming on.
 func (a *app) place(id string, request agent.Request, f runFlags) (_ agent.Request, err error) {
-	if f.proceed {
+	if f.continueLast {
 		dir, key := directoryKey(request)
-		if request.Scope, err = recall[agent.Scope](a, key); err == nil && request.Scope.Session == "" {
+		request.Scope, err = recall[agent.Scope](a, key)
+		if err == nil && request.Scope.Session == "" {
 			err = usagef("there is no session to continue in %s; leave out --continue", dir)
 		}
 	} else if f.file == "" && request.Scope.Session == "" {
@@ -139,21 +145,26 @@ func (a *app) startLocal(ctx context.Context, c *connection, id string, request 
 		request.Model = "default"
 	}
 	queue := privateQueue(id, request.Scope)
-	if earlier, err := c.standing(ctx, id); err == nil {
+	earlier, err := c.lookUp(ctx, id)
+	if err == nil {
 		run, err := c.client(queue).Start(ctx, id, request)
 		if err == nil {
 			err = a.takeOver(ctx, c, earlier)
 		}
 		return run, err
-	} else if !hasCode(err, agent.CodeNotFound) {
+	}
+	if !hasCode(err, agent.CodeNotFound) {
 		return nil, err
 	}
 	if err := a.claimSession(ctx, c, queue); err != nil {
 		return nil, err
 	}
 	local := localRun{
-		ID: id, ConfigFile: a.config.File, Model: os.Getenv(modelVariable), URLs: baseURLs(),
-		Root: cmp.Or(rootOf(request), rootOf(a.config.Agents[request.Agent])),
+		ID:         id,
+		ConfigFile: a.config.File,
+		Model:      os.Getenv(modelVariable),
+		URLs:       baseURLs(),
+		Root:       cmp.Or(rootOf(request), rootOf(a.config.Agents[request.Agent])),
 	}
 	if err := remember(a, queue, local); err != nil {
 		return nil, err
@@ -180,7 +191,8 @@ func (a *app) claimSession(ctx context.Context, c *connection, queue string) err
 	if last.ID == "" {
 		return nil
 	}
-	switch holder, err := c.standing(ctx, last.ID); {
+	holder, err := c.lookUp(ctx, last.ID)
+	switch {
 	case holder.open && holder.queue == queue:
 		return agent.Errorf(agent.CodeSessionBusy, "run %s has the session, and is paused\n  to go on with it: %s\n  to end it: %s",
 			last.ID, a.suggest("resume", last.ID), a.suggest("cancel", last.ID))

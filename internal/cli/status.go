@@ -105,7 +105,8 @@ func (a *app) listCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if statuses = append(statuses, status); uint(len(statuses)) == limit {
+				statuses = append(statuses, status)
+				if uint(len(statuses)) == limit {
 					break
 				}
 			}
@@ -118,6 +119,7 @@ func (a *app) listCommand() *cobra.Command {
 	command.Flags().StringVar((*string)(&filter.State), "state", "", "only runs in this `STATE`")
 	command.Flags().StringVar(&filter.Tenant, "tenant", "", "only this `TENANT`'s runs")
 	command.Flags().UintVar(&limit, "limit", 0, "at most `N` runs; 0 is all")
+	// This fails only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(runStates, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }
@@ -131,9 +133,11 @@ func (a *app) listClient(ctx context.Context, state agent.State) (*client.Client
 	}
 	showsEnded := state == "" || state == agent.StateDone
 	if c.background && (state == agent.StateNeedsReconciliation || showsEnded && c.hasUnsuccessfulRun(ctx)) {
-		if served, err := a.servedClient(ctx); err == nil {
+		served, err := a.servedClient(ctx)
+		if err == nil {
 			return served, nil
 		}
+		a.logFailure("no worker could be started to read the store", err)
 	}
 	return a.client(ctx)
 }
@@ -159,7 +163,7 @@ func (a *app) printRuns(statuses []agent.Status) error {
 		state := string(s.State)
 		if s.Result != nil {
 			state = endedState(s)
-		} else if a.isLeft(standing{open: true, queue: privateQueue(s.RunID, s.Scope)}) {
+		} else if a.isLeft(runView{open: true, queue: privateQueue(s.RunID, s.Scope)}) {
 			state += " (paused)"
 		}
 		rows = append(rows, []string{s.RunID, state, strconv.Itoa(s.Turn), startedAt(s), sessionName(s.Scope), cost(s.Usage)})

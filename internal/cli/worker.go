@@ -15,8 +15,9 @@ import (
 
 // workerFlags are the flags of `worker`, which `dev` takes too.
 type workerFlags struct {
-	roots        []string
-	model, queue string
+	roots []string
+	model string
+	queue string
 }
 
 func (f *workerFlags) register(command *cobra.Command) {
@@ -94,7 +95,8 @@ type ready struct {
 }
 
 func (a *app) printReady(r ready) error {
-	if r.State = "ready"; a.json {
+	r.State = "ready"
+	if a.json {
 		return a.printJSON(r)
 	}
 	line := r.State

@@ -1,0 +1,191 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/testsuite"
+	"go.uber.org/zap"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/admin"
+	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/observe/logs"
+	"github.com/reckon/reckon/internal/text/redact"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+const secret = "a-made-up-secret"
+
+// withSecret is all of an engine that the translation of errors needs.
+var withSecret = &engine.Engine{Secrets: &config.Secrets{Redactor: redact.New(secret)}}
+
+func newSuite() *testsuite.WorkflowTestSuite {
+	suite := new(testsuite.WorkflowTestSuite)
+	suite.SetLogger(logs.Temporal(zap.NewNop()))
+	return suite
+}
+
+// environment lets the SDK's test environment stand in for a worker.
+type environment struct {
+	*testsuite.TestActivityEnvironment
+}
+
+func (environment) RegisterDynamicActivity(any, activity.DynamicRegisterOptions) {}
+
+func newEnvironment() environment { return environment{newSuite().NewTestActivityEnvironment()} }
+
+// failWith returns what a workflow gets of an activity that fails with cause.
+func failWith(t *testing.T, name string, cause error) *temporal.ApplicationError {
+	t.Helper()
+	env := newEnvironment()
+	add(env, withSecret, wire.Op[wire.None, wire.None](name), func(context.Context, task.Task, wire.None) (wire.None, error) {
+		return wire.None{}, cause
+	})
+	_, err := env.ExecuteActivity(name, wire.None{}, nil)
+	failure, ok := errors.AsType[*temporal.ApplicationError](err)
+	if !ok {
+		t.Fatalf("%s gave %v", name, err)
+	}
+	return failure
+}
+
+func TestErrorsGetTheTypeAndTheRetriesOfTheirCause(t *testing.T) {
+	for _, c := range []struct {
+		cause error
+		kind  string
+		code  agent.Code
+		pause time.Duration
+		// final and finalForCall say that Temporal does not retry a turn, and a dispatch.
+		final        bool
+		finalForCall bool
+	}{
+		{cause: errors.New("it broke"), kind: "Retry"},
+		{cause: &task.Later{Cause: errors.New("busy"), Pause: time.Minute}, kind: "Retry", pause: time.Minute},
+		{cause: context.Canceled, kind: "Retry"},
+		{cause: agent.Errorf(agent.CodeModelAuth, "no"), kind: wire.ErrorFailed, code: agent.CodeModelAuth, final: true, finalForCall: true},
+		{cause: store.ErrEnded, kind: wire.ErrorFailed, code: agent.CodeTerminated, final: true, finalForCall: true},
+		{cause: store.ErrUnavailable, kind: wire.ErrorStalled, pause: time.Second, finalForCall: true},
+		{cause: task.ErrHandBack, kind: wire.ErrorHandedBack, code: agent.CodeToolUnavailable, pause: time.Second, finalForCall: true},
+		{cause: task.ErrOtherStore, kind: wire.ErrorHandedBack, code: agent.CodeStoreMismatch, pause: time.Second, finalForCall: true},
+	} {
+		for name, final := range map[string]bool{string(wire.AskModel): c.final, string(wire.CallTool): c.finalForCall} {
+			got := failWith(t, name, fmt.Errorf("wrapped: %w", c.cause))
+			var reason agent.Error
+			if err := got.Details(&reason, new(wire.Marked)); err != nil {
+				t.Fatal(err)
+			}
+			if got.Type() != c.kind || got.NonRetryable() != final || got.NextRetryDelay() != c.pause || reason.Code != c.code {
+				t.Errorf("%s with %q: got %v, after %v, with the code %q", name, c.cause, got, got.NextRetryDelay(), reason.Code)
+			}
+		}
+	}
+}
+
+func TestNoSecretAndNoLongTextReachesAHistory(t *testing.T) {
+	long := secret + strings.Repeat("x", 100<<10) + secret
+	for _, cause := range []error{errors.New(long), agent.Errorf(agent.CodeSetupFailed, "%s", long), fmt.Errorf("%w: %s", task.ErrHandBack, long)} {
+		failure := failWith(t, string(wire.CallTool), cause)
+		recorded := temporal.GetDefaultFailureConverter().ErrorToFailure(failure).String()
+		if strings.Contains(recorded, secret) || len(recorded) > 10<<10 {
+			t.Errorf("a failure of type %s has %d bytes: %.200s", failure.Type(), len(recorded), recorded)
+		}
+	}
+}
+
+func TestInterruptedActivityIsRetriedWhateverItsError(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, cause := range []error{context.Canceled, agent.Errorf(agent.CodeSetupFailed, "killed"), store.ErrEnded} {
+		err := translate(ctx, withSecret, cause, true, wire.Marked{Mark: "last"})
+		failure, ok := errors.AsType[*temporal.ApplicationError](err)
+		if !ok || failure.Type() != "Interrupted" || failure.NonRetryable() || errors.Is(err, context.Canceled) {
+			t.Fatalf("%v becomes %v", cause, err)
+		}
+		var marked wire.Marked
+		if err := failure.Details(new(agent.Error), &marked); err != nil || marked.Mark != "last" {
+			t.Errorf("the mark is %q, with the error %v", marked.Mark, err)
+		}
+	}
+}
+
+func TestLiveTextGoesOutInAHeartbeat(t *testing.T) {
+	env := newEnvironment()
+	heard := make(chan wire.Live, 1)
+	env.SetOnActivityHeartbeatListener(func(_ *activity.Info, details converter.EncodedValues) {
+		var live wire.Live
+		if details.Get(&live) == nil && len(heard) == 0 {
+			heard <- live
+		}
+	})
+	add(env, withSecret, wire.Op[string, string]("Echo"), func(_ context.Context, served task.Task, text string) (string, error) {
+		served.Show(wire.Live{Text: text + served.Position.Given()[0]})
+		return (<-heard).Text, nil
+	})
+	value, err := env.ExecuteActivity("Echo", "given the mark ", []string{"m"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got string
+	if err := value.Get(&got); err != nil || got != "given the mark m" {
+		t.Errorf("the heartbeat had %q, with the error %v", got, err)
+	}
+}
+
+func inquire(t *testing.T, env environment, serve operation[wire.ReadInput, wire.Chunk]) (response wire.Response[wire.Chunk]) {
+	t.Helper()
+	addConsole(env, withSecret, wire.ReadFile, serve)
+	value, err := env.ExecuteActivity(string(wire.ReadFile), wire.Inquiry[wire.ReadInput]{Caller: wire.Caller{Tenant: new("acme")}}, nil)
+	if err == nil {
+		err = value.Get(&response)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return response
+}
+
+func TestConsoleAnswersWithRefusalsHostsAndPages(t *testing.T) {
+	answer := func(chunk wire.Chunk, err error) wire.Response[wire.Chunk] {
+		return inquire(t, newEnvironment(), func(_ context.Context, caller admin.Caller, _ wire.ReadInput) (wire.Chunk, error) {
+			if caller.Sees("other") {
+				t.Error("the caller has lost its tenant")
+			}
+			return chunk, err
+		})
+	}
+	refusal := answer(wire.Chunk{}, agent.Errorf(agent.CodeNotFound, "no file %s", secret)).Refusal
+	if refusal == nil || refusal.Code != agent.CodeNotFound || strings.Contains(refusal.Reason, secret) {
+		t.Errorf("the refusal is %v", refusal)
+	}
+	if host := answer(wire.Chunk{}, &admin.Elsewhere{Host: "b"}).Elsewhere; host != "b" {
+		t.Errorf("the inquiry is sent to %q", host)
+	}
+	if !answer(wire.Chunk{Next: &wire.Position{}}, nil).More || answer(wire.Chunk{}, nil).More {
+		t.Error("the console is not kept open for just the chunks that have a next")
+	}
+}
+
+func TestLongPollEndsWhenTheWorkerStops(t *testing.T) {
+	env := newEnvironment()
+	stop := make(chan struct{})
+	env.SetWorkerStopChannel(stop)
+	response := inquire(t, env, untilWorkerStops(func(ctx context.Context, _ admin.Caller, _ wire.ReadInput) (wire.Chunk, error) {
+		close(stop)
+		<-ctx.Done()
+		return wire.Chunk{Data: []byte(ctx.Err().Error())}, nil
+	}))
+	if got := string(response.Output.Data); got != context.Canceled.Error() {
+		t.Errorf("the poll ended with %q", got)
+	}
+}
