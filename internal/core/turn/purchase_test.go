@@ -18,8 +18,6 @@ import (
 	"github.com/reckon/reckon/testsuite"
 )
 
-func TestMain(m *testing.M) { coretest.Main(m) }
-
 // Temporal runs an activity again if its answer is lost. Here every one of them is.
 func TestRepeatedActivityBuysNoReplyOrSummaryAgain(t *testing.T) {
 	t.Parallel()

@@ -77,14 +77,6 @@ func stuckPreflight(t *testing.T) (option, <-chan struct{}) {
 	}, asked
 }
 
-func TestPreflightEndsAtTheRunsTimeout(t *testing.T) {
-	stuck, _ := stuckPreflight(t)
-	w := setUp(t, testsuite.Script(), stuck)
-	result := w.run(agent.Request{Prompt: "hi", Budget: agent.Budget{Timeout: new(agent.Duration(time.Second))}})
-	wantFailure(t, result, agent.CodeBudgetExceeded, "budget.timeout")
-	w.wantRequests(0)
-}
-
 func TestPreflightEndsAtACancelAndLeavesTheSessionFree(t *testing.T) {
 	stuck, asked := stuckPreflight(t)
 	w := setUp(t, testsuite.Script(testsuite.Say("done")), stuck)

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -81,26 +80,6 @@ func TestMessageThatArrivesWithTheAnswerIsServedAndALaterOneRefused(t *testing.T
 	}
 }
 
-func TestBadCallsAreNotRunAndTheModelSeesWhy(t *testing.T) {
-	var attempts int
-	picky := agent.NewTool("picky", "", func(context.Context, agent.Call, struct{}) (string, error) {
-		attempts++
-		return "", errors.Join(agent.ErrRejected, errors.New("never good enough"))
-	})
-	w := setUp(t, testsuite.Script(
-		testsuite.Use("write_file", `{"path":"a`).And("write_file", args{"path": "a"}).And("write_file", args{"path": "a", "content": 7}).
-			And("no.such tool", nil).And("picky", nil).And("run_command", args{"command": "true"}),
-		testsuite.Say("done"),
-	), tools(picky))
-	w.succeed(w.inWorkspace("go"))
-	for i, cause := range []string{"JSON", "content", "string", "no.such tool", "never good enough", "0"} {
-		wantText(t, w.last().Results()[i], cause)
-	}
-	if w.has("a") || attempts != 1 {
-		t.Errorf("the file exists: %v; picky ran %d times", w.has("a"), attempts)
-	}
-}
-
 func TestEffectsRunInTheirOrderAndReadsSeeThoseBefore(t *testing.T) {
 	var (
 		mutex sync.Mutex
@@ -123,11 +102,4 @@ func TestEffectsRunInTheirOrderAndReadsSeeThoseBefore(t *testing.T) {
 	if diff := cmp.Diff([]string{"a", "ab", "ab", "ab", "abc"}, w.last().Results()); diff != "" {
 		t.Error(diff)
 	}
-}
-
-func TestModelThatRepeatsItselfIsWarnedAndThenStopped(t *testing.T) {
-	w := setUp(t, always(testsuite.Use("todo_read", nil)))
-	wantFailure(t, w.run(agent.Request{Prompt: "go"}), agent.CodeNoProgress, "todo_read")
-	w.wantRequests(6)
-	wantText(t, lastText(w.Model.Requests()[3]), "same call")
 }

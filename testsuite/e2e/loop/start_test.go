@@ -18,7 +18,6 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/testsuite"
-	"github.com/reckon/reckon/worker"
 )
 
 // startRaw sends bytes as a client in another language would, with none of Go's escaping.
@@ -70,20 +69,6 @@ func TestLargestRequestFromARawClientIsServed(t *testing.T) {
 	must(t, err)
 	if result.Text != "read" || w.last().Prompt() != prompt {
 		t.Errorf("got %+v, for a prompt of %d bytes", result, len(w.last().Prompt()))
-	}
-}
-
-func TestPreflightRefusesWhatTheModelCannotServe(t *testing.T) {
-	w := setUp(t, testsuite.Script(testsuite.Say("a cat")),
-		profile("blind", worker.Model{Vision: new(false)}), profile("locked", worker.Model{APIKeyEnv: "RECKON_TEST_KEY_THAT_IS_NOT_SET"}))
-	images := []string{"data:image/png;base64,AAAA"}
-	wantFailure(t, w.run(agent.Request{Prompt: "What is this?", Images: images, Model: "blind"}), agent.CodeInvalidRequest, "cannot see")
-	wantFailure(t, w.run(agent.Request{Prompt: "hi", Model: "locked"}), agent.CodeModelAuth, "RECKON_TEST_KEY_THAT_IS_NOT_SET")
-	w.wantRequests(0)
-
-	w.succeed(agent.Request{Prompt: "What is this?", Images: images})
-	if diff := cmp.Diff(images, w.last().Messages[0].Images); diff != "" {
-		t.Error(diff)
 	}
 }
 

@@ -5,7 +5,6 @@ package loop
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -109,17 +108,6 @@ func (w *world) put(name, content string) {
 func (w *world) has(name string) bool {
 	_, err := os.Stat(filepath.Join(w.Workspace, name))
 	return err == nil
-}
-
-func (w *world) files() map[string]string {
-	contents := map[string]string{}
-	must(w.t, fs.WalkDir(os.DirFS(w.Workspace), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			contents[name] = rig.ReadFile(w.t, filepath.Join(w.Workspace, name))
-		}
-		return err
-	}))
-	return contents
 }
 
 func (w *world) artifact(run *client.Run, id string) string {

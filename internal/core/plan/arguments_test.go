@@ -1,12 +1,10 @@
-package loop
+package plan_test
 
 import (
 	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 
@@ -15,9 +13,8 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/testsuite"
-	"github.com/reckon/reckon/testsuite/internal/rig"
-	"github.com/reckon/reckon/worker"
 )
 
 // argumentLog holds the arguments that a tool or a hook was given.
@@ -62,28 +59,19 @@ func TestHookApprovalJournalAndToolHoldTheMendedArguments(t *testing.T) {
 		hooked.add(in.Arguments)
 		return agent.HookOutput{}, nil
 	}}
-	w := setUp(t, testsuite.Script(testsuite.Use("pay", written), testsuite.Say("done")), tools(payTool(&paid)), func(s *settings) {
-		s.Hooks = []agent.Hook{hook}
-	})
+	w := setUp(t, testsuite.Script(testsuite.Use("pay", written), testsuite.Say("done")), withTools(payTool(&paid)), withHooks(hook))
 	run := w.Start(agent.Request{Prompt: "go", Tools: agent.ToolSet{Ask: []string{"pay(dollars=30)"}}})
-	pending := rig.State(t, run, agent.StateNeedsApproval).Pending[0]
+	pending := run.Await(agent.PendingApproval)
 	if pending.Arguments != mended {
 		t.Errorf("the approval shows %s", pending.Arguments)
 	}
 	hooked.want(t, mended)
-	must(t, run.Approve(w.ctx, agent.Approval{ID: pending.ID, Digest: pending.Digest, Approved: true}))
-	rig.Result(t, run, agent.Succeeded)
+	w.decide(run, true)
+	run.End(agent.Succeeded)
 	paid.want(t, mended)
 
-	journal, err := store.Open(w.ctx, filepath.Join(w.Options.Config.DataDir, "store.db"))
-	must(t, err)
-	defer journal.Close()
-	execution, err := w.Temporal.DescribeWorkflowExecution(w.ctx, run.ID(), "")
-	must(t, err)
-	effects, err := store.Get(w.ctx, journal, func(tx *store.Tx) []store.Effect {
-		return tx.RunEffects(execution.GetWorkflowExecutionInfo().GetFirstRunId())
-	})
-	must(t, err)
+	var effects []store.Effect
+	w.Read(func(tx *store.Tx) { effects = tx.RunEffects(run.Key) })
 	var journalled argumentLog
 	for _, effect := range effects {
 		if effect.Tool == "pay" {
@@ -92,7 +80,7 @@ func TestHookApprovalJournalAndToolHoldTheMendedArguments(t *testing.T) {
 	}
 	journalled.want(t, mended)
 
-	if sentBack := w.last().Messages[1].Calls[0].Arguments; sentBack != written {
+	if sentBack := w.LastRequest().Messages[1].Calls[0].Arguments; sentBack != written {
 		t.Errorf("the model's own call came back as %s", sentBack)
 	}
 }
@@ -103,11 +91,11 @@ func TestNoSpellingOfAnArgumentGetsPastARule(t *testing.T) {
 		And("pay", `{"dollars":"1.3e1"}`).
 		And("pay", `{"dollars":1,"Dollars":13}`).
 		And("pay", `{"dollars":13,"dollars":1}`)
-	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")), tools(payTool(&paid)))
+	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")), withTools(payTool(&paid)))
 	w.succeed(agent.Request{Prompt: "go", Tools: agent.ToolSet{Deny: []string{"pay(dollars=13)"}}})
 	paid.want(t)
 	for i, reason := range []string{"denied", "denied", `must be spelled "dollars"`, "given twice"} {
-		wantText(t, w.last().Results()[i], reason)
+		wantText(t, w.LastRequest().Results()[i], reason)
 	}
 }
 
@@ -115,10 +103,10 @@ func TestBuiltInToolsTakeLooseArguments(t *testing.T) {
 	reply := testsuite.Use("read_file", `{"path":"a","offset":null,"limit":2.0}`).
 		And("multi_edit", args{"path": "a", "edits": `[{"old_string":"old","new_string":"new","replace_all":"true"}]`})
 	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")))
-	w.put("a", "old old\n")
-	w.succeed(w.inWorkspace("go"))
-	if got := w.files()["a"]; got != "new new\n" {
-		t.Errorf("the file holds %q, and the model was told %q", got, w.last().Results())
+	w.Put("a", "old old\n")
+	w.succeed(w.InWorkspace("go"))
+	if got := w.File("a"); got != "new new\n" {
+		t.Errorf("the file holds %q, and the model was told %q", got, w.LastRequest().Results())
 	}
 }
 
@@ -129,9 +117,9 @@ func TestHostToolStillTakesNullForAPointerOrASlice(t *testing.T) {
 	}
 	assign := agent.NewTool("assign", "", func(_ context.Context, _ agent.Call, in assignment) (assignment, error) { return in, nil })
 	const nulls = `{"owner":null,"labels":null}`
-	w := setUp(t, testsuite.Script(testsuite.Use("assign", nulls), testsuite.Say("done")), tools(assign))
+	w := setUp(t, testsuite.Script(testsuite.Use("assign", nulls), testsuite.Say("done")), withTools(assign))
 	w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, w.last().Results()[0], nulls)
+	wantText(t, w.LastRequest().Results()[0], nulls)
 }
 
 func TestMCPToolsOfOlderDialectsAreCheckedAndCalled(t *testing.T) {
@@ -156,28 +144,10 @@ func TestMCPToolsOfOlderDialectsAreCheckedAndCalled(t *testing.T) {
 		And("mcp__s__seven", `{"pair":["a","b"]}`).
 		And("mcp__s__seven", `{"pair":["1","2"]}`)
 	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")), func(s *settings) {
-		s.Config.MCPServers = map[string]worker.MCPServer{"s": {URL: web.URL}}
+		s.Config.MCPServers = map[string]mcp.Server{"s": {URL: web.URL}}
 	})
 	w.succeed(agent.Request{Prompt: "go"})
 	called.want(t, `{"n":1}`, `{"pair":["1",2]}`)
-	wantText(t, w.last().Results()[0], `"n" must be more than 0`)
-	wantText(t, w.last().Results()[2], `"pair[1]" must be an integer`)
-}
-
-func TestSubmittedOutputIsMended(t *testing.T) {
-	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", `{"score":"7"}`)))
-	if result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}); string(result.Output) != `{"score":7}` {
-		t.Errorf("got %s", result.Output)
-	}
-}
-
-func TestOutputSchemaThatLoopsIsServedAndOneTooDeepIsRefused(t *testing.T) {
-	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", `{"node":"leaf"}`)))
-	const looping = `{"type": "object", "properties": {"node": {"$ref": "#/$defs/node"}},
-		"$defs": {"node": {"anyOf": [{"$ref": "#/$defs/node"}, {"type": "string"}]}}}`
-	if result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(looping)}); string(result.Output) != `{"node":"leaf"}` {
-		t.Errorf("got %s", result.Output)
-	}
-	deep := strings.Repeat(`{"items":`, 200) + `{}` + strings.Repeat(`}`, 200)
-	wantFailure(t, w.run(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(deep)}), agent.CodeInvalidRequest, "128 levels")
+	wantText(t, w.LastRequest().Results()[0], `"n" must be more than 0`)
+	wantText(t, w.LastRequest().Results()[2], `"pair[1]" must be an integer`)
 }

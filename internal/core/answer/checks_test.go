@@ -1,0 +1,164 @@
+package answer_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/testsuite"
+)
+
+// checked is a request whose checks are named by their commands. It has one turn, so that the
+// first objection ends it.
+func (w *world) checked(commands ...string) agent.Request {
+	request := w.InWorkspace("go")
+	request.Budget.MaxTurns = new(1)
+	for _, command := range commands {
+		request.Checks = append(request.Checks, agent.Check{Name: command, Command: command})
+	}
+	return request
+}
+
+func TestFailedCheckGoesBackToTheModel(t *testing.T) {
+	w := setUp(t, testsuite.Script(testsuite.Say("done"), write("answer", "42"), testsuite.Say("done now")))
+	request := w.InWorkspace("go")
+	request.Checks = []agent.Check{{Name: "answered", Command: "cat answer"}}
+	run := w.Start(request)
+	result := run.End(agent.Succeeded)
+	wantText(t, lastText(w.Model.Requests()[1]), "No such file")
+	receipt := result.Checks[0]
+	if !receipt.Passed || receipt.ExitStatus != 0 || receipt.Command != "cat answer" || receipt.WorkspaceDigest == "" {
+		t.Errorf("got %+v", receipt)
+	}
+	wantText(t, w.artifact(run, receipt.Artifact), "42")
+}
+
+func TestCheckThatNeverPassesFailsTheRun(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("all tests pass")))
+	request := w.InWorkspace("go")
+	request.Checks = []agent.Check{{Name: "tests", Command: "echo broken; exit 3"}}
+	result := w.finish(request)
+	wantFailure(t, result, agent.CodeChecksFailed, "broken")
+	if receipt := result.Checks[0]; receipt.Passed || receipt.ExitStatus != 3 {
+		t.Errorf("got %+v", receipt)
+	}
+	w.wantRequests(4)
+}
+
+func TestCheckThatALaterOneBreaksDoesNotCount(t *testing.T) {
+	w := setUp(t, testsuite.Script(testsuite.Say("done")))
+	request := w.InWorkspace("go")
+	request.Budget.MaxTurns = new(1)
+	request.Checks = []agent.Check{{Name: "clean", Command: "test ! -e leftover"}, {Name: "build", Command: "touch leftover"}}
+	if result := w.finish(request); result.Outcome != agent.Failed || result.Checks[0].Passed || !result.Checks[1].Passed {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestChecksThatUndoEachOtherEndOnFilesThatPassThemAll(t *testing.T) {
+	for name, ignored := range map[string]string{"tracked": "", "ignored": "v\n"} {
+		t.Run(name, func(t *testing.T) {
+			w := setUp(t, always(testsuite.Say("done")))
+			w.Put(".gitignore", ignored)
+			result := w.finish(w.checked("echo raw > v", "echo formatted > v", "grep -q formatted v"))
+			if final := w.File("v"); result.Outcome == agent.Succeeded && final != "formatted\n" {
+				t.Errorf("the run succeeded with %q", final)
+			}
+			if ignored == "" && result.Outcome != agent.Succeeded {
+				t.Errorf("the run ended %s (%v)", result.Outcome, result.Error)
+			}
+		})
+	}
+}
+
+func TestCheckThatBreaksItselfDoesNotCount(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	w.Put("v", "good")
+	if result := w.finish(w.checked("grep -q good v && echo bad > v")); result.Outcome != agent.Failed || result.Checks[0].Passed {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestCheckThatKeepsALogPassesWithAWarning(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	result := w.succeed(w.checked("true", "echo ran >> report.log"))
+	wantText(t, strings.Join(result.Warnings, "\n"), "report.log", ".gitignore")
+}
+
+func TestChecksThatUndoEachOtherDoNotCount(t *testing.T) {
+	w := setUp(t, testsuite.Script(write("v", "raw"), testsuite.Say("done"), testsuite.Say("done"), testsuite.Say("done"), testsuite.Say("done")))
+	request := w.checked("sed -i.bak s/raw/formatted/ v && rm v.bak", "grep -q formatted v", "echo raw >> v")
+	request.Budget.MaxTurns = nil
+	if result := w.finish(request); result.Error == nil || result.Error.Code != agent.CodeChecksFailed {
+		t.Errorf("the run ended %s: %v", result.Outcome, result.Error)
+	}
+}
+
+func TestCheckThatNeverSettlesIsSentBackWithItsFiles(t *testing.T) {
+	w := setUp(t, testsuite.Script(testsuite.Say("done"), write(".gitignore", "*.log\n"), testsuite.Say("done now")))
+	request := w.checked("echo ran >> report.log; cp report.log $(wc -l < report.log | tr -d ' ').log")
+	request.Budget.MaxTurns = nil
+	w.succeed(request)
+	w.wantRequests(3)
+	wantText(t, lastText(w.Model.Requests()[1]), "keep changing", "report.log", ".gitignore")
+	if runs := strings.Count(w.File("report.log"), "ran"); runs != 5 {
+		t.Errorf("the check ran %d times, want 4 and then once", runs)
+	}
+}
+
+func TestModelIsToldOfEveryCheckThatFailedAndOfNoOther(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	request := w.InWorkspace("go")
+	request.Budget.MaxTurns = new(2)
+	request.Checks = []agent.Check{
+		{Name: "lint", Command: "echo unused | tr a-z A-Z; exit 1"},
+		{Name: "build", Command: "true"},
+		{Name: "tests", Command: "echo panic | tr a-z A-Z >&2; exit 2"},
+	}
+	result := w.Run(request, agent.Failed)
+	wantText(t, lastText(w.LastRequest()), `"lint"`, "UNUSED", `"tests"`, "PANIC")
+	wantNoText(t, lastText(w.LastRequest()), `"build"`)
+	var statuses []int
+	for _, receipt := range result.Checks {
+		statuses = append(statuses, receipt.ExitStatus)
+	}
+	if !slices.Equal(statuses, []int{1, 0, 2}) {
+		t.Errorf("the receipts are %+v", result.Checks)
+	}
+}
+
+func TestCheckThatWasNotAllowedToRunHasNotPassed(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	request := w.checked("touch ran")
+	request.Tools.Ask = []string{"run_command(touch*)"}
+	run := w.Start(request)
+	w.decide(run, false)
+	if receipt := run.End(agent.Failed).Checks[0]; receipt.Passed || receipt.ExitStatus != -1 || w.hasFile("ran") {
+		t.Errorf("the receipt is %+v; the check ran: %v", receipt, w.hasFile("ran"))
+	}
+}
+
+func TestCheckIsRunAgainIfSomeoneChangesTheFilesAfterIt(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	w.Put("v", "good")
+	request := w.checked("grep -q good v", "uname")
+	request.Tools.Ask = []string{"run_command(uname*)"}
+	run := w.Start(request)
+	w.decide(run, true)
+	w.Put("v", "bad")
+	if receipt := run.End(agent.Failed).Checks[0]; receipt.Passed || receipt.ExitStatus != 1 {
+		t.Errorf("the receipt is %+v", receipt)
+	}
+}
+
+func TestReceiptsOfChecksOnTheSameFilesShareADigest(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	w.Put("v", "one")
+	first := w.succeed(w.checked("true", "test -e v")).Checks
+	w.Put("v", "other")
+	second := w.succeed(w.checked("true")).Checks
+	if first[0].WorkspaceDigest != first[1].WorkspaceDigest || first[0].WorkspaceDigest == second[0].WorkspaceDigest {
+		t.Errorf("the receipts are %+v, and after a change %+v", first, second)
+	}
+}

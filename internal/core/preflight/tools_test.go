@@ -1,0 +1,72 @@
+package preflight_test
+
+import (
+	"bytes"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/tools/mcp"
+	"github.com/reckon/reckon/testsuite"
+)
+
+// Every request pays for the system prompt and the tools' definitions, and Ollama's default window
+// is 4,096 tokens. A token of this text is nearly 4 bytes. Shorten something before you raise a bound.
+func TestFirstRequestLeavesRoomInASmallWindow(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	for _, test := range []struct {
+		only     []string
+		maxBytes int
+	}{
+		{nil, 8800},
+		{[]string{"read_file", "list_dir", "grep", "write_file", "edit_file", "run_command"}, 3900},
+	} {
+		request := w.InWorkspace("Hi")
+		request.Tools.Only = test.only
+		w.succeed(request)
+
+		// The workspace's path is as long as the machine makes it.
+		body := bytes.ReplaceAll(w.LastRequest().Body, []byte(w.Workspace), nil)
+		t.Logf("%d tools, %d bytes", len(w.LastRequest().Tools), len(body))
+		if len(body) > test.maxBytes {
+			t.Errorf("with the tools %q the first request is %d bytes, over the bound of %d", w.LastRequest().Tools, len(body), test.maxBytes)
+		}
+	}
+}
+
+func TestBrokenMCPServerStopsOnlyTheRunsThatCouldUseIt(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	w := setUp(t, always(testsuite.Say("done")), func(s *settings) { s.Config.MCPServers = map[string]mcp.Server{"tickets": {URL: server.URL}} })
+	for _, request := range []agent.Request{
+		{Hermetic: true},
+		{Tools: agent.ToolSet{Profile: agent.ProfileReasoning}},
+		{Tools: agent.ToolSet{Only: []string{}}},
+		{Tools: agent.ToolSet{Only: []string{"todo_read"}}},
+	} {
+		request.Prompt = "go"
+		w.succeed(request)
+	}
+	for _, only := range [][]string{nil, {"mcp__tickets__close"}} {
+		wantFailure(t, w.finish(agent.Request{Prompt: "go", Tools: agent.ToolSet{Only: only}}), agent.CodeToolUnavailable, "tickets")
+	}
+}
+
+func TestLimitOnWritesIsRefusedWhereAToolCouldGetPastIt(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")), withTools(doNothing("deploy", agent.ClassEffect), doNothing("status", agent.ClassRead)),
+		func(s *settings) { s.Config.Commands.Confine = new(false) })
+	limited := func(only ...string) agent.Request {
+		request := w.InWorkspace("go")
+		request.Workspace.Writable = []string{"notes.md"}
+		request.Tools.Only = only
+		return request
+	}
+	wantFailure(t, w.finish(limited("write_file", "deploy")), agent.CodeUnenforceable, "the tool deploy")
+	wantFailure(t, w.finish(limited("write_file", "run_command")), agent.CodeUnenforceable, "cannot bind commands")
+	checked := limited("write_file")
+	checked.Checks = []agent.Check{{Name: "tests", Command: "true"}}
+	wantFailure(t, w.finish(checked), agent.CodeUnenforceable, "cannot bind commands")
+	w.wantRequests(0)
+	w.succeed(limited("write_file", "status"))
+}

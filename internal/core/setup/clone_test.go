@@ -1,0 +1,137 @@
+package setup_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/gitserver"
+	"github.com/reckon/reckon/testsuite"
+)
+
+// readme answers with what the workspace's README holds.
+func readme(r testsuite.ModelRequest) testsuite.Reply {
+	if last := r.Messages[len(r.Messages)-1]; last.Role == "tool" {
+		return testsuite.Say(last.Text)
+	}
+	return testsuite.Use("read_file", args{"path": "README"})
+}
+
+func cloning(url string) agent.Request {
+	request := inSession("go")
+	request.Workspace = &agent.Workspace{Git: &agent.Git{URL: url}}
+	return request
+}
+
+func (w *world) git(server *gitserver.Server, arguments ...string) string {
+	w.t.Helper()
+	out, err := server.Git("repo", arguments...)
+	w.Check(err)
+	return out
+}
+
+// advanceMain adds a commit to the branch main, and returns the one before it.
+func (w *world) advanceMain(server *gitserver.Server) string {
+	w.t.Helper()
+	old := w.git(server, "rev-parse", "main")
+	next := w.git(server, "-c", "user.name=Ann", "-c", "user.email=ann@example.com", "commit-tree", "-p", "main", "-m", "Next", "main^{tree}")
+	w.git(server, "update-ref", "refs/heads/main", next)
+	return old
+}
+
+func TestCloneComesBeforeTheSetupCommands(t *testing.T) {
+	w := setUp(t, readme)
+	_, url := w.serveGit(gitserver.Options{})
+	request := cloning(url)
+	request.Workspace.Setup = []string{"grep -q hello README && echo again >> README"}
+	wantText(t, w.succeed(request).Text, "hello", "again")
+}
+
+func TestSessionKeepsItsBaseWhenTheBranchMovesOn(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	server, url := w.serveGit(gitserver.Options{})
+	request := cloning(url)
+	w.succeed(request)
+	old := w.advanceMain(server)
+	if base := w.succeed(request).Git.Base; base != old {
+		t.Errorf("the session moved from %s to %s", old, base)
+	}
+	request.Scope.Session = "another"
+	if base := w.succeed(request).Git.Base; base != w.git(server, "rev-parse", "main") {
+		t.Errorf("a new session began at %s", base)
+	}
+}
+
+func TestCloneIsOfTheRefThatIsAskedFor(t *testing.T) {
+	w := setUp(t, always(testsuite.Say("done")))
+	server, url := w.serveGit(gitserver.Options{})
+	old := w.advanceMain(server)
+	w.git(server, "tag", "v1", old)
+	request := cloning(url)
+	request.Workspace.Git.Ref = "v9"
+	wantFailure(t, w.finish(request), agent.CodeSetupFailed, "v9")
+	w.wantRequests(0)
+
+	request.Workspace.Git.Ref = "v1"
+	if base := w.succeed(request).Git.Base; base != old {
+		t.Errorf("the clone is of %s, want %s", base, old)
+	}
+}
+
+func TestSessionsWorkspaceIsNotReplacedByAnotherRepository(t *testing.T) {
+	w := setUp(t, readme)
+	server, url := w.serveGit(gitserver.Options{})
+	other, err := server.Create("other", map[string]string{"README": "goodbye\n"})
+	must(t, err)
+	w.succeed(cloning(url))
+	wantText(t, w.Run(cloning(other), agent.Failed).Error.Reason, "is a clone of "+url)
+	wantText(t, w.succeed(cloning(url)).Text, "hello")
+}
+
+func TestFilesOfAnEarlierRunAreNotClonedOver(t *testing.T) {
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if r.Turn() == 0 {
+			return write("README", "mine")
+		}
+		return readme(r)
+	})
+	_, url := w.serveGit(gitserver.Options{})
+	plain := inSession("go")
+	plain.Workspace = &agent.Workspace{}
+	w.succeed(plain)
+	wantText(t, w.Run(cloning(url), agent.Failed).Error.Reason, "has files already")
+	wantText(t, w.succeed(plain).Text, "mine")
+}
+
+func TestTargetThatTheRepositoryRulesOutIsRefusedBeforeTheModelIsAsked(t *testing.T) {
+	w := setUp(t, testsuite.Script())
+	_, url := w.serveGit(gitserver.Options{})
+	request := cloning(url)
+	request.Targets = []string{"README/part"}
+	wantText(t, w.Run(request, agent.Failed).Error.Reason, "README/part")
+	w.wantRequests(0)
+}
+
+func TestEachTenantClonesWithItsOwnCredential(t *testing.T) {
+	const token = "token-5d1c7e90ab34f268"
+	w := setUp(t, readme, func(s *settings) {
+		s.Credentials = func(_ context.Context, wanted agent.Credential) (string, error) {
+			if wanted.Kind == agent.CredentialGit && wanted.Scope.Tenant == "acme" {
+				return token, nil
+			}
+			return "", nil
+		}
+	})
+	_, url := w.serveGit(gitserver.Options{Token: token})
+	request := cloning(url)
+	request.Scope.Tenant = "acme"
+	result := w.succeed(request)
+	wantText(t, result.Text, "hello")
+
+	// The worker has the commit by now, and must not hand it to another tenant.
+	request.Scope.Tenant = "other"
+	request.Workspace.Git.Ref = result.Git.Base
+	if failed := w.Run(request, agent.Failed); failed.Error.Code != agent.CodeSetupFailed {
+		t.Errorf("got %v", failed.Error)
+	}
+}

@@ -1,0 +1,254 @@
+package turn_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/testsuite"
+)
+
+// interrupter is a user who sends a run a message while its tool "wait" is at work.
+type interrupter struct{ run *coretest.Run }
+
+func (u *interrupter) tool(message string) agent.Tool {
+	return agent.NewTool("wait", "", func(context.Context, agent.Call, struct{}) (string, error) {
+		u.run.Inbox = append(u.run.Inbox, agent.Steer{Text: message, Key: message})
+		return "waited", nil
+	}, agent.WithClass(agent.ClassRead))
+}
+
+func TestOldResultsAreTrimmedForFreeAndStayReadable(t *testing.T) {
+	pointer := regexp.MustCompile(`(?s)page 1 .*?read_artifact (\w+)`)
+	read := reader(100, 4<<10, "")
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		switch trimmed := pointer.FindStringSubmatch(conversation(r)); {
+		case trimmed == nil:
+			return read(r)
+		case strings.Contains(lastText(r), "end 1\n") || strings.HasSuffix(lastText(r), "end 1"):
+			return testsuite.Say("done")
+		default:
+			return testsuite.Use("read_artifact", args{"id": trimmed[1]})
+		}
+	}, withTools(pages()), withWindow(8000))
+	w.succeed(agent.Request{Prompt: "go"})
+	wantText(t, lastText(w.LastRequest()), page{1, 4 << 10}.text())
+	if len(w.summaries()) > 0 {
+		t.Error("a summary was bought")
+	}
+}
+
+func TestSummariesKeepTheTaskAndWhatGovernsIt(t *testing.T) {
+	var user interrupter
+	read := reader(16, 100, remark)
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if r.Turn() == 0 && !asksForSummary(r) {
+			return testsuite.Use("todo_write", `{"todos": [{"content": "TODO ITEM"}]}`).And("load_skill", args{"name": "tides"}).And("wait", nil)
+		}
+		reply := read(r)
+		if len(reply.Calls) > 0 {
+			reply = reply.And("list_dir", args{"path": "."})
+		}
+		return reply
+	}, withTools(pages(), user.tool("A LATER WISH")), func(s *settings) {
+		withProfile("default", llm.Profile{ContextWindow: 10_000, SummaryModel: "small"})(s)
+		withProfile("small", llm.Profile{Model: "cheap", ContextWindow: 4000})(s)
+		s.model = append(s.model, testsuite.WithWindow(10_000))
+	})
+	w.Put(".agents/skills/tides/SKILL.md", skill)
+	w.Put("AGENTS.md", "ROOT RULE")
+	request := w.InWorkspace("THE TASK")
+	request.Tools.Only = []string{"todo_write", "load_skill", "wait", "page", "list_dir"}
+	run := w.Start(request)
+	user.run = run
+	result := run.End(agent.Succeeded)
+
+	summaries := w.summaries()
+	if len(summaries) < 2 || result.Usage.ByModel["cheap"].PromptTokens == 0 || result.Usage.ModelCalls != len(w.Model.Requests()) {
+		t.Fatalf("%d summaries in %d requests, with usage %+v", len(summaries), len(w.Model.Requests()), result.Usage)
+	}
+	for _, summary := range summaries {
+		if summary.Model != "cheap" || summary.Tokens > 4000 {
+			t.Errorf("%s was asked to summarize %d tokens", summary.Model, summary.Tokens)
+		}
+	}
+	for _, r := range w.Model.Requests()[1:] {
+		if !asksForSummary(r) {
+			wantText(t, conversation(r), "THE TASK", "A LATER WISH", "TODO ITEM", "Consult the moon.", "ROOT RULE")
+		}
+	}
+	if shown := strings.Count(conversation(w.LastRequest()), "ROOT RULE"); shown != 1 {
+		t.Errorf("the guide is there %d times", shown)
+	}
+}
+
+func TestPrefixIsByteIdenticalBetweenCompactions(t *testing.T) {
+	w := setUp(t, reader(14, 2<<10, remark[:2000]), withTools(pages()), withWindow(8000))
+	run := w.Start(agent.Request{Prompt: "go"})
+	run.End(agent.Succeeded)
+
+	var last struct{ Tools, Messages json.RawMessage }
+	var changes int
+	for _, r := range slices.DeleteFunc(w.Model.Requests(), asksForSummary) {
+		before := last
+		last.Tools = nil
+		last.Messages = nil
+		must(t, json.Unmarshal(r.Body, &last))
+		if before.Tools != nil && (!bytes.Equal(last.Tools, before.Tools) || !bytes.HasPrefix(last.Messages, bytes.TrimSuffix(before.Messages, []byte("]")))) {
+			changes++
+		}
+	}
+	compactions := len(w.eventsOf(run, agent.EventCompacted))
+	if changes != compactions || compactions == 0 || compactions > 5 {
+		t.Errorf("the prefix changed %d times, in %d compactions", changes, compactions)
+	}
+}
+
+func TestWhatCannotFitFailsBeforeAnyCall(t *testing.T) {
+	w := setUp(t, testsuite.Script(), withWindow(4000))
+	long := strings.Repeat("word ", 4000)
+	for _, request := range []agent.Request{{Prompt: "go", Instructions: long}, {Prompt: long}} {
+		wantFailure(t, w.finish(request), agent.CodeContextOverflow, "instructions and tools")
+	}
+	w.wantRequests(0)
+}
+
+func TestProviderThatAlwaysReportsOverflowEndsTheRunAfterAFewCalls(t *testing.T) {
+	read := reader(5, 4<<10, remark)
+	var full atomic.Bool
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if asksForSummary(r) || r.Turn() < 5 && !full.Load() {
+			return read(r)
+		}
+		full.Store(true)
+		return testsuite.Reply{Status: 400, Code: "context_length_exceeded", Text: "too long"}
+	}, withTools(pages()))
+	wantFailure(t, w.finish(agent.Request{Prompt: "go"}), agent.CodeContextOverflow, "")
+	if asked := len(w.Model.Requests()) - 5; asked > 5 {
+		t.Errorf("%d requests were sent once the context was full", asked)
+	}
+}
+
+func TestWindowSmallerThanItsProfileSaysIsMetByCompaction(t *testing.T) {
+	w := setUp(t, reader(10, 4<<10, remark), withTools(pages()), func(s *settings) {
+		s.model = append(s.model, testsuite.WithWindow(8000), testsuite.ExpectRejections())
+	})
+	w.succeed(agent.Request{Prompt: "go"})
+	if len(w.Model.Rejections()) == 0 {
+		t.Error("the window was never reached")
+	}
+	for _, reason := range w.Model.Rejections() {
+		wantText(t, reason, "maximum context length")
+	}
+}
+
+func TestMessageLargerThanTheWindowIsShrunkFirst(t *testing.T) {
+	t.Parallel()
+	for name, respond := range map[string]responder{
+		"a result":  reader(3, 60<<10, ""),
+		"a reply":   reader(3, 100, strings.Repeat(remark, 15)),
+		"arguments": inOrder(testsuite.Use("page", args{"n": 1, "size": 1, "junk": strings.Repeat(remark, 15)}), testsuite.Say("done")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := setUp(t, respond, withTools(pages()), withWindow(8000))
+			w.succeed(agent.Request{Prompt: "THE TASK"})
+			wantText(t, conversation(w.LastRequest()), "THE TASK")
+		})
+	}
+}
+
+func TestResultsThatAMessageFollowsAreShownBeforeTheyAreSummarized(t *testing.T) {
+	var user interrupter
+	read := reader(4, 100, remark)
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if r.Turn() == 3 {
+			return testsuite.Use("wait", nil).And("page", page{4, 6000}).And("page", page{5, 6000}).And("page", page{6, 6000})
+		}
+		return read(r)
+	}, withTools(pages(), user.tool("hurry")), withWindow(8000))
+	run := w.Start(agent.Request{Prompt: "go", Tools: agent.ToolSet{Only: []string{"page", "wait"}}})
+	user.run = run
+	run.End(agent.Succeeded)
+	after := w.Model.Requests()[4+len(w.summaries())]
+	wantText(t, strings.Join(after.Results(), ""), "end 4", "end 5", "end 6")
+	wantText(t, lastText(after), "hurry")
+}
+
+func TestUselessSummaryIsTriedAgainAndReplacesNothing(t *testing.T) {
+	read := reader(8, 100, remark)
+	summarize := inOrder(testsuite.Say(" "), testsuite.Reply{Text: "HALF", Length: true}, testsuite.Say("I'm sorry, I can't do that."), testsuite.Say("GIST"))
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if asksForSummary(r) {
+			return summarize(r)
+		}
+		return read(r)
+	}, withTools(pages()), withWindow(8000))
+	w.succeed(agent.Request{Prompt: "go"})
+	wantText(t, conversation(w.LastRequest()), "GIST")
+	for _, request := range w.Model.Requests() {
+		if shown := conversation(request); strings.Contains(shown, "HALF") || strings.Contains(shown, "sorry") {
+			t.Fatalf("the model was shown %.500q", shown)
+		}
+	}
+}
+
+func TestSessionOutlivesASummarizerThatKeepsFailing(t *testing.T) {
+	var mended atomic.Bool
+	read := reader(8, 100, remark)
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if asksForSummary(r) && !mended.Load() {
+			return testsuite.Reply{Filtered: true}
+		}
+		return read(r)
+	}, withTools(pages()), withWindow(8000))
+	wantFailure(t, w.finish(inSession("TASK-5")), agent.CodeContextOverflow, "4 summaries")
+	mended.Store(true)
+	if result := w.succeed(inSession("go on")); saysFresh(result) {
+		t.Errorf("the warnings are %q", result.Warnings)
+	}
+	wantText(t, conversation(w.summaries()[4]), "TASK-5", "I ponder.")
+}
+
+func TestSummarizerThatIsDownIsReplacedByItsFallback(t *testing.T) {
+	read := reader(8, 100, remark)
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if r.Model == "cheap" {
+			return testsuite.Reply{Status: 401, Text: "Wrong key."}
+		}
+		return read(r)
+	}, withTools(pages()), withProfile("default", llm.Profile{ContextWindow: 8000, SummaryModel: "small"}),
+		withProfile("small", llm.Profile{Model: "cheap", Fallback: []string{"spare"}}), withProfile("spare", llm.Profile{Model: "spare"}))
+	result := w.succeed(agent.Request{Prompt: "go"})
+	wantText(t, strings.Join(result.Warnings, "\n"), "the fallback spare answered in place of model cheap")
+	wantText(t, conversation(w.LastRequest()), "SUMMARY")
+	if last := w.LastRequest().Model; last != "scripted" {
+		t.Errorf("the answer came from %s", last)
+	}
+}
+
+func TestHooksRunOnEitherSideOfEachCompaction(t *testing.T) {
+	fired := make(chan agent.HookInput, 100)
+	note := func(_ context.Context, in agent.HookInput) (agent.HookOutput, error) {
+		fired <- in
+		return agent.HookOutput{}, nil
+	}
+	w := setUp(t, reader(8, 100, remark), withTools(pages()), withWindow(8000),
+		withHooks(agent.Hook{Event: agent.HookPreCompact, Run: note}, agent.Hook{Event: agent.HookPostCompact, Run: note}))
+	w.succeed(agent.Request{Prompt: "go"})
+	if len(fired) == 0 || len(fired) != 2*len(w.summaries()) {
+		t.Fatalf("%d hooks fired for %d summaries", len(fired), len(w.summaries()))
+	}
+	before := <-fired
+	after := <-fired
+	if before.Event != agent.HookPreCompact || after.Event != agent.HookPostCompact || !strings.Contains(after.Response, "SUMMARY") {
+		t.Errorf("the hooks were given %+v and %+v", before, after)
+	}
+}
