@@ -79,7 +79,9 @@ func (c *Config) Check() error {
 		problems = append(problems, fmt.Errorf("roles: %w", err))
 	}
 	if c.Webhook != (webhook.Config{}) {
-		problems = append(problems, webhook.Check(c.Webhook))
+		if err := webhook.Check(c.Webhook); err != nil {
+			problems = append(problems, fmt.Errorf("webhook: %w", err))
+		}
 	}
 	return errors.Join(problems...)
 }
