@@ -20,7 +20,7 @@ import (
 	"github.com/reckon/reckon/internal/tools/mcp"
 )
 
-// Tools returns their builders.
+// Tools returns a builder for each of the package's tools.
 func Tools() []catalog.Builder {
 	return []catalog.Builder{todoRead, todoWrite, askUser, exitPlan, loadSkill, toolSearch}
 }

@@ -36,12 +36,15 @@ func TestErrorMayNameOnlyAFileThatNoRuleGuards(t *testing.T) {
 		{policy.Rules{Deny: []string{"write_file(keys/**)"}}, true},
 		{policy.Rules{Deny: []string{"read_file(docs/**)"}}, true},
 		{policy.Rules{Deny: []string{"read_file(keys/**)"}}, false},
-		{policy.Rules{Ask: []string{"read_file(keys/prod.pem)"}}, false},
+		{policy.Rules{Ask: []string{"read_file(keys/list.txt)"}}, false},
 		{policy.Rules{Deny: []string{"list_dir(keys)"}}, false},
 	} {
-		if got := plan.MayName(c.rules, "keys/prod.pem"); got != c.want {
+		if got := plan.MayName(c.rules, "keys/list.txt"); got != c.want {
 			t.Errorf("under %+v the file may be named: %v", c.rules, got)
 		}
+	}
+	if plan.MayName(policy.Rules{}, "keys/prod.pem") {
+		t.Error("a file that may hold credentials may be named")
 	}
 }
 

@@ -43,8 +43,8 @@ func (s *Setup) Chores() []catalog.Chore {
 	}}
 }
 
-// Calls returns those that make a run's workspace ready. A run that is tried again asks anew for a
-// sandbox and a clone, since the last answer was a refusal, or may no longer hold.
+// Calls returns the calls that make a run's workspace ready. A run that is tried again asks anew for
+// a sandbox and a clone, since the last answer was a refusal, or may no longer hold.
 func (s *Setup) Calls(ctx context.Context, r *run.Run) ([]wire.Call, error) {
 	asked := r.Plan.Request.Workspace
 	if asked == nil {

@@ -160,7 +160,7 @@ func TestSilentProviderTimesOutAndUsesUpTheUnknownCalls(t *testing.T) {
 				}
 			}))
 			t.Cleanup(silent.Close)
-			w := setUp(t, testsuite.Script(), withProfile("default", llm.Profile{BaseURL: silent.URL, FirstByteTimeout: agent.Duration(time.Second)}))
+			w := setUp(t, testsuite.Script(), withProfile("default", llm.Profile{Model: "silent", ContextWindow: 128_000, BaseURL: silent.URL, FirstByteTimeout: agent.Duration(time.Second)}))
 			result := w.finish(agent.Request{Prompt: "go", Budget: agent.Budget{MaxUnknownCalls: new(1)}})
 			wantFailure(t, result, agent.CodeBudgetExceeded, "max_unknown_calls")
 			if calls.Load() != 2 || result.Usage.UnknownCalls != 2 || result.Usage.PromptTokens == 0 {

@@ -3,6 +3,7 @@ package turn_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
@@ -101,7 +102,7 @@ func TestRecapOutlivesTheRecordsOfItsRuns(t *testing.T) {
 	w.succeed(inSession("Remember 42."))
 	w.succeed(inSession("Refund order A17."))
 	w.Run(inSession("POISON"), agent.Failed)
-	collected, err := w.Engine.Admin.CollectRecords(t.Context(), w.Operator(), wire.CollectInput{})
+	collected, err := w.Engine.Admin.CollectRecords(t.Context(), w.Operator(), wire.CollectInput{Before: time.Now().Add(time.Second)})
 	if err != nil || collected.Runs != 2 {
 		t.Fatalf("collected %+v: %v", collected, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -108,4 +109,20 @@ func reader(last, size int, remark string) responder {
 		}
 		return testsuite.Reply{Text: remark}.And("page", page{latest.N + 1, size})
 	}
+}
+
+// remark is text that trimming cannot remove, so that only a summary makes room.
+var remark = strings.Repeat("I ponder. ", 400)
+
+func (w *world) summaries() []testsuite.ModelRequest {
+	return slices.DeleteFunc(w.Model.Requests(), func(r testsuite.ModelRequest) bool { return !asksForSummary(r) })
+}
+
+type order struct {
+	ID string `json:"id"`
+}
+
+// refunds is the effect "refund", whose result is the given one.
+func refunds(result string) agent.Tool {
+	return agent.NewTool("refund", "", func(context.Context, agent.Call, order) (string, error) { return result, nil })
 }
