@@ -1,24 +1,14 @@
-package loop
+package turn_test
 
 import (
-	"context"
 	"strings"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
-	"github.com/reckon/reckon/testsuite/internal/rig"
 )
-
-type order struct {
-	ID string `json:"id"`
-}
-
-// refunds is the effect "refund", whose result is the given one.
-func refunds(result string) agent.Tool {
-	return agent.NewTool("refund", "", func(context.Context, agent.Call, order) (string, error) { return result, nil })
-}
 
 func saysFresh(result agent.Result) bool {
 	return strings.Contains(strings.Join(result.Warnings, " "), "fresh branch")
@@ -43,10 +33,10 @@ func TestFailureThatIsNotTheConversationsFaultKeepsIt(t *testing.T) {
 			return agent.Request{Prompt: prompt, Scope: agent.Scope{Session: failure}, Budget: agent.Budget{MaxTurns: new(1)}}
 		}
 		w.succeed(in("first"))
-		rig.Result(t, w.Start(in(failure)), agent.Failed)
-		rig.Result(t, w.Start(in(failure)), agent.Failed)
+		w.Run(in(failure), agent.Failed)
+		w.Run(in(failure), agent.Failed)
 		result := w.succeed(in("next"))
-		if got := conversation(w.last()); !strings.HasPrefix(got, "first\nnoted\n"+failure) || saysFresh(result) {
+		if got := conversation(w.LastRequest()); !strings.HasPrefix(got, "first\nnoted\n"+failure) || saysFresh(result) {
 			t.Errorf("after %s the model was shown %q", failure, got)
 		}
 	}
@@ -67,7 +57,7 @@ func poisoned(refusal testsuite.Reply) responder {
 
 func (w *world) wantRecap() {
 	w.t.Helper()
-	wantText(w.t, conversation(w.last()), "Remember 42.", "Refund order A17.", `refund {"id":"A17"}`, "WRITE TO THEM", "\nGo on.\n")
+	wantText(w.t, conversation(w.LastRequest()), "Remember 42.", "Refund order A17.", `refund {"id":"A17"}`, "WRITE TO THEM", "\nGo on.\n")
 }
 
 func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T) {
@@ -77,9 +67,9 @@ func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T
 		"overflow": {Status: 400, Code: "context_length_exceeded"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := setUp(t, poisoned(refusal), tools(refunds("POISON")))
+			w := setUp(t, poisoned(refusal), withTools(refunds("POISON")))
 			w.succeed(inSession("Remember 42."))
-			failed := rig.Result(t, w.Start(inSession("Refund order A17.")), agent.Failed)
+			failed := w.Run(inSession("Refund order A17."), agent.Failed)
 			wantText(t, failed.Error.Reason, "fresh branch")
 			if name != "overflow" {
 				w.wantRequests(3)
@@ -93,9 +83,9 @@ func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T
 }
 
 func TestUnexplainedRefusalStartsAFreshBranchOnlyIfThatHelps(t *testing.T) {
-	w := setUp(t, poisoned(testsuite.Reply{Status: 400, Text: "Bad request."}), tools(refunds("POISON")))
+	w := setUp(t, poisoned(testsuite.Reply{Status: 400, Text: "Bad request."}), withTools(refunds("POISON")))
 	w.succeed(inSession("Remember 42."))
-	if failed := rig.Result(t, w.Start(inSession("Refund order A17.")), agent.Failed); saysFresh(failed) {
+	if failed := w.Run(inSession("Refund order A17."), agent.Failed); saysFresh(failed) {
 		t.Errorf("one refusal gave %q", failed.Warnings)
 	}
 	if result := w.succeed(inSession("Go on.")); !saysFresh(result) {
@@ -108,11 +98,11 @@ func TestUnexplainedRefusalStartsAFreshBranchOnlyIfThatHelps(t *testing.T) {
 }
 
 func TestRecapOutlivesTheRecordsOfItsRuns(t *testing.T) {
-	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}), tools(refunds("ok")))
+	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}), withTools(refunds("ok")))
 	w.succeed(inSession("Remember 42."))
 	w.succeed(inSession("Refund order A17."))
-	rig.Result(t, w.Start(inSession("POISON")), agent.Failed)
-	collected, err := w.Client.Collect(w.ctx, agent.Collection{})
+	w.Run(inSession("POISON"), agent.Failed)
+	collected, err := w.Engine.Admin.CollectRecords(t.Context(), w.Operator(), wire.CollectInput{Before: time.Now().Add(time.Second)})
 	if err != nil || collected.Runs != 2 {
 		t.Fatalf("collected %+v: %v", collected, err)
 	}
@@ -137,21 +127,21 @@ func TestRecapNamesTheFilesThatStillStand(t *testing.T) {
 	request := inSession("Write.")
 	request.Workspace = &agent.Workspace{Root: w.Workspace}
 	run := w.Start(request)
-	rig.Result(t, run, agent.Succeeded)
-	_, err := run.Rewind(w.ctx, agent.Rewind{Turn: 2})
+	run.End(agent.Succeeded)
+	_, err := w.Engine.Admin.Rewind(t.Context(), w.Operator(), wire.RewindInput{Run: run.Name(), Rewind: agent.Rewind{Turn: 2}})
 	must(t, err)
-	rig.Result(t, w.Start(inSession("POISON")), agent.Failed)
+	w.Run(inSession("POISON"), agent.Failed)
 	w.succeed(inSession("Go on."))
-	if recap := conversation(w.last()); !strings.Contains(recap, "kept.txt") || strings.Contains(recap, "undone.txt") {
+	if recap := conversation(w.LastRequest()); !strings.Contains(recap, "kept.txt") || strings.Contains(recap, "undone.txt") {
 		t.Errorf("the recap is %q", recap)
 	}
 }
 
 func TestPromptThatIsTooLargeTwiceKeepsTheConversation(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("noted")), window(8000))
+	w := setUp(t, always(testsuite.Say("noted")), withWindow(8000))
 	w.succeed(inSession("Remember 42."))
 	for range 2 {
-		if failed := rig.Result(t, w.Start(inSession(strings.Repeat("word ", 10_000))), agent.Failed); saysFresh(failed) {
+		if failed := w.Run(inSession(strings.Repeat("word ", 10_000)), agent.Failed); saysFresh(failed) {
 			t.Errorf("the warnings are %q", failed.Warnings)
 		}
 	}
@@ -160,42 +150,7 @@ func TestPromptThatIsTooLargeTwiceKeepsTheConversation(t *testing.T) {
 func TestRefusedPromptIsLeftOutOfTheRecap(t *testing.T) {
 	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}))
 	w.succeed(inSession("Remember 42."))
-	wantFailure(t, w.run(inSession("POISON")), agent.CodeModelRejected, "content filter")
+	wantFailure(t, w.finish(inSession("POISON")), agent.CodeModelRejected, "content filter")
 	w.succeed(inSession("Go on."))
-	wantText(t, conversation(w.last()), "Remember 42.", "got no reply")
-}
-
-func TestUselessSummaryIsTriedAgainAndReplacesNothing(t *testing.T) {
-	read := reader(8, 100, remark)
-	summarize := inOrder(testsuite.Say(" "), testsuite.Reply{Text: "HALF", Length: true}, testsuite.Say("I'm sorry, I can't do that."), testsuite.Say("GIST"))
-	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		if asksForSummary(r) {
-			return summarize(r)
-		}
-		return read(r)
-	}, tools(pages()), window(8000))
-	w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, conversation(w.last()), "GIST")
-	for _, request := range w.Model.Requests() {
-		if shown := conversation(request); strings.Contains(shown, "HALF") || strings.Contains(shown, "sorry") {
-			t.Fatalf("the model was shown %.500q", shown)
-		}
-	}
-}
-
-func TestSessionOutlivesASummarizerThatKeepsFailing(t *testing.T) {
-	var mended atomic.Bool
-	read := reader(8, 100, remark)
-	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		if asksForSummary(r) && !mended.Load() {
-			return testsuite.Reply{Filtered: true}
-		}
-		return read(r)
-	}, tools(pages()), window(8000))
-	wantFailure(t, w.run(inSession("TASK-5")), agent.CodeContextOverflow, "4 summaries")
-	mended.Store(true)
-	if result := w.succeed(inSession("go on")); saysFresh(result) {
-		t.Errorf("the warnings are %q", result.Warnings)
-	}
-	wantText(t, conversation(w.summaries()[4]), "TASK-5", "I ponder.")
+	wantText(t, conversation(w.LastRequest()), "Remember 42.", "got no reply")
 }
