@@ -25,7 +25,7 @@ func (a *attempt) perform(ctx context.Context) (tools.Result, error) {
 	if err != nil {
 		return a.refuse(ctx, err)
 	}
-	use := a.means(ctx, tool)
+	use := a.toolCall(ctx, tool)
 	use.ApprovedBy = approver
 	for round := range maxQuestions {
 		if round > 0 {
@@ -43,8 +43,8 @@ func (a *attempt) perform(ctx context.Context) (tools.Result, error) {
 	return a.answer(ctx, tools.Result{Text: fmt.Sprintf("Error: the tool asked for input %d times without finishing.", maxQuestions), Failed: true})
 }
 
-// means returns what an authorized call's tool is given to work with.
-func (a *attempt) means(ctx context.Context, tool tools.Tool) tools.Call {
+// toolCall returns what an authorized call's tool is given to work with.
+func (a *attempt) toolCall(ctx context.Context, tool tools.Tool) tools.Call {
 	use := a.run.ToolCall(a.id, a.number, a.arguments, a.site)
 	use.Live = a.run.LiveText(wire.Live{Turn: a.call.Step, Attempt: a.number, ID: a.id, Tool: a.call.Tool})
 	if a.site == nil {

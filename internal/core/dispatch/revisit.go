@@ -26,7 +26,7 @@ func (d *Dispatcher) NewRevisiter() *Revisiter {
 	return &Revisiter{dispatcher: d, seen: map[string]int{}}
 }
 
-// Revisit looks at those that need it of the open effects which list returns.
+// Revisit looks at the open effects that list returns, leaving out those that a live run will inspect.
 func (v *Revisiter) Revisit(ctx context.Context, list func(*store.Tx) []store.Effect) error {
 	d := v.dispatcher
 	var unattended []store.Effect

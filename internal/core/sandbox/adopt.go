@@ -31,14 +31,14 @@ func (m *Manager) candidates(ctx context.Context, box store.Sandbox) ([]string, 
 
 // offerCandidates keeps the list up to date, since a sandbox can show in listings late.
 func (m *Manager) offerCandidates(ctx context.Context, box store.Sandbox) (wire.SandboxState, error) {
-	candidates, unlisted := m.candidates(ctx, box)
+	candidates, listErr := m.candidates(ctx, box)
 	var create store.Effect
 	var parked store.Run
 	var hasNews bool
 	err := m.Store.Write(ctx, func(tx *store.Tx) error {
 		tx.Lock(box.Session)
 		create = tx.Effect(box.Effect)
-		if unlisted == nil && !slices.Equal(create.Candidates, candidates) {
+		if listErr == nil && !slices.Equal(create.Candidates, candidates) {
 			create.Candidates = candidates
 			tx.NoteEffect(create)
 			parked, hasNews = tx.FindHolder(box.Session)

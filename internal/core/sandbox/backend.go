@@ -24,7 +24,8 @@ import (
 // reachPatience is how long a sandbox may stay silent before the run gives up on it.
 const reachPatience = 20 * time.Second
 
-// Serves implements [site.Backend]. It takes any name, so that it is added last, and refuses an unknown one.
+// Serves implements [site.Backend]. It takes any name, so it must be added last. [Manager.Plan] refuses
+// a name that no provider has.
 func (*Manager) Serves(w agent.Workspace) bool { return w.Sandbox != "" }
 
 // Home implements [site.Backend]. Any worker can reach a sandbox.

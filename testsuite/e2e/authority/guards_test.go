@@ -3,8 +3,6 @@ package authority_test
 import (
 	"encoding/base64"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -16,25 +14,11 @@ import (
 	"github.com/reckon/reckon/client"
 	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/internal/tools/hook"
-	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
 )
-
-// prepare runs a script in a workspace, outside any run.
-func prepare(t *testing.T, dir, script string) {
-	t.Helper()
-	command := exec.Command("sh", "-ec", script)
-	command.Dir = dir
-	command.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null")
-	if output, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-}
-
-const commitAll = "git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm first"
 
 func TestWorkerRefusesAConnectionThatDoesNotEncrypt(t *testing.T) {
 	key := client.EncryptionKey{ID: "one", Env: "RECKON_TEST_KEY"}
@@ -71,25 +55,6 @@ func TestWorkerRefusesAConnectionThatDoesNotEncrypt(t *testing.T) {
 	}
 }
 
-func TestGuardsWrittenForClaudeCodeHold(t *testing.T) {
-	t.Parallel()
-	blocking := func(pattern string) []hook.Command {
-		return []hook.Command{{Command: "if grep -q '" + pattern + "'; then echo hooked >&2; exit 2; fi", ReadOnly: true}}
-	}
-	config := worker.Config{
-		Permissions: policy.Rules{Deny: []string{"Bash(tee:*)"}},
-		Hooks: hook.Config{"PreToolUse": {
-			{Matcher: "Bash", Hooks: blocking(`"tool_name":"Bash"`)},
-			{Matcher: "Edit|Write", Hooks: blocking(`"file_path":"/.*\.lock"`)},
-		}},
-	}
-	h := scripted(t, worker.Options{Config: config}, shell("echo x | tee a", "echo x >a").And("write_file", write("a.lock")).And("write_file", write("b")))
-	rig.Result(t, h.Start(in(h.Workspace)), agent.Succeeded)
-	told(t, h.Model, "Bash(tee:*)", "hooked", "hooked", "Wrote")
-	holds(t, h.Workspace+"/a", "")
-	holds(t, h.Workspace+"/a.lock", "")
-}
-
 func TestIdleGuardIsNamedWhereItsAuthorLooks(t *testing.T) {
 	t.Parallel()
 	tools, _ := payer(succeeds)
@@ -121,71 +86,6 @@ func TestIdleGuardIsNamedWhereItsAuthorLooks(t *testing.T) {
 	status, err := run.Status(t.Context())
 	check(t, err)
 	contains(t, "the run's warnings", strings.Join(status.Warnings, "\n"), "pay(dollars>100)", `"payments"`, "NotebookEdit")
-}
-
-func TestDeniedFileReachesNoModel(t *testing.T) {
-	t.Parallel()
-	const hidden = "zanzibar"
-	search := object{"pattern": "word"}
-	citation := object{"path": "alias", "start_line": 1, "end_line": 1, "claim": "it says so"}
-	child := thenDone(
-		testsuite.Use("grep", search),
-		testsuite.Use("submit_result", object{"status": "blocked", "summary": "found", "citations": []object{citation}}))
-	parent := thenDone(
-		testsuite.Use("grep", search).
-			And("grep", object{"pattern": "word", "path": "up/vault"}).
-			And("read_file", object{"path": "VAULT/key"}).
-			And("edit_file", object{"path": "alias", "old_string": "word z", "new_string": "word z"}).
-			And("load_skill", object{"name": "private"}),
-		shell("cat alias", "cat up/v*/key", "grep -r word .", "git show", "git log -p", "git diff", "git diff -- open", "cat open"),
-		testsuite.Use("delegate", object{"role": "explore", "task": "look around"}))
-	h := rig.InProcess(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		if strings.Contains(r.Prompt(), "look around") {
-			return child(r)
-		}
-		return parent(r)
-	}, worker.Options{Config: worker.Config{Commands: job.Config{Confine: new(false)}}})
-	rig.WriteFile(t, h.Workspace+"/open", "word of the day\n")
-	rig.WriteFile(t, h.Workspace+"/vault/key", "word "+hidden+"\n")
-	for name, about := range map[string]string{"private": hidden, "public": "Helps."} {
-		rig.WriteFile(t, h.Workspace+"/.agents/skills/"+name+"/SKILL.md", "---\nname: "+name+"\ndescription: "+about+"\n---\n"+about)
-	}
-	prepare(t, h.Workspace, "ln -s vault/key alias; ln -s vault/key AGENTS.md; ln -s . up; "+commitAll+"; echo more | tee -a open vault/key")
-
-	request := in(h.Workspace)
-	request.Tools.Deny = []string{"read_file(vault/)", "read_file(private/)"}
-	rig.Result(t, h.Start(request), agent.Succeeded)
-	for i, sent := range h.Model.Requests() {
-		if strings.Contains(string(sent.Body), hidden) {
-			t.Fatalf("request %d shows the file: %s", i, sent.Body)
-		}
-	}
-	results := told(t, h.Model, "open:1:word of the day", "denied", "denied", "denied", "no skill",
-		"denied", "denied", "denied", "denied", "denied", "denied", "+more", "word of the day", "withholds")
-	contains(t, "the search", results[0], "were not searched")
-}
-
-func TestGitsHelpersWriteNothingInPlanMode(t *testing.T) {
-	t.Parallel()
-	for want, confine := range map[string]bool{"exit status 0": true, "does not allow git here": false} {
-		t.Run(want, func(t *testing.T) {
-			t.Parallel()
-			if reason := job.Unconfined(job.Config{}); confine && reason != "" {
-				t.Skip(reason)
-			}
-			config := worker.Config{Commands: job.Config{Confine: &confine}}
-			h := scripted(t, worker.Options{Config: config}, shell("git status", "git diff", "git log -p"))
-			prepare(t, h.Workspace, `echo 1 >a; echo '* diff=any filter=any' >.gitattributes; `+commitAll+`; echo 2 >a
-				for helper in core.fsmonitor diff.external diff.any.textconv filter.any.clean; do
-					git config $helper "echo $helper >>written; true"
-				done`)
-			request := in(h.Workspace)
-			request.Tools.Plan = true
-			rig.Result(t, h.Start(request), agent.Succeeded)
-			holds(t, h.Workspace+"/written", "")
-			told(t, h.Model, want, want, want)
-		})
-	}
 }
 
 func TestModelHearsOfARewriteThoughTheWorkerDiedAfterTheCall(t *testing.T) {

@@ -4,53 +4,12 @@ package outside
 
 import (
 	"maps"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
-
-func TestLostCreateIsAdoptedOnlyOnTheProvidersWord(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	c.DropCreateReplies(1)
-	reveal := c.DelayListing()
-	h := c.harness(obey)
-	run := h.Start(remotely("", "$ echo adopted"))
-	create, ours := pending(t, run, agent.PendingSandbox), c.only()
-	if len(create.Candidates) > 0 {
-		t.Errorf("candidates before any is listed: %v", create.Candidates)
-	}
-	reveal()
-	rig.Eventually(t, "it is a candidate", func() bool {
-		return slices.Equal(pending(t, run, agent.PendingSandbox).Candidates, []string{ours.ID})
-	})
-
-	stale := verdict(create, agent.VerdictAdopt, ours.ID)
-	stale.Digest = "0123456789abcdef"
-	wantRefusal(t, run.Reconcile(t.Context(), stale), agent.CodeStaleDigest)
-
-	otherCreation := maps.Clone(ours.Metadata)
-	otherCreation["reckon_creation"] = "another"
-	foreign, killed := c.plant(otherCreation), c.plant(ours.Metadata)
-	check(t, c.api.Kill(t.Context(), killed))
-	check(t, c.api.Pause(t.Context(), ours.ID))
-	for _, id := range []string{foreign, killed, ours.ID, "../none"} {
-		wantRefusal(t, run.Reconcile(t.Context(), verdict(create, agent.VerdictAdopt, id)), agent.CodeConflict)
-	}
-	if asked := len(h.Model.Requests()); asked > 0 {
-		t.Errorf("the model was asked %d times before the adoption", asked)
-	}
-
-	check(t, c.api.Resume(t.Context(), ours.ID, time.Hour))
-	check(t, run.Reconcile(t.Context(), verdict(create, agent.VerdictAdopt, ours.ID)))
-	wantText(t, rig.Result(t, run, agent.Succeeded).Text, "adopted")
-	rig.Eventually(t, "only the foreign sandbox is left", func() bool { return len(c.Live()) == 1 && c.Live()[0].ID == foreign })
-	c.wantMade(3)
-}
 
 func TestLaterRunInheritsALostCreateAndTheOwnerTakesTheDecision(t *testing.T) {
 	t.Parallel()

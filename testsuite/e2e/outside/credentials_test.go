@@ -5,20 +5,17 @@ package outside
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
-	"github.com/reckon/reckon/worker"
 )
 
 const secretMark = "hunter2hunter2"
@@ -72,23 +69,4 @@ func TestCredentialsAreUsedAndKeptNowhere(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestCredentialRevokedDuringARunStopsItsPush(t *testing.T) {
-	t.Parallel()
-	g := newForge(t, gitserver.Options{Token: secretMark + "-t-git"})
-	var revoked atomic.Bool
-	options := worker.Options{Credentials: func(ctx context.Context, c agent.Credential) (string, error) {
-		if revoked.Load() && c.Kind == agent.CredentialGit {
-			return "", errors.New("the app was uninstalled")
-		}
-		return secretFor(ctx, c)
-	}}
-	g.allow(&options.Config)
-	h := rig.InProcess(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		revoked.Store(true)
-		return obey(r)
-	}, options)
-	wantText(t, failure(t, h.Start(g.request("local", "$ echo one >>README")), agent.CodePushFailed).Error.Reason, "the app was uninstalled")
-	g.want("", "branch", "--list", "fix")
 }

@@ -7,7 +7,6 @@ package outside
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -86,13 +85,6 @@ func wantText(t *testing.T, got string, want ...string) {
 		if !strings.Contains(got, part) {
 			t.Errorf("%q is missing from:\n%.4000s", part, got)
 		}
-	}
-}
-
-func wantRefusal(t *testing.T, err error, want agent.Code) {
-	t.Helper()
-	if refusal, _ := errors.AsType[*agent.Error](err); refusal == nil || refusal.Code != want {
-		t.Errorf("got %v, want a refusal with %s", err, want)
 	}
 }
 

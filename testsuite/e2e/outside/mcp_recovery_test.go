@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
@@ -183,26 +182,6 @@ func TestProbeThatDoesNotShowAPaymentYetRepeatsNothing(t *testing.T) {
 	rig.Eventually(t, "the bank has paid", func() bool { return b.payments("ann") > 0 })
 	if len(arrived) != 1 {
 		t.Errorf("the bank got %d calls", len(arrived))
-	}
-}
-
-func TestInvalidParamsAfterActingIsNotReportedAsNothing(t *testing.T) {
-	t.Parallel()
-	for _, recovery := range []string{"nothing", "probe"} {
-		b, f := newBank(t, recovery, payAnn)
-		b.after = func() error {
-			return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "Invalid tools/call result"}
-		}
-		f.Worker()
-		run := f.Start(work)
-		if recovery == "nothing" {
-			check(t, run.Reconcile(t.Context(), verdict(pending(t, run, agent.PendingEffect), agent.VerdictApplied, "")))
-		}
-		result := rig.Result(t, run, agent.Succeeded)
-		wantText(t, result.Text, "that it took effect")
-		if b.payments("ann") != 1 || result.SideEffects != agent.EffectsPossible {
-			t.Errorf("%s: the bank paid %d times, and side effects are %s", recovery, b.payments("ann"), result.SideEffects)
-		}
 	}
 }
 

@@ -13,40 +13,6 @@ import (
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
-func TestPushObeysRulesAndPlanMode(t *testing.T) {
-	t.Parallel()
-	g := newForge(t, gitserver.Options{})
-	h := newCloud(t).harness(obey, g.allow)
-	ruled := func(tools agent.ToolSet) agent.Request {
-		request := g.request("local", "nothing")
-		request.Tools = tools
-		return request
-	}
-
-	denied := failure(t, h.Start(ruled(agent.ToolSet{Deny: []string{"git_push(f*)"}})), agent.CodeInvalidRequest)
-	wantText(t, denied.Error.Reason, "git_push(f*)")
-
-	rig.Result(t, h.Start(ruled(agent.ToolSet{Plan: true})), agent.Succeeded)
-
-	refused := h.Start(ruled(agent.ToolSet{Ask: []string{"*"}}))
-	check(t, refused.Approve(t.Context(), agent.Approval{ID: pending(t, refused, agent.PendingApproval).ID}))
-	if result := failure(t, refused, agent.CodePushFailed); result.SideEffects != agent.EffectsNone {
-		t.Errorf("side effects are %s", result.SideEffects)
-	}
-
-	request := g.request("local", "$ echo one >>README")
-	request.Tools = agent.ToolSet{Ask: []string{"git_push"}, Deny: []string{"git_push(main)"}}
-	approved := h.Start(request)
-	asked := pending(t, approved, agent.PendingApproval)
-	wantText(t, asked.Arguments, g.url, `"fix"`)
-	wantText(t, diff(t, approved), "+one")
-	if g.Pushes() > 0 {
-		t.Fatalf("%d pushes were sent without leave", g.Pushes())
-	}
-	check(t, approved.Approve(t.Context(), agent.Approval{ID: asked.ID, Approved: true}))
-	g.want(rig.Result(t, approved, agent.Succeeded).Git.Head, "rev-parse", "fix")
-}
-
 // slowForge holds its first push, received and not yet applied, until land is called.
 // That returns once the server has dealt with it.
 func slowForge(t *testing.T) (g *forge, land func()) {

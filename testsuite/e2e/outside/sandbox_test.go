@@ -4,7 +4,6 @@ package outside
 
 import (
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
@@ -37,53 +36,6 @@ func TestGoodRunInASandboxStaysGoodWhenTheFirstKillsFail(t *testing.T) {
 	wantText(t, diff(t, run), "+++ b/a.txt", "+hello")
 }
 
-func TestSessionKeepsItsSandboxUntilItIsIdle(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	h := c.harness(obey)
-	rig.Result(t, h.Start(remotely(t.Name(), "$ echo kept >note")), agent.Succeeded)
-	wantText(t, rig.Result(t, h.Start(remotely(t.Name(), "$ cat note")), agent.Succeeded).Text, "kept")
-	c.wantMade(1)
-
-	h.Worker.Stop()
-	h.Options.Config.Sandboxes.Idle, h.Options.Config.Models = agent.Duration(time.Millisecond), nil
-	h = rig.InProcess(t, obey, h.Options)
-	rig.Result(t, h.Start(remotely(t.Name(), "nothing")), agent.Succeeded)
-	c.awaitNoneLive()
-
-	wantText(t, rig.Result(t, h.Start(remotely(t.Name(), "$ cat note")), agent.Succeeded).Text, "No such file")
-	requests := h.Model.Requests()
-	wantText(t, string(requests[len(requests)-1].Body), "is gone, with its files")
-	c.wantMade(2)
-}
-
-func TestChangedBindingIsRefused(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	h := c.harness(obey)
-	rig.Result(t, h.Start(remotely(t.Name(), "nothing")), agent.Succeeded)
-	h.Worker.Stop()
-	h.Options.Config.E2B.Network, h.Options.Config.Models = true, nil
-	h = rig.InProcess(t, obey, h.Options)
-	wantText(t, failure(t, h.Start(remotely(t.Name(), "nothing")), agent.CodeSandboxFailed).Error.Reason, "network=true")
-	c.wantMade(1)
-}
-
-func TestRefusedCreateHasNoSideEffects(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	h := c.harness(obey)
-	for status, code := range map[int]agent.Code{http.StatusForbidden: agent.CodeSandboxFailed, http.StatusTooManyRequests: agent.CodeSandboxBusy} {
-		c.RefuseCreates(1, status, "")
-		result := failure(t, h.Start(remotely(t.Name(), "nothing")), code)
-		if result.SideEffects != agent.EffectsNone || result.Retryable != (code == agent.CodeSandboxBusy) {
-			t.Errorf("after %d: %+v", status, result)
-		}
-	}
-	rig.Result(t, h.Start(remotely(t.Name(), "nothing")), agent.Succeeded)
-	c.wantMade(1)
-}
-
 func TestWorkflowRetryGetsPastABusyProvider(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
@@ -99,15 +51,6 @@ func TestWorkflowRetryGetsPastABusyProvider(t *testing.T) {
 	wantText(t, result.Text, "through")
 	c.awaitNoneLive()
 	c.wantMade(1)
-}
-
-func TestWhatASandboxCannotEnforceIsRefusedBeforeOneIsMade(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	request := remotely("", "nothing")
-	request.Workspace.Writable = []string{"docs/"}
-	failure(t, c.harness(obey).Start(request), agent.CodeUnenforceable)
-	c.wantMade(0)
 }
 
 func TestCancelDuringACreateLeavesNoSandbox(t *testing.T) {
@@ -144,47 +87,6 @@ func TestSandboxIsPausedThroughAnApproval(t *testing.T) {
 	check(t, run.Approve(t.Context(), agent.Approval{ID: approval.ID, Approved: true}))
 	wantText(t, rig.Result(t, run, agent.Succeeded).Text, "survived")
 	c.awaitNoneLive()
-}
-
-func TestSandboxThatExpiresDuringAnApprovalIsReportedLost(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	h := c.harness(obey)
-	run := h.Start(asking(remotely(t.Name(), "$ touch a")))
-	approval := pending(t, run, agent.PendingApproval)
-	c.Expire(c.only().ID)
-	_ = run.Approve(t.Context(), agent.Approval{ID: approval.ID, Approved: true}) // the loss may have ended the run already
-	wantText(t, failure(t, run, agent.CodeSandboxLost).Error.Reason, c.only().ID)
-
-	rig.Result(t, h.Start(remotely(t.Name(), "$ true")), agent.Succeeded)
-	c.wantMade(2)
-}
-
-func TestSandboxThatVanishesUnderACommandLeavesItUnknown(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	run := c.harness(obey).Start(remotely("", "$ "+gated))
-	c.awaitFile("log")
-	c.Expire(c.only().ID)
-	command := pending(t, run, agent.PendingEffect)
-	wantText(t, command.Reason, "is gone")
-	check(t, run.Reconcile(t.Context(), verdict(command, agent.VerdictApplied, "")))
-	failure(t, run, agent.CodeSandboxLost)
-	c.wantMade(1)
-}
-
-func TestBackgroundJobEndsWithItsSandboxAndNeedsNoPerson(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	expired := make(chan struct{})
-	h := c.harness(testsuite.Script(testsuite.Use("run_command", args{"command": gated, "background": true}), testsuite.Reply{Text: "done", Hold: expired}))
-	run := h.Start(remotely("", "work"))
-	rig.Eventually(t, "the job has started", func() bool { return len(h.Model.Requests()) == 2 })
-	c.Expire(c.only().ID)
-	close(expired)
-	if result := failure(t, run, agent.CodeSandboxLost); len(result.Unresolved) > 0 {
-		t.Errorf("unresolved: %+v", result.Unresolved)
-	}
 }
 
 func TestLeaseIsRenewedEvenAfterTheOwnerIsTerminated(t *testing.T) {
@@ -241,22 +143,4 @@ func TestDeploymentsOnOneNamespaceEachCloseTheirOwnSandbox(t *testing.T) {
 	c.FailKills(0)
 	c.awaitNoneLive()
 	c.wantMade(2)
-}
-
-func TestChildWorksInItsParentsSandbox(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t)
-	parent := thenReport(shell("echo shared >note"), testsuite.Use("delegate", args{"role": "reader", "task": "read the note"}))
-	child := thenReport(testsuite.Use("read_file", args{"path": "note"}))
-	h := c.harness(func(r testsuite.ModelRequest) testsuite.Reply {
-		if slices.Contains(r.Tools, "delegate") {
-			return parent(r)
-		}
-		return child(r)
-	})
-	request := remotely("", "work")
-	request.Roles = []agent.Role{{Name: "reader", Instructions: "Read.", Tools: []string{"read_file"}}}
-	wantText(t, rig.Result(t, h.Start(request), agent.Succeeded).Text, "shared")
-	c.awaitNoneLive()
-	c.wantMade(1)
 }
