@@ -30,7 +30,7 @@ func TestCredentialsAreUsedAndKeptNowhere(t *testing.T) {
 		t.Run(sandbox, func(t *testing.T) {
 			t.Parallel()
 			g, c := newForge(t, gitserver.Options{Token: secretMark + "-t-git"}), newCloud(t)
-			server, _ := stdioServer(t)
+			server := stdioServer(t)
 			server.SecretEnv = "SECRET"
 			options := serving(server)
 			options.Config.E2B, options.Credentials = c.config, secretFor

@@ -20,8 +20,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if ledger := os.Getenv(ledgerEnv); ledger != "" {
-		_ = toolServer(ledger).Run(context.Background(), &sdk.StdioTransport{})
+	if os.Getenv(serverEnv) != "" {
+		_ = toolServer().Run(context.Background(), &sdk.StdioTransport{})
 		return
 	}
 	_ = os.Setenv(keyEnv, testsuite.E2BKey)
