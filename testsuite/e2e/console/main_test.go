@@ -22,12 +22,7 @@ import (
 	"github.com/reckon/reckon/worker"
 )
 
-const e2bKeyEnv = "CONSOLE_TEST_E2B_KEY"
-
-func TestMain(m *testing.M) {
-	_ = os.Setenv(e2bKeyEnv, testsuite.E2BKey)
-	rig.Main(m, nil)
-}
+func TestMain(m *testing.M) { rig.Main(m, nil) }
 
 type (
 	args = map[string]any
@@ -121,16 +116,6 @@ func leaveOpen(t *testing.T, h *testsuite.Harness, request agent.Request) (_ *cl
 		t.Helper()
 		check(t, run.Reconcile(t.Context(), agent.Reconciliation{ID: open.ID, Digest: open.Digest, Verdict: agent.VerdictApplied, Evidence: "looked", EffectsStopped: true}))
 	}
-}
-
-// lastHeard returns the texts of the model's latest request.
-func lastHeard(model *testsuite.Model) string {
-	requests := model.Requests()
-	var texts []string
-	for _, m := range requests[len(requests)-1].Messages {
-		texts = append(texts, m.Text)
-	}
-	return strings.Join(texts, "\n")
 }
 
 func check(t testing.TB, err error) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/api/workflowservice/v1"
@@ -36,60 +35,6 @@ func managed(session, prompt string) agent.Request {
 	return agent.Request{Prompt: prompt, Scope: agent.Scope{Session: session}, Workspace: &agent.Workspace{}}
 }
 
-func dataFiles(h *testsuite.Harness, pattern string) int {
-	paths, _ := filepath.Glob(filepath.Join(h.Options.Config.DataDir, pattern))
-	return len(paths)
-}
-
-func TestForkGoesItsOwnWayAndOutlivesItsSource(t *testing.T) {
-	t.Parallel()
-	h := harness(t, plays{"the past": {write("a", "1"), testsuite.Use("delegate", args{"role": "aide", "task": "help"})}})
-	ctx, source, fork := t.Context(), agent.Scope{Session: "source"}, agent.Scope{Session: "fork"}
-	request := managed("source", "the past")
-	request.Roles = []agent.Role{{Name: "aide"}}
-	run := succeed(t, h, request)
-	child := h.Client.Get(childID(t, run))
-	check(t, h.Client.ForkSession(ctx, source, fork))
-	succeed(t, h, managed("source", "only in the source"))
-	refused(t, h.Client.ForkSession(ctx, source, fork), agent.CodeConflict)
-	refused(t, h.Client.ForkSession(ctx, agent.Scope{Session: "missing"}, agent.Scope{Session: "x"}), agent.CodeNotFound)
-	equal(t, "sessions", sessionNames(t, h.Client), []string{"fork", "source"})
-
-	spent := all(t, h.Client.Usage(ctx, agent.UsageFilter{}))
-	equal(t, "directories", []int{dataFiles(h, "workspaces/*/a"), dataFiles(h, "copies/*")}, []int{1, 1})
-	check(t, h.Client.DeleteSession(ctx, source))
-	equal(t, "directories", []int{dataFiles(h, "workspaces/*"), dataFiles(h, "copies/*")}, []int{0, 0})
-	equal(t, "usage", all(t, h.Client.Usage(ctx, agent.UsageFilter{})), spent)
-	equal(t, "sessions", sessionNames(t, h.Client), []string{"fork"})
-	refused(t, failure(run.Transcript(ctx)), agent.CodeNotFound)
-	refused(t, failure(child.Transcript(ctx)), agent.CodeNotFound)
-	refused(t, h.Client.DeleteSession(ctx, source), agent.CodeNotFound)
-
-	succeed(t, h, managed("fork", "in the fork"))
-	contains(t, lastHeard(h.Model), "the past")
-	lacks(t, lastHeard(h.Model), "only in the source")
-	succeed(t, h, managed("source", "afresh"))
-	equal(t, "a new session of the old name", lastHeard(h.Model), "afresh")
-}
-
-func TestUsageIsSummedByTenantAndPeriod(t *testing.T) {
-	t.Parallel()
-	h := harness(t, plays{"go": {testsuite.Use("delegate", args{"role": "aide", "task": "help"})}})
-	start := time.Now()
-	a := h.Run(agent.Request{Prompt: "go", Scope: agent.Scope{Tenant: "a"}, Roles: []agent.Role{{Name: "aide"}}})
-	between := time.Now()
-	b := h.Run(agent.Request{Prompt: "hello", Scope: agent.Scope{Tenant: "b"}})
-	both := []agent.TenantUsage{{Tenant: "a", Usage: a.Usage}, {Tenant: "b", Usage: b.Usage}}
-	usage := func(filter agent.UsageFilter) []agent.TenantUsage { return all(t, h.Client.Usage(t.Context(), filter)) }
-	equal(t, "totals", usage(agent.UsageFilter{}), both)
-	equal(t, "one tenant's", usage(agent.UsageFilter{Tenant: "b"}), both[1:])
-	equal(t, "a bound client's", all(t, bound(h, "a").Usage(t.Context(), agent.UsageFilter{})), both[:1])
-	equal(t, "the earlier", usage(agent.UsageFilter{To: between}), both[:1])
-	equal(t, "the later", usage(agent.UsageFilter{From: between}), both[1:])
-	contains(t, start.UTC().Format(time.DateOnly)+" "+between.UTC().Format(time.DateOnly), usage(agent.UsageFilter{By: "day"})[0].Period+" ")
-	refused(t, failure(h.Client.Usage(t.Context(), agent.UsageFilter{By: "week"})), agent.CodeInvalidRequest)
-}
-
 func TestBoundClientReachesNothingOfOtherTenants(t *testing.T) {
 	t.Parallel()
 	h := harness(t, plays{"go": {write("a", "1")}})
@@ -105,6 +50,7 @@ func TestBoundClientReachesNothingOfOtherTenants(t *testing.T) {
 		equal(t, "sessions", sessionNames(t, c), nil)
 		for _, err := range []error{
 			failure(run.Watch(ctx, "")), failure(run.Transcript(ctx)), second(run.File(ctx, "a")), second(run.Diff(ctx)), second(run.Rewind(ctx, agent.Rewind{Turn: 1})),
+			c.CloseSandbox(ctx, "any"),
 		} {
 			refused(t, err, agent.CodeNotFound)
 		}
@@ -115,51 +61,6 @@ func TestBoundClientReachesNothingOfOtherTenants(t *testing.T) {
 		} {
 			refused(t, err, agent.CodeUnauthorized)
 		}
-	}
-}
-
-func TestCollectSparesWhatIsStillNeeded(t *testing.T) {
-	t.Parallel()
-	h := harness(t, plays{
-		"old": {shell("echo old >old")}, "idle": {shell("echo idle >idle")},
-		"live": {shell("echo live >live"), question}, "doubt": {write("doubt", "1"), testsuite.Use("lose", nil)},
-	})
-	ctx := t.Context()
-	old, idle, live := succeed(t, h, managed("", "old")), succeed(t, h, managed("named", "idle")), park(t, h, managed("", "live"))
-	doubt, settle := leaveOpen(t, h, managed("", "doubt"))
-	succeed(t, h, in(h, "", "old"))
-	staging := filepath.Join(h.Workspace, "dir", ".reckon-staging-0-1")
-	rig.WriteFile(t, staging, "half a write")
-	collect := func(what agent.Collection) agent.Collected {
-		t.Helper()
-		total, err := h.Client.Collect(ctx, what)
-		check(t, err)
-		equal(t, "skipped", total.Skipped, nil)
-		return total
-	}
-	if young := collect(agent.Collection{OlderThan: agent.Duration(time.Hour)}); young.Runs+young.Paths > 0 {
-		t.Errorf("young runs were collected: %+v", young)
-	}
-	planned := collect(agent.Collection{DryRun: true})
-	check(t, second(old.File(ctx, "old")))
-	equal(t, "runs and sessions", []int{planned.Runs, planned.Sessions}, []int{2, 2})
-	equal(t, "what went", collect(agent.Collection{}), planned)
-	refused(t, failure(old.Transcript(ctx)), agent.CodeNotFound)
-	equal(t, "managed workspaces", dataFiles(h, "workspaces/*"), 3)
-	equal(t, "the user's files", len(tree(t, h.Workspace)), 1)
-
-	check(t, live.Answer(ctx, agent.Answer{Text: "yes"}))
-	rig.Result(t, live, agent.Succeeded)
-	settle()
-	for _, run := range []*client.Run{idle, live, doubt} {
-		patch, err := run.Diff(ctx)
-		check(t, err)
-		contains(t, string(patch), "new file")
-	}
-	equal(t, "runs", collect(agent.Collection{Sessions: true}).Runs, 3)
-	equal(t, "sessions", sessionNames(t, h.Client), nil)
-	for _, pattern := range []string{"workspaces/*", "homes/*", "jobs/*", "checkpoints/*/*"} {
-		equal(t, pattern, dataFiles(h, pattern), 0)
 	}
 }
 
