@@ -97,11 +97,11 @@ func childResult(r *run.Run) tools.Tool {
 }
 
 // staleEvidence returns a warning if files that an explorer cited are known to have changed.
-func staleEvidence(ctx context.Context, cited workspace.Files, child store.Child) string {
-	if !child.Cites || child.Result == nil || child.Result.Output == nil || cited == nil {
+func staleEvidence(ctx context.Context, files workspace.Files, child store.Child) string {
+	if !child.Cites || child.Result == nil || child.Result.Output == nil || files == nil {
 		return ""
 	}
-	stale, err := evidence.Stale(ctx, cited, child.Result.Output)
+	stale, err := evidence.Stale(ctx, files, child.Result.Output)
 	if err != nil || len(stale) == 0 {
 		return ""
 	}
@@ -109,10 +109,10 @@ func staleEvidence(ctx context.Context, cited workspace.Files, child store.Child
 }
 
 // WarnOfStaleEvidence tells the model when its call has changed a file that an explorer cited.
-func WarnOfStaleEvidence(ctx context.Context, r *run.Run, cited workspace.Files) error {
+func WarnOfStaleEvidence(ctx context.Context, r *run.Run, files workspace.Files) error {
 	children, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Child { return tx.Children(r.Key) })
 	for _, child := range children {
-		if warning := staleEvidence(ctx, cited, child); warning != "" {
+		if warning := staleEvidence(ctx, files, child); warning != "" {
 			err = errors.Join(err, r.Tell(ctx, warning, warning))
 		}
 	}

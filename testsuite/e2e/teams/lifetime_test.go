@@ -11,7 +11,6 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/workflowservice/v1"
-	temporalclient "go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reckon/reckon/agent"
@@ -21,10 +20,6 @@ import (
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
 )
-
-func startOn(h *testsuite.Harness) temporalclient.StartWorkflowOptions {
-	return temporalclient.StartWorkflowOptions{ID: rand.Text(), TaskQueue: h.Options.Config.TaskQueue}
-}
 
 // guarded starts a team in which each use of the tool "post" needs approval.
 func guarded(t *testing.T, team cast) (*testsuite.Harness, *client.Run, *ledger) {
@@ -79,30 +74,6 @@ func TestChildsUnknownOutcomeOutlivesACancel(t *testing.T) {
 	if open := rig.Result(t, run, agent.Canceled).Unresolved; len(open) != 1 || open[0].ID != pending.ID {
 		t.Errorf("the root leaves %+v unresolved, want %s", open, pending.ID)
 	}
-}
-
-func TestNextRunParksOnAnEarlierRunsChildsUnknownOutcome(t *testing.T) {
-	t.Parallel()
-	world := new(ledger)
-	team := cast{"lead": {use("delegate", task("worker", "a")), say("understood")}, "a": {use("post", posting{"unclear"})}}
-	h := rig.InProcess(t, team.respond, worker.Options{Tools: []agent.Tool{world.tool()}})
-	request := lead("")
-	request.Scope.Session = "shared"
-	first := h.Start(request)
-	pending := rig.State(t, first, agent.StateNeedsReconciliation).Pending[0]
-	check(t, first.Cancel(t.Context()))
-	rig.Result(t, first, agent.Canceled)
-
-	next := h.Start(request)
-	if inherited := rig.State(t, next, agent.StateNeedsReconciliation).Pending[0]; inherited.ID != pending.ID {
-		t.Fatalf("the next run waits on %s, want %s", inherited.ID, pending.ID)
-	}
-	check(t, first.Reconcile(t.Context(), agent.Reconciliation{
-		ID: pending.ID, Digest: pending.Digest, Verdict: agent.VerdictApplied, Evidence: "the ledger has it", EffectsStopped: true,
-	}))
-	rig.Result(t, next, agent.Succeeded)
-	heard(t, h.Model, "lead", "confirmed that it took effect")
-	world.holds(t, "unclear")
 }
 
 func TestRunResetToItsWaitFindsTheDecision(t *testing.T) {

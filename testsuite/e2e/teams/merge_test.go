@@ -1,29 +1,12 @@
 package teams
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/testsuite/internal/rig"
-	"github.com/reckon/reckon/worker"
 )
-
-func TestMergeNamesAndKeepsTheIgnoredFilesThatItLeavesOut(t *testing.T) {
-	t.Parallel()
-	h := rig.InProcess(t, cast{
-		"lead": {use("delegate", task("worker", "a")), use("child_merge", child(0))},
-		"a":    {use("write_file", file("dist/report.html", "report")).And("write_file", file("small", "s"))},
-	}.respond, worker.Options{})
-	rig.WriteFile(t, filepath.Join(h.Workspace, ".gitignore"), "dist/\n")
-	rig.Result(t, h.Start(lead(h.Workspace)), agent.Succeeded)
-	heard(t, h.Model, "lead", "Merged 1 files", "dist/report.html")
-	id := childIDs(reached(t, h.Model, "lead", 2))[0]
-	if kept, err := h.Client.Get(id).File(t.Context(), "dist/report.html"); string(kept) != "report" {
-		t.Errorf("the child's file holds %q: %v", kept, err)
-	}
-}
 
 // The cancel comes either before the half-done merge is inspected, or between that and the attempt
 // that would complete it.

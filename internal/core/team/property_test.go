@@ -1,4 +1,4 @@
-package teams
+package team_test
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/testsuite/internal/rig"
-	"github.com/reckon/reckon/worker"
+	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/engine"
 )
 
 // The tools of a random tree. Only "look" changes nothing.
@@ -38,7 +38,9 @@ var roots = rapid.Custom(func(t *rapid.T) agent.Request {
 			role.Tools = some(t, "tools", r.Tools.Only)
 		}
 		if rapid.Bool().Draw(t, "greedy") {
-			role.MaxTurns, role.MaxToolCalls, role.MaxTotalTokens = new(1000), new(1000), new(10_000_000)
+			role.MaxTurns = new(1000)
+			role.MaxToolCalls = new(1000)
+			role.MaxTotalTokens = new(10_000_000)
 		}
 		r.Roles = append(r.Roles, role)
 	}
@@ -93,18 +95,22 @@ func TestNoTreeExceedsItsRootsAuthorityOrBudget(t *testing.T) {
 				}))
 			}
 			tools[0].Class = agent.ClassRead
-			h := rig.InProcess(t, func(r request) reply { return insatiable(seed, r) }, worker.Options{Tools: tools})
-			result := rig.Result(t, h.Start(root), agent.Failed)
+			w := coretest.NewWorker(t, func(r request) reply { return insatiable(seed, r) }, engine.Options{Tools: tools})
+			result := w.Run(root, agent.Failed)
 
-			served, tokens, last := h.Model.Requests(), 0, map[string]int{}
+			served := w.Model.Requests()
+			tokens := 0
+			last := map[string]int{}
 			for _, r := range served {
-				tokens, last[r.Prompt()] = tokens+r.Tokens, r.Tokens
+				tokens += r.Tokens
+				last[r.Prompt()] = r.Tokens
 			}
 			for _, overshoot := range last {
 				tokens -= overshoot
 			}
 			// A call that was cut off by a cancel is no turn.
-			used, budget := result.Usage, root.Budget
+			used := result.Usage
+			budget := root.Budget
 			if result.Error.Code != agent.CodeBudgetExceeded || len(served)-used.UnknownCalls > *budget.MaxTurns ||
 				used.ModelCalls+used.UnknownCalls < len(served) || used.ToolCalls > *budget.MaxToolCalls || tokens > *budget.MaxPromptTokens {
 				t.Errorf("with %d turns, %d calls and %d tokens, %d agents made %d requests of %d tokens before their last; the result is %v, %+v",

@@ -1,0 +1,139 @@
+package team_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+var delegateAndMerge = []reply{use("delegate", assign("worker", "a")), use("child_merge", child(0))}
+
+func TestMergeNamesAndKeepsTheIgnoredFilesThatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{
+		"lead": delegateAndMerge,
+		"a":    {use("write_file", file("dist/report.html", "report")).And("write_file", file("small", "s"))},
+	})
+	s.Put(".gitignore", "dist/\n")
+	r := s.Start(s.lead())
+	r.End(agent.Succeeded)
+	s.heard("lead", "Merged 1 files", "dist/report.html")
+	kept, err := s.Engine.Admin.ReadFile(t.Context(), s.Operator(), wire.ReadInput{Run: r.Children()[0].Name(), Name: "dist/report.html"})
+	s.Check(err)
+	equal(t, "the child's file", string(kept.Data), "report")
+}
+
+func TestChildKeepsToAWriteSetOfFilesYetToBeMade(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{
+		"lead": delegateAndMerge,
+		"a": {
+			use("write_file", file("new.md", "new")).And("write_file", file("other.md", "x")).
+				And("run_command", command("echo x > stray.md; mkdir -p docs; echo page > docs/page.md")),
+		},
+	})
+	r := s.lead()
+	r.Tools.Only = []string{"delegate", "child_merge", "write_file", "run_command"} // a write set cannot bind the tool "post"
+	r.Workspace.Writable = []string{"new.md", "unused.md", "docs/"}
+	s.Run(r, agent.Succeeded)
+	s.heard("lead", "Merged 2 files")
+	s.hasFiles(map[string]string{"new.md": "new", "docs/page.md": "page\n"})
+}
+
+func TestMergeIsHeldToTheRulesForWriting(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{
+		"lead": {use("delegate", assign("worker", "a")).And("delegate", assign("worker", "b")), use("child_merge", child(0)).And("child_merge", child(1))},
+		"a":    {use("run_command", command("echo a | tee a.txt > LICENSE"))},
+		"b":    {use("run_command", command("echo b > ci.yml"))},
+	})
+	guarded := s.lead()
+	guarded.Tools.Deny = []string{"write_file(LICENSE)"}
+	guarded.Tools.Ask = []string{"write_file(*.yml)"}
+	r := s.Start(guarded)
+	pending := r.Await(agent.PendingApproval)
+	equal(t, "what waits", pending.Tool, "child_merge")
+	contains(t, pending.Reason, "ci.yml")
+	s.hasFiles(nil)
+
+	s.approve(r)
+	r.End(agent.Succeeded)
+	s.heard("lead", "write_file(LICENSE) denies", "Merged 1")
+	s.hasFiles(map[string]string{"ci.yml": "b\n"})
+}
+
+func TestMergeJoinsEditsToOneFileAndTakesNothingOfAChildThatConflicts(t *testing.T) {
+	t.Parallel()
+	edit := func(line, by string) []reply {
+		return []reply{use("run_command", command(fmt.Sprintf(`echo >%[2]s; sed 's/^%[1]s/& %[2]s/' shared >next && mv next shared`, line, by)))}
+	}
+	s := newStage(t, cast{
+		"lead": {
+			use("delegate", assign("worker", "a")).And("delegate", assign("worker", "b")).And("delegate", assign("worker", "rival")),
+			use("child_merge", child(0)).And("child_merge", child(1)).And("child_merge", child(2)),
+		},
+		"a":     edit("one", "a"),
+		"b":     edit("five", "b"),
+		"rival": edit("one", "rival"),
+	})
+	s.Put("shared", "one\ntwo\nthree\nfour\nfive\n")
+	result := s.Run(s.lead(), agent.Succeeded)
+	s.heard("lead", "Merged 2 files", "Merged 2 files", "nothing was merged", "shared")
+	s.hasFiles(map[string]string{"a": "\n", "b": "\n", "shared": "one a\ntwo\nthree\nfour\nfive b\n"})
+	equal(t, "changed", result.Changed, []string{"a", "b", "shared"})
+	equal(t, "copies, of which the rival's stays", len(s.copies()), 1)
+}
+
+func TestMergeSaysWhyAChildHasNothingToGiveYet(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{"lead": {
+		use("delegate", background("worker", "live")).And("delegate", assign("reader", "read")).And("delegate", assign("worker", "idle")),
+		use("child_merge", child(0)).And("child_merge", child(1)).And("child_merge", child(2)),
+	}})
+	result := s.Run(s.lead(agent.Role{Name: "worker"}, agent.Role{Name: "reader", Tools: []string{"read_file"}}), agent.Succeeded)
+	s.heard("lead", "has not ended; wait", "only read", "Merged 0 files")
+	equal(t, "side effects", result.SideEffects, agent.EffectsNone)
+}
+
+func TestCopyThatIsGoneIsNotMergedAsADeletionOfEverything(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{"lead": {delegateAndMerge[0], question, delegateAndMerge[1]}, "a": {use("write_file", file("a", "1"))}})
+	s.Put("precious", "kept")
+	r := s.Start(s.lead())
+	s.answer(r)
+	s.Check(os.RemoveAll(s.copies()[0]))
+	r.End(agent.Succeeded)
+	s.heard("lead", "has expired")
+	s.hasFiles(map[string]string{"precious": "kept"})
+}
+
+func TestMergeWaitsForTheParentsBackgroundJob(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{
+		"lead": {delegateAndMerge[0], use("run_command", args{"command": "sleep 60", "background": true}), delegateAndMerge[1]},
+		"a":    {use("write_file", file("a", "1"))},
+	})
+	s.Run(s.lead(), agent.Succeeded)
+	s.heard("lead", "may be writing to the workspace")
+	s.hasFiles(nil)
+}
+
+func TestGrandchildsWorkReachesTheRootOnlyThroughBothMerges(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{
+		"lead": {delegateAndMerge[0], question, delegateAndMerge[1]},
+		"a":    {use("delegate", assign("worker", "leaf")), use("child_merge", child(0))},
+		"leaf": {use("write_file", file("deep/file", "the leaf's"))},
+	})
+	r := s.Start(s.lead())
+	s.answer(r)
+	s.heard("lead", "until you call child_merge", "files written: deep/file")
+	s.hasFiles(nil)
+
+	r.End(agent.Succeeded)
+	s.hasFiles(map[string]string{"deep/file": "the leaf's"})
+	equal(t, "copies", s.copies(), nil)
+}
