@@ -1,13 +1,13 @@
 package coretest
 
 import (
-"context"
-"slices"
-"sync"
+	"context"
+	"slices"
+	"sync"
 
-"github.com/reckon/reckon/internal/core/task"
-"github.com/reckon/reckon/internal/durable/store"
-"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 // Cluster is a [task.Cluster] that knows the runs which a test has started.

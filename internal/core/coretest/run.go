@@ -1,19 +1,19 @@
 package coretest
 
 import (
-"context"
-"errors"
-"slices"
-"strings"
-"crypto/rand"
-"sync/atomic"
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
 
-"github.com/reckon/reckon/agent"
-"github.com/reckon/reckon/internal/core/task"
-"github.com/reckon/reckon/internal/durable/store"
-"github.com/reckon/reckon/internal/parse/plainjson"
-"github.com/reckon/reckon/internal/wire"
-"github.com/reckon/reckon/policy"
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/parse/plainjson"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
 )
 
 // Run stands in for a run's workflow. It does one thing at a time: calls go in order, and a child

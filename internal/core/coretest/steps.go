@@ -1,14 +1,14 @@
 package coretest
 
 import (
-"errors"
-"slices"
-"time"
+	"errors"
+	"slices"
+	"time"
 
-"github.com/reckon/reckon/agent"
-"github.com/reckon/reckon/internal/core/task"
-"github.com/reckon/reckon/internal/durable/effect"
-"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 // takeTurn gets the next reply, and puts on the agenda what that asks for.

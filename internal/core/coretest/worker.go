@@ -3,28 +3,28 @@
 package coretest
 
 import (
-"cmp"
-"errors"
-"io/fs"
-"maps"
-"os"
-"path/filepath"
-"testing"
-"crypto/rand"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
 
-"go.uber.org/zap"
-"go.uber.org/goleak"
-"go.uber.org/zap/zaptest"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest"
 
-"github.com/reckon/reckon/agent"
-"github.com/reckon/reckon/internal/core/admin"
-"github.com/reckon/reckon/internal/core/task"
-"github.com/reckon/reckon/internal/durable/store"
-"github.com/reckon/reckon/internal/engine"
-"github.com/reckon/reckon/internal/models/llm"
-"github.com/reckon/reckon/internal/observe/telemetry"
-"github.com/reckon/reckon/internal/wire"
-"github.com/reckon/reckon/testsuite"
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/admin"
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/observe/telemetry"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/testsuite"
 )
 
 // Main is the TestMain of a package that uses this one. It fails if a goroutine outlives the tests.
