@@ -48,7 +48,8 @@ func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, 
 	models := map[string]worker.Model{"default": {}}
 	maps.Copy(models, config.Models)
 	for name, profile := range models {
-		profile.Model, profile.BaseURL = cmp.Or(profile.Model, "scripted"), cmp.Or(profile.BaseURL, h.Model.URL)
+		profile.Model = cmp.Or(profile.Model, "scripted")
+		profile.BaseURL = cmp.Or(profile.BaseURL, h.Model.URL)
 		profile.ContextWindow = cmp.Or(profile.ContextWindow, 128_000)
 		models[name] = profile
 	}
@@ -69,7 +70,8 @@ func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, 
 		t.Fatalf("connect to Temporal at %s: %v", address, err)
 	}
 	t.Cleanup(h.Temporal.Close)
-	if h.Worker, err = worker.New(h.Temporal, h.Options); err == nil {
+	h.Worker, err = worker.New(h.Temporal, h.Options)
+	if err == nil {
 		err = h.Worker.Start()
 	}
 	if err != nil {

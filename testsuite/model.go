@@ -7,28 +7,6 @@ import (
 	"github.com/reckon/reckon/internal/fake/model"
 )
 
-type (
-	// ModelRequest is what a [Model] was asked, in the same form for every API.
-	ModelRequest = model.Request
-	// ModelMessage is one turn of a [ModelRequest].
-	ModelMessage = model.Message
-	// Reply is what a [Model] does with a request: text, calls, an HTTP error, a broken stream.
-	Reply = model.Reply
-	// ToolCall is a use of a tool, in a [Reply] or a [ModelMessage].
-	ToolCall = model.Call
-)
-
-// Say returns a reply of text alone.
-func Say(text string) Reply { return model.Say(text) }
-
-// Use returns a reply that calls a tool; its And method adds more calls. A string is taken as
-// the arguments' text, valid or not, and any other value is encoded as JSON.
-func Use(tool string, arguments any) Reply { return model.Use(tool, arguments) }
-
-// Script answers a request that holds n assistant messages with replies[n], so a retry gets the
-// same reply and concurrent runs can share a model. A request past the end is rejected.
-func Script(replies ...Reply) func(ModelRequest) Reply { return model.Script(replies...) }
-
 // Model is a scripted server on loopback that speaks Chat Completions, Responses, Anthropic's
 // Messages and Gemini. One script serves all four, and [ModelRequest] says which was used.
 //
@@ -59,7 +37,8 @@ func ExpectRejections() ModelOption { return func(m *Model) { m.expectRejections
 // request. respond may be called concurrently.
 func NewModel(t testing.TB, respond func(ModelRequest) Reply, options ...ModelOption) *Model {
 	t.Helper()
-	m := &Model{server: model.Server{Respond: respond}}
+	m := new(Model)
+	m.server.Respond = func(r model.Request) model.Reply { return respond(requestFrom(r)).forServer() }
 	for _, option := range options {
 		option(m)
 	}
@@ -78,7 +57,13 @@ func NewModel(t testing.TB, respond func(ModelRequest) Reply, options ...ModelOp
 }
 
 // Requests returns the requests for a reply so far, rejected ones included.
-func (m *Model) Requests() []ModelRequest { return m.server.Requests() }
+func (m *Model) Requests() []ModelRequest {
+	var requests []ModelRequest
+	for _, request := range m.server.Requests() {
+		requests = append(requests, requestFrom(request))
+	}
+	return requests
+}
 
 // Rejections returns the reason for each rejected request.
 func (m *Model) Rejections() []string { return m.server.Rejections() }

@@ -115,6 +115,10 @@ type (
 	Permissions = policy.Rules
 	// Hooks is Config.Hooks.
 	Hooks = hook.Config
+	// HookGroup is an entry in the list that Hooks has for an event.
+	HookGroup = hook.Group
+	// HookCommand is an entry in HookGroup.Hooks.
+	HookCommand = hook.Command
 	// Git is Config.Git.
 	Git = gitrepo.Config
 	// E2B is Config.E2B.
@@ -127,6 +131,8 @@ type (
 	Telemetry = telemetry.Config
 	// Encryption is Config.Encryption.
 	Encryption = codec.Config
+	// EncryptionKey is an entry in Encryption.Keys.
+	EncryptionKey = codec.Key
 )
 
 // LoadConfig reads a YAML or JSON file. An empty path means $RECKON_CONFIG, and without that

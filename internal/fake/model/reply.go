@@ -43,8 +43,8 @@ type Reply struct {
 	// whole seconds.
 	RetryAfter time.Duration
 
-	// rejection marks an error that is the server's verdict, not a part of the script.
-	rejection bool
+	// Rejection marks an error that is a verdict on the request, and not a part of the script.
+	Rejection bool
 }
 
 // Call is a use of a tool.
@@ -90,12 +90,19 @@ func Script(replies ...Reply) func(Request) Reply {
 	return func(r Request) Reply {
 		turn := r.Turn()
 		if turn >= len(replies) {
-			return Reply{
-				Status: http.StatusBadRequest, Code: "script_ended", rejection: true,
-				Text: fmt.Sprintf("the script has %d replies, and reply %d was asked for", len(replies), turn+1),
-			}
+			return PastScript(len(replies), turn)
 		}
 		return replies[turn]
+	}
+}
+
+// PastScript rejects the request for a turn that a script of the given length does not have.
+func PastScript(length, turn int) Reply {
+	return Reply{
+		Status:    http.StatusBadRequest,
+		Code:      "script_ended",
+		Text:      fmt.Sprintf("the script has %d replies, and reply %d was asked for", length, turn+1),
+		Rejection: true,
 	}
 }
 

@@ -137,7 +137,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, api exchange) {
 	}
 
 	reply := s.answer(api, req, err)
-	if reply.rejection {
+	if reply.Rejection {
 		s.mu.Lock()
 		s.rejections = append(s.rejections, reply.Text)
 		s.mu.Unlock()
@@ -151,7 +151,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, api exchange) {
 }
 
 func (s *Server) answer(api exchange, req Request, malformed error) Reply {
-	rejection := Reply{Status: http.StatusBadRequest, rejection: true}
+	rejection := Reply{Status: http.StatusBadRequest, Rejection: true}
 	statesOutputLimit := s.Window > 0 && (req.API == apiAnthropic || req.API == apiGemini)
 	switch {
 	case malformed != nil:
