@@ -23,8 +23,10 @@ import (
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/engine/cluster"
+	"github.com/reckon/reckon/internal/models/providers/transport"
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/workflows"
 )
 
@@ -162,6 +164,10 @@ func (w *Worker) Start() error {
 
 // Stop takes no new effect, and waits up to the drain timeout for those under way. Commands go
 // on under their supervisors, and runs go on with the next worker.
+//
+// The worker's goroutines then end, with two exceptions. One waits for each command that still
+// runs, so that it leaves no zombie. And any other effect that outlasts the drain goes on until
+// its own timeout, since interrupting it would lose its outcome; the next worker finds its receipt.
 func (w *Worker) Stop() {
 	w.stopOnce.Do(func() {
 		w.engine.Drain()
@@ -171,6 +177,7 @@ func (w *Worker) Stop() {
 			stopping.Go(queue.Stop)
 		}
 		stopping.Wait()
+		w.engine.Leave()
 		w.stopSweep()
 		if w.health != nil {
 			_ = w.health.Close()
@@ -178,6 +185,8 @@ func (w *Worker) Stop() {
 		w.background.Wait()
 		w.cluster.Close()
 		w.engine.Close()
+		transport.CloseIdle()
+		e2b.CloseIdle()
 	})
 }
 

@@ -163,6 +163,9 @@ func (e *Engine) openMemories(ctx context.Context) (err error) {
 // Drain refuses new effects. Those under way go on.
 func (e *Engine) Drain() { e.journal.Drain() }
 
+// Leave lets go of the commands that are still running, for the next worker to collect. Call it once.
+func (e *Engine) Leave() { e.journal.Leave() }
+
 // Close stops the MCP servers and closes the store.
 func (e *Engine) Close() {
 	if e.servers != nil {

@@ -4,6 +4,7 @@ package tools
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -58,7 +59,16 @@ type Action struct {
 	// worker loses touch with Temporal. Unless the tool is a read, an error leaves the outcome
 	// unknown if it wraps neither [agent.ErrRejected] nor [agent.ErrFailed].
 	Do func(ctx context.Context) (Result, error)
+	// Outlives is set if the work goes on without its worker, and Probe can collect it. A worker
+	// that stops then ends Do's context with the cause [ErrWorkerLeft], and drops what Do returns.
+	Outlives bool
 }
+
+// ErrWorkerLeft tells an action to return, and to leave its work running.
+var ErrWorkerLeft = errors.New("the worker has stopped")
+
+// WorkerLeft reports whether an action's context has ended for that reason.
+func WorkerLeft(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrWorkerLeft) }
 
 // Call is one attempt at a tool, and the means that the run gives it.
 type Call struct {

@@ -33,13 +33,20 @@ func (u *Unclear) Unwrap() error { return ErrLost }
 // act runs a claimed action. One that ignores its deadline is left running with the lock, so
 // that it is seen to be alive and its receipt is still recorded.
 func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt, mark string) (tools.Result, error) {
-	acting, stop := context.WithDeadline(ctx, e.Deadline)
+	watching, leave := context.WithCancelCause(ctx)
+	defer leave(nil)
+	acting, stop := context.WithDeadline(watching, e.Deadline)
 	var result tools.Result
 	done := make(chan error, 1)
 	go func() {
 		defer stop()
 		reported, err := Guard(acting, a.Action.Do)
 		crashpoint.At("after-act")
+		if tools.WorkerLeft(acting) {
+			j.keep(held) // as a worker that died would leave it
+			done <- ErrLost
+			return
+		}
 		result, err = definite(reported, err, e.Repeated)
 		if err != nil {
 			err = j.recordDoubt(ctx, e, a.Class, err)
@@ -58,8 +65,15 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt,
 	poll := time.NewTicker(stopPoll)
 	defer poll.Stop()
 	overdue := time.After(time.Until(e.Deadline) + Grace)
+	var left <-chan struct{}
+	if a.Action.Outlives {
+		left = j.left
+	}
 	for {
 		select {
+		case <-left:
+			leave(tools.ErrWorkerLeft)
+			left = nil
 		case err := <-done:
 			if err != nil {
 				return tools.Result{}, err

@@ -27,6 +27,7 @@ var ErrStale = fmt.Errorf("%w: the store has started again since the call was se
 type Journal struct {
 	Options
 	draining atomic.Bool
+	left     chan struct{}        // closed by Leave
 	woken    map[string]time.Time // the sweeper's: the notes that it has acted on, by path
 }
 
@@ -52,7 +53,7 @@ type Options struct {
 
 // Open returns the journal of a host.
 func Open(options Options) (*Journal, error) {
-	return &Journal{Options: options, woken: map[string]time.Time{}}, os.MkdirAll(options.Dir, 0o700)
+	return &Journal{Options: options, left: make(chan struct{}), woken: map[string]time.Time{}}, os.MkdirAll(options.Dir, 0o700)
 }
 
 // Present is an open effect as a person is shown it.
@@ -64,3 +65,7 @@ func (j *Journal) Present(open store.Effect) *agent.Pending {
 
 // Drain makes the journal refuse new claims. Actions under way go on.
 func (j *Journal) Drain() { j.draining.Store(true) }
+
+// Leave stops watching the work that outlives a worker, and frees its locks for the next one. Other
+// actions go on, since interrupting one would lose its outcome. It may be called only once.
+func (j *Journal) Leave() { close(j.left) }

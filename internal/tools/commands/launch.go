@@ -55,7 +55,7 @@ func (l launch) action() (tools.Action, error) {
 		in.DetachAt = time.Now().Add(l.patience)
 	}
 	encoded, err := json.Marshal(in)
-	return tools.Action{Intent: encoded, Timeout: wait + slack, Reserve: l.reserve, Do: l.do}, err
+	return tools.Action{Intent: encoded, Timeout: wait + slack, Reserve: l.reserve, Do: l.do, Outlives: true}, err
 }
 
 func (l launch) reserve(ctx context.Context) error {
@@ -115,8 +115,11 @@ func (l launch) run(ctx context.Context, id string) (tools.Result, error) {
 	return tools.Result{}, fmt.Errorf("wait for the command: %w", err)
 }
 
-// abort stops the job of a call whose context has ended.
+// abort stops the job of a call whose context has ended, unless it is only the worker that stops.
 func (l launch) abort(ctx context.Context, id string) (tools.Result, error) {
+	if tools.WorkerLeft(ctx) {
+		return tools.Result{}, tools.ErrWorkerLeft
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	status, err := callOffAndStop(ctx, l.call.Jobs, id, l.spec.Ticket)

@@ -27,6 +27,9 @@ var (
 	unpooled = newClient(false)
 )
 
+// CloseIdle closes the process's connections to E2B that no request is using.
+func CloseIdle() { pooled.CloseIdleConnections() }
+
 func newClient(keepAlive bool) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{

@@ -1,0 +1,4 @@
+package transport
+
+// CloseIdle closes the process's connections to models that no request is using.
+func CloseIdle() { pool.CloseIdleConnections() }
