@@ -18,14 +18,13 @@ func TestMain(m *testing.M) { rig.Main(m, nil) }
 // scripted model behind the README's variables, and make only saying what it would do.
 func TestReadmeCommandsWork(t *testing.T) {
 	t.Parallel()
-	block := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(rig.ReadFile(t, filepath.Join(rig.Repository(), "README.md")))
-	if block == nil {
-		t.Fatal("the README has no commands")
-	}
-	binary, dir, dataDir := rig.Binary(t), t.TempDir(), t.TempDir()
+	commands := blocks(t, "README.md", "sh")[0]
+	binary := rig.Binary(t)
+	dir := t.TempDir()
+	dataDir := t.TempDir()
 	t.Cleanup(func() { _ = exec.Command(binary, "dev", "--stop", "--data-dir", dataDir).Run() })
 	model := testsuite.NewModel(t, testsuite.Script(testsuite.Use("write_file", `{"path": "fix", "content": "fixed"}`), testsuite.Say("The test passes.")))
-	script := strings.NewReplacer("go run ./cmd/reckon", `"$BINARY"`, "make ", `make -n -C "$CHECKOUT" `, "sk-…", "sk-scripted").Replace(block[1])
+	script := strings.NewReplacer("go run ./cmd/reckon", `"$BINARY"`, "make ", `make -n -C "$CHECKOUT" `, "sk-…", "sk-scripted").Replace(commands)
 	env := []string{"BINARY=" + binary, "CHECKOUT=" + rig.Repository(), "SCRATCH=" + dir, "RECKON_DATA_DIR=" + dataDir, "OPENAI_BASE_URL=" + model.URL}
 
 	shell := rig.Spawn(t, env, "sh", "-ec", `cd "$SCRATCH"`+"\n"+script)
@@ -34,6 +33,9 @@ func TestReadmeCommandsWork(t *testing.T) {
 	}
 	if got := rig.ReadFile(t, filepath.Join(dir, "fix")); got != "fixed" {
 		t.Errorf("the run left %q in the workspace", got)
+	}
+	if demo := steps(t, "README.md")[0]; !regexp.MustCompile(demo.pattern()).MatchString(shell.Stdout()) {
+		t.Errorf("the README shows\n%sand the output is\n%s", demo.shown, shell.Stdout())
 	}
 	for _, want := range []string{"The test passes.", "go test"} {
 		if !strings.Contains(shell.Stdout(), want) {
@@ -46,8 +48,9 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	top, _ := filepath.Glob(filepath.Join(rig.Repository(), "*.md"))
 	docs, _ := filepath.Glob(filepath.Join(rig.Repository(), "docs", "*.md"))
 	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	code := regexp.MustCompile("(?s)```.*?```")
 	for _, page := range append(top, docs...) {
-		for _, match := range link.FindAllStringSubmatch(rig.ReadFile(t, page), -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(rig.ReadFile(t, page), ""), -1) {
 			target := page
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
@@ -57,6 +60,16 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			} else if match[2] != "" && !hasHeading(rig.ReadFile(t, target), match[2]) {
 				t.Errorf("%s links to %s#%s, which is no heading there", filepath.Base(page), match[1], match[2])
 			}
+		}
+	}
+}
+
+func TestReadmeListsEveryPage(t *testing.T) {
+	_, index, _ := strings.Cut(rig.ReadFile(t, filepath.Join(rig.Repository(), "README.md")), "## Manual")
+	pages, _ := filepath.Glob(filepath.Join(rig.Repository(), "docs", "*.md"))
+	for _, page := range pages {
+		if !strings.Contains(index, "(docs/"+filepath.Base(page)+")") {
+			t.Errorf("the README's index lacks %s", filepath.Base(page))
 		}
 	}
 }
