@@ -21,7 +21,7 @@ func shell(command string) testsuite.Reply {
 var actions = map[string]testsuite.Reply{
 	"note":   shell("echo noted | tee -a log"),
 	"deploy": shell("echo deployed | tee -a log"),
-	"charge": testsuite.Use("mcp__payments__charge", nil),
+	"charge": testsuite.Use("mcp__payments__charge", `{"order": "A7"}`),
 	"build":  shell("echo began >> log; while [ -e hold ]; do sleep 0.1; done; echo the build is whole"),
 	"recall": testsuite.Use("read_file", `{"path": "log"}`),
 }

@@ -61,7 +61,7 @@ func newWorld(t *testing.T, respond func(testsuite.ModelRequest) testsuite.Reply
 // servePayments returns the URL of an MCP server that takes each charge, and then hangs up.
 func (w *world) servePayments() string {
 	server := mcp.NewServer(&mcp.Implementation{Name: "payments"}, nil)
-	server.AddTool(&mcp.Tool{Name: "charge", InputSchema: json.RawMessage(`{"type": "object"}`)}, nil)
+	server.AddTool(&mcp.Tool{Name: "charge", InputSchema: json.RawMessage(`{"type": "object", "properties": {"order": {"type": "string"}}}`)}, nil)
 	options := &mcp.StreamableHTTPOptions{Stateless: true}
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)
 	listener := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
