@@ -34,7 +34,7 @@ test-long:
 # Needs git's history, and PostgreSQL's server.
 test-upgrade:
 	.ci/apidiff
-	.ci/with-postgres go test -count 1 -tags upgrade,crashpoints -timeout 30m ./testsuite/e2e/upgrade
+	.ci/with-postgres go test -count 1 -tags upgrade,slim -timeout 30m ./testsuite/e2e/upgrade
 
 # Needs npm, Python, PostgreSQL's server, and either the Temporal CLI or micromamba.
 test-interop: export RECKON_TEST_NODE_MODULES = $(TOOLS)/node_modules

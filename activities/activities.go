@@ -10,16 +10,13 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
-	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/engine/cluster"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -29,11 +26,6 @@ const (
 	// handBackTries bounds how often an activity goes round workers that cannot serve it.
 	handBackTries = 60
 )
-
-// Cluster gives an engine what it needs of Temporal.
-func Cluster(connection client.Client, queue string, log *zap.Logger) *cluster.Cluster {
-	return cluster.New(connection, queue, log)
-}
 
 // Register adds reckon's activities to a worker.
 func Register(to worker.ActivityRegistry, e *engine.Engine) {

@@ -89,7 +89,7 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 		log = zap.NewNop()
 	}
 	metrics := telemetry.NewMetrics()
-	questions := activities.Cluster(temporal, settings.TaskQueue, log)
+	questions := cluster.New(temporal, settings.TaskQueue, log)
 	e, err := engine.New(context.Background(), engine.Options{
 		Config:      config.Config(settings),
 		Tools:       options.Tools,
