@@ -4,8 +4,8 @@
 
 E2E       := ./testsuite/e2e/...
 UNIT       = $(shell go list -e ./... | grep -v /testsuite/e2e)
-# The race detector needs a C compiler.
-RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The race detector needs a C compiler. It leaves out SQLite, which it would make ten times slower.
+RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race -gcflags=modernc.org/...=-race=false)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME  ?= 30s
 TOOLS     := $(CURDIR)/.tools

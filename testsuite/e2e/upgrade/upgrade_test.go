@@ -35,9 +35,21 @@ func respond(r testsuite.ModelRequest) testsuite.Reply {
 }
 
 func TestTodaysBinaryFinishesWhatTheReleaseLeftInFlight(t *testing.T) {
+	t.Run("SQLite", func(t *testing.T) { upgradeInFlight(t, "") })
+	t.Run("PostgreSQL", func(t *testing.T) {
+		database := os.Getenv("RECKON_TEST_POSTGRES")
+		if database == "" {
+			t.Fatal("RECKON_TEST_POSTGRES is not set; run the test under .ci/with-postgres")
+		}
+		upgradeInFlight(t, database)
+	})
+}
+
+// upgradeInFlight is given the store's location, which is empty for the default.
+func upgradeInFlight(t *testing.T, store string) {
 	released := releasedBinary(t)
 	today := rig.Binary(t)
-	w := newWorld(t, respond)
+	w := newWorld(t, store, respond)
 	session := agent.Scope{Tenant: "acme", Session: "notes"}
 
 	before := w.startDev(released)

@@ -37,7 +37,7 @@ type world struct {
 	charges    atomic.Int32
 }
 
-func newWorld(t *testing.T, respond func(testsuite.ModelRequest) testsuite.Reply) *world {
+func newWorld(t *testing.T, store string, respond func(testsuite.ModelRequest) testsuite.Reply) *world {
 	w := &world{
 		t:          t,
 		model:      testsuite.NewModel(t, respond),
@@ -46,6 +46,7 @@ func newWorld(t *testing.T, respond func(testsuite.ModelRequest) testsuite.Reply
 	}
 	config, err := json.Marshal(worker.Config{
 		DataDir:        t.TempDir(),
+		Store:          store,
 		WorkspaceRoots: []string{w.workspaces},
 		Models:         map[string]worker.Model{"default": {Model: "scripted", BaseURL: w.model.URL, ContextWindow: 128_000}},
 		MCPServers:     map[string]worker.MCPServer{"payments": {URL: w.servePayments()}},
