@@ -165,9 +165,10 @@ func (w *Worker) Start() error {
 // Stop takes no new effect, and waits up to the drain timeout for those under way. Commands go
 // on under their supervisors, and runs go on with the next worker.
 //
-// The worker's goroutines then end, with two exceptions. One waits for each command that still
+// The worker's goroutines then end, with these exceptions. One waits for each command that still
 // runs, so that it leaves no zombie. And any other effect that outlasts the drain goes on until
 // its own timeout, since interrupting it would lose its outcome; the next worker finds its receipt.
+// A tool that ignores its context runs until it returns.
 func (w *Worker) Stop() {
 	w.stopOnce.Do(func() {
 		w.engine.Drain()

@@ -93,7 +93,7 @@ func (s *Sweeper) takeDuties(ctx context.Context) error {
 	err := e.Store.Write(ctx, func(tx *store.Tx) error {
 		hasRunsDuty = tx.TakeDuty(runsDuty, e.Host.ID, dutyTerm)
 		for _, name := range e.Sandboxes.Providers.Usable() {
-			if tx.TakeDuty("sandboxes of "+name, e.Host.ID, dutyTerm) {
+			if tx.TakeDuty(e.Sandboxes.Providers.Duty(name), e.Host.ID, dutyTerm) {
 				providers = append(providers, name)
 			}
 		}

@@ -195,7 +195,7 @@ func TestSandboxesAreSweptByAHostThatCanReachTheirProvider(t *testing.T) {
 	keyless.Sweep()
 	peer.Sweep()
 	equal(t, "jobs after sweeps without the provider's duty", runningJobs(w, r), 1)
-	lapse(t, w, "sandboxes of e2b")
+	lapse(t, w, w.Engine.Sandboxes.Providers.Duty("e2b"))
 	peer.Sweep()
 	equal(t, "jobs once the duty has passed on", runningJobs(w, r), 0)
 }

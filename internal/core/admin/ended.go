@@ -90,13 +90,16 @@ func (a *Admin) ListUnresolved(ctx context.Context, c Caller, after string) (wir
 }
 
 func (a *Admin) evictWithOpenEffects(ctx context.Context, c Caller) error {
-	live, err := store.Get(ctx, a.Store, func(tx *store.Tx) (live []store.Run) {
-		for _, unresolved := range withOpenEffects(tx, c) {
-			if unresolved.record.Live() {
-				live = append(live, unresolved.record)
+	live, err := store.Get(ctx, a.Store, func(tx *store.Tx) []store.Run {
+		byKey := map[string]store.Run{}
+		for _, acting := range tx.RunsWithOpenEffects() {
+			for _, record := range tx.WithAncestors(acting) {
+				if record.Live() && c.Sees(record.Scope.Tenant) {
+					byKey[record.Key] = record
+				}
 			}
 		}
-		return live
+		return slices.Collect(maps.Values(byKey))
 	})
 	if err == nil {
 		_, err = a.Runs.EvictClosed(ctx, live...)
@@ -113,7 +116,7 @@ type unresolvedRun struct {
 // withOpenEffects returns the runs that the caller may see, by key.
 func withOpenEffects(tx *store.Tx, c Caller) map[string]unresolvedRun {
 	all := map[string]unresolvedRun{}
-	for _, open := range tx.AllOpenEffects() {
+	for _, open := range tx.OpenEffectsLeftBehind() {
 		for _, record := range tx.WithAncestors(tx.Run(open.RunKey)) {
 			if c.Sees(record.Scope.Tenant) {
 				all[record.Key] = unresolvedRun{record: record, open: append(all[record.Key].open, open)}

@@ -20,7 +20,7 @@ func (a *Admin) ReadTranscript(ctx context.Context, c Caller, in wire.ReadInput)
 	}
 	return store.Get(ctx, a.Store, func(tx *store.Tx) wire.Chunk {
 		head := record.Head
-		if session := tx.Session(record.Session); session.Owner == record.Key {
+		if session, kept := tx.FindSession(record.Session); kept && session.Owner == record.Key {
 			head = session.Head // it may be live, or have been rewound
 		}
 		from := in.From

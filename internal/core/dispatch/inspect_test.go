@@ -114,7 +114,7 @@ func TestSweepSettlesWhatAProbeCanNowProve(t *testing.T) {
 }
 
 func openEffects(w *coretest.Worker) (open []store.Effect) {
-	w.Read(func(tx *store.Tx) { open = tx.AllOpenEffects() })
+	w.Read(func(tx *store.Tx) { open = tx.OpenEffectsOn(w.Engine.Host.ID) })
 	return open
 }
 
@@ -126,7 +126,7 @@ func TestProbeIsNotCalledForAsLongAsAPersonTakes(t *testing.T) {
 	before := len(l.looks.All())
 	revisiter := p.worker.Engine.Dispatcher.NewRevisiter()
 	for range 3 {
-		calltest.Check(t, revisiter.Revisit(t.Context(), (*store.Tx).AllOpenEffects))
+		calltest.Check(t, revisiter.Revisit(t.Context(), func(tx *store.Tx) []store.Effect { return tx.OpenEffectsOn(w.Engine.Host.ID) }))
 	}
 	l.looks.Has(t, before+1)
 }

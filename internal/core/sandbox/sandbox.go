@@ -19,6 +19,7 @@ import (
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 )
@@ -59,6 +60,16 @@ func (p Providers) need(name string) (agent.SandboxProvider, error) {
 		return nil, fmt.Errorf("%w: %w", task.ErrHandBack, err)
 	}
 	return service, nil
+}
+
+// Duty names the care of a usable provider's sandboxes. Workers whose settings differ cannot open each
+// other's sandboxes, so each setting is a duty of its own.
+func (p Providers) Duty(name string) string {
+	duty := "sandboxes of " + name
+	if service, err := p.find(name); err == nil {
+		duty += " " + text.Digest(service.Binding())[:16]
+	}
+	return duty
 }
 
 // Usable names those that the worker is set up for.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -46,4 +47,20 @@ func TestOneHostsUnbegunAttemptDoesNotVoidAnothersClaim(t *testing.T) {
 	if e := b.effect(); !e.Open() {
 		t.Errorf("the effect is %s", e.State)
 	}
+}
+
+// Temporal's second try of an idempotent call can be refused while the first has yet to claim.
+func TestReceiptOutweighsTheRefusalOfAnotherTry(t *testing.T) {
+	b := newBench(t)
+	b.write(func(tx *store.Tx) {
+		tx.WriteResult(tx.Run(runKey), store.Answer{Call: theCall, Result: Failure(errors.New("refused"), proof.NeverClaimed)})
+	})
+	if _, err := b.try(1, agent.ClassIdempotent, paid); err != nil {
+		t.Fatal(err)
+	}
+	b.write(func(tx *store.Tx) {
+		if result := tx.Call(theCall.ID(runKey)).Result; result.Text != "paid" {
+			t.Errorf("the model is to hear %q", result.Text)
+		}
+	})
 }

@@ -165,7 +165,8 @@ func publish(tx *store.Tx, e store.Effect, run store.Run, result tools.Result) {
 	if toldUnknown(e, run) {
 		tell(tx, run, fmt.Sprintf("The outcome of the earlier call %s is now known:\n%s", e.Call.Summary, result.Text))
 	}
-	tx.WriteResult(run, store.Answer{Call: e.Call, Result: result})
+	// What the journal knows outweighs the refusal of another try, if the model has yet to hear that.
+	tx.WriteResult(run, store.Answer{Call: e.Call, Result: result, Revises: true})
 }
 
 // tell leaves news for the next turn in a run's session and, if the run is a child, in its root's.

@@ -173,8 +173,16 @@ func (tx *Tx) OpenEffectsOn(host string) []Effect {
 	return sortedByID(tx.effects(isOpen+` AND host = $1`, host))
 }
 
-// AllOpenEffects returns the open effects of every session.
-func (tx *Tx) AllOpenEffects() []Effect { return sortedByID(tx.effects(isOpen)) }
+// OpenEffectsLeftBehind returns the open effects that a run which has ended may answer for: its own,
+// and those of any child.
+func (tx *Tx) OpenEffectsLeftBehind() []Effect {
+	return sortedByID(tx.effects(isOpen + ` AND (SELECT count(*) FROM runs WHERE runs.run_key = owner.run_key AND (live = 0 OR parent_key <> '')) > 0`))
+}
+
+// RunsWithOpenEffects returns the live runs and the children that have any.
+func (tx *Tx) RunsWithOpenEffects() []Run {
+	return bodies[Run](tx, `SELECT body FROM runs WHERE (live = 1 OR parent_key <> '') AND run_key IN (SELECT run_key FROM effects WHERE `+isOpen+`)`)
+}
 
 // sortedByID stands in for ORDER BY id, which tempts a planner to walk the whole primary key.
 func sortedByID(effects []Effect) []Effect {

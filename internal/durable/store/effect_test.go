@@ -56,7 +56,7 @@ func TestNoteCannotMoveAnEffect(t *testing.T) {
 		tx.NoteEffect(e)
 		return nil
 	})
-	if open := get(t, s, (*Tx).AllOpenEffects); code(err) != agent.CodeInternal || len(open) != 1 || open[0].State != Claimed {
+	if open := get(t, s, func(tx *Tx) []Effect { return tx.OpenEffects("session of run") }); code(err) != agent.CodeInternal || len(open) != 1 || open[0].State != Claimed {
 		t.Errorf("got %v, and the open effects %+v", err, open)
 	}
 }

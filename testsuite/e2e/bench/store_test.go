@@ -128,6 +128,10 @@ func BenchmarkStoreOfAMillionRuns(b *testing.B) {
 			return slices.Sorted(slices.Values(times[warmUp:]))[laps/2].Seconds()
 		}
 		b.ReportMetric(1000*middle(many), name+"-ms")
-		b.ReportMetric(middle(many)/middle(few), name+"-ratio")
+		ratio := middle(many) / middle(few)
+		b.ReportMetric(ratio, name+"-ratio")
+		if ratio > 2 {
+			b.Errorf("%s takes %.1f times as long in the large store", name, ratio)
+		}
 	}
 }
