@@ -40,7 +40,7 @@ func TestSchemaThatWouldFillTheMemoryIsRefused(t *testing.T) {
 func TestCostlyValueIsRefused(t *testing.T) {
 	for name, c := range map[string]struct{ schema, value string }{
 		"long enum":      {`{"items":{"enum":[` + many(30_000, "#") + `]}}`, `[` + many(30_000, "-%") + `]`},
-		"long pattern":   {`{"pattern":"` + strings.Repeat("(.*a){1000}", 10) + `b"}`, `"` + strings.Repeat("a", 1<<20) + `"`},
+		"long pattern":   {`{"pattern":"` + strings.Repeat("(.*a){1000}", 10) + `b"}`, `"` + strings.Repeat("a", 1<<18) + `"`},
 		"many required":  {`{"items":{"required":[` + many(30_000, `"#"`) + `]}}`, `[` + many(30_000, `{}`) + `]`},
 		"many falsehood": {`{"items":{"anyOf":[` + many(500, `false`) + `]}}`, `[` + many(100_000, `1`) + `]`},
 		"long chain at each level": {

@@ -21,7 +21,7 @@ const (
 	// maxTime catches steps that are slow.
 	maxTime = 2 * time.Second
 	// timePerByte is added, so that a busy machine does not refuse a large and plain value.
-	timePerByte = 100 * time.Microsecond
+	timePerByte = 8 * time.Microsecond
 	// maxFrames bounds the stack, which a chain of references deepens at each level of the value.
 	// No recover can catch an overflow.
 	maxFrames = 20_000

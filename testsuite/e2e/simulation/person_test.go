@@ -12,10 +12,18 @@ import (
 
 // decide plays a person who tells the truth, and reports whether there was anything to decide.
 func (s *simulation) decide() bool {
-	pending := s.current.status().Pending
+	status := s.current.status()
+	pending := status.Pending
 	deciding := slices.ContainsFunc(s.openTasks(), func(t *task) bool { return t.name == string(wire.Decide) })
 	if len(pending) == 0 || deciding {
 		return false
+	}
+	// With its store gone, a parked run can record no decision. All that is left is to cancel it.
+	storeIsGone := slices.ContainsFunc(status.Refusals, func(r agent.Refusal) bool { return r.Code == agent.CodeStoreMismatch })
+	if storeIsGone {
+		s.tell("a person cancels the run")
+		s.current.apply(event{cancel: true})
+		return true
 	}
 	p := pending[0]
 	try := tryIn(p.Arguments)
