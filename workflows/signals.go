@@ -125,7 +125,7 @@ func (r *run) steer(ctx workflow.Context, payload []byte) wire.DecideOutput {
 	r.Steers++
 	if message.Key == "" {
 		// A reset delivers the same signals in the same order, and so makes the same keys.
-		message.Key = fmt.Sprintf("#%decided.%decided.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))
+		message.Key = fmt.Sprintf("#%d.%d.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))
 	}
 	r.Inbox = append(r.Inbox, message)
 	return wire.DecideOutput{Ack: agent.Ack{Accepted: true}}

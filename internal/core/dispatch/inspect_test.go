@@ -126,7 +126,7 @@ func TestProbeIsNotCalledForAsLongAsAPersonTakes(t *testing.T) {
 	before := len(l.looks.All())
 	revisiter := p.worker.Engine.Dispatcher.NewRevisiter()
 	for range 3 {
-		calltest.Check(t, revisiter.Revisit(t.Context(), func(tx *store.Tx) []store.Effect { return tx.OpenEffectsOn(w.Engine.Host.ID) }))
+		calltest.Check(t, revisiter.Revisit(t.Context(), func(tx *store.Tx) []store.Effect { return tx.OpenEffectsOn(p.worker.Engine.Host.ID) }))
 	}
 	l.looks.Has(t, before+1)
 }
