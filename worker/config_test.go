@@ -159,7 +159,7 @@ func TestMistakeInAFileIsRefusedWithTheFileAndThePlace(t *testing.T) {
 	t.Parallel()
 	for content, want := range map[string]string{
 		"task_que: support":                        "task_que",
-		"models: {default: {modle: large}}":        "models.default",
+		"models: {default: {engine: large}}":       "models.default",
 		"mcpServers: {bank: {comand: bank-mcp}}":   "mcpServers.bank",
 		"closed_ports: [8080, http]":               "closed_ports[1]",
 		"drain_timeout: soon":                      "drain_timeout",

@@ -82,8 +82,8 @@ func TestMalformedSignalsAreRefusedAndTheLatestTenShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.callWaits(approval)
-	for minute := range time.Duration(12) {
-		w.signalAt((minute+1)*time.Minute, wire.SignalApprove, rawJSON(`{"id":`))
+	for minute := range 12 {
+		w.signalAt(time.Duration(minute+1)*time.Minute, wire.SignalApprove, rawJSON(`{"id":`))
 	}
 	status := w.statusAt(time.Hour)
 	w.signalAt(2*time.Hour, wire.SignalWake, wire.None{})
@@ -190,8 +190,8 @@ func TestWebhookHearsOfEachWaitOnceAndOfTheEnd(t *testing.T) {
 	w.modelCalls(effect(0))
 	waits := wire.CallToolOutput{Pending: &approval}
 	script(w, wire.CallTool, waits, waits, wire.CallToolOutput{Pending: &changed}, wire.CallToolOutput{})
-	for hour := range time.Duration(3) {
-		w.signalAt((hour+1)*time.Hour, wire.SignalWake, wire.None{})
+	for hour := range 3 {
+		w.signalAt(time.Duration(hour+1)*time.Hour, wire.SignalWake, wire.None{})
 	}
 	w.run("")
 

@@ -139,10 +139,6 @@ func (p plays) respond(r testsuite.ModelRequest) testsuite.Reply {
 	return replies[0]
 }
 
-func write(path, content string) testsuite.Reply {
-	return testsuite.Use("write_file", args{"path": path, "content": content})
-}
-
 var (
 	question   = testsuite.Use("ask_user", args{"question": "Go on?"})
 	delegation = testsuite.Use("delegate", args{"role": "aide", "task": "help"})
