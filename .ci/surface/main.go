@@ -25,7 +25,11 @@ const module = "github.com/reckon/reckon/"
 
 // unobtainable are the internal types that the API takes and never gives. No user has a value of
 // one, so their fields and methods are left out.
-var unobtainable = []string{module + "internal/engine.Engine"}
+var unobtainable = []string{
+	module + "internal/engine.Engine",
+	module + "internal/durable/store.Run",
+	module + "internal/store.Run", // its name in release 1
+}
 
 func main() {
 	s := &surface{declared: map[types.Object]bool{}, packages: map[string]*types.Package{}, imports: map[string]string{}}
