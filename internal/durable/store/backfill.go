@@ -87,8 +87,8 @@ func (tx *Tx) backfillRun(r Run) {
 }
 
 func (tx *Tx) backfillEffect(e Effect) {
-	tx.exec(`UPDATE effects SET tool = $2, kind = $3, host = $4, started = $5, moved = $6, decided_by = $7 WHERE id = $1`,
-		e.ID, e.Tool, string(e.Call.Kind), e.Host, millis(e.Started), millis(e.Moved()), e.decidedBy())
+	tx.exec(`UPDATE effects SET tool = $2, kind = $3, host = $4, started = $5, moved = $6, decided_by = $7, doubted = $8 WHERE id = $1`,
+		e.ID, e.Tool, string(e.Call.Kind), e.Host, millis(e.Started), millis(e.Moved()), e.decidedBy(), millis(e.doubted()))
 }
 
 func (tx *Tx) backfillQuestion(q Question) {

@@ -64,6 +64,14 @@ func (e Effect) Moved() time.Time {
 	return e.History[len(e.History)-1].Time
 }
 
+// doubted is zero unless the effect is in doubt.
+func (e Effect) doubted() time.Time {
+	if e.State != InDoubt {
+		return time.Time{}
+	}
+	return e.Moved()
+}
+
 // Abandoned reports whether a person has given up finding out what came of the effect.
 func (e Effect) Abandoned() bool {
 	return e.Decision != nil && e.Decision.Verdict == agent.VerdictAbandon

@@ -59,13 +59,13 @@ func (tx *Tx) MoveEffect(e *Effect, to EffectState, why string) {
 	e.History = append(e.History, Transition{From: e.State, To: to, Attempt: e.Attempt, Time: time.Now(), Why: why})
 	e.State = to
 	stored, textID := tx.withoutText(*e)
-	tx.exec(`INSERT INTO effects (id, call_id, run_key, session_id, tool, kind, state, host, started, moved, decided_by, text_id, body)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+	tx.exec(`INSERT INTO effects (id, call_id, run_key, session_id, tool, kind, state, host, started, moved, doubted, decided_by, text_id, body)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 		ON CONFLICT (id) DO UPDATE SET
 			state = excluded.state, host = excluded.host, started = excluded.started, moved = excluded.moved,
-			decided_by = excluded.decided_by, text_id = excluded.text_id, body = excluded.body`,
+			doubted = excluded.doubted, decided_by = excluded.decided_by, text_id = excluded.text_id, body = excluded.body`,
 		e.ID, e.Call.ID(e.RunKey), e.RunKey, e.Session, e.Tool, string(e.Call.Kind), string(e.State), e.Host,
-		millis(e.Started), millis(e.Moved()), e.decidedBy(), textID, encode(tx, stored))
+		millis(e.Started), millis(e.Moved()), millis(e.doubted()), e.decidedBy(), textID, encode(tx, stored))
 }
 
 // NoteEffect stores what more is known of an effect that stays in its state.

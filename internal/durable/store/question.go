@@ -68,13 +68,14 @@ func (tx *Tx) Waits(limit int) []Wait {
 	}
 	fields := func(r *row) []any { return []any{&r.id, &r.runKey, &r.since} }
 	var waits []Wait
+	// With "live = 1", PostgreSQL would expect few matches, and test every row before it sorts.
 	for _, r := range rows(tx, fields, `
 		SELECT * FROM (SELECT id, run_key, asked FROM questions WHERE waiting = 1 ORDER BY asked LIMIT $1) questions
 		UNION ALL
 		SELECT * FROM (
-			SELECT id, run_key, moved FROM effects
-			WHERE state = 'in_doubt' AND (SELECT MAX(live) FROM runs WHERE runs.session_id = effects.session_id) = 1
-			ORDER BY moved LIMIT $1
+			SELECT id, run_key, doubted FROM effects
+			WHERE doubted > 0 AND (SELECT MAX(live) FROM runs WHERE runs.session_id = effects.session_id) > 0
+			ORDER BY doubted LIMIT $1
 		) doubts
 		ORDER BY 3 LIMIT $1`, limit) {
 		waits = append(waits, Wait{ID: r.id, RunKey: r.runKey, Since: time.UnixMilli(r.since)})

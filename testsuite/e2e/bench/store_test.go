@@ -35,8 +35,9 @@ var fleetRecords = []string{
 			json_build_object('key', key, 'id', key, 'session', key, 'host', host, 'ended', CASE live WHEN 0 THEN now() END)
 		FROM fleet`,
 	`INSERT INTO leases (host, dir_hash, held, run_key) SELECT host, md5(key || held), held, key FROM fleet, generate_series(0, 1) held WHERE live = 1`,
-	`INSERT INTO effects (id, call_id, run_key, session_id, tool, kind, host, started, moved, state, body)
-		SELECT key, key, key, key, 'refund', 'tool', host, began, began, CASE WHEN live = 1 AND n % 2 = 0 THEN 'in_doubt' ELSE 'settled' END,
+	`INSERT INTO effects (id, call_id, run_key, session_id, tool, kind, host, started, moved, doubted, state, body)
+		SELECT key, key, key, key, 'refund', 'tool', host, began, began, began * live * (1 - n % 2),
+			CASE WHEN live = 1 AND n % 2 = 0 THEN 'in_doubt' ELSE 'settled' END,
 			json_build_object('id', key, 'run_key', key, 'session', key, 'host', host)
 		FROM fleet`,
 	`INSERT INTO questions (id, run_key, tool, asked, waiting, body) SELECT key, key, 'refund', began, live, '{}' FROM fleet WHERE n % 2 = 1`,

@@ -32,13 +32,16 @@ ALTER TABLE effects ADD COLUMN host TEXT NOT NULL DEFAULT '';
 ALTER TABLE effects ADD COLUMN started BIGINT NOT NULL DEFAULT 0;
 -- When it entered its state.
 ALTER TABLE effects ADD COLUMN moved BIGINT NOT NULL DEFAULT 0;
+-- The same while it is in doubt, and otherwise 0. An index by state would overlap those of open effects,
+-- and PostgreSQL would combine them and then sort.
+ALTER TABLE effects ADD COLUMN doubted BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE effects ADD COLUMN decided_by TEXT NOT NULL DEFAULT '';
 -- The artifact that has the receipt's text, unless the body has it.
 ALTER TABLE effects ADD COLUMN text_id TEXT NOT NULL DEFAULT '';
 DROP INDEX effects_by_state;
 CREATE INDEX effects_open_by_session ON effects (session_id) WHERE state IN ('claimed', 'in_doubt');
 CREATE INDEX effects_open_by_host ON effects (host) WHERE state IN ('claimed', 'in_doubt');
-CREATE INDEX effects_in_doubt ON effects (moved) WHERE state = 'in_doubt';
+CREATE INDEX effects_in_doubt ON effects (doubted) WHERE doubted > 0;
 CREATE INDEX effects_by_tool ON effects (tool, started);
 CREATE INDEX effects_by_decider ON effects (decided_by, moved) WHERE state = 'decided';
 CREATE INDEX effects_pushes ON effects (session_id) WHERE kind = 'push';
