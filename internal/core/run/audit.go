@@ -129,6 +129,8 @@ func (r *Run) recordGap(ctx context.Context, found effect.Discrepancy) error {
 			tx.PutRun(record)
 			effect.RecordGap(tx, record, found)
 		}
+		// Only this host may know of the gap, so Temporal must be able to tell if that is lost too.
+		tx.MoveHere(r.Key, r.Task.Position)
 		return nil
 	})
 }

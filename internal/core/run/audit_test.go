@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -54,6 +56,30 @@ func TestRunEndsUnknownIfTheStoreForgetsWhatItDid(t *testing.T) {
 			equal(t, "requests", len(w.Model.Requests()), 2)
 		})
 	}
+}
+
+func TestGapThatOneHostFoundSurvivesASecondRestore(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, plays{"go": {mail}})
+	r := w.Start(talk("s", "go"))
+	ref := r.Opened.Ref
+	reply, err := coretest.Do(r, w.Engine.Asker.AskModel, wire.AskModelInput{Ref: ref, Step: 1})
+	w.Check(err)
+	restore := w.backUp()
+	unheard := task.Task{WorkflowID: r.ID, Execution: r.Key, Attempt: 1, Position: store.NewPosition(nil)}
+	_, err = w.Engine.Dispatcher.CallTool(t.Context(), unheard, wire.CallToolInput{Ref: ref, Call: reply.Calls[0], Attempt: 1})
+	w.Check(err)
+	restore()
+	_, err = coretest.Do(r, w.Engine.Dispatcher.Halt, wire.HaltInput{Ref: ref})
+	w.Check(err)
+
+	// The run is finished on a host that has no trail of it.
+	w.Check(os.RemoveAll(w.Engine.Config.Dir(config.Trails)))
+	restore()
+	result, err := coretest.Do(r, w.Engine.Runs.Finish, wire.FinishInput{Ref: ref, Error: agent.Errorf(agent.CodeCanceled, "canceled")})
+	w.Check(err)
+	endedWithGap(t, result)
+	w.hasSent(1)
 }
 
 func TestRestoreThatLosesNothingStopsNothing(t *testing.T) {

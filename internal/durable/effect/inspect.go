@@ -116,7 +116,7 @@ func (j *Journal) look(ctx context.Context, e store.Effect, probe Probe, patient
 		case err != nil:
 			return seen, err
 		case spooled != nil && spooled.Result != nil:
-			return evidence{Finding: tools.Finding{Applied: true, Result: *spooled.Result}}, nil
+			return evidence{Finding: tools.Finding{Applied: true, Result: *spooled.Result}, alive: file.held}, nil
 		case spooled != nil:
 			return evidence{Finding: tools.Finding{NotApplied: proof.NothingHappened(proof.Rejected)}, dead: true}, nil
 		}

@@ -85,13 +85,21 @@ func (tx *Tx) Advance(key string, p *Position) error {
 	if tx.Lacks(key, p.Marks()...) {
 		return ErrBehind
 	}
+	tx.MoveHere(key, p)
+	return nil
+}
+
+// MoveHere is [Tx.Advance] for a transaction that has the loss of the position on record.
+func (tx *Tx) MoveHere(key string, p *Position) {
+	if p == nil {
+		return
+	}
 	mark := tx.Mark(key)
 	tx.onCommit = append(tx.onCommit, func() {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		p.latest = mark
 	})
-	return nil
 }
 
 // Mark returns the transaction's mark for a run, which it inserts on first use.

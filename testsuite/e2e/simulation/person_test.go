@@ -35,7 +35,9 @@ func (s *simulation) decide() bool {
 		return true
 	}
 	// A verdict comes with the person's word that nothing is still under way.
-	if slices.ContainsFunc(s.deliveries, s.mayMove) {
+	// An action that is overdue goes on after its activity has returned.
+	acting := func(d *delivery) bool { return s.mayMove(d) || d.task != nil && len(d.waiting) > 0 && !d.process.dead }
+	if slices.ContainsFunc(s.deliveries, acting) {
 		return false
 	}
 	if p.Reason == "" {
