@@ -23,6 +23,7 @@ build:
 	go build -o bin/reckon ./cmd/reckon
 
 # Needs only Go. The first step compiles the server outside any test's time limit.
+test: export GORACE = atexit_sleep_ms=0
 test:
 	go build ./...
 	go test $(RACE) -tags slim $(UNIT)
