@@ -93,4 +93,5 @@ type Decision struct {
 	Approval       *Approval
 	Answer         *Answer
 	HostLoss       *HostLoss
+	Completion     *Completion
 }

@@ -98,6 +98,11 @@ type ToolSet struct {
 	Deny []string `json:"deny,omitempty"`
 	// Plan allows only reading until a person approves the model's plan.
 	Plan bool `json:"plan,omitempty"`
+	// External declares tools that the sender runs. They are on offer whatever Only says.
+	External []ExternalTool `json:"external,omitempty"`
+	// Converse lets the model answer messages, with tools that read, while a call waits for an
+	// approval, an answer or its tool.
+	Converse bool `json:"converse,omitempty"`
 }
 
 // Profile is a named set of tools.
@@ -125,7 +130,7 @@ type Budget struct {
 	MaxUnknownCalls *int `json:"max_unknown_calls,omitempty"`
 	// MaxCostUSD limits what the models cost. Nil means no limit. Each model needs a price.
 	MaxCostUSD *float64 `json:"max_cost_usd,omitempty"`
-	// Timeout counts working time, and not time spent waiting for a person or through an outage.
+	// Timeout counts working time, and not time spent waiting for a person, for a tool or through an outage.
 	Timeout  *Duration `json:"timeout,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
 }

@@ -12,6 +12,7 @@ const (
 	StateNeedsReconciliation State = "needs_reconciliation"
 	StateWaitingForHost      State = "waiting_for_host"
 	StateWaitingForModel     State = "waiting_for_model"
+	StateWaitingForTool      State = "waiting_for_tool"
 	StateDone                State = "done"
 )
 
@@ -25,7 +26,7 @@ type Status struct {
 	Result *Result `json:"result"`
 	// Refusals are the latest decisions that were not accepted.
 	Refusals []Refusal `json:"refusals"`
-	// Pending is what the run, its children and its sandbox wait for a person to decide.
+	// Pending is what the run, its children and its sandbox wait for.
 	Pending  []Pending         `json:"pending"`
 	Scope    Scope             `json:"scope,omitzero"`
 	Metadata map[string]string `json:"metadata,omitempty"`
@@ -59,9 +60,12 @@ const (
 	PendingApproval PendingKind = "approval"
 	// PendingQuestion takes an [Answer].
 	PendingQuestion PendingKind = "question"
+	// PendingTool is a call that waits for its tool, and for no person. Unless a workflow, an
+	// activity or a remote agent has the work, it takes a [Completion].
+	PendingTool PendingKind = "tool"
 )
 
-// Pending is something that waits for a person.
+// Pending is something that waits for a person or a tool.
 type Pending struct {
 	ID   string      `json:"id"`
 	Kind PendingKind `json:"kind"`
@@ -78,7 +82,7 @@ type Pending struct {
 	Key   string    `json:"key,omitempty"`
 	Host  string    `json:"host,omitempty"`
 	Since time.Time `json:"since,omitzero"`
-	// Expires is when an approval is denied for want of a decision. Zero means never.
+	// Expires is when an approval is denied for want of a decision, or the wait for a tool ends. Zero means never.
 	Expires    time.Time `json:"expires,omitzero"`
 	LastOutput string    `json:"last_output,omitempty"`
 	// Pattern is the rule that [GrantPattern] would allow.

@@ -31,6 +31,10 @@ var (
 	ErrFailed = errors.New("failed")
 )
 
+// ErrDeferred, from a tool, means that it has begun the work and that the result will come later,
+// in a [Completion] with the call's key. The run waits for that at no cost. See [WithWait].
+var ErrDeferred = errors.New("the result will come later")
+
 // Call describes one use of a tool.
 type Call struct {
 	// Key is the same on every attempt at this call, and differs from that of any other.
@@ -66,8 +70,13 @@ type Tool struct {
 	Class  Class
 	// Timeout limits one attempt. Zero means 10 minutes.
 	Timeout time.Duration
+	// Wait limits the wait for a [Completion] after [ErrDeferred]. Zero means 24 hours, but a tool
+	// of [ClassRead] must set it in order to defer.
+	Wait time.Duration
 	// OptIn offers the tool only to runs that name it in [ToolSet.Only].
 	OptIn bool
+	// Temporal names a workflow or an activity that does the work, in place of Run and Probe.
+	Temporal TemporalTarget
 	// Run returns the text that the model sees.
 	Run func(ctx context.Context, call Call, arguments json.RawMessage) (string, error)
 	// Probe, if set, looks for evidence of a lost call. It must change nothing.
@@ -83,14 +92,7 @@ type ToolOption func(*Tool)
 // struct whose `jsonschema` tags describe its fields. The model sees Out as it is if it is a
 // string, and as JSON otherwise. NewTool panics if In has no JSON Schema.
 func NewTool[In, Out any](name, description string, run func(context.Context, Call, In) (Out, error), options ...ToolOption) Tool {
-	schema, err := jsonschema.For[In](nil)
-	if err != nil {
-		panic(fmt.Sprintf("agent.NewTool(%q): %v", name, err))
-	}
-	tool := Tool{Name: name, Description: description, Class: ClassEffect}
-	if tool.Schema, err = json.Marshal(schema); err != nil {
-		panic(fmt.Sprintf("agent.NewTool(%q): %v", name, err))
-	}
+	tool := describeTool[In](name, description)
 	tool.Run = func(ctx context.Context, call Call, arguments json.RawMessage) (string, error) {
 		var in In
 		if err := json.Unmarshal(arguments, &in); err != nil {
@@ -102,10 +104,26 @@ func NewTool[In, Out any](name, description string, run func(context.Context, Ca
 		}
 		return render(out), nil
 	}
-	for _, option := range options {
-		option(&tool)
+	return tool.with(options)
+}
+
+func describeTool[In any](name, description string) Tool {
+	tool := Tool{Name: name, Description: description, Class: ClassEffect}
+	schema, err := jsonschema.For[In](nil)
+	if err == nil {
+		tool.Schema, err = json.Marshal(schema)
+	}
+	if err != nil {
+		panic(fmt.Sprintf("the arguments of tool %q have no JSON Schema: %v", name, err))
 	}
 	return tool
+}
+
+func (t Tool) with(options []ToolOption) Tool {
+	for _, option := range options {
+		option(&t)
+	}
+	return t
 }
 
 // render cannot fail: by now the effect has happened, and the model must hear so.
@@ -125,6 +143,10 @@ func WithClass(class Class) ToolOption { return func(t *Tool) { t.Class = class 
 
 // WithTimeout limits one attempt at a tool.
 func WithTimeout(timeout time.Duration) ToolOption { return func(t *Tool) { t.Timeout = timeout } }
+
+// WithWait limits how long a run waits for the [Completion] of a call that has returned
+// [ErrDeferred]. The tool's probe is then asked, and without proof the outcome is unknown.
+func WithWait(limit time.Duration) ToolOption { return func(t *Tool) { t.Wait = limit } }
 
 // OptIn offers a tool only to runs that name it in [ToolSet.Only].
 func OptIn() ToolOption { return func(t *Tool) { t.OptIn = true } }

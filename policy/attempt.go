@@ -41,11 +41,14 @@ func afterOutput(end wire.AttemptEnd, tries wire.Tries) wire.NextStep {
 		return wire.NextStep{Move: wire.MoveResend, Tries: tries}
 	case end.Output.Lost:
 		return afterLoss(tries)
-	case end.Output.Pending == nil:
+	case end.Output.Pending == nil && end.Output.Wait == nil:
 		return wire.NextStep{Move: wire.MoveFollowUp, Tries: tries}
 	case end.HostLost:
 		// Nobody should be asked about a call whose run cannot go on.
 		return wire.NextStep{Move: wire.MoveEndRun, Tries: tries}
+	case end.Output.Wait != nil:
+		// A wait can see many workers come and go, and each look that works makes up for the lost ones.
+		return wire.NextStep{Move: wire.MoveAwait}
 	default:
 		return wire.NextStep{Move: wire.MovePark, Tries: tries}
 	}

@@ -10,7 +10,7 @@ import (
 func MayReconcile(p agent.Pending, r agent.Reconciliation) *agent.Error {
 	settles := r.Verdict == agent.VerdictApplied || r.Verdict == agent.VerdictNotApplied
 	switch {
-	case p.Kind == agent.PendingEffect && !settles && r.Verdict != agent.VerdictAbandon:
+	case p.Kind != agent.PendingSandbox && !settles && r.Verdict != agent.VerdictAbandon:
 		return agent.Errorf(agent.CodeMalformed, "the verdict on an effect is applied, not_applied or abandon, and not %q", r.Verdict)
 	case p.Kind == agent.PendingSandbox && r.Verdict != agent.VerdictAdopt && r.Verdict != agent.VerdictAbandon:
 		return agent.Errorf(agent.CodeMalformed, "the verdict on a sandbox is adopt or abandon, and not %q", r.Verdict)

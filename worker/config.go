@@ -17,6 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/tools/a2a"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/internal/tools/mcp"
+	"github.com/reckon/reckon/internal/tools/temporaltool"
 	"github.com/reckon/reckon/internal/tools/websearch"
 	"github.com/reckon/reckon/internal/wire/codec"
 	"github.com/reckon/reckon/internal/workspace/e2b"
@@ -63,6 +64,8 @@ type Config struct {
 
 	MCPServers   map[string]MCPServer   `json:"mcpServers,omitempty"`
 	RemoteAgents map[string]RemoteAgent `json:"remote_agents,omitempty"`
+	// TemporalTools are workflows and activities that models may call, by the tool's name.
+	TemporalTools map[string]TemporalTool `json:"temporal_tools,omitempty"`
 	// WebSearch, if set, gives runs the tool web_search.
 	WebSearch WebSearch `json:"web_search,omitzero"`
 	// MaxTools is how many tools a model is shown before those of MCP servers, remote agents and
@@ -107,6 +110,8 @@ type (
 	MCPProbe = mcp.Probe
 	// RemoteAgent is an entry in Config.RemoteAgents.
 	RemoteAgent = a2a.Agent
+	// TemporalTool is an entry in Config.TemporalTools.
+	TemporalTool = temporaltool.Config
 	// WebSearch is Config.WebSearch.
 	WebSearch = websearch.Config
 	// Commands is Config.Commands.

@@ -14,8 +14,8 @@ const changePauseForModel = "pause-for-model"
 
 // askModel gets a step's reply, making room for it first if need be. The activities bound the
 // number of compactions, and the length of an outage.
-func (r *run) askModel(ctx workflow.Context, step int) (wire.AskModelOutput, error) {
-	input := wire.AskModelInput{Ref: r.Opened.Ref, Step: step, Compactions: r.Compactions, CanPause: true}
+func (r *run) askModel(ctx workflow.Context, step int, unfinished []string) (wire.AskModelOutput, error) {
+	input := wire.AskModelInput{Ref: r.Opened.Ref, Step: step, Unfinished: unfinished, Compactions: r.Compactions, CanPause: true}
 	r.Compactions = 0
 	for {
 		if r.HostLost {
@@ -97,7 +97,7 @@ func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, input wire.A
 		return err
 	}
 	// An execution that continues before the first reply would open the run again.
-	if historyIsLong(ctx) && r.Step > 0 {
+	if historyIsLong(ctx) && r.Step > 0 && !r.conversing {
 		r.Compactions = input.Compactions
 		return r.continueAsNew(ctx)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/reckon/reckon/agent"
 )
 
-// clock measures working time, which leaves out waiting for a person, a host or a model that is down.
+// clock measures working time, which leaves out waiting for a person, a tool, a host or a model that is down.
 type clock struct {
 	before time.Duration
 	since  time.Time // zero while the clock stands still
@@ -60,7 +60,8 @@ func (r *run) startClock(ctx workflow.Context) {
 }
 
 func (r *run) idle() bool {
-	return len(r.pending) > 0 || r.awayFrom > 0 || r.awaitedOutage() != nil || r.awaiting > 0 && len(r.allPending()) > 0
+	waits := len(r.pending) > 0 || r.round.waitsForTools() || r.awaiting > 0 && len(r.allPending()) > 0
+	return waits && !r.conversing || r.awayFrom > 0 || r.awaitedOutage() != nil
 }
 
 func (r *run) outOfTime(limit string) {

@@ -63,3 +63,18 @@ func reconcileRun(ctx workflow.Context, raw converter.RawValue) (agent.Ack, erro
 		Payload: payload,
 	}).Ack, nil
 }
+
+// completeCall gives its result to a call that a closed run left open.
+func completeCall(ctx workflow.Context, raw converter.RawValue) (agent.Ack, error) {
+	data := raw.Payload().GetData()
+	check := func() *agent.Error { return wire.CheckLateCompletion(data) }
+	if reason := checked(ctx, check, check); reason != nil {
+		return refusal(reason.Code, reason.Reason).Ack, nil
+	}
+	late := readChecked[wire.LateCompletion](data)
+	payload, err := json.Marshal(late.Completion)
+	if err != nil {
+		return agent.Ack{}, err
+	}
+	return decide(ctx, new(position), wire.DecideInput{RunID: late.RunID, Signal: wire.SignalComplete, Payload: payload}).Ack, nil
+}

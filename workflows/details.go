@@ -33,9 +33,22 @@ func details(task string, s agent.Status) string {
 		fmt.Fprintf(&page, "**The last `%s` was refused** (`%s`): %s\n\n", last.Signal, last.Code, plain(last.Reason))
 	}
 	for _, p := range s.Pending {
-		describe(&page, p)
+		if p.Kind == agent.PendingTool {
+			describeWait(&page, p)
+		} else {
+			describe(&page, p)
+		}
 	}
 	return page.String()
+}
+
+func describeWait(page *strings.Builder, p agent.Pending) {
+	fmt.Fprintf(page, "### %s: %s\n\n%s\n\n%sSince %s.", p.Kind, plain(p.Tool), plain(p.Reason), block(p.Arguments), stamp(p.Since))
+	if p.Expires.IsZero() { // the run looks at the work itself
+		page.WriteString("\n\n")
+		return
+	}
+	fmt.Fprintf(page, " To give it its result by %s, send the signal `%s`:\n\n%s", stamp(p.Expires), wire.SignalComplete, payload(agent.Completion{ID: p.ID}))
 }
 
 func describe(page *strings.Builder, p agent.Pending) {

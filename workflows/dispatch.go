@@ -16,21 +16,25 @@ const changeResendStale = "resend-stale"
 
 // dispatch sees one call through to its result. A call that is lost is never simply sent
 // again: the next attempt starts only once nothing of the last is in doubt.
-func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
-	input := wire.CallToolInput{Ref: r.Opened.Ref, Call: call, Attempt: 1}
+func (r *run) dispatch(ctx workflow.Context, c *openCall) error {
+	input := &c.Input
+	call := input.Call
 	var tries wire.Tries
 	for {
 		wakes := r.wakes
-		output, failure := r.attempt(ctx, input, tries)
+		output, failure := r.attempt(ctx, *input, tries)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		next := policy.AfterAttempt(r.attemptEnd(ctx, output, failure), tries)
 
+		if next.Move == wire.MoveSettle && failure == nil {
+			r.endWait(ctx, c) // a look that was lost says nothing of the wait, but this one does
+		}
 		var err error
 		switch next.Move {
 		case wire.MoveFollowUp:
-			return r.followUp(ctx, output)
+			return r.followUp(ctx, c, output)
 		case wire.MoveEndRun:
 			return r.reasonToEnd(failure)
 		case wire.MoveSettleAndEndRun:
@@ -40,6 +44,8 @@ func (r *run) dispatch(ctx workflow.Context, call wire.Call) error {
 			input.Attempt, err = r.settle(ctx, call.ID(input.Ref.Key), input.Attempt)
 		case wire.MovePark:
 			err = r.park(ctx, *output.Pending, wakes)
+		case wire.MoveAwait:
+			err = r.awaitTool(ctx, c, *output.Wait, wakes)
 		case wire.MoveResend:
 		}
 		if err == nil && next.Pause > 0 {
@@ -114,14 +120,15 @@ func (r *run) reasonToEnd(failure error) error {
 	}
 }
 
-func (r *run) followUp(ctx workflow.Context, outcome wire.CallToolOutput) error {
+func (r *run) followUp(ctx workflow.Context, c *openCall, outcome wire.CallToolOutput) error {
 	if outcome.Order != nil {
 		if err := r.carryOut(ctx, *outcome.Order); err != nil {
 			return err
 		}
 	}
 	if outcome.Follow != nil {
-		return r.dispatch(ctx, *outcome.Follow)
+		c.Input = wire.CallToolInput{Ref: r.Opened.Ref, Call: *outcome.Follow, Attempt: 1}
+		return r.dispatch(ctx, c)
 	}
 	return nil
 }

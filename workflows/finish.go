@@ -75,6 +75,7 @@ func (r *run) record(ctx workflow.Context, reason *agent.Error) agent.Result {
 	}
 	if reason != nil {
 		r.cancelChildren(ctx)
+		_ = workflow.Await(ctx, func() bool { return r.starting == 0 }) // ctx cannot be canceled
 		r.halt(ctx)
 	}
 	input := wire.FinishInput{

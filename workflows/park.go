@@ -18,14 +18,7 @@ func (r *run) park(ctx workflow.Context, pending agent.Pending, wakes int) (err 
 		r.pending = append(r.pending, pending)
 	}
 	r.publish(ctx)
-	// An effect can be in doubt more than once, and in more than one run of its session.
-	wait := r.Opened.Ref.Key + " " + pending.ID + " " + pending.Digest
-	if !slices.Contains(r.announced, wait) {
-		r.announced = append(r.announced, wait)
-		workflow.Go(ctx, func(ctx workflow.Context) {
-			r.notify(ctx, wait, agent.EventPending, agent.EventData{Pending: &pending})
-		})
-	}
+	r.announce(ctx, pending)
 	woken := func() bool { return r.wakes != wakes }
 	if pending.Expires.IsZero() {
 		err = workflow.Await(ctx, woken)
@@ -35,6 +28,24 @@ func (r *run) park(ctx workflow.Context, pending agent.Pending, wakes int) (err 
 	r.pending = slices.DeleteFunc(r.pending, func(p agent.Pending) bool { return p.ID == pending.ID })
 	r.publish(ctx)
 	return err
+}
+
+// announce tells the webhook of a pending thing, once.
+func (r *run) announce(ctx workflow.Context, pending agent.Pending) {
+	// An effect can be in doubt more than once, and in more than one run of its session.
+	id := r.Opened.Ref.Key + " " + pending.ID + " " + pending.Digest
+	if pending.Kind == agent.PendingTool {
+		id += " tool" // it may be in doubt later
+	}
+	if slices.Contains(r.announced, id) {
+		return
+	}
+	r.announced = append(r.announced, id)
+	r.notifying++
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		r.notify(ctx, id, agent.EventPending, agent.EventData{Pending: &pending})
+		r.notifying--
+	})
 }
 
 // notify calls the webhook, with retries. A webhook that stays down does not fail the run.

@@ -12,6 +12,8 @@ import (
 func Register(to worker.WorkflowRegistry) {
 	to.RegisterWorkflowWithOptions(agentRun, workflow.RegisterOptions{Name: agent.WorkflowType})
 	to.RegisterWorkflowWithOptions(reconcileRun, workflow.RegisterOptions{Name: wire.WorkflowReconcile})
+	to.RegisterWorkflowWithOptions(completeCall, workflow.RegisterOptions{Name: wire.WorkflowComplete})
+	to.RegisterWorkflowWithOptions(toolActivity, workflow.RegisterOptions{Name: wire.WorkflowToolActivity})
 	to.RegisterWorkflowWithOptions(sandboxOwner, workflow.RegisterOptions{Name: wire.WorkflowSandboxOwner})
 	to.RegisterWorkflowWithOptions(pingHost, workflow.RegisterOptions{Name: wire.WorkflowPingHost})
 	to.RegisterWorkflowWithOptions(console, workflow.RegisterOptions{Name: wire.WorkflowConsole})

@@ -10,22 +10,26 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
-	"github.com/reckon/reckon/policy"
 )
 
 // run is one execution of the workflow AgentRun.
 type run struct {
 	carried
 
-	pending   []agent.Pending // the run's own; its children's are in Children
-	wakes     int             // counts the hints that the store has news
-	announced []string        // the ids of pending things that the webhook has been told of
-	handling  int             // counts the decisions on their way to the store
-	awayFrom  int             // counts the calls that wait for the host
-	awaiting  int             // counts the calls that wait for a child
-	outage    *agent.Outage   // set from a pause for the model until its next reply
-	closing   bool            // no message can reach the model any more
-	result    *agent.Result
+	pending    []agent.Pending // the run's own; its children's are in Children
+	waits      []*toolWait     // the calls that wait for their tool
+	round      *round          // the calls of the reply that is being worked through
+	notifying  int             // counts the webhooks that are being delivered
+	starting   int             // counts the tools' workflows that Temporal has yet to start
+	conversing bool            // the model is being asked while calls wait
+	wakes      int             // counts the hints that the store has news
+	announced  []string        // the ids of pending things that the webhook has been told of
+	handling   int             // counts the decisions on their way to the store
+	awayFrom   int             // counts the calls that wait for the host
+	awaiting   int             // counts the calls that wait for a child
+	outage     *agent.Outage   // set from a pause for the model until its next reply
+	closing    bool            // no message can reach the model any more
+	result     *agent.Result
 
 	clock     clock
 	published string
@@ -40,8 +44,11 @@ type carried struct {
 	RequestDigest string               `json:"request_digest,omitempty"`
 	Opened        wire.PreflightOutput `json:"opened,omitzero"`
 	Position      position             `json:"position,omitzero"`
-	// Step is the last one to have been finished.
-	Step int `json:"step,omitempty"`
+	// Step is the last one with a reply. Final is set if that is an answer, and Waiting has the calls
+	// that wait for their tool.
+	Step    int         `json:"step,omitempty"`
+	Final   bool        `json:"final,omitempty"`
+	Waiting []*openCall `json:"waiting,omitempty"`
 	// Compactions counts those already made for the next step.
 	Compactions int              `json:"compactions,omitempty"`
 	Started     time.Time        `json:"started,omitzero"`
@@ -73,7 +80,7 @@ func agentRun(ctx workflow.Context, request converter.RawValue, from *carried) (
 }
 
 func newRun(ctx workflow.Context, from *carried) *run {
-	r := &run{}
+	r := &run{round: new(round)}
 	info := workflow.GetInfo(ctx)
 	if from != nil && (info.ContinuedExecutionRunID != "" || info.ParentWorkflowExecution != nil) {
 		r.carried = *from
@@ -96,15 +103,14 @@ func (r *run) live(ctx workflow.Context, request converter.RawValue) error {
 		return err
 	}
 	for {
-		reply, err := r.askModel(ctx, r.Step+1)
+		calls, err := r.nextRound(ctx)
 		if err != nil {
 			return err
 		}
-		r.Step++
-		if err := r.dispatchAll(ctx, reply.Calls); err != nil {
+		if err := r.workThrough(ctx, calls); err != nil {
 			return err
 		}
-		if reply.Final {
+		if r.Final {
 			if done, err := r.conclude(ctx); done || err != nil {
 				return err
 			}
@@ -115,28 +121,19 @@ func (r *run) live(ctx workflow.Context, request converter.RawValue) error {
 	}
 }
 
-// dispatchAll makes calls in order, and neighbouring reads together.
-func (r *run) dispatchAll(ctx workflow.Context, calls []wire.Call) error {
-	for _, batch := range policy.Batches(calls) {
-		var failure error
-		left := len(batch)
-		for _, call := range batch {
-			workflow.Go(ctx, func(ctx workflow.Context) {
-				err := r.dispatch(ctx, call)
-				if failure == nil {
-					failure = err
-				}
-				left--
-			})
-		}
-		if err := workflow.Await(ctx, func() bool { return left == 0 || failure != nil }); err != nil {
-			return err
-		}
-		if failure != nil {
-			return failure
-		}
+// nextRound returns the calls that the last execution left waiting, or else those of the next reply.
+func (r *run) nextRound(ctx workflow.Context) (*round, error) {
+	if waiting := r.Waiting; len(waiting) > 0 {
+		r.Waiting = nil
+		return &round{calls: waiting}, nil
 	}
-	return nil
+	reply, err := r.askModel(ctx, r.Step+1, nil)
+	if err != nil {
+		return nil, err
+	}
+	r.Step++
+	r.Final = reply.Final && !reply.Aside
+	return r.newRound(reply.Calls), nil
 }
 
 // historyIsLong keeps histories short enough to replay quickly on a cold worker.

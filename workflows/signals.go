@@ -17,7 +17,7 @@ const maxRefusals = 10
 // changeWakeIfEnded marks the histories in which a run looks again when the store says that it has ended.
 const changeWakeIfEnded = "wake-if-ended"
 
-var decisionSignals = []string{wire.SignalReconcile, wire.SignalApprove, wire.SignalAnswer, wire.SignalSteer, wire.SignalHostLost}
+var decisionSignals = []string{wire.SignalReconcile, wire.SignalApprove, wire.SignalAnswer, wire.SignalSteer, wire.SignalHostLost, wire.SignalComplete}
 
 // listen serves the run's query, signals and updates until the workflow closes.
 func (r *run) listen(ctx workflow.Context) error {
@@ -73,14 +73,20 @@ func receive[T any](ctx workflow.Context, name string, handle func(workflow.Cont
 
 // awaitQuiet waits until every signal and update that has arrived has been dealt with.
 func (r *run) awaitQuiet(ctx workflow.Context) error {
-	return awaitQuiet(ctx, &r.handling, append([]string{wire.SignalChild}, decisionSignals...)...)
+	return workflow.Await(ctx, func() bool { return r.quiet(ctx) })
+}
+
+func (r *run) quiet(ctx workflow.Context) bool {
+	return quiet(ctx, r.handling, append([]string{wire.SignalChild}, decisionSignals...))
 }
 
 func awaitQuiet(ctx workflow.Context, busy *int, signals ...string) error {
-	return workflow.Await(ctx, func() bool {
-		queued := slices.ContainsFunc(signals, func(name string) bool { return workflow.GetSignalChannel(ctx, name).Len() > 0 })
-		return *busy == 0 && !queued && workflow.AllHandlersFinished(ctx)
-	})
+	return workflow.Await(ctx, func() bool { return quiet(ctx, *busy, signals) })
+}
+
+func quiet(ctx workflow.Context, busy int, signals []string) bool {
+	queued := slices.ContainsFunc(signals, func(name string) bool { return workflow.GetSignalChannel(ctx, name).Len() > 0 })
+	return busy == 0 && !queued && workflow.AllHandlersFinished(ctx)
 }
 
 func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.DecideOutput {
@@ -101,7 +107,7 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 		r.loseHost()
 	case decided.Ack.Accepted || decided.Ack.Code == agent.CodeNotPending:
 		// After a reset, the store can hold a decision that this execution has not heard of.
-		r.wakes++
+		r.wakeFor(decided.ID)
 	case decided.Ack.Code == agent.CodeRunClosed && !r.closing && hasChange(ctx, changeWakeIfEnded):
 		r.wakes++ // Temporal has been restored to before the run's end
 	}

@@ -13,6 +13,12 @@ import (
 
 func (r *run) allPending() []agent.Pending {
 	all := append([]agent.Pending{}, r.pending...)
+	for _, w := range r.waits {
+		// One whose look has put it in doubt is shown as that.
+		if !slices.ContainsFunc(r.pending, func(p agent.Pending) bool { return p.ID == w.pending.ID }) {
+			all = append(all, w.pending)
+		}
+	}
 	for _, child := range r.Children {
 		all = append(all, child.Pending...)
 	}
@@ -33,7 +39,7 @@ func (r *run) awaitedOutage() *agent.Outage {
 func (r *run) status(ctx workflow.Context) agent.Status {
 	s := agent.Status{
 		RunID:    runID(ctx),
-		State:    agent.StateRunning,
+		State:    r.state(),
 		Turn:     r.Step,
 		Usage:    r.Usage,
 		Result:   r.result,
@@ -46,21 +52,32 @@ func (r *run) status(ctx workflow.Context) agent.Status {
 		Warnings: r.Opened.Warnings,
 		Outage:   r.awaitedOutage(),
 	}
-	unknown := func(p agent.Pending) bool { return p.Kind == agent.PendingEffect || p.Kind == agent.PendingSandbox }
-	switch {
-	case r.result != nil:
-		s.State = agent.StateDone
+	if r.result != nil {
 		s.Pending = []agent.Pending{}
-	case slices.ContainsFunc(s.Pending, unknown):
-		s.State = agent.StateNeedsReconciliation
-	case len(s.Pending) > 0:
-		s.State = agent.StateNeedsApproval
-	case r.awayFrom > 0:
-		s.State = agent.StateWaitingForHost
-	case s.Outage != nil:
-		s.State = agent.StateWaitingForModel
 	}
 	return s
+}
+
+func (r *run) state() agent.State {
+	pending := r.allPending()
+	waitsFor := func(kinds ...agent.PendingKind) bool {
+		return slices.ContainsFunc(pending, func(p agent.Pending) bool { return slices.Contains(kinds, p.Kind) })
+	}
+	switch {
+	case r.result != nil:
+		return agent.StateDone
+	case waitsFor(agent.PendingEffect, agent.PendingSandbox):
+		return agent.StateNeedsReconciliation
+	case waitsFor(agent.PendingApproval, agent.PendingQuestion):
+		return agent.StateNeedsApproval
+	case r.awayFrom > 0:
+		return agent.StateWaitingForHost
+	case r.awaitedOutage() != nil:
+		return agent.StateWaitingForModel
+	case r.round.waitsForTools(), r.awaiting > 0 && waitsFor(agent.PendingTool):
+		return agent.StateWaitingForTool
+	}
+	return agent.StateRunning
 }
 
 // warn adds to the warnings of the status. It schedules nothing, so any release can replay it.

@@ -116,6 +116,7 @@ func (a *app) commands() []*cobra.Command {
 		a.demoCommand(), a.runCommand(), a.resumeCommand(), a.devCommand(), a.workerCommand(),
 		a.statusCommand(), a.waitCommand(), a.listCommand(),
 		a.cancelCommand(), a.steerCommand(), a.approvalCommand(true), a.approvalCommand(false), a.answerCommand(), a.reconcileCommand(),
+		a.completeCommand(),
 		a.codecCommand(), a.versionCommand(), a.backgroundCommand(),
 	}
 }

@@ -195,7 +195,7 @@ func (t *attendant) look(ctx context.Context) {
 			continue
 		}
 		t.progress.flush()
-		if !t.canAsk() {
+		if !t.canAsk() || pending.Kind == agent.PendingTool {
 			t.notef("%s", t.advice(t.run.ID(), pending))
 			continue
 		}

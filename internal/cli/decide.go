@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/client"
 )
 
 // decision makes command send what decide does to the run that its first argument names.
@@ -136,15 +137,24 @@ func (a *app) reconcileCommand() *cobra.Command {
 		if r, err = a.complete(ctx, run.ID(), pending, r); err != nil {
 			return err
 		}
-		if !run.open && isPrivate(run.queue) {
-			served, err := a.servedClient(ctx)
-			if err != nil {
-				return err
-			}
-			run.Run = served.Get(run.ID())
+		served, err := a.servedRun(ctx, run)
+		if err != nil {
+			return err
 		}
-		return run.Reconcile(ctx, r)
+		return served.Reconcile(ctx, r)
 	})
+}
+
+// servedRun starts a worker for a local run that has ended, and so has none.
+func (a *app) servedRun(ctx context.Context, run reachable) (*client.Run, error) {
+	if run.open || !isPrivate(run.queue) {
+		return run.Run, nil
+	}
+	served, err := a.servedClient(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return served.Get(run.ID()), nil
 }
 
 // complete asks for what the flags have left out of a reconciliation.

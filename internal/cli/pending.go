@@ -18,6 +18,7 @@ func record(id string, p agent.Pending) string {
 			fmt.Fprintf(&s, "%s\n", indented(name+": "+value))
 		}
 	}
+	deadline := "denied at"
 	switch p.Kind {
 	case agent.PendingQuestion:
 		fmt.Fprintf(&s, "run %s has a question\n%s\n", id, indented(p.Reason))
@@ -25,6 +26,11 @@ func record(id string, p agent.Pending) string {
 		fmt.Fprintf(&s, "run %s is waiting for approval of %s\n", id, p.Tool)
 		s.WriteString(arguments(p))
 		field("why", p.Reason)
+	case agent.PendingTool:
+		fmt.Fprintf(&s, "run %s is waiting for the result of %s\n", id, p.Tool)
+		s.WriteString(arguments(p))
+		field("key", p.Key)
+		deadline = "until"
 	case agent.PendingEffect, agent.PendingSandbox:
 		fmt.Fprintf(&s, "run %s cannot tell whether %s took effect\n", id, p.Tool)
 		s.WriteString(arguments(p))
@@ -39,7 +45,7 @@ func record(id string, p agent.Pending) string {
 		field("on behalf of", p.RunID)
 	}
 	if !p.Expires.IsZero() {
-		field("denied at", p.Expires.Local().Format(time.DateTime))
+		field(deadline, p.Expires.Local().Format(time.DateTime))
 	}
 	return s.String()
 }
@@ -75,6 +81,11 @@ func (a *app) howToDecide(id string, p agent.Pending) string {
 		how = "  to answer: " + a.suggest("answer", id, p.ID, "TEXT")
 	case agent.PendingApproval:
 		how = "  to allow it: " + a.suggest("approve", id, p.ID) + "\n  to refuse it: " + a.suggest("deny", id, p.ID)
+	case agent.PendingTool:
+		if p.Expires.IsZero() {
+			return "" // the run looks at the work itself
+		}
+		how = "  to give it: " + a.suggest("complete", id, p.ID, "--result", "TEXT")
 	case agent.PendingEffect:
 		how = "  check, then give the verdict applied, not_applied or abandon:\n    " +
 			a.suggest("reconcile", id, p.ID, "--digest", p.Digest, "--verdict", "VERDICT", "--effects-stopped", "--evidence", "TEXT")

@@ -79,7 +79,7 @@ func startedAt(s agent.Status) string {
 
 var runStates = []string{
 	string(agent.StateRunning), string(agent.StateNeedsApproval), string(agent.StateNeedsReconciliation),
-	string(agent.StateWaitingForHost), string(agent.StateWaitingForModel), string(agent.StateDone),
+	string(agent.StateWaitingForHost), string(agent.StateWaitingForModel), string(agent.StateWaitingForTool), string(agent.StateDone),
 }
 
 func (a *app) listCommand() *cobra.Command {

@@ -25,7 +25,8 @@ func (e *Engine) addTools() error {
 		c.AddBuilders(e.team.Tools()...),
 		c.AddWebSearch(e.Config.WebSearch),
 		c.AddRemoteAgents(e.Config.RemoteAgents),
-		c.AddGoTools(e.options.Tools),
+		c.AddTemporalTools(e.Config.TemporalTools, e.options.Cluster),
+		c.AddGoTools(e.options.Tools, e.options.Cluster),
 	)
 }
 

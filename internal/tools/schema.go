@@ -62,3 +62,11 @@ func Direct[In any](do func(context.Context, Call, In) (Result, error)) func(con
 		return Action{Do: func(ctx context.Context) (Result, error) { return do(ctx, call, in) }}, nil
 	})
 }
+
+// SchemaOrAnyObject stands in for a schema that was left out.
+func SchemaOrAnyObject(schema json.RawMessage) json.RawMessage {
+	if len(schema) == 0 || string(schema) == "null" {
+		return json.RawMessage(`{"type":"object"}`)
+	}
+	return schema
+}

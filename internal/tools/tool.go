@@ -23,6 +23,10 @@ type Spec struct {
 	Guidance string `json:"guidance,omitempty"`
 	// Timeout is the longest that any one call may take.
 	Timeout time.Duration `json:"timeout"`
+	// Wait is set if a call may wait for a completion, and is the limit on that.
+	Wait time.Duration `json:"wait,omitempty"`
+	// External marks a tool that the request declared, and that no worker has.
+	External bool `json:"external,omitempty"`
 	// InWorkspace sends calls to where the run's workspace is.
 	InWorkspace bool   `json:"in_workspace,omitempty"`
 	Traits      Traits `json:"-"`
@@ -40,8 +44,8 @@ type Tool struct {
 	Stop func(ctx context.Context, call Call, intent json.RawMessage) (Finding, error)
 	// Approval, if set, says whether a person must approve a call. No rule or grant lifts that.
 	Approval func(ctx context.Context, call agent.Call, arguments json.RawMessage) (summary string, ask bool)
-	// Follow is the read that waits for the work which a call began. See [Result.Follow].
-	Follow *Tool
+	// Awaiter looks after the work that a call begins. See [Action.Wait] and [Result.Follow].
+	Awaiter Awaiter
 	// Unfit is set on a tool that was made for a run which has no use for it.
 	Unfit bool
 }
@@ -59,6 +63,10 @@ type Action struct {
 	// worker loses touch with Temporal. Unless the tool is a read, an error leaves the outcome
 	// unknown if it wraps neither [agent.ErrRejected] nor [agent.ErrFailed].
 	Do func(ctx context.Context) (Result, error)
+	// Wait is set in place of Do, where the claim itself hands the work to whoever does it.
+	Wait *Wait
+	// Completable lets a completion settle the call, from its claim on.
+	Completable bool
 	// Outlives is set if the work goes on without its worker, and Probe can collect it. A worker
 	// that stops then ends Do's context with the cause [ErrWorkerLeft], and drops what Do returns.
 	Outlives bool
@@ -126,8 +134,10 @@ type Result struct {
 	JobEnded   string `json:"job_ended,omitempty"`
 	// Question, if set, must be answered by a person before the call can go on.
 	Question *Question `json:"question,omitempty"`
-	// Follow, if set, holds the arguments for the read that waits for the work to end. That
-	// read's result then replaces this one.
+	// Wait, if set, says that the call has no result yet. Its effect stays open.
+	Wait *Wait `json:"wait,omitempty"`
+	// Follow, if set, names work that is known to have begun to the tool's [Awaiter]. What that
+	// finds then replaces this result.
 	Follow json.RawMessage `json:"follow,omitempty"`
 	// Order is what the workflow must do about the run's children, before any Follow.
 	Order *wire.TeamOrder `json:"order,omitempty"`
@@ -158,6 +168,8 @@ type Finding struct {
 	Resumable bool
 	// Running means that the work is provably still under way, so that it is worth waiting.
 	Running bool
+	// Start is work that has not begun, and that the run's workflow can start.
+	Start *wire.Work
 	// Result is the call's true result, if it was applied.
 	Result Result
 	// Note tells a person what was seen, and LastOutput what the action last printed.

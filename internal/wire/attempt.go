@@ -43,7 +43,7 @@ type Tries struct {
 // Move is what a workflow does after an attempt at a call.
 type Move string
 
-// The moves. After MoveResend, MoveSettle and MovePark the call goes out again.
+// The moves. After MoveResend, MoveSettle, MovePark and MoveAwait the call goes out again.
 const (
 	// MoveFollowUp does what the call's result asks for, and is the last move of a call that worked.
 	MoveFollowUp Move = "follow up"
@@ -53,6 +53,8 @@ const (
 	MoveSettle Move = "settle"
 	// MovePark waits for a person.
 	MovePark Move = "park"
+	// MoveAwait waits for the call's tool.
+	MoveAwait Move = "await"
 	// MoveEndRun ends the run, and MoveSettleAndEndRun first finds out what the attempt did.
 	MoveEndRun          Move = "end the run"
 	MoveSettleAndEndRun Move = "settle and end the run"

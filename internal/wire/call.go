@@ -59,6 +59,10 @@ type CallToolInput struct {
 	Attempt int  `json:"attempt"`
 	// GiveUp, if set, is why the call is to be answered without acting.
 	GiveUp string `json:"give_up,omitempty"`
+	// Overdue is the digest of a pending wait once the workflow has waited out its [Wait.Left].
+	Overdue string `json:"overdue,omitempty"`
+	// Started is set once the workflow has seen Temporal start the call's [Work].
+	Started bool `json:"started,omitempty"`
 }
 
 // CallToolOutput is how a dispatch ended. The zero value means that the call has its result.
@@ -70,6 +74,8 @@ type CallToolOutput struct {
 	Stale bool `json:"stale,omitempty"`
 	// Pending is what a person must decide before the call is dispatched again.
 	Pending *agent.Pending `json:"pending,omitempty"`
+	// Wait is set while the call's work goes on. The call is dispatched again to look at it.
+	Wait *Wait `json:"wait,omitempty"`
 	// Follow is a read that waits for the work that the call began.
 	Follow *Call `json:"follow,omitempty"`
 	// Order is what the call needs done about the run's children.

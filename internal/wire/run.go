@@ -59,6 +59,8 @@ type PreflightOutput struct {
 	Timeout   time.Duration     `json:"timeout"`
 	Deadline  time.Time         `json:"deadline,omitzero"`
 	OnUnknown agent.OnUnknown   `json:"on_unknown,omitempty"`
+	// Converse is set if the model answers messages while its calls wait.
+	Converse bool `json:"converse,omitempty"`
 	// Host has the run's local workspace, if it has one.
 	Host string `json:"host,omitempty"`
 	// Indexed is set where the namespace has reckon's search attributes.
@@ -79,6 +81,8 @@ type AskModelInput struct {
 	Step int `json:"step"`
 	// Inbox holds messages for the model. Each has a key.
 	Inbox []agent.Steer `json:"inbox,omitempty"`
+	// Unfinished has the ids of the calls that are still without a result.
+	Unfinished []string `json:"unfinished,omitempty"`
 	// Compactions counts those already made for this step.
 	Compactions int `json:"compactions,omitempty"`
 	// Forced is set when it was the provider that found the context too large.
@@ -95,6 +99,8 @@ type AskModelOutput struct {
 	Calls []Call `json:"calls,omitempty"`
 	// Final marks an answer, which ends the run unless something objects to it.
 	Final bool `json:"final,omitempty"`
+	// Aside marks a reply that was given while calls were unfinished. Its answer ends no run.
+	Aside bool `json:"aside,omitempty"`
 	// Full means that there is no reply until the context has been compacted.
 	Full   bool `json:"full,omitempty"`
 	Forced bool `json:"forced,omitempty"`

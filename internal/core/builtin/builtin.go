@@ -30,12 +30,14 @@ func askUser(*run.Run) tools.Tool {
 		Question string `json:"question"`
 	}
 	const description = "Ask a person only what you cannot find out or decide. It can take days."
-	return catalog.Inward("ask_user", description, func(_ context.Context, call tools.Call, in input) (tools.Result, error) {
+	tool := catalog.Inward("ask_user", description, func(_ context.Context, call tools.Call, in input) (tools.Result, error) {
 		if call.Reply == nil {
 			return tools.Result{Question: &tools.Question{Text: in.Question}}, nil
 		}
 		return tools.Result{Text: call.Reply.Answer}, nil
 	})
+	tool.Traits.Steers = true
+	return tool
 }
 
 func exitPlan(r *run.Run) tools.Tool {
@@ -48,6 +50,7 @@ func exitPlan(r *run.Run) tools.Tool {
 		return tools.Result{Text: "The plan is approved. Carry it out.", Keep: true}, err
 	})
 	tool.Traits.Own = true
+	tool.Traits.Steers = true
 	tool.Unfit = !r.Plan.Request.Tools.Plan
 	tool.Approval = func(context.Context, agent.Call, json.RawMessage) (string, bool) {
 		return "the model asks to carry out this plan", true

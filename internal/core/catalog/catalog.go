@@ -97,13 +97,13 @@ func (c *Catalog) Find(ctx context.Context, r *run.Run, call wire.Call) (tools.T
 	if call.Kind == wire.KindTool {
 		return c.findNamed(ctx, r, call.Tool)
 	}
-	if follow := c.FollowOf(r, call.Tool); follow != nil && call.Kind == wire.KindFollow {
-		return *follow, nil
-	}
 	return tools.Tool{}, fmt.Errorf("%w: it has no %s for %s", task.ErrHandBack, call.Kind, call.Tool)
 }
 
 func (c *Catalog) findNamed(ctx context.Context, r *run.Run, name string) (tools.Tool, error) {
+	if spec, pinned := r.Plan.Spec(name); pinned && spec.External {
+		return externalTool(spec), nil
+	}
 	if build, known := c.builders[name]; known {
 		return build(r), nil
 	}
@@ -117,12 +117,15 @@ func (c *Catalog) findNamed(ctx context.Context, r *run.Run, name string) (tools
 	return tools.Tool{}, fmt.Errorf("%w: it has no tool %s", task.ErrHandBack, name)
 }
 
-// FollowOf returns the read that waits for the work which a tool begins, or nil.
-func (c *Catalog) FollowOf(r *run.Run, name string) *tools.Tool {
+// AwaiterOf returns what looks after the work that a tool's calls begin, or [task.ErrHandBack] if this
+// worker has nothing to.
+func (c *Catalog) AwaiterOf(r *run.Run, name string) (tools.Awaiter, error) {
 	if build, known := c.builders[name]; known {
-		return build(r).Follow
+		if awaiter := build(r).Awaiter; awaiter != nil {
+			return awaiter, nil
+		}
 	}
-	return nil
+	return nil, fmt.Errorf("%w: it cannot wait for the work of %s", task.ErrHandBack, name)
 }
 
 // Traits returns those of the tool behind a call. It asks no server.

@@ -62,10 +62,10 @@ func TestUnsoundGoToolIsRefused(t *testing.T) {
 		{noRun, "no Run function"},
 		{badSchema, "the schema of tool odd"},
 	} {
-		err := newCatalog(t, nil).AddGoTools([]agent.Tool{c.tool})
+		err := newCatalog(t, nil).AddGoTools([]agent.Tool{c.tool}, nil)
 		calltest.Contains(t, "the error for "+c.tool.Name, fmt.Sprint(err), c.want)
 	}
-	calltest.Check(t, newCatalog(t, nil).AddGoTools([]agent.Tool{named(strings.Repeat("x", 64)), named("Pay_2-b")}))
+	calltest.Check(t, newCatalog(t, nil).AddGoTools([]agent.Tool{named(strings.Repeat("x", 64)), named("Pay_2-b")}, nil))
 }
 
 func TestWorkerDoesNotStartWithAToolThatShadowsAnother(t *testing.T) {
@@ -98,7 +98,7 @@ func TestUnsoundOperatorSettingsAreRefused(t *testing.T) {
 func TestCallThatTheCatalogCannotServeIsLeftToAnotherWorker(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(t, nil)
-	calltest.Check(t, c.AddGoTools([]agent.Tool{named("pay")}))
+	calltest.Check(t, c.AddGoTools([]agent.Tool{named("pay")}, nil))
 	for _, call := range []wire.Call{
 		{Kind: wire.KindTool, Tool: "refund"},
 		{Kind: wire.KindTool, Tool: "mcp__gone__pay"},

@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/internal/tools/a2a"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/internal/tools/mcp"
+	"github.com/reckon/reckon/internal/tools/temporaltool"
 	"github.com/reckon/reckon/internal/tools/websearch"
 	"github.com/reckon/reckon/internal/wire/codec"
 	"github.com/reckon/reckon/internal/workspace/e2b"
@@ -40,10 +41,11 @@ type Config struct {
 	ApprovalTimeout agent.Duration `json:"approval_timeout,omitempty"`
 	Hooks           hook.Config    `json:"hooks,omitempty"`
 
-	MCPServers   map[string]mcp.Server `json:"mcpServers,omitempty"`
-	RemoteAgents map[string]a2a.Agent  `json:"remote_agents,omitempty"`
-	WebSearch    websearch.Config      `json:"web_search,omitzero"`
-	MaxTools     int                   `json:"max_tools,omitempty"`
+	MCPServers    map[string]mcp.Server          `json:"mcpServers,omitempty"`
+	RemoteAgents  map[string]a2a.Agent           `json:"remote_agents,omitempty"`
+	TemporalTools map[string]temporaltool.Config `json:"temporal_tools,omitempty"`
+	WebSearch     websearch.Config               `json:"web_search,omitzero"`
+	MaxTools      int                            `json:"max_tools,omitempty"`
 
 	Git       gitrepo.Config `json:"git,omitzero"`
 	E2B       e2b.Config     `json:"e2b,omitzero"`

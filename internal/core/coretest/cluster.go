@@ -15,11 +15,16 @@ type Cluster struct {
 	mutex sync.Mutex
 	// runs holds the last run of each id.
 	runs map[string]*Run
+	// work holds the workflows that runs have started for their tools, by id.
+	work    map[string]wire.WorkOutcome
+	started []wire.Work
 	// signals lists what has been sent, as "wake ID", "warn ID", "child ID", "cancel ID" and "tend SESSION".
 	signals []string
 }
 
-func newCluster() *Cluster { return &Cluster{runs: map[string]*Run{}} }
+func newCluster() *Cluster {
+	return &Cluster{runs: map[string]*Run{}, work: map[string]wire.WorkOutcome{}}
+}
 
 // Signals returns what the engine has sent to workflows, as a word and an id.
 func (c *Cluster) Signals() []string {
@@ -76,6 +81,37 @@ func (c *Cluster) Position(_ context.Context, record store.Run) (wire.RunPositio
 // HasLost implements [task.Cluster].
 func (c *Cluster) HasLost(_ context.Context, record store.Run) (bool, error) {
 	return c.Find(record.ID) == nil, nil
+}
+
+// start is what a workflow does with work to start.
+func (c *Cluster) start(work wire.Work) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.work[work.ID].State == wire.WorkAbsent {
+		c.work[work.ID] = wire.WorkOutcome{State: wire.WorkRunning}
+		c.started = append(c.started, work)
+	}
+}
+
+// Started returns the work that runs have started for their tools.
+func (c *Cluster) Started() []wire.Work {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Clone(c.started)
+}
+
+// SetOutcome ends a tool's workflow, or makes Temporal forget it.
+func (c *Cluster) SetOutcome(id string, outcome wire.WorkOutcome) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.work[id] = outcome
+}
+
+// Outcome implements [task.Cluster].
+func (c *Cluster) Outcome(_ context.Context, id string) (wire.WorkOutcome, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.work[id], nil
 }
 
 // HostAnswers implements [task.Cluster].

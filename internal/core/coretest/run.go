@@ -27,6 +27,8 @@ type Run struct {
 	Pending *agent.Pending
 	// Result is nil until the run has ended.
 	Result *agent.Result
+	// Overdue says that the time for any wait for a tool is up.
+	Overdue bool
 	// Inbox holds the messages for the model's next turn.
 	Inbox []agent.Steer
 
@@ -42,7 +44,7 @@ type Run struct {
 }
 
 // errParked stops [Run.Advance], and leaves the thing that returned it on the agenda.
-var errParked = errors.New("the run waits for a person")
+var errParked = errors.New("the run waits")
 
 // Start takes a request through preflight. A run that is refused has its result.
 func (w *Worker) Start(request agent.Request) *Run {
@@ -92,7 +94,7 @@ func Do[In, Out any](r *Run, serve func(context.Context, task.Task, In) (Out, er
 // Name is how a client names the run to package admin.
 func (r *Run) Name() wire.RunName { return wire.RunName{ID: r.ID} }
 
-// Advance goes on until the run has ended, or waits for a person.
+// Advance goes on until the run has ended, or waits for a person or a tool.
 func (r *Run) Advance() *Run {
 	r.worker.t.Helper()
 	r.Pending = nil
@@ -129,7 +131,7 @@ func (r *Run) End(want agent.Outcome) agent.Result {
 	return *r.Result
 }
 
-// Await advances a run that must now wait for a person, on a thing of the given kind.
+// Await advances a run that must now wait, on a thing of the given kind.
 func (r *Run) Await(want agent.PendingKind) agent.Pending {
 	t := r.worker.t
 	t.Helper()

@@ -105,6 +105,16 @@ func (r *Run) dispatch(in *wire.CallToolInput) error {
 		case out.Pending != nil:
 			r.Pending = out.Pending
 			return errParked
+		case out.Wait != nil && out.Wait.Start != nil:
+			r.worker.Cluster.start(*out.Wait.Start)
+			in.Started = true
+			continue
+		case out.Wait != nil && out.Wait.Left > 0 && r.Overdue:
+			in.Overdue = out.Wait.Pending.Digest
+			continue
+		case out.Wait != nil:
+			r.Pending = &out.Wait.Pending
+			return errParked
 		}
 		if out.Follow != nil {
 			r.doFirst(r.dispatches([]wire.Call{*out.Follow})...)

@@ -74,6 +74,7 @@ var handlers = map[string]func(*decision, context.Context) error{
 	wire.SignalReconcile: (*decision).reconcile,
 	wire.SignalApprove:   (*decision).approve,
 	wire.SignalAnswer:    (*decision).answer,
+	wire.SignalComplete:  (*decision).complete,
 	wire.SignalHostLost:  (*decision).loseHost,
 }
 
@@ -135,7 +136,7 @@ func (d *decision) address(ctx context.Context, t task.Task) error {
 
 func undecided(tx *store.Tx, record store.Run) (ids []string) {
 	for _, open := range tx.OpenEffectsUnder(record.Session) {
-		if open.State == store.InDoubt || !record.Live() {
+		if open.State != store.Claimed || !record.Live() {
 			ids = append(ids, open.ID)
 		}
 	}

@@ -53,9 +53,6 @@ func (a *attempt) authorizeModel(ctx context.Context, tool tools.Tool) (approver
 
 // authorizeChore is for the calls that the run makes itself.
 func (a *attempt) authorizeChore(ctx context.Context) (approver string, err error) {
-	if a.call.Kind == wire.KindFollow {
-		return "", nil
-	}
 	chore := a.dispatcher.Catalog.Chore(a.call.Kind)
 	a.arguments = json.RawMessage("{}")
 	if chore.Arguments != nil {

@@ -54,6 +54,9 @@ type attempt struct {
 	number     int
 	// giveUp, if set, is why the call is to be answered without acting.
 	giveUp string
+	// overdue and started are what the workflow knows of the call's wait. See [wire.CallToolInput].
+	overdue string
+	started bool
 
 	// These are what the store held when the attempt began.
 	stored  store.Call
@@ -86,11 +89,23 @@ func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallTool
 	if err != nil {
 		return wire.CallToolOutput{}, err
 	}
-	a := &attempt{dispatcher: d, run: r, call: in.Call, id: in.Call.ID(r.Key), number: in.Attempt, giveUp: in.GiveUp}
+	a := &attempt{
+		dispatcher: d,
+		run:        r,
+		call:       in.Call,
+		id:         in.Call.ID(r.Key),
+		number:     in.Attempt,
+		giveUp:     in.GiveUp,
+		overdue:    in.Overdue,
+		started:    in.Started,
+	}
 	defer a.closeSite()
 	out, err := a.carryOut(ctx)
 	if wait, parked := errors.AsType[*waiting](err); parked {
 		return wire.CallToolOutput{Pending: &wait.pending}, nil
+	}
+	if work, goesOn := errors.AsType[*unfinished](err); goesOn {
+		return wire.CallToolOutput{Wait: &work.wait}, nil
 	}
 	if errors.Is(err, effect.ErrStale) {
 		return wire.CallToolOutput{Lost: true, Stale: true}, r.LeaveMark(ctx)
@@ -152,23 +167,22 @@ func (a *attempt) load(ctx context.Context) error {
 		a.reviewed = a.stored.Reviewed
 		a.effects = tx.CallEffects(a.id)
 		a.step, _ = tx.FindStep(r.Key, a.call.Step) // a chore or a hook can come before its step's reply
-		switch a.call.Kind {
-		case wire.KindTool:
-			if a.call.Index >= len(a.step.Calls) {
-				return store.ErrBehind
-			}
-			a.arguments = json.RawMessage(cmp.Or(strings.TrimSpace(a.step.Calls[a.call.Index].Arguments), "{}"))
-		case wire.KindFollow:
-			a.arguments = followArguments(tx, r.Key, a.call)
+		if a.call.Kind != wire.KindTool && a.call.Kind != wire.KindFollow {
+			return nil
 		}
+		if a.call.Index >= len(a.step.Calls) {
+			return store.ErrBehind
+		}
+		a.arguments = json.RawMessage(cmp.Or(strings.TrimSpace(a.step.Calls[a.call.Index].Arguments), "{}"))
 		return nil
 	})
 }
 
 // standsInTheWay reports whether an effect of the call must be settled before it can go on.
 func (a *attempt) standsInTheWay(e store.Effect) bool {
-	reclaimable := a.call.Class == agent.ClassIdempotent && !e.ByHook() && e.State == store.Claimed && e.Attempt == a.number
-	return e.Open() && !reclaimable || e.Abandoned()
+	repeatable := a.call.Class == agent.ClassIdempotent && !e.ByHook() || e.Reads()
+	reclaimable := repeatable && e.State == store.Claimed && e.Attempt == a.number
+	return e.Open() && e.State != store.Waiting && !reclaimable || e.Abandoned()
 }
 
 func (a *attempt) result(ctx context.Context) (tools.Result, error) {
@@ -179,10 +193,14 @@ func (a *attempt) result(ctx context.Context) (tools.Result, error) {
 			a.rewrite(e.Arguments) // a hook did, in a dispatch that was lost
 		}
 		return *a.stored.Result, nil
+	case a.waitsForTool():
+		return a.await(ctx)
 	case a.giveUp != "":
 		return a.refuse(ctx, errors.New(a.giveUp))
 	case a.call.Kind == wire.KindHook:
 		return a.fireEvent(ctx)
+	case a.call.Kind == wire.KindFollow:
+		return a.follow(ctx)
 	}
 	return a.perform(ctx)
 }

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -10,13 +9,15 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/jobs"
 	"github.com/reckon/reckon/internal/core/team"
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// A call that only begins some work, such as a child's or a remote agent's, is followed by a read
-// that waits for the work to end. What the read finds becomes the result of the call.
+// A call that only begins some work, such as a child's or a remote agent's, is followed by reads
+// that look whether the work has ended. What the last one finds becomes the result of the call.
 
 // followUp tells the workflow what must be done next about a call that has its result.
 func (a *attempt) followUp(ctx context.Context, result tools.Result) (out wire.CallToolOutput, err error) {
@@ -41,10 +42,35 @@ func (a *attempt) followCall() *wire.Call {
 	follow.Concurrent = false
 	follow.Summary = "wait for " + a.call.Summary
 	follow.Timeout = time.Minute
-	if tool := a.dispatcher.Catalog.FollowOf(a.run, a.call.Tool); tool != nil {
-		follow.Timeout = tool.Timeout
-	}
 	return &follow
+}
+
+// follow takes one look at the work. While that goes on, the error is an [*unfinished].
+func (a *attempt) follow(ctx context.Context) (tools.Result, error) {
+	awaiter, err := a.dispatcher.Catalog.AwaiterOf(a.run, a.call.Tool)
+	if err == nil {
+		err = a.openSite(ctx)
+	}
+	if err != nil {
+		return a.refuse(ctx, err)
+	}
+	handle, err := store.Get(ctx, a.run.Store, func(tx *store.Tx) tools.Handle { return followHandle(tx, a.run.Key, a.call) })
+	if err != nil {
+		return tools.Result{}, err
+	}
+	looking, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	found, err := effect.Guard(looking, func(ctx context.Context) (tools.Finding, error) {
+		return awaiter.Check(ctx, a.run.ToolCall(a.id, a.number, nil, a.site), handle)
+	})
+	switch {
+	case err != nil:
+		return a.refuse(ctx, err)
+	case found.Running:
+		return tools.Result{}, a.pendingFollow(handle, found)
+	}
+	found.Result.Harmless = proof.NothingHappened(proof.ReadsOnly)
+	return a.answer(ctx, found.Result)
 }
 
 // passToFollowed gives what a wait has found to the call that began the work, and returns it. A wait
@@ -58,8 +84,8 @@ func (a *attempt) passToFollowed(tx *store.Tx, owner store.Run, found tools.Resu
 	revised := found
 	revised.Follow = nil
 	revised.Order = nil
-	if revised.Failed {
-		revised.Follow = a.arguments // the work may still have to be canceled
+	if revised.Failed && begun != nil {
+		revised.Follow = begun.Follow // the work may still have to be canceled
 	}
 	tx.WriteResult(owner, store.Answer{Call: followed(a.call), Result: revised, Revises: true})
 	return found
@@ -71,11 +97,16 @@ func followed(follow wire.Call) wire.Call {
 	return follow
 }
 
-func followArguments(tx *store.Tx, key string, follow wire.Call) json.RawMessage {
-	if result := tx.Call(followed(follow).ID(key)).Result; result != nil {
-		return result.Follow
+// followHandle has no state unless the call's result asks for a follow.
+func followHandle(tx *store.Tx, key string, call wire.Call) (handle tools.Handle) {
+	id := followed(call).ID(key)
+	if result := tx.Call(id).Result; result != nil {
+		handle.State = result.Follow
 	}
-	return nil
+	if e, journalled := tx.FindEffect(id); journalled {
+		handle.Since = e.Moved()
+	}
+	return handle
 }
 
 // lookAround tells the model what a call in the workspace has brought to light: guides to the

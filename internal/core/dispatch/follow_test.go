@@ -18,6 +18,7 @@ import (
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -28,31 +29,50 @@ type courier struct {
 	sent    calltest.List[string]
 	awaited calltest.List[string]
 	stopped calltest.List[string]
+	wait    func() (tools.Finding, error)
+}
+
+func (c *courier) Check(_ context.Context, _ tools.Call, handle tools.Handle) (tools.Finding, error) {
+	c.awaited.Add(string(handle.State))
+	return c.wait()
+}
+
+func (c *courier) Cancel(_ context.Context, _ tools.Call, handle tools.Handle) (tools.Finding, error) {
+	c.stopped.Add(string(handle.State))
+	return tools.Finding{}, nil
 }
 
 const parcel = `{"parcel":7}`
 
-func (c *courier) worker(t *testing.T, wait func() (tools.Result, error), replies ...testsuite.Reply) *coretest.Worker {
-	follow := catalog.Inward("await", "Waits.", func(_ context.Context, call tools.Call, _ nothing) (tools.Result, error) {
-		c.awaited.Add(string(call.Arguments))
-		return wait()
-	})
-	follow.Stop = func(_ context.Context, _ tools.Call, work json.RawMessage) (tools.Finding, error) {
-		c.stopped.Add(string(work))
-		return tools.Finding{}, nil
-	}
+func (c *courier) worker(t *testing.T, wait func() (tools.Finding, error), replies ...testsuite.Reply) *coretest.Worker {
+	c.wait = wait
 	send := catalog.Inward("send", "Sends.", func(_ context.Context, call tools.Call, _ nothing) (tools.Result, error) {
 		c.sent.Add(call.Key)
 		return tools.Result{Text: "parcel 7 is on its way", Follow: json.RawMessage(parcel)}, nil
 	})
 	send.Class = agent.ClassEffect
-	send.Follow = &follow
+	send.Awaiter = c
 	w := calltest.Scripted(t, engine.Options{}, append([]testsuite.Reply{testsuite.Use("send", nothing{})}, replies...)...)
 	calltest.Check(t, w.Engine.Dispatcher.Catalog.Add(send))
 	return w
 }
 
-func delivered() (tools.Result, error) { return tools.Result{Text: "delivered"}, nil }
+func delivered() (tools.Finding, error) {
+	return tools.Finding{Applied: true, Result: tools.Result{Text: "delivered"}}, nil
+}
+
+func TestWorkThatGoesOnIsPendingAndTakesNoCompletion(t *testing.T) {
+	t.Parallel()
+	var c courier
+	w := c.worker(t, func() (tools.Finding, error) { return tools.Finding{Running: true}, nil })
+	r := w.Start(calltest.Plain)
+	pending := r.Await(agent.PendingTool)
+	calltest.Refused(t, coretest.Decide(r, wire.SignalComplete, agent.Completion{ID: pending.ID, Result: "made up"}), agent.CodeNotPending)
+	c.wait = delivered
+	r.End(agent.Succeeded)
+	calltest.Told(t, w, "delivered")
+	c.sent.Has(t, 1)
+}
 
 func TestWhatAWaitFindsBecomesTheCallsResult(t *testing.T) {
 	t.Parallel()
@@ -72,7 +92,7 @@ func TestWhatAWaitFindsBecomesTheCallsResult(t *testing.T) {
 func TestWaitThatFailsDoesNotHideThatTheWorkBegan(t *testing.T) {
 	t.Parallel()
 	var c courier
-	w := c.worker(t, func() (tools.Result, error) { return tools.Result{}, errors.New("no route") }, calltest.Question)
+	w := c.worker(t, func() (tools.Finding, error) { return tools.Finding{}, errors.New("no route") }, calltest.Question)
 	r := w.Start(calltest.Plain)
 	r.Await(agent.PendingQuestion)
 	calltest.Contains(t, "the result", calltest.Told(t, w, "parcel 7 is on its way")[0], "do not send it again", "no route")

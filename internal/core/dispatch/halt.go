@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -13,7 +12,9 @@ import (
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -38,15 +39,16 @@ func (d *Dispatcher) Halt(ctx context.Context, t task.Task, in wire.HaltInput) (
 
 func (d *Dispatcher) halt(ctx context.Context, r *run.Run) error {
 	var open []store.Effect
-	var step store.Step
+	var calls []wire.Call
 	err := r.Update(ctx, func(s *run.State) {
 		s.Run.Stopping = true
-		step = s.Tx.LastStep(s.Run)
+		calls = slices.Concat(s.Run.Postponed, s.Tx.LastStep(s.Run).Reply.Calls)
 		open = slices.DeleteFunc(s.Tx.OpenEffects(s.Session.ID), func(e store.Effect) bool { return e.RunKey != r.Key })
 	})
 	if err != nil {
 		return err
 	}
+	d.cancelAwaitedWork(ctx, open)
 	until := time.Now().Add(stopPatience)
 	for _, e := range open {
 		latest, err := d.awaitOtherHost(ctx, e, until)
@@ -57,8 +59,17 @@ func (d *Dispatcher) halt(ctx context.Context, r *run.Run) error {
 			return err
 		}
 	}
-	d.cancelFollowedWork(ctx, r, step)
+	d.cancelFollowedWork(ctx, r, calls)
 	return d.closeWorkspace(ctx, r)
+}
+
+// cancelAwaitedWork asks all of it to stop at once, so that each has the whole of the patience to do so.
+func (d *Dispatcher) cancelAwaitedWork(ctx context.Context, open []store.Effect) {
+	for _, e := range open {
+		if e.Handover != nil && !e.Completable {
+			_, _ = effect.Guard(ctx, d.probe(e, true)) // its inspection asks again, and records any failure
+		}
+	}
 }
 
 // awaitOtherHost gives a worker on another host the time to notice the stop and report.
@@ -74,15 +85,15 @@ func (d *Dispatcher) awaitOtherHost(ctx context.Context, e store.Effect, until t
 }
 
 // cancelFollowedWork forwards the end of the run to the remote agents that it was waiting for.
-func (d *Dispatcher) cancelFollowedWork(ctx context.Context, r *run.Run, step store.Step) {
-	for _, call := range step.Reply.Calls {
-		follow := d.Catalog.FollowOf(r, call.Tool)
-		if follow == nil || follow.Stop == nil {
-			continue
+func (d *Dispatcher) cancelFollowedWork(ctx context.Context, r *run.Run, calls []wire.Call) {
+	for _, call := range calls {
+		awaiter, err := d.Catalog.AwaiterOf(r, call.Tool)
+		if err != nil {
+			continue // its calls begin no work
 		}
-		work, err := store.Get(ctx, d.Store, func(tx *store.Tx) json.RawMessage { return followArguments(tx, r.Key, call) })
-		if err == nil && work != nil {
-			_, err = follow.Stop(ctx, r.ToolCall(call.ID(r.Key), 1, work, nil), work)
+		handle, err := store.Get(ctx, d.Store, func(tx *store.Tx) tools.Handle { return followHandle(tx, r.Key, call) })
+		if err == nil && handle.State != nil {
+			_, err = awaiter.Cancel(ctx, r.ToolCall(call.ID(r.Key), 1, nil, nil), handle)
 		}
 		if err != nil {
 			d.Log.Warn("a remote agent's task could not be canceled", zap.String("tool", call.Tool), d.Secrets.LogField(err))

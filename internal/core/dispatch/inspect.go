@@ -55,7 +55,7 @@ func (d *Dispatcher) Inspect(ctx context.Context, t task.Task, in wire.InspectIn
 // findOut settles what it can of a call's effects, and returns the first thing in the way.
 func (d *Dispatcher) findOut(ctx context.Context, effects []store.Effect, hostAway bool) (wire.InspectOutput, error) {
 	for _, e := range effects {
-		if e.Open() {
+		if needsInspection(e) {
 			witness, err := d.Witness(ctx, e)
 			if err != nil || witness != "" && !hostAway {
 				return wire.InspectOutput{Elsewhere: witness}, err
@@ -65,7 +65,7 @@ func (d *Dispatcher) findOut(ctx context.Context, effects []store.Effect, hostAw
 				return wire.InspectOutput{}, err
 			}
 		}
-		if e.Open() {
+		if needsInspection(e) {
 			return wire.InspectOutput{Pending: d.Journal.Present(e)}, nil
 		}
 		if e.Abandoned() {
@@ -75,9 +75,12 @@ func (d *Dispatcher) findOut(ctx context.Context, effects []store.Effect, hostAw
 	return wire.InspectOutput{}, nil
 }
 
+// needsInspection leaves out an effect that waits for its tool, of which nothing is in doubt.
+func needsInspection(e store.Effect) bool { return e.Open() && e.State != store.Waiting }
+
 // Witness returns the host that has an effect's lock, if that is another one that may answer.
 func (d *Dispatcher) Witness(ctx context.Context, e store.Effect) (string, error) {
-	if e.Host == d.Host || e.Host == "" {
+	if e.Host == d.Host || e.Host == "" || e.Handover != nil {
 		return "", nil
 	}
 	retired, err := store.Get(ctx, d.Store, func(tx *store.Tx) bool { return tx.HostRetired(e.Host) })
@@ -113,6 +116,13 @@ func (d *Dispatcher) probe(e store.Effect, stop bool) effect.Probe {
 }
 
 func lookForEvidence(ctx context.Context, r *run.Run, tool tools.Tool, e store.Effect, stop bool) (found tools.Finding, err error) {
+	if e.Handover != nil && tool.Awaiter != nil {
+		call := r.ToolCall(e.ID, e.Attempt, e.Arguments, nil)
+		if stop {
+			return tool.Awaiter.Cancel(ctx, call, handleOf(e))
+		}
+		return tool.Awaiter.Check(ctx, call, handleOf(e))
+	}
 	look := tool.Probe
 	if stop && tool.Stop != nil {
 		look = tool.Stop

@@ -32,6 +32,9 @@ func (a *attempt) perform(ctx context.Context) (tools.Result, error) {
 			use.Key = fmt.Sprintf("%s.reply%d", a.id, round)
 		}
 		result, err := a.round(ctx, tool, use)
+		if err == nil && result.Wait != nil {
+			return a.await(ctx)
+		}
 		if err != nil || result.Question == nil {
 			return result, err
 		}
@@ -81,10 +84,13 @@ func (a *attempt) round(ctx context.Context, tool tools.Tool, use tools.Call) (t
 	began := time.Now()
 	ctx, endTrace := telemetry.StartTool(ctx, tool.Name, use.Key)
 	var result tools.Result
-	if reads {
+	switch {
+	case !reads:
+		result, err = a.act(ctx, use, action, a.call.Class)
+	case action.Completable || action.Wait != nil:
+		result, err = a.act(ctx, use, asJournalledRead(action), agent.ClassIdempotent)
+	default:
 		result, err = a.read(ctx, action)
-	} else {
-		result, err = a.act(ctx, use, action)
 	}
 	failed := err != nil || result.Failed
 	endTrace(failed)
@@ -136,7 +142,7 @@ func (a *attempt) read(ctx context.Context, action tools.Action) (tools.Result, 
 }
 
 // act checkpoints the workspace if this is the step's first change to it, and then acts once.
-func (a *attempt) act(ctx context.Context, use tools.Call, action tools.Action) (tools.Result, error) {
+func (a *attempt) act(ctx context.Context, use tools.Call, action tools.Action, class agent.Class) (tools.Result, error) {
 	var checkpoint string
 	if a.site != nil && a.step.Checkpoint == "" && a.dispatcher.Catalog.Traits(a.call).NeedsCheckpoint(a.call) {
 		var err error
@@ -153,7 +159,7 @@ func (a *attempt) act(ctx context.Context, use tools.Call, action tools.Action) 
 		Call:      a.call,
 		Number:    a.number,
 		Tool:      a.call.Tool,
-		Class:     a.call.Class,
+		Class:     class,
 		Arguments: use.Arguments,
 		Action:    action,
 		InDataDir: a.run.InDataDir(),

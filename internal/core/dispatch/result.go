@@ -71,10 +71,12 @@ func (a *attempt) store(ctx context.Context, result tools.Result, amends bool) (
 			result = *record.Result
 			return nil
 		}
-		if a.number <= record.Fenced || slices.ContainsFunc(tx.CallEffects(a.id), store.Effect.Open) {
+		effects := tx.CallEffects(a.id)
+		if a.number <= record.Fenced || slices.ContainsFunc(effects, store.Effect.Open) {
 			return effect.ErrLost
 		}
-		if a.call.Class == agent.ClassRead && !a.reviewed {
+		claimed := slices.ContainsFunc(effects, store.Effect.Reads)
+		if a.call.Class == agent.ClassRead && !a.reviewed && !claimed {
 			a.emitStart(tx, owner) // an effect's start is shown with its claim
 		}
 		if a.call.Kind == wire.KindFollow {

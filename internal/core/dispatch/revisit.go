@@ -19,11 +19,15 @@ type Revisiter struct {
 	// seen holds the attempts that have had their look, by effect, so that a probe is not called for
 	// as long as a person takes.
 	seen map[string]int
+	// resting says when the next look is due, by effect, for work that Temporal must be asked about.
+	resting map[string]time.Time
 }
+
+const restBetweenLooks = 10 * time.Second
 
 // NewRevisiter returns one that has seen nothing.
 func (d *Dispatcher) NewRevisiter() *Revisiter {
-	return &Revisiter{dispatcher: d, seen: map[string]int{}}
+	return &Revisiter{dispatcher: d, seen: map[string]int{}, resting: map[string]time.Time{}}
 }
 
 // Revisit looks at the open effects that list returns, leaving out those that a live run will inspect.
@@ -50,14 +54,21 @@ func (v *Revisiter) Revisit(ctx context.Context, list func(*store.Tx) []store.Ef
 		_, open := runEnded[id]
 		return !open
 	})
+	maps.DeleteFunc(v.resting, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	var problems []error
 	for _, e := range unattended {
 		if number, seen := v.seen[e.ID]; seen && number == e.Attempt || d.Journal.Held(e) {
 			continue
 		}
-		unfinished := d.mayYetReport(ctx, e)
+		if _, rests := v.resting[e.ID]; rests {
+			continue
+		}
+		if e.Handover != nil {
+			v.resting[e.ID] = time.Now().Add(restBetweenLooks)
+		}
+		goesOn := d.mayYetReport(ctx, e)
 		_, err := d.Journal.Inspect(ctx, e, d.probe(e, runEnded[e.ID]), time.Now())
-		if err == nil && !unfinished {
+		if err == nil && !goesOn {
 			v.seen[e.ID] = e.Attempt
 		}
 		problems = append(problems, err)
@@ -65,15 +76,20 @@ func (v *Revisiter) Revisit(ctx context.Context, list func(*store.Tx) []store.Ef
 	return errors.Join(problems...)
 }
 
-// mayYetReport reports whether an open effect is a command whose result may still turn up, so
+// mayYetReport reports whether an open effect is a command or a workflow whose result may still turn up, so
 // that it is worth probing again. One that a probe could not reach may be running until its
 // deadline, and a supervisor holds a result for as long as its disk is full.
 func (d *Dispatcher) mayYetReport(ctx context.Context, e store.Effect) bool {
-	if !d.Runs.TraitsOf(e).Command {
+	command := d.Runs.TraitsOf(e).Command
+	if !command && (e.Handover == nil || e.Completable) {
 		return false
 	}
-	if time.Now().Before(e.Deadline.Add(effect.Grace + time.Minute)) {
+	if command && time.Now().Before(e.Deadline.Add(effect.Grace+time.Minute)) {
 		return true
+	}
+	if !command {
+		found, err := effect.Guard(ctx, d.probe(e, false))
+		return found.Running || err != nil
 	}
 	alive, err := d.Alive(ctx, e)
 	return alive || err != nil

@@ -30,6 +30,9 @@ func ApplyPreset(raw json.RawMessage, presets map[string]agent.Request) (agent.R
 	if request.Attachments != nil {
 		merged.Attachments = nil
 	}
+	if request.Tools.External != nil {
+		merged.Tools.External = nil
+	}
 	if request.Roles != nil {
 		merged.Roles = nil
 	}

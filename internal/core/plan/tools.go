@@ -82,7 +82,7 @@ func (p *Plan) ChooseTools(all []tools.Tool, search tools.Spec, maxTools int) er
 	var deferrable []string
 	for _, name := range slices.Sorted(maps.Keys(usable)) {
 		spec := usable[name]
-		wanted := slices.Contains(only, name) || only == nil && !spec.Traits.OptIn
+		wanted := slices.Contains(only, name) || only == nil && !spec.Traits.OptIn || spec.External
 		if !wanted && !spec.Traits.Own {
 			continue
 		}

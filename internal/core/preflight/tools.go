@@ -20,12 +20,16 @@ func (pl *Planner) planTools(ctx context.Context, r *run.Run) error {
 	if err != nil {
 		return err
 	}
-	pl.warnOfIdleGuards(p, served)
+	all, err := pl.Catalog.External(p)
+	if err != nil {
+		return err
+	}
+	pl.warnOfIdleGuards(p, slices.Concat(served, all))
 	if !p.WantsNoTools() {
-		all := append(pl.Catalog.Own(r), served...)
-		if err := p.ChooseTools(all, pl.Catalog.SpecFor(p, plan.ToolSearch), pl.Config.MaxTools); err != nil {
-			return err
-		}
+		all = slices.Concat(all, pl.Catalog.Own(r), served)
+	}
+	if err := p.ChooseTools(all, pl.Catalog.SpecFor(p, plan.ToolSearch), pl.Config.MaxTools); err != nil {
+		return err
 	}
 	if !p.Offers(plan.LoadSkill) {
 		p.Skills = nil

@@ -104,11 +104,11 @@ func (k *Keeper) auditClosed(ctx context.Context, record store.Run) error {
 	return AuditAgain(err)
 }
 
-// worstCase stands in for the position of a workflow that cannot say: any call of the last step may
-// have been sent.
+// worstCase stands in for the position of a workflow that cannot say: any call of the last step, or
+// that was postponed, may have been sent.
 func worstCase(tx *store.Tx, record store.Run) wire.RunPosition {
 	var known wire.RunPosition
-	for _, call := range tx.LastStep(record).Reply.Calls {
+	for _, call := range slices.Concat(record.Postponed, tx.LastStep(record).Reply.Calls) {
 		if call.MayAct() && record.Mark != "" {
 			known.Silent = append(known.Silent, wire.SilentCall{Call: call, Marks: []string{record.Mark}})
 		}

@@ -89,7 +89,9 @@ func (s *State) end(reason *agent.Error) {
 	effects := s.Tx.RunEffects(s.Run.Key)
 	for i := range effects {
 		effect.LeaveHalfDone(s.Tx, &effects[i], "the run ended before it could be completed")
+		effect.StopWaiting(s.Tx, &effects[i])
 	}
+	s.Postpone(nil)
 	s.CloseStep()
 	s.ChargeLostCall()
 	for _, running := range s.Tx.RunningJobs(s.Run.Session) {

@@ -57,7 +57,11 @@ func (s *State) takeResults() []chat.Message {
 	var messages []chat.Message
 	step := s.Tx.LastStep(s.Run)
 	for i, call := range step.Calls {
-		result := s.resultOf(wire.Call{Step: s.Run.Step, Kind: wire.KindTool, Index: i, Tool: call.Name}, step.Withheld)
+		made := wire.Call{Step: s.Run.Step, Kind: wire.KindTool, Index: i, Tool: call.Name}
+		result := pendingResult
+		if !s.Run.HasPostponed(made) {
+			result = s.resultOf(made, step.Withheld)
+		}
 		messages = append(messages, chat.Message{
 			Role:   chat.Tool,
 			CallID: call.ID,

@@ -156,14 +156,14 @@ func (m *Manager) use(tx *store.Tx, session string) policy.SandboxUse {
 	return use
 }
 
-// waitingSince returns when a run began to wait for a person, or zero if it does not.
+// waitingSince returns when a run began to wait for a person or a tool, or zero if it does not.
 func waitingSince(tx *store.Tx, holder store.Run) time.Time {
 	var began []time.Time
 	for _, q := range tx.Unanswered(holder.Key) {
 		began = append(began, q.Pending.Since)
 	}
 	for _, e := range tx.OpenEffects(holder.Session) {
-		if e.State == store.InDoubt {
+		if e.State == store.InDoubt || e.State == store.Waiting {
 			began = append(began, e.Moved())
 		}
 	}

@@ -60,6 +60,8 @@ type Cluster interface {
 	// IndexWarning is not empty if the namespace lacks reckon's search attributes.
 	IndexWarning(ctx context.Context) string
 
+	// Outcome says how far a workflow has come.
+	Outcome(ctx context.Context, workflowID string) (wire.WorkOutcome, error)
 	// Cancel asks a workflow to cancel.
 	Cancel(ctx context.Context, workflowID string) error
 	// Tend wakes a sandbox's owner, which it starts if need be.

@@ -54,7 +54,7 @@ func (t *Team) delegate(r *run.Run) tools.Tool {
 		Probe: func(ctx context.Context, call tools.Call, _ json.RawMessage) (tools.Finding, error) {
 			return findCreated(ctx, r, call.Key)
 		},
-		Follow: new(childResult(r)),
+		Awaiter: childAwaiter{r},
 	}
 }
 

@@ -4,6 +4,7 @@ package team
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -78,17 +79,38 @@ func LiveOrder(ctx context.Context, r *run.Run, order wire.TeamOrder) (*wire.Tea
 	return &order, nil
 }
 
+// childAwaiter reads a child's result. The workflow hears of its children itself, so it looks only
+// once they have ended, and cancels them too.
+type childAwaiter struct{ parent *run.Run }
+
+func (a childAwaiter) Check(ctx context.Context, call tools.Call, handle tools.Handle) (tools.Finding, error) {
+	var reference childReference
+	if err := json.Unmarshal(handle.State, &reference); err != nil {
+		return tools.Finding{}, err
+	}
+	result, err := showChild(ctx, a.parent, call, reference)
+	return tools.Finding{Applied: true, Result: result}, err
+}
+
+func (childAwaiter) Cancel(context.Context, tools.Call, tools.Handle) (tools.Finding, error) {
+	return tools.Finding{}, nil
+}
+
+func showChild(ctx context.Context, r *run.Run, call tools.Call, in childReference) (tools.Result, error) {
+	child, err := findChild(ctx, r, in.ChildID)
+	if err != nil || child.Result == nil {
+		return tools.Result{Text: "child_id: " + child.ID + "\nThe child is still working."}, err
+	}
+	result := tools.Result{Text: run.DescribeChild(child), Failed: child.Result.Outcome != agent.Succeeded}
+	if warning := staleEvidence(ctx, call.Files, child); warning != "" {
+		result.Text += "\n" + warning
+	}
+	return result, nil
+}
+
 func childResult(r *run.Run) tools.Tool {
 	show := func(ctx context.Context, call tools.Call, in childReference) (tools.Result, error) {
-		child, err := findChild(ctx, r, in.ChildID)
-		if err != nil || child.Result == nil {
-			return tools.Result{Text: "child_id: " + child.ID + "\nThe child is still working."}, err
-		}
-		result := tools.Result{Text: run.DescribeChild(child), Failed: child.Result.Outcome != agent.Succeeded}
-		if warning := staleEvidence(ctx, call.Files, child); warning != "" {
-			result.Text += "\n" + warning
-		}
-		return result, nil
+		return showChild(ctx, r, call, in)
 	}
 	tool := catalog.Inward("child_result", "Show a child's result, if it has ended.", show)
 	tool.InWorkspace = r.Plan.HasWorkspace()
@@ -144,7 +166,7 @@ func childControl(r *run.Run) tools.Tool {
 	tool := catalog.Inward("child_control", "Control a child. action is wait, cancel, or steer with a message.", control)
 	tool.InWorkspace = r.Plan.HasWorkspace()
 	tool.Traits = tools.Traits{Team: true, Exact: true}
-	tool.Follow = new(childResult(r))
+	tool.Awaiter = childAwaiter{r}
 	return tool
 }
 

@@ -25,6 +25,7 @@ const maxCallsPerReply = 128
 func (t *turn) recordReply(s *run.State, call paidCall, got bought) store.Step {
 	number := t.in.Step
 	step := store.Step{Before: s.Session.Head, Calls: got.calls}
+	step.Reply.Aside = len(s.Run.Postponed) > 0
 	reply := got.reply
 	message := reply.Message
 	if reply.Tokens.PromptTokens > 0 {
@@ -112,6 +113,10 @@ func (t *turn) admitCalls(s *run.State, step *store.Step) {
 		step.Withheld = fmt.Sprintf("a reply may have %d calls at most", maxCallsPerReply)
 		return
 	}
+	if i := slices.IndexFunc(step.Calls, t.doesMoreThanRead); step.Reply.Aside && i >= 0 {
+		step.Withheld = fmt.Sprintf("%s cannot be used while an earlier call is pending. Until then, use only tools that read", step.Calls[i].Name)
+		return
+	}
 	step.Reply.Final = count == 0
 	for i, made := range step.Calls {
 		call, final := t.describe(i, made)
@@ -121,6 +126,13 @@ func (t *turn) admitCalls(s *run.State, step *store.Step) {
 	if count > 0 {
 		s.Tx.Charge(&s.Run, agent.Usage{ToolCalls: count})
 	}
+}
+
+// doesMoreThanRead reports whether a call could change the world or the run's course, or wait for long.
+func (t *turn) doesMoreThanRead(call chat.Call) bool {
+	spec, offered := t.run.Plan.Spec(call.Name)
+	steers := spec.Traits.Steers || spec.Traits.Final || spec.Traits.Team
+	return offered && (spec.Class != agent.ClassRead || spec.Wait > 0 || steers)
 }
 
 // describe returns what the workflow needs to schedule a call, and whether the call is the run's answer.

@@ -16,6 +16,7 @@ import (
 // beginStep closes the last step, and returns an end for this one if the run may not go on.
 func (t *turn) beginStep(s *run.State) *store.Step {
 	last := s.Tx.LastStep(s.Run)
+	s.Postpone(t.in.Unfinished)
 	stuck := t.watchForCircles(s, last.Calls, s.CloseStep())
 	s.ChargeLostCall()
 	failure := policy.MayAsk(s.Run.Left(t.run.Plan.Limits))

@@ -76,8 +76,13 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 			Started:   now,
 			Deadline:  now.Add(a.Action.Timeout),
 			Repeated:  again,
+
+			Completable: a.Action.Completable,
 		}
 		tx.MoveEffect(&e, store.Claimed, "")
+		if a.Action.Wait != nil {
+			handOver(tx, &e, run, *a.Action.Wait)
+		}
 		mark = tx.Mark(run.Key)
 		if a.WithClaim == nil {
 			return nil
@@ -130,6 +135,9 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 		return tools.Result{}, ErrLost
 	}
 	crashpoint.At("before-claim")
+	if a.Action.Wait != nil {
+		return j.claimToWait(ctx, a)
+	}
 	held, err := acquireWithRoom(ctx, j.lockPath(a.ID, a.Number))
 	if err != nil {
 		return tools.Result{}, diskFailure(err)

@@ -50,10 +50,14 @@ func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 	switch {
 	case v.Applied:
 		return &receipt{ID: e.ID, Attempt: e.Attempt, Result: &v.Result, found: &v.Finding}, ""
+	case e.Reads():
+		return &receipt{ID: e.ID, Attempt: e.Attempt, found: &nothingRead}, ""
 	case (v.NotApplied.Proven() || v.Resumable) && v.dead && !leftHalfDone(e):
 		return &receipt{ID: e.ID, Attempt: e.Attempt, found: &v.Finding}, ""
 	case v.alive || v.Running:
 		doubt = "it is still under way and has not reported"
+	case e.Handover != nil:
+		doubt = neverReported
 	case e.State == store.Claimed && e.Doubt != "" && v.lockLost:
 		doubt = e.Doubt
 	case v.lockLost:
@@ -72,11 +76,13 @@ func (v evidence) verdict(e store.Effect) (settled *receipt, doubt string) {
 }
 
 // Inspect settles an open effect from evidence, or else marks it as in doubt, and returns its
-// record. It waits for work that is provably under way, but not past until. probe may be nil.
+// record. It waits for work that is provably under way, but not past until. An effect that turns out
+// to have handed its work on is left waiting. probe may be nil.
 func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, until time.Time) (store.Effect, error) {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 2, MaxInterval: 500 * time.Millisecond}
-	for e.Open() {
-		patient := time.Now().Before(until) && e.State == store.Claimed
+	waited := e.State == store.Waiting
+	for e.Open() && (waited || e.State != store.Waiting) {
+		patient := time.Now().Before(until) && e.State != store.InDoubt
 		seen, err := j.look(ctx, e, probe, patient)
 		if err != nil {
 			return e, err
@@ -110,7 +116,9 @@ func (j *Journal) Inspect(ctx context.Context, e store.Effect, probe Probe, unti
 
 // look gathers evidence. With patience it leaves a living owner to report for itself.
 func (j *Journal) look(ctx context.Context, e store.Effect, probe Probe, patient bool) (seen evidence, err error) {
-	if e.Host == j.Host {
+	if e.Handover != nil {
+		seen.dead = true // its action has returned
+	} else if e.Host == j.Host {
 		file, err := observe(j.lockPath(e.ID, e.Attempt))
 		switch spooled := file.spooled; {
 		case err != nil:
@@ -147,7 +155,8 @@ func (j *Journal) Alive(ctx context.Context, e store.Effect, probe Probe) (bool,
 
 func (j *Journal) markInDoubt(ctx context.Context, seen store.Effect, found tools.Finding, doubt string) (store.Effect, error) {
 	err := j.update(ctx, seen.ID, nil, func(tx *store.Tx, e *store.Effect, run store.Run) {
-		if !e.Open() || e.Attempt != seen.Attempt {
+		handedOn := e.State == store.Waiting && seen.State != store.Waiting
+		if !e.Open() || e.Attempt != seen.Attempt || handedOn {
 			return
 		}
 		e.LastOutput = j.brief(found.LastOutput)

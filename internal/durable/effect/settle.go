@@ -13,7 +13,7 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// update has change store an effect, with its session locked. If that closes an effect that was in
+// update has change store an effect, with its session locked. If that takes an effect out of
 // doubt, it wakes the runs that may be parked on it. The position is the actor's, or nil.
 func (j *Journal) update(ctx context.Context, id string, position *store.Position, change func(*store.Tx, *store.Effect, store.Run)) error {
 	var parked, misled []store.Run
@@ -38,7 +38,7 @@ func (j *Journal) update(ctx context.Context, id string, position *store.Positio
 			contradiction = e.Contradiction()
 			misled = tx.WithAncestors(run)
 		}
-		if doubted && !e.Open() {
+		if doubted && e.State != store.InDoubt {
 			parked = tx.Heirs(run)
 			for _, heir := range parked {
 				j.noteWake(heir)
@@ -72,35 +72,42 @@ func (j *Journal) deliver(ctx context.Context, held lock, r receipt, position *s
 
 // settle records what an attempt came to. The first word on an attempt stands.
 func (j *Journal) settle(ctx context.Context, r receipt, position *store.Position, source string) error {
-	return j.update(ctx, r.ID, position, func(tx *store.Tx, e *store.Effect, run store.Run) {
-		if e.Attempt != r.Attempt || e.Receipt != nil || e.State == store.Void && r.Result == nil {
-			return
+	return j.update(ctx, r.ID, position, func(tx *store.Tx, e *store.Effect, run store.Run) { record(tx, e, run, r, source) })
+}
+
+func record(tx *store.Tx, e *store.Effect, run store.Run, r receipt, source string) {
+	if e.Attempt != r.Attempt || e.Receipt != nil || e.State == store.Void && r.Result == nil {
+		return
+	}
+	superseded := e.Repeated || !r.Claimed.IsZero() && !r.Claimed.Equal(e.Started)
+	if superseded && r.found == nil && (r.Result == nil || r.Result.Failed) {
+		return // one try's failure says nothing of another's claim
+	}
+	if session, kept := tx.FindSession(e.Session); kept && r.Trail != "" {
+		session.Trail = store.TrailEnd{Host: e.Host, Mark: r.Trail}
+		tx.PutSession(session)
+	}
+	result := r.outcome()
+	if e.Reads() {
+		result.Harmless = nothingRead.NotApplied
+	}
+	switch {
+	case e.State == store.Decided:
+		e.Receipt = new(tx.Fit(e.Session, result))
+		secondGuess(tx, e, run)
+	case result.Wait != nil:
+		handOver(tx, e, run, *result.Wait)
+	case r.Result == nil:
+		e.Partial = e.Partial || r.found != nil && r.found.Resumable
+		tx.MoveEffect(e, store.Void, source)
+		if toldUnknown(*e, run) { // so no next attempt is coming to give the call a result
+			publish(tx, *e, run, result)
 		}
-		superseded := e.Repeated || !r.Claimed.IsZero() && !r.Claimed.Equal(e.Started)
-		if superseded && r.found == nil && (r.Result == nil || r.Result.Failed) {
-			return // one try's failure says nothing of another's claim
-		}
-		if session, kept := tx.FindSession(e.Session); kept && r.Trail != "" {
-			session.Trail = store.TrailEnd{Host: e.Host, Mark: r.Trail}
-			tx.PutSession(session)
-		}
-		result := r.outcome()
-		switch {
-		case e.State == store.Decided:
-			e.Receipt = new(tx.Fit(e.Session, result))
-			secondGuess(tx, e, run)
-		case r.Result == nil:
-			e.Partial = e.Partial || r.found != nil && r.found.Resumable
-			tx.MoveEffect(e, store.Void, source)
-			if toldUnknown(*e, run) { // so no next attempt is coming to give the call a result
-				publish(tx, *e, run, result)
-			}
-		default:
-			e.Receipt = new(tx.Fit(e.Session, result))
-			tx.MoveEffect(e, store.Settled, source)
-			publish(tx, *e, run, *e.Receipt)
-		}
-	})
+	default:
+		e.Receipt = new(tx.Fit(e.Session, result))
+		tx.MoveEffect(e, store.Settled, source)
+		publish(tx, *e, run, *e.Receipt)
+	}
 }
 
 // outcome is the result that a receipt stands for.
@@ -230,7 +237,7 @@ func Result(e store.Effect) tools.Result {
 // MayHaveApplied reports whether an effect may have changed the world.
 func MayHaveApplied(e store.Effect) bool {
 	switch {
-	case e.State == store.Void:
+	case e.State == store.Void, e.Reads():
 		return false
 	case e.Open():
 		return true

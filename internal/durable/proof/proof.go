@@ -25,6 +25,9 @@ var (
 	RenameNotMade = Ground{"the rename that makes the write was not made"}
 	// MergeNotBegun: a merge removes a mark before its first change, and the mark is there.
 	MergeNotBegun = Ground{"the merge still has the mark that it removes first"}
+	// WorkflowNotStarted: Temporal has no workflow of the call's id, none was ever seen, and only an
+	// execution that the journal tells to may start it.
+	WorkflowNotStarted = Ground{"Temporal has no record of its workflow"}
 	// ChildNotRecorded: the action is one commit, and the store that has its claim lacks that commit.
 	ChildNotRecorded = Ground{"the store that has its claim has no such child"}
 )

@@ -43,6 +43,12 @@ type Effect struct {
 	JobLost bool `json:"job_lost,omitempty"`
 	// Undone is set once a rewind has taken back all that the effect changed.
 	Undone bool `json:"undone,omitempty"`
+	// Completable is set if a completion may settle it, and CompletedBy is who sent one.
+	Completable bool   `json:"completable,omitempty"`
+	CompletedBy string `json:"completed_by,omitempty"`
+	// Handover is set once the work has been handed on, and no worker is acting any more.
+	Handover *Handover `json:"handover,omitempty"`
+
 	// Doubt says why the outcome is unknown.
 	Doubt      string   `json:"doubt,omitempty"`
 	LastOutput string   `json:"last_output,omitempty"`
@@ -50,10 +56,24 @@ type Effect struct {
 
 	Receipt  *tools.Result         `json:"receipt,omitempty"`
 	Decision *agent.Reconciliation `json:"decision,omitempty"`
-	// Token is that of the activity that committed the decision.
+	// Token is that of the activity that committed the decision or the completion.
 	Token string `json:"token,omitempty"`
 	// History lists the states that the effect has left, and when.
 	History []Transition `json:"history,omitempty"`
+}
+
+// Handover is what is known of work that goes on without a worker.
+type Handover struct {
+	// Until is when the run stops waiting. Zero means never.
+	Until time.Time `json:"until,omitzero"`
+	// Announced is set once watchers have been told, and Seen once the work has been found running.
+	Announced bool `json:"announced,omitempty"`
+	Seen      bool `json:"seen,omitempty"`
+}
+
+// Reads reports whether the record is that of a read, which has one only so that it can wait.
+func (e Effect) Reads() bool {
+	return e.Call.Class == agent.ClassRead && (e.Completable || e.Handover != nil)
 }
 
 // Moved returns when the effect entered its state.
@@ -82,13 +102,13 @@ func (e Effect) ByHook() bool { return e.Tool != e.Call.Tool }
 
 func (e Effect) decidedBy() string {
 	if e.Decision == nil {
-		return ""
+		return e.CompletedBy
 	}
 	return e.Decision.By
 }
 
 // Open reports whether nobody knows yet what came of the effect.
-func (e Effect) Open() bool { return e.State == Claimed || e.State == InDoubt }
+func (e Effect) Open() bool { return e.State == Claimed || e.State == Waiting || e.State == InDoubt }
 
 // Contradiction tells of a late receipt that disagrees with a person's verdict, or is "".
 func (e Effect) Contradiction() string {
@@ -116,7 +136,7 @@ func (e Effect) Pending() agent.Pending {
 	if e.Call.Kind == wire.KindSandbox {
 		kind = agent.PendingSandbox
 	}
-	return agent.Pending{
+	pending := agent.Pending{
 		ID:         e.ID,
 		Kind:       kind,
 		Candidates: e.Candidates,
@@ -130,9 +150,20 @@ func (e Effect) Pending() agent.Pending {
 		LastOutput: e.LastOutput,
 		Digest:     text.Digest(fmt.Sprintf("%s %d %d %s", e.ID, e.Attempt, e.Started.UnixNano(), e.Arguments))[:16],
 	}
+	if e.State == Waiting {
+		pending.Kind = agent.PendingTool
+		pending.Arguments = text.Ends(string(e.Arguments), MaxPendingArguments)
+		pending.Reason = "it waits for its result"
+		pending.Expires = e.Handover.Until
+		pending.Host = ""
+	}
+	return pending
 }
 
-const isOpen = `state IN ('claimed', 'in_doubt')`
+// MaxPendingArguments is how much of its arguments a call that waits for its tool shows.
+const MaxPendingArguments = 64 << 10
+
+const isOpen = `state IN ('claimed', 'in_doubt', 'waiting')`
 
 func (tx *Tx) effects(condition string, args ...any) []Effect {
 	return bodiesWithText(tx, func(e *Effect) *tools.Result { return e.Receipt }, "effects", condition, args...)
@@ -176,9 +207,10 @@ func (tx *Tx) OpenEffects(session string) []Effect {
 	return sortedByID(tx.effects(isOpen+` AND session_id = $1`, session))
 }
 
-// OpenEffectsOn returns the open effects that a host has claimed, or with "" those of no host.
+// OpenEffectsOn returns the open effects that a host has claimed, or with "" those of no host. It leaves
+// out those that wait for their tool.
 func (tx *Tx) OpenEffectsOn(host string) []Effect {
-	return sortedByID(tx.effects(isOpen+` AND host = $1`, host))
+	return sortedByID(tx.effects(`state IN ('claimed', 'in_doubt') AND host = $1`, host))
 }
 
 // OpenEffectsLeftBehind returns the open effects that a run which has ended may answer for: its own,

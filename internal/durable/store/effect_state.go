@@ -10,10 +10,12 @@ import (
 // EffectState is where an effect stands in the journal.
 type EffectState string
 
-// An effect is open while it is Claimed or InDoubt.
+// An effect is open while it is Claimed, Waiting or InDoubt.
 const (
 	// Claimed means that a worker has said that it is about to act.
 	Claimed EffectState = "claimed"
+	// Waiting means that the work has been handed on, and that a live run waits for its result.
+	Waiting EffectState = "waiting"
 	// InDoubt means that an inspection found no proof either way.
 	InDoubt EffectState = "in_doubt"
 	// Void means that the last attempt is proven not to have happened. Another may claim.
@@ -32,10 +34,12 @@ var nextStates = map[EffectState][]EffectState{
 	// A gap in the records is in doubt from the start.
 	unrecorded: {Claimed, InDoubt},
 	// An idempotent effect is claimed again with the same key.
-	Claimed: {Claimed, InDoubt, Void, Settled, Decided},
-	InDoubt: {Void, Settled, Decided},
+	Claimed: {Claimed, Waiting, InDoubt, Void, Settled, Decided},
+	Waiting: {InDoubt, Void, Settled, Decided},
+	// A late receipt may say that the work was handed on.
+	InDoubt: {Waiting, Void, Settled, Decided},
 	// An attempt that was half done may be left so, and a late receipt outweighs a probe.
-	Void: {Claimed, InDoubt, Settled},
+	Void: {Claimed, Waiting, InDoubt, Settled},
 	// A late receipt is noted beside the verdict.
 	Decided: {Decided},
 }

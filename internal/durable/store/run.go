@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -52,6 +53,8 @@ type Run struct {
 	// Step is the last one with a reply, and Closed the last whose results are in the transcript.
 	Step   int `json:"step"`
 	Closed int `json:"closed"`
+	// Postponed are the calls of which the transcript says only that they are pending.
+	Postponed []wire.Call `json:"postponed,omitempty"`
 	// Began is the session's head as the run found it, and Head as the run left it.
 	Began string `json:"began,omitempty"`
 	Head  string `json:"head,omitempty"`
@@ -126,7 +129,14 @@ func (r *Run) End() {
 }
 
 // HasTold reports whether the transcript has moved past a call of the model's.
-func (r Run) HasTold(call wire.Call) bool { return call.Kind == wire.KindTool && call.Step <= r.Closed }
+func (r Run) HasTold(call wire.Call) bool {
+	return call.Kind == wire.KindTool && call.Step <= r.Closed && !r.HasPostponed(call)
+}
+
+// HasPostponed reports whether the model has yet to hear the outcome of a call that it knows to be pending.
+func (r Run) HasPostponed(call wire.Call) bool {
+	return slices.ContainsFunc(r.Postponed, func(other wire.Call) bool { return other.ID(r.Key) == call.ID(r.Key) })
+}
 
 // RootKey returns the key of the run at the top of this one's tree, which may be itself.
 func (r Run) RootKey() string { return cmp.Or(r.Root, r.Key) }

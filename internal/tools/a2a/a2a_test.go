@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -101,19 +102,25 @@ func newPeer(t *testing.T, protocol sdk.TransportProtocol) *peer {
 	return p
 }
 
-// tools returns new tools each time, as a restarted worker has.
-func (p *peer) tools(t *testing.T) (send, follow tools.Tool) {
-	send, follow, err := Tools("painter", p.cfg)
+// tool returns a new tool each time, as a restarted worker has.
+func (p *peer) tool(t *testing.T) tools.Tool {
+	send, err := Tool("painter", p.cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return send, follow
+	return send
+}
+
+func keepArtifact(_ context.Context, content []byte) (string, error) { return string(content), nil }
+
+func (p *peer) check(t *testing.T, sent tools.Result, since time.Time) (tools.Finding, error) {
+	return p.tool(t).Awaiter.Check(t.Context(), tools.Call{SaveArtifact: keepArtifact}, tools.Handle{State: sent.Follow, Since: since})
 }
 
 func do(ctx context.Context, tool tools.Tool, arguments string) (tools.Result, error) {
 	action, err := tool.Prepare(ctx, tools.Call{
 		Call: agent.Call{Key: arguments}, Arguments: json.RawMessage(arguments),
-		SaveArtifact: func(_ context.Context, content []byte) (string, error) { return string(content), nil },
+		SaveArtifact: keepArtifact,
 	})
 	if err != nil {
 		return tools.Result{}, errors.Join(agent.ErrRejected, err)
@@ -123,7 +130,7 @@ func do(ctx context.Context, tool tools.Tool, arguments string) (tools.Result, e
 
 func (p *peer) send(t *testing.T, arguments string) tools.Result {
 	t.Helper()
-	send, _ := p.tools(t)
+	send := p.tool(t)
 	result, err := do(t.Context(), send, arguments)
 	if err != nil {
 		t.Fatal(err)
@@ -138,12 +145,17 @@ func (p *peer) finish(t *testing.T, sent tools.Result) tools.Result {
 		next.ServeHTTP(w, r)
 		p.release <- struct{}{}
 	}))
-	_, follow := p.tools(t)
-	result, err := do(t.Context(), follow, string(sent.Follow))
-	if err != nil {
-		t.Fatal(err)
+	began := time.Now()
+	for {
+		found, err := p.check(t, sent, began)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !found.Running {
+			return found.Result
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
-	return result
 }
 
 func wantText(t *testing.T, result tools.Result, failed bool, parts ...string) {
@@ -155,15 +167,16 @@ func wantText(t *testing.T, result tools.Result, failed bool, parts ...string) {
 	}
 }
 
-func TestTaskSurvivesALostWaitWithOneSend(t *testing.T) {
+func TestTaskSurvivesAnOutageWithOneSend(t *testing.T) {
 	for _, protocol := range []sdk.TransportProtocol{sdk.TransportProtocolJSONRPC, sdk.TransportProtocolHTTPJSON} {
 		p := newPeer(t, protocol)
 		sent := p.send(t, `{"message":"paint"}`)
-		ctx, die := context.WithCancel(t.Context())
-		p.fault.Store(new(func(http.Handler, http.ResponseWriter, *http.Request) { die() }))
-		_, follow := p.tools(t)
-		if _, err := do(ctx, follow, string(sent.Follow)); err == nil {
-			t.Fatal("the first wait ended well")
+		p.fault.Store(new(func(http.Handler, http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+		if found, err := p.check(t, sent, time.Now()); err != nil || !found.Running {
+			t.Fatalf("an outage ended the wait: %+v, %v", found, err)
+		}
+		if _, err := p.check(t, sent, time.Now().Add(-2*time.Hour)); err == nil || !strings.Contains(err.Error(), "may still be running") {
+			t.Fatalf("past the timeout: %v", err)
 		}
 		wantText(t, p.finish(t, sent), false, "state: completed", "did paint", "artifact pixels")
 		if n := p.sends.Load(); n != 1 {
@@ -180,7 +193,7 @@ func TestQuestionComesBackOnceAndIsAnswered(t *testing.T) {
 	reply := fmt.Sprintf(`{"message":"blue","task_id":%q}`, id)
 	wantText(t, p.finish(t, p.send(t, reply)), false, "completed", "did blue")
 
-	send, _ := p.tools(t)
+	send := p.tool(t)
 	if _, err := do(t.Context(), send, reply); !errors.Is(err, agent.ErrRejected) || p.sends.Load() != 2 {
 		t.Errorf("answering a finished task: %v after %d sends", err, p.sends.Load())
 	}
@@ -196,8 +209,7 @@ func TestOtherEndsAreReported(t *testing.T) {
 func TestCancelIsForwarded(t *testing.T) {
 	p := newPeer(t, sdk.TransportProtocolJSONRPC)
 	sent := p.send(t, `{"message":"paint"}`)
-	_, follow := p.tools(t)
-	if found, err := follow.Stop(t.Context(), tools.Call{}, sent.Follow); err != nil || found.Proof() != agent.ProofApplied {
+	if found, err := p.tool(t).Awaiter.Cancel(t.Context(), tools.Call{}, tools.Handle{State: sent.Follow}); err != nil || found.Proof() != agent.ProofApplied {
 		t.Errorf("got %+v, %v", found, err)
 	}
 	wantText(t, p.finish(t, sent), true, "state: canceled")
@@ -209,12 +221,12 @@ func TestLostReplyIsUnknownAndARefusalIsNot(t *testing.T) {
 		next.ServeHTTP(httptest.NewRecorder(), r)
 		panic(http.ErrAbortHandler)
 	}))
-	send, _ := p.tools(t)
+	send := p.tool(t)
 	if _, err := do(t.Context(), send, `{"message":"paint"}`); err == nil || errors.Is(err, agent.ErrRejected) || errors.Is(err, agent.ErrFailed) {
 		t.Errorf("lost reply: %v", err)
 	}
 	p.cfg.Headers = nil
-	send, _ = p.tools(t)
+	send = p.tool(t)
 	if _, err := do(t.Context(), send, `{"message":"paint"}`); !errors.Is(err, agent.ErrRejected) || p.sends.Load() != 1 {
 		t.Errorf("refusal: %v after %d sends", err, p.sends.Load())
 	}

@@ -1,7 +1,7 @@
 // Package a2a makes tools of remote agents that speak the A2A protocol.
 //
-// Sending a message is an effect, whose receipt is the id of a task. Waiting for that task is a
-// separate read, which any worker may repeat.
+// Sending a message is an effect, whose receipt is the id of a task. The run then waits for that task,
+// and any worker may look at it.
 package a2a
 
 import (
@@ -39,43 +39,39 @@ type Agent struct {
 
 var legalName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,48}$`)
 
-// Tools returns the effect that sends to an agent, for the model, and the read that takes the
-// arguments in its [tools.Result.Follow], for the worker. It makes no request.
-func Tools(name string, cfg Agent) (send, follow tools.Tool, err error) {
+// Tool returns the effect that sends to an agent. It makes no request.
+func Tool(name string, cfg Agent) (tools.Tool, error) {
 	if !legalName.MatchString(name) {
-		return send, follow, fmt.Errorf("remote agent %q: a name is 1 to 48 letters, digits, hyphens and underscores", name)
+		return tools.Tool{}, fmt.Errorf("remote agent %q: a name is 1 to 48 letters, digits, hyphens and underscores", name)
 	}
-	r := remote{name: name, endpoint: outbound.Endpoint{URL: cfg.URL, Headers: cfg.Headers}}
+	r := remote{
+		name:     name,
+		endpoint: outbound.Endpoint{URL: cfg.URL, Headers: cfg.Headers},
+		patience: cmp.Or(time.Duration(cfg.Timeout), defaultTimeout),
+	}
 	if err := r.endpoint.Check(); err != nil {
-		return send, follow, fmt.Errorf("remote agent %s: %w", name, err)
+		return tools.Tool{}, fmt.Errorf("remote agent %s: %w", name, err)
 	}
 	description := "Give a task to the remote agent " + name + " and wait for its answer. It sees only your message."
 	if cfg.Description != "" {
 		description += "\n" + cfg.Description
 	}
-	send = tools.Tool{
+	return tools.Tool{
 		Spec: tools.Spec{
 			Definition: tools.Define[sendArguments]("agent__"+name, description),
 			Class:      agent.ClassEffect,
 			Timeout:    sendTimeout,
 		},
 		Prepare: tools.Typed(r.prepareSend),
-	}
-	follow = tools.Tool{
-		Spec: tools.Spec{
-			Definition: tools.Define[followArguments]("agent_follow__"+name, "Wait for a task of the remote agent "+name+"."),
-			Class:      agent.ClassRead,
-			Timeout:    cmp.Or(time.Duration(cfg.Timeout), defaultTimeout),
-		},
-		Prepare: tools.Typed(r.prepareFollow),
-		Stop:    r.cancel,
-	}
-	return send, follow, nil
+		Awaiter: r,
+	}, nil
 }
 
 type remote struct {
 	name     string
 	endpoint outbound.Endpoint
+	// patience limits the wait for one task.
+	patience time.Duration
 }
 
 // connect reads the agent's card. The client holds no connection, so it needs no closing.

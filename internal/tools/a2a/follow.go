@@ -9,16 +9,8 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/reckon/reckon/internal/tools"
-)
-
-const (
-	firstPause = 50 * time.Millisecond
-	lastPause  = 5 * time.Second
-	// maxOutage is how long an agent may be out of reach before a wait fails.
-	maxOutage = 2 * time.Minute
 )
 
 type followArguments struct {
@@ -27,57 +19,40 @@ type followArguments struct {
 	Answered string `json:"answered,omitempty"`
 }
 
-func (r remote) prepareFollow(_ context.Context, call tools.Call, in followArguments) (tools.Action, error) {
-	return tools.Action{Intent: call.Arguments, Do: func(ctx context.Context) (tools.Result, error) {
-		task, err := r.await(ctx, in)
-		switch {
-		case err == nil:
-			return report(ctx, call, task), nil
-		case errors.Is(err, sdk.ErrTaskNotFound):
-			return tools.Result{Failed: true, Text: fmt.Sprintf(
-				"The agent accepted task %s but no longer knows it. Some or all of the work may have been done.", in.TaskID)}, nil
-		default:
-			return tools.Result{}, fmt.Errorf("task %s may still be running: %w", in.TaskID, r.failure(err))
-		}
-	}}, nil
-}
-
-// await polls, which every agent supports and which a new worker can take up at any point.
-func (r remote) await(ctx context.Context, in followArguments) (*sdk.Task, error) {
-	var client *a2aclient.Client
-	poll := func() (_ *sdk.Task, err error) {
-		if client == nil {
-			client, err = r.connect(ctx)
-			if err != nil {
-				return nil, err
-			}
-		}
-		return getTask(ctx, client, in.TaskID)
-	}
-	reached := time.Now()
-	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 1.5, MaxInterval: lastPause}
-	for {
-		task, err := poll()
-		switch {
-		case err == nil && settled(task, in.Answered):
-			return task, nil
-		case err == nil:
-			reached = time.Now()
-		case errors.Is(err, sdk.ErrTaskNotFound), time.Since(reached) > maxOutage:
-			return nil, err
-		}
-		select {
-		case <-time.After(pauses.NextBackOff()):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// cancel asks the agent to stop a task, and reports how the task ended if it has.
-func (r remote) cancel(ctx context.Context, call tools.Call, intent json.RawMessage) (tools.Finding, error) {
+// Check implements [tools.Awaiter]. It polls, which every agent supports and which a new worker can take
+// up at any point. An agent that is out of reach may come back, so only the lack of time ends the wait.
+func (r remote) Check(ctx context.Context, call tools.Call, handle tools.Handle) (tools.Finding, error) {
 	var in followArguments
-	if err := json.Unmarshal(intent, &in); err != nil {
+	if err := json.Unmarshal(handle.State, &in); err != nil {
+		return tools.Finding{}, err
+	}
+	task, err := r.lookUp(ctx, in.TaskID)
+	switch {
+	case err == nil && settled(task, in.Answered):
+		return tools.Finding{Applied: true, Result: report(ctx, call, task)}, nil
+	case errors.Is(err, sdk.ErrTaskNotFound):
+		said := fmt.Sprintf("The agent accepted task %s but no longer knows it. Some or all of the work may have been done.", in.TaskID)
+		return tools.Finding{Applied: true, Result: tools.Result{Text: said, Failed: true}}, nil
+	case time.Since(handle.Since) < r.patience:
+		return tools.Finding{Running: true, Note: fmt.Sprintf("remote agent %s has task %s", r.name, in.TaskID)}, nil
+	case err == nil:
+		err = fmt.Errorf("it did not finish within %v", r.patience)
+	}
+	return tools.Finding{}, fmt.Errorf("task %s may still be running: %w", in.TaskID, r.failure(err))
+}
+
+func (r remote) lookUp(ctx context.Context, id sdk.TaskID) (*sdk.Task, error) {
+	client, err := r.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return getTask(ctx, client, id)
+}
+
+// Cancel implements [tools.Awaiter].
+func (r remote) Cancel(ctx context.Context, call tools.Call, handle tools.Handle) (tools.Finding, error) {
+	var in followArguments
+	if err := json.Unmarshal(handle.State, &in); err != nil {
 		return tools.Finding{}, err
 	}
 	ctx, stop := context.WithTimeout(ctx, requestTimeout)

@@ -1,0 +1,83 @@
+package effect
+
+import (
+	"context"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/crashpoint"
+	"github.com/reckon/reckon/internal/durable/proof"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/tools"
+)
+
+// An action may only begin its work. Its effect then waits, with no lock and no host, until a
+// completion or an inspection settles it.
+
+// claimToWait is [Journal.Do] for an action that does nothing itself. The claim and the wait are one
+// commit, so there is no owner whose death would have to be proven.
+func (j *Journal) claimToWait(ctx context.Context, a Attempt) (tools.Result, error) {
+	e, mark, err := j.claim(ctx, a, lock{})
+	if err == nil {
+		err = j.leaveTrail(e, mark)
+	}
+	crashpoint.At("after-claim")
+	return tools.Result{Wait: a.Action.Wait}, err
+}
+
+// handOver records that an effect's work goes on without its worker.
+func handOver(tx *store.Tx, e *store.Effect, run store.Run, wait tools.Wait) {
+	if e.Handover != nil {
+		return
+	}
+	e.Handover = new(store.Handover)
+	if wait.For > 0 {
+		e.Handover.Until = time.Now().Add(wait.For)
+	}
+	e.Doubt = ""
+	tx.MoveEffect(e, store.Waiting, "")
+	if !run.Live() || toldUnknown(*e, run) {
+		StopWaiting(tx, e)
+	}
+}
+
+const neverReported = "it was begun, and no result came while the run waited"
+
+// StopWaiting puts in doubt an effect that waits, now that no run does. Its result may still come.
+func StopWaiting(tx *store.Tx, e *store.Effect) {
+	switch {
+	case e.State != store.Waiting:
+	case e.Reads():
+		tx.MoveEffect(e, store.Void, neverReported)
+	default:
+		e.Doubt = neverReported
+		tx.MoveEffect(e, store.InDoubt, e.Doubt)
+	}
+}
+
+// Complete settles an effect with the result that the doer of its work has sent, unless it has a receipt.
+// It reports whether the completion that stands is the one with this token.
+func (j *Journal) Complete(ctx context.Context, completion agent.Completion, token string) (accepted bool, err error) {
+	result := tools.Result{Text: completion.Result, Failed: completion.Failed}
+	said := "completed"
+	if completion.Failed {
+		result.Text = "Error: " + result.Text
+		said = "completed as failed"
+	}
+	result = j.Clean(result)
+	err = j.update(ctx, completion.ID, nil, func(tx *store.Tx, e *store.Effect, run store.Run) {
+		accepted = e.Receipt == nil || e.Token == token
+		if e.Receipt != nil {
+			return
+		}
+		e.Token = token
+		e.CompletedBy = completion.By
+		tx.Emit(run, agent.EventDecided, agent.EventData{ID: e.ID, By: completion.By, Failed: completion.Failed, Text: said})
+		found := tools.Finding{Applied: true, Result: result}
+		record(tx, e, run, receipt{ID: e.ID, Attempt: e.Attempt, Result: &result, found: &found}, "completion")
+	})
+	return accepted, err
+}
+
+// nothingRead is all that need be known of a read that has no result.
+var nothingRead = tools.Finding{NotApplied: proof.NothingHappened(proof.ReadsOnly)}

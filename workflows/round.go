@@ -1,0 +1,127 @@
+package workflows
+
+import (
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
+)
+
+// round is the calls of one reply, or one group of the run's own, on their way to their results.
+type round struct {
+	calls   []*openCall
+	failure error
+	// converses is set if the model answers messages while the calls wait.
+	converses bool
+}
+
+// openCall is one call of a round. Continue-as-new hands on those that wait for their tool.
+type openCall struct {
+	Input wire.CallToolInput `json:"input"`
+	// SetAside is set once the call has waited for its tool. The calls after it no longer wait for it.
+	SetAside bool `json:"set_aside,omitempty"`
+
+	done bool
+	// wait is set while the call waits for its tool.
+	wait *toolWait
+}
+
+func (r *run) newRound(calls []wire.Call) *round {
+	g := new(round)
+	for _, call := range calls {
+		g.calls = append(g.calls, &openCall{Input: wire.CallToolInput{Ref: r.Opened.Ref, Call: call, Attempt: 1}})
+	}
+	return g
+}
+
+func (g *round) unfinished() []*openCall {
+	return slices.DeleteFunc(slices.Clone(g.calls), func(c *openCall) bool { return c.done })
+}
+
+func (g *round) over() bool { return g.failure != nil || len(g.unfinished()) == 0 }
+
+// waitsForTools reports whether nothing is left to do but that.
+func (g *round) waitsForTools() bool {
+	return !g.over() && !slices.ContainsFunc(g.unfinished(), func(c *openCall) bool { return c.wait == nil })
+}
+
+// dispatchAll takes calls that the run makes itself to their results.
+func (r *run) dispatchAll(ctx workflow.Context, calls []wire.Call) error {
+	g := r.newRound(calls)
+	if err := r.begin(ctx, g); err != nil {
+		return err
+	}
+	return r.await(ctx, g, g.over)
+}
+
+// workThrough takes the calls of a reply to their results. That can take days, so the model may answer
+// messages meanwhile, and the workflow may continue as new.
+func (r *run) workThrough(ctx workflow.Context, g *round) error {
+	g.converses = r.Opened.Converse
+	r.round = g
+	defer func() { r.round = new(round) }()
+	if err := r.begin(ctx, g); err != nil {
+		return err
+	}
+	err := r.await(ctx, g, func() bool { return g.over() || historyIsLong(ctx) && r.onlyWaits(ctx, g) })
+	if err != nil || g.over() {
+		return err
+	}
+	r.Waiting = g.unfinished()
+	return r.continueAsNew(ctx)
+}
+
+// begin makes calls in order, and neighbouring reads together. It returns once each has its result or
+// waits for its tool.
+func (r *run) begin(ctx workflow.Context, g *round) error {
+	var calls []wire.Call
+	for _, c := range g.calls {
+		calls = append(calls, c.Input.Call)
+	}
+	left := g.calls
+	for _, together := range policy.Batches(calls) {
+		batch := left[:len(together)]
+		left = left[len(together):]
+		for _, c := range batch {
+			workflow.Go(ctx, func(ctx workflow.Context) { r.dispatchIn(ctx, g, c) })
+		}
+		inTheWay := func(c *openCall) bool { return !c.done && !c.SetAside }
+		if err := r.await(ctx, g, func() bool { return !slices.ContainsFunc(batch, inTheWay) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) dispatchIn(ctx workflow.Context, g *round, c *openCall) {
+	err := r.dispatch(ctx, c)
+	if g.failure == nil {
+		g.failure = err
+	}
+	c.done = true
+	r.endWait(ctx, c)
+}
+
+// await returns once a condition holds, or a call of the round has failed.
+func (r *run) await(ctx workflow.Context, g *round, holds func() bool) error {
+	mustAnswer := func() bool { return g.converses && len(r.Inbox) > 0 && r.mayConverse() }
+	for {
+		if err := workflow.Await(ctx, func() bool { return holds() || g.failure != nil || mustAnswer() }); err != nil {
+			return err
+		}
+		if holds() || g.failure != nil {
+			return g.failure
+		}
+		if err := r.converse(ctx, g); err != nil {
+			return err
+		}
+	}
+}
+
+// onlyWaits reports whether a round could go on in another execution, since nothing is in flight.
+func (r *run) onlyWaits(ctx workflow.Context, g *round) bool {
+	looking := slices.ContainsFunc(g.unfinished(), func(c *openCall) bool { return c.wait == nil || !c.wait.asleep })
+	return !looking && r.notifying == 0 && r.quiet(ctx)
+}
