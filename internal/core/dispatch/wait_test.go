@@ -38,13 +38,13 @@ func TestDeferredCallWaitsThroughRestartsAndIsCompletedOnce(t *testing.T) {
 		p.worker.Sweep()
 		p.run.Await(agent.PendingTool)
 	}
-	key := p.calls.Has(t, 1)[0].Key
+	key := p.payments.Has(t, 1)[0].Key
 	calltest.Accepted(t, complete(p.run, key, "settled on Monday"))
 	calltest.Refused(t, complete(p.run, pending.ID, "settled twice"), agent.CodeNotPending)
 	p.run.End(agent.Succeeded)
 
 	calltest.Told(t, p.worker, "settled on Monday")
-	p.calls.Has(t, 1)
+	p.payments.Has(t, 1)
 	if by := effectOf(p.worker, key).CompletedBy; by != "bank" {
 		t.Errorf("the journal names %q", by)
 	}
@@ -94,7 +94,7 @@ func TestAtItsDeadlineAWaitNeedsProof(t *testing.T) {
 		}
 		p.run.End(agent.Succeeded)
 		calltest.Told(t, p.worker, told)
-		p.calls.Has(t, 1)
+		p.payments.Has(t, 1)
 	}
 }
 

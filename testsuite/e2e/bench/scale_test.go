@@ -88,17 +88,28 @@ func BenchmarkLongRun(b *testing.B) {
 }
 
 func BenchmarkThousandParkedRuns(b *testing.B) {
-	f := rig.NewFleet(b, rig.Shared(b), testsuite.Script(testsuite.Use("ask_user", `{"question": "Go on?"}`)))
+	measureIdleRuns(b, 1000, testsuite.Use("ask_user", `{"question": "Go on?"}`), 15*time.Second)
+}
+
+func BenchmarkTenThousandRunsWaitingForATool(b *testing.B) {
+	measureIdleRuns(b, 10_000, testsuite.Use("trace", `{"parcel": 7}`), time.Minute)
+}
+
+// measureIdleRuns has so many runs wait on a call, and counts what they then do for a while.
+func measureIdleRuns(b *testing.B, howMany int, call testsuite.Reply, while time.Duration) {
+	f := rig.NewFleet(b, rig.Shared(b), testsuite.Script(call))
 	w := f.Worker()
-	runs := make([]*client.Run, 1000)
+	request := agent.Request{Prompt: "Ask.", Tools: agent.ToolSet{Only: []string{"ask_user"}, External: []agent.ExternalTool{{Name: "trace"}}}}
+	runs := make([]*client.Run, howMany)
 	var starting errgroup.Group
-	starting.SetLimit(8)
+	starting.SetLimit(16)
 	for i := range runs {
 		starting.Go(func() (err error) {
-			if runs[i], err = f.Client.Start(b.Context(), "", agent.Request{Prompt: "Ask."}); err != nil {
+			if runs[i], err = f.Client.Start(b.Context(), "", request); err != nil {
 				return err
 			}
-			for status := (agent.Status{}); err == nil && status.State != agent.StateNeedsApproval; time.Sleep(100 * time.Millisecond) {
+			for status := (agent.Status{}); err == nil && len(status.Pending) == 0; {
+				time.Sleep(300 * time.Millisecond)
 				status, err = runs[i].Status(b.Context())
 			}
 			return err
@@ -118,11 +129,14 @@ func BenchmarkThousandParkedRuns(b *testing.B) {
 		return events, activities
 	}
 	before, _ := count()
-	time.Sleep(15 * time.Second) // the measurement is that nothing happens in this time
+	time.Sleep(while) // the measurement is that nothing happens in this time
 	after, activities := count()
 	b.ReportMetric(residentMB(b, w.PID()), "worker-MB")
 	b.ReportMetric(float64(activities), "activities-held")
-	b.ReportMetric(float64(after-before), "events-in-15s")
+	b.ReportMetric(float64(after-before), "events-added")
+	if activities > 0 || after > before {
+		b.Errorf("the runs hold %d activities, and added %d events", activities, after-before)
+	}
 }
 
 // BenchmarkTenTimes compares whole runs, so each includes the fixed cost of a run.

@@ -40,7 +40,19 @@ func hostTools() []agent.Tool {
 		agent.NewTool("append", "Add a line.", appendLine),
 		agent.NewTool("append_briefly", "Add a line.", appendLine, agent.WithTimeout(briefTimeout)),
 		agent.NewTool("append_provably", "Add a line.", appendLine, agent.WithTimeout(briefTimeout), agent.WithProbe(findLine)),
+		agent.NewTool("append_later", "Add a line.", appendAndDefer, agent.WithWait(time.Hour)),
 	}
+}
+
+// appendAndDefer leaves its key beside the ledger, for the completion.
+func appendAndDefer(ctx context.Context, call agent.Call, in entry) (string, error) {
+	if err := os.WriteFile(in.Ledger+".key", []byte(call.Key), 0o600); err != nil {
+		return "", err
+	}
+	if _, err := appendLine(ctx, call, in); err != nil {
+		return "", err
+	}
+	return "", agent.ErrDeferred
 }
 
 func appendLine(ctx context.Context, _ agent.Call, in entry) (string, error) {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -48,5 +49,29 @@ func TestInteropPythonStartsAndReconcilesARun(t *testing.T) {
 				t.Errorf("after %d deploys the script had said:\n%s", deploys.Load(), &asked)
 			}
 		})
+	}
+}
+
+func TestInteropPythonsActivityAndWorkflowAreTools(t *testing.T) {
+	t.Parallel()
+	config, err := worker.LoadConfig(source("python/tools.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rig.Spawn(t, temporalEnv(t), cmp.Or(os.Getenv("RECKON_TEST_PYTHON"), "python3"), source("python/tools.py"))
+	script := testsuite.Script(
+		testsuite.Use("quote", `{"order": "A7", "kilos": 2}`).And("ship", `{"order": "A7", "kilos": 2}`).And("ship", `{"order": "A8", "kilos": 90}`),
+		testsuite.Say("shipped"))
+	h := rig.InProcess(t, script, worker.Options{Config: worker.Config{TemporalTools: config.TemporalTools}})
+	rig.Result(t, h.Start(agent.Request{Prompt: "Ship both."}), agent.Succeeded)
+
+	var told []string
+	for _, message := range h.Model.Requests()[1].Messages {
+		if message.Role == "tool" {
+			told = append(told, message.Text)
+		}
+	}
+	if want := []string{`{"cents":400}`, "A7 is on its way", "Error: no parcel over 30 kg is taken"}; !slices.Equal(told, want) {
+		t.Errorf("the model was told %q, want %q", told, want)
 	}
 }

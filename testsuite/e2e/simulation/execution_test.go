@@ -70,6 +70,8 @@ type start struct {
 	input                        *commonpb.Payloads
 	// shortHistory makes the workflow continue as new after its first round.
 	shortHistory bool
+	// markers are those of the history that it replays, and then its own.
+	markers []marker
 }
 
 // execution is the real workflow in the SDK's test environment. It moves only when it is given an
@@ -80,6 +82,8 @@ type execution struct {
 	id      string
 	history []event
 	tasks   []*task
+	// markersRead counts the side effects so far.
+	markersRead int
 
 	env    *testsuite.TestWorkflowEnvironment
 	inputs chan func() time.Duration

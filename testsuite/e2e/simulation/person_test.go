@@ -13,7 +13,7 @@ import (
 // decide plays a person who tells the truth, and reports whether there was anything to decide.
 func (s *simulation) decide() bool {
 	status := s.current.status()
-	pending := status.Pending
+	pending := slices.DeleteFunc(status.Pending, func(p agent.Pending) bool { return p.Kind == agent.PendingTool })
 	deciding := slices.ContainsFunc(s.openTasks(), func(t *task) bool { return t.name == string(wire.Decide) })
 	if len(pending) == 0 || deciding {
 		return false

@@ -51,6 +51,11 @@ type simulation struct {
 	// refused holds the tries whose denial was acknowledged.
 	refused map[int]bool
 
+	children []*child
+	// served holds the keys of the external calls that were made, and confirmations counts completions by key.
+	served        map[string]bool
+	confirmations map[string]int
+
 	deliveries []*delivery
 	over       chan struct{}
 	mutex      sync.Mutex
@@ -62,12 +67,16 @@ func newSimulation(t *testing.T, seed int, dir string) *simulation {
 	time.Sleep(time.Until(time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)))
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	s := &simulation{
-		t: t, random: random, dir: dir, world: newWorld(seed, random), seen: map[string]bool{}, refused: map[int]bool{},
+		t: t, random: random, dir: dir, seen: map[string]bool{}, refused: map[int]bool{},
 		session: pick(random, "", "chat", "chat"), onUnknown: pick(random, "", "", "", agent.Stop),
 		storePath: filepath.Join(dir, "store.db"), over: make(chan struct{}),
 	}
-	s.tools = s.world.tools()
+	s.served = map[string]bool{}
+	s.confirmations = map[string]int{}
 	s.faults = chooseFaults(random)
+	losesTemporal := slices.ContainsFunc(s.faults.losses, func(f fault) bool { return f.name == restoreTemporal.name })
+	s.world = newWorld(seed, random, !losesTemporal)
+	s.tools = s.world.tools()
 	if s.faults.storeInDataDir {
 		s.storePath = filepath.Join(dir, "a", "store.db")
 	}
@@ -99,7 +108,9 @@ func (s *simulation) run() {
 		s.startRun("second")
 		s.runToEnd()
 	}
-	for s.step(func() bool { return !slices.ContainsFunc(s.deliveries, s.mayMove) }) {
+	for s.step(func() bool {
+		return !slices.ContainsFunc(s.deliveries, s.mayMove) && !slices.ContainsFunc(s.children, (*child).running)
+	}) {
 	}
 	s.checkStoredResults()
 }
@@ -181,6 +192,8 @@ func (s *simulation) moves() (moves []func()) {
 	}
 	for _, t := range s.openTasks() {
 		switch d := t.current; {
+		case t.name == startChild:
+			moves = append(moves, func() { s.startChild(t) })
 		case d == nil:
 			for _, p := range s.processes {
 				if p.serves(t) {
@@ -201,7 +214,7 @@ func (s *simulation) moves() (moves []func()) {
 			s.signals = s.signals[1:]
 		})
 	}
-	return moves
+	return append(moves, s.movesOutside()...)
 }
 
 func (s *simulation) release(d *delivery, err error) {

@@ -68,7 +68,7 @@ func TestNoScheduleBreaksThePromise(t *testing.T) {
 	})
 	t.Logf("schedules with each event: %v", seen)
 	// Schedules in which nothing happens would pass too.
-	for _, event := range append(faultNames(), "succeeded", "canceled", "unknown", "reconciled", "approved", "denied", "continued") {
+	for _, event := range append(faultNames(), "succeeded", "canceled", "unknown", "reconciled", "approved", "denied", "continued", "completed", "child ended") {
 		if seen[event] == 0 && *howMany >= 200 {
 			t.Errorf("no schedule had the event %q", event)
 		}

@@ -28,6 +28,7 @@ func (s *simulation) newID() string {
 
 func (s *simulation) startRun(workflowID string) {
 	request := agent.Request{Prompt: "Pay.", Scope: agent.Scope{Session: s.session}, OnUnknown: s.onUnknown}
+	request.Tools.External = []agent.ExternalTool{{Name: external, Timeout: agent.Duration(waitLimit)}}
 	input, err := payloads.ToPayloads(request)
 	s.must(err)
 	id := s.newID()
@@ -56,12 +57,15 @@ func (s *simulation) rewind(keepID bool) {
 	})
 	old := pick(s.random, ofRun...)
 	history := old.history[:s.random.IntN(max(len(old.history), 1))]
+	// What the workflow did after the last event, it does anew.
+	from := old.start
+	from.markers = slices.DeleteFunc(slices.Clone(old.markers), func(m marker) bool { return m.at >= len(history) })
 	if !keepID {
-		s.execute(s.newID(), old.start, history)
+		s.execute(s.newID(), from, history)
 		return
 	}
 	s.executions = s.executions[:slices.Index(s.executions, old)]
-	s.execute(old.id, old.start, history)
+	s.execute(old.id, from, history)
 	for i, t := range s.current.tasks {
 		t.scheduled = old.tasks[i].scheduled
 	}
@@ -124,7 +128,7 @@ func (s *simulation) find(id string) *execution {
 }
 
 // cluster is asked while the simulation waits, and so needs no lock to read. No schedule has a child
-// or a sandbox, so the methods for those are left out.
+// agent or a sandbox, so the methods for those are left out.
 type cluster struct {
 	coretask.Cluster
 	s *simulation

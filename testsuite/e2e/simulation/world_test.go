@@ -26,7 +26,14 @@ const (
 	probed     = "pay_probed"
 	idempotent = "pay_idempotent"
 	guarded    = "pay_approved"
+	deferred   = "pay_deferred"
+	external   = "pay_external"
+	byWorkflow = "pay_by_workflow"
+	byActivity = "pay_by_activity"
 )
+
+// waitLimit is how long a run waits for a completion.
+const waitLimit = 10 * time.Second
 
 // order is a tool's arguments. The model gives each call a new Try.
 type order struct {
@@ -57,10 +64,15 @@ type world struct {
 	breaches []string
 }
 
-func newWorld(seed int, random *rand.Rand) *world {
+// newWorld has no Temporal tools unless Temporal keeps its records, which are their only proof.
+func newWorld(seed int, random *rand.Rand, temporalKeeps bool) *world {
+	tools := []string{blind, blind, probed, probed, idempotent, guarded, deferred, external}
+	if temporalKeeps {
+		tools = append(tools, byWorkflow, byActivity)
+	}
 	w := &world{seed: seed, calls: map[int]int{}, denied: map[int]string{}, harmless: map[string]bool{}}
 	for range 1 + random.IntN(3) {
-		w.tasks = append(w.tasks, pick(random, blind, blind, probed, probed, idempotent, guarded))
+		w.tasks = append(w.tasks, pick(random, tools...))
 	}
 	return w
 }
@@ -85,6 +97,9 @@ func (w *world) tools() []agent.Tool {
 		tool(probed, agent.WithProbe(probe)),
 		tool(idempotent, agent.WithClass(agent.ClassIdempotent)),
 		tool(guarded, agent.WithApproval(func(agent.Call, order) (string, bool) { return "", true })),
+		agent.NewTool(deferred, "Pay.", w.payLater, agent.WithTimeout(2*time.Second), agent.WithWait(waitLimit)),
+		agent.WorkflowTool[order](byWorkflow, "Pay.", "Pay"),
+		agent.ActivityTool[order](byActivity, "Pay.", "Pay"),
 		agent.NewTool("look", "Look.", look, agent.WithClass(agent.ClassRead)),
 	}
 }
@@ -179,7 +194,7 @@ func tryIn(text string) int {
 // did not happen.
 func read(words string, failed bool) (happened, known bool) {
 	switch {
-	case strings.Contains(words, "Do not assume"):
+	case strings.Contains(strings.ToLower(words), "do not assume"):
 		return false, false
 	case failed, strings.Contains(words, "did not take effect"):
 		return false, true
