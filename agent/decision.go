@@ -41,6 +41,9 @@ type Approval struct {
 	Digest string `json:"digest,omitempty"`
 	// Grant extends the approval to later calls of the run. Empty means this call only.
 	Grant Grant `json:"grant,omitempty"`
+	// Arguments, if set, is a JSON object that replaces the model's arguments, whole. It is checked as
+	// the model's were, and the model is told.
+	Arguments Arguments `json:"arguments,omitempty"`
 }
 
 // Grant is how far an approval reaches. No grant lifts a deny rule.

@@ -74,7 +74,7 @@ type Pending struct {
 	Digest string `json:"digest"`
 	// Candidates are the ids of sandboxes that could be adopted.
 	Candidates []string `json:"candidates,omitempty"`
-	// Key is the [Call.Key] that the tool was given.
+	// Key is the [Call.Key] that the tool was given, or for an approval will be.
 	Key   string    `json:"key,omitempty"`
 	Host  string    `json:"host,omitempty"`
 	Since time.Time `json:"since,omitzero"`

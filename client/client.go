@@ -27,6 +27,8 @@ const maxIDBytes = 200
 type Client struct {
 	temporal temporalclient.Client
 	queue    string
+	// standsInFor is the queue of the run in question, if that has no worker and this one is tried.
+	standsInFor string
 	// tenant is nil for a client that may see every run.
 	tenant *string
 	// converter reads memos and heartbeats, which the connection does not decode by itself.

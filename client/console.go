@@ -5,18 +5,19 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
-	taskqueuepb "go.temporal.io/api/taskqueue/v1"
 	temporalclient "go.temporal.io/sdk/client"
 
+	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// ErrNoWorker means that something needs the store, and no worker serves the client's task queue.
+// ErrNoWorker means that something needs a worker, and none serves the task queue: the run's own for
+// what concerns one run, and otherwise the client's. The error's text says whether the request may
+// still take effect. Repeating a decision is safe, and so is repeating a message that has a key.
 var ErrNoWorker = errors.New("no worker serves the task queue")
 
 // console is the client's end of the workflow through which it reaches the store. All pages of
@@ -39,15 +40,26 @@ func ask[In, Out any](ctx context.Context, c console, op wire.ConsoleOp[In, Out]
 		Args:         []any{wire.Inquiry[In]{Caller: wire.Caller{Tenant: c.client.tenant}, Input: in}},
 	})
 	if err == nil {
-		err = handle.Get(ctx, &response)
+		err = c.await(ctx, string(op), func(ctx context.Context) error { return handle.Get(ctx, &response) })
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		err = ctx.Err()
+	case response.Refusal != nil && response.Refusal.Code == agent.CodeNotFound && c.client.standsInFor != "":
+		// That this store lacks it does not show that the run's own does.
+		err = fmt.Errorf("%w; the workers on %q say: %w", noWorker(c.client.standsInFor), c.client.queue, response.Refusal)
 	case response.Refusal != nil:
 		err = response.Refusal
 	}
 	return response.Output, err
+}
+
+// await waits for the answer to an update that a worker has accepted.
+func (c console) await(ctx context.Context, op string, get func(context.Context) error) error {
+	if op == string(wire.ReadEvents) { // a watch waits out a worker that is away
+		return get(ctx)
+	}
+	return c.client.whileServed(ctx, func(context.Context) bool { return false }, get)
 }
 
 // submit returns once a worker has accepted an update. It waits as long as there is one to do so.
@@ -60,6 +72,7 @@ func (c console) submit(ctx context.Context, update temporalclient.UpdateWorkflo
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}
 	missed := 0
+	sent := time.Now()
 	for {
 		waiting, cancel := context.WithTimeout(ctx, queryPatience)
 		handle, err := c.client.temporal.UpdateWithStartWorkflow(waiting, temporalclient.UpdateWithStartWorkflowOptions{
@@ -72,7 +85,7 @@ func (c console) submit(ctx context.Context, update temporalclient.UpdateWorkflo
 		case err == nil || ctx.Err() != nil:
 			return handle, err
 		case slow:
-			if err := c.endIfUnserved(ctx); err != nil {
+			if err := c.endIfUnserved(ctx, time.Since(sent)); err != nil {
 				return nil, err
 			}
 		case missed < 3: // the console may have been closing
@@ -85,12 +98,12 @@ func (c console) submit(ctx context.Context, update temporalclient.UpdateWorkflo
 
 // endIfUnserved returns [ErrNoWorker] if no worker polls. It then ends the console, or else the
 // next worker would do what the caller is now told was not done.
-func (c console) endIfUnserved(ctx context.Context) error {
-	served, err := c.client.served(ctx)
+func (c console) endIfUnserved(ctx context.Context, waited time.Duration) error {
+	served, err := c.client.polledWithin(ctx, allowedSilence(waited))
 	if err != nil || served {
 		return err
 	}
-	unserved := fmt.Errorf("%w %q; start one with `reckon worker`", ErrNoWorker, c.client.queue)
+	unserved := noWorker(c.client.queue)
 	err = c.client.temporal.TerminateWorkflow(ctx, c.id, "", ErrNoWorker.Error())
 	if err != nil && !notFound(err) {
 		return fmt.Errorf("%w; the request could not be withdrawn, so that worker may still carry it out: %w", unserved, err)
@@ -98,24 +111,16 @@ func (c console) endIfUnserved(ctx context.Context) error {
 	return unserved
 }
 
-// served reports whether a worker has polled lately. One that is idle does so every minute.
-func (c *Client) served(ctx context.Context) (bool, error) {
-	described, err := c.temporal.DescribeTaskQueue(ctx, c.queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
-	return slices.ContainsFunc(described.GetPollers(), func(poller *taskqueuepb.PollerInfo) bool {
-		return time.Since(poller.GetLastAccessTime().AsTime()) < 75*time.Second
-	}), err
-}
-
-// name tells the run from others that have had its id. One that Temporal has forgotten may still
-// be in the store, which checks the tenant for itself.
-func (r *Run) name(ctx context.Context) (wire.RunName, error) {
-	described, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.id, "")
-	if err != nil && !notFound(err) {
-		return wire.RunName{ID: r.id}, err
+// locate returns a console that reaches the run's store, and the name that tells the run from others
+// that have had its id. One that Temporal has forgotten may still be in the store of the client's
+// queue, which checks the tenant for itself.
+func (r *Run) locate(ctx context.Context) (console, wire.RunName, error) {
+	info, err := r.describe(ctx)
+	if refusedAs(err, agent.CodeNotFound) {
+		return r.client.console(), wire.RunName{ID: r.id}, nil
 	}
-	info := described.GetWorkflowExecutionInfo()
-	if err != nil || !r.client.sees(info) {
-		return wire.RunName{ID: r.id}, nil
+	if err != nil {
+		return console{}, wire.RunName{}, err
 	}
-	return wire.RunName{ID: r.id, First: info.GetFirstRunId()}, nil
+	return r.client.serving(ctx, info).console(), wire.RunName{ID: r.id, First: info.GetFirstRunId()}, nil
 }

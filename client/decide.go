@@ -1,9 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
+	"strings"
+	"sync/atomic"
 
 	temporalclient "go.temporal.io/sdk/client"
 
@@ -18,17 +22,16 @@ func (r *Run) Reconcile(ctx context.Context, decision agent.Reconciliation) erro
 	if !refusedAs(err, agent.CodeRunClosed) {
 		return err
 	}
-	input := wire.LateReconciliation{RunID: r.id, Reconciliation: decision}
-	options := temporalclient.StartWorkflowOptions{ID: "reckon-reconcile-" + rand.Text(), TaskQueue: r.client.queue}
-	started, err := r.client.temporal.ExecuteWorkflow(ctx, options, wire.WorkflowReconcile, input)
-	if err != nil {
-		return err
-	}
-	return acknowledged(ctx, started.Get)
+	return late(ctx, r, wire.WorkflowReconcile, wire.LateReconciliation{RunID: r.id, Reconciliation: decision})
 }
 
-// Approve allows or denies a call that waits for approval.
+// Approve allows or denies a call that waits for approval. If an edit of its arguments is refused,
+// the call still waits.
 func (r *Run) Approve(ctx context.Context, decision agent.Approval) error {
+	edit := strings.TrimSpace(string(decision.Arguments))
+	if decision.Arguments != "" && (!strings.HasPrefix(edit, "{") || !json.Valid([]byte(edit))) {
+		return agent.Errorf(agent.CodeMalformed, "arguments must be a JSON object")
+	}
 	return update(ctx, r, wire.SignalApprove, decision)
 }
 
@@ -43,23 +46,54 @@ func (r *Run) Steer(ctx context.Context, message agent.Steer) error {
 	return update(ctx, r, wire.SignalSteer, message)
 }
 
+// update sends a decision to a run's workflow, and waits for its acknowledgement.
 func update[T any](ctx context.Context, r *Run, name string, payload T) error {
-	if _, err := r.describe(ctx); err != nil {
+	info, err := r.describe(ctx)
+	if err != nil {
 		return err
 	}
-	handle, err := r.client.temporal.UpdateWorkflow(ctx, temporalclient.UpdateWorkflowOptions{
-		WorkflowID:   r.id,
-		UpdateName:   name,
-		Args:         []any{payload},
-		WaitForStage: temporalclient.WorkflowUpdateStageCompleted,
-	})
-	if err == nil {
-		err = acknowledged(ctx, handle.Get)
+	own := r.client.on(cmp.Or(info.GetTaskQueue(), r.client.queue))
+	if isOpen(info) {
+		if err := own.requireWorker(ctx); err != nil {
+			return err
+		}
 	}
+	var accepted atomic.Bool
+	err = own.whileServed(ctx, func(context.Context) bool { return !accepted.Load() }, func(ctx context.Context) error {
+		handle, err := own.temporal.UpdateWorkflow(ctx, temporalclient.UpdateWorkflowOptions{
+			WorkflowID:   r.id,
+			UpdateName:   name,
+			Args:         []any{payload},
+			WaitForStage: temporalclient.WorkflowUpdateStageAccepted,
+		})
+		if err != nil {
+			return err
+		}
+		accepted.Store(true)
+		return acknowledged(ctx, handle.Get)
+	})
 	if notFound(err) {
 		return agent.Errorf(agent.CodeRunClosed, "run %s has ended", r.id)
 	}
 	return err
+}
+
+// late takes a decision to a run that has ended, through a workflow that returns an acknowledgement.
+func late[T any](ctx context.Context, r *Run, workflow string, input T) error {
+	info, err := r.describe(ctx)
+	if err != nil {
+		return err
+	}
+	serving := r.client.serving(ctx, info)
+	if err := serving.requireWorker(ctx); err != nil {
+		return err
+	}
+	options := temporalclient.StartWorkflowOptions{ID: "reckon-" + workflow + "-" + rand.Text(), TaskQueue: serving.queue}
+	started, err := serving.temporal.ExecuteWorkflow(ctx, options, workflow, input)
+	if err != nil {
+		return err
+	}
+	return serving.whileServed(ctx, serving.unstarted(options.ID), func(ctx context.Context) error { return acknowledged(ctx, started.Get) })
 }
 
 func acknowledged(ctx context.Context, get func(context.Context, any) error) error {

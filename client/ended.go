@@ -50,9 +50,10 @@ func storeWarning(cause error) string {
 // storedResult returns the result of an execution that closed without one. It falls back on
 // outline, which is what Temporal knows.
 func (r *Run) storedResult(ctx context.Context, closed *workflowpb.WorkflowExecutionInfo, outline agent.Result) (agent.Result, error) {
-	result, err := askIfServed(ctx, r.client, func(ctx context.Context) (agent.Result, error) {
+	serving := r.client.serving(ctx, closed)
+	result, err := askIfServed(ctx, serving, func(ctx context.Context) (agent.Result, error) {
 		name := wire.RunName{ID: r.id, First: closed.GetFirstRunId()}
-		return ask(ctx, r.client.console(), wire.ReadResult, wire.ClosedRun{Run: name, Execution: closed.GetExecution().GetRunId()})
+		return ask(ctx, serving.console(), wire.ReadResult, wire.ClosedRun{Run: name, Execution: closed.GetExecution().GetRunId()})
 	})
 	if err == nil {
 		return result, nil

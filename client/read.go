@@ -47,16 +47,15 @@ func (r *Run) Diff(ctx context.Context) ([]byte, error) {
 // turn; the session's next run goes on from there. It refuses while anything in the session is
 // under way or in doubt. If it is cut short, calling it again completes it.
 func (r *Run) Rewind(ctx context.Context, to agent.Rewind) (agent.Rewound, error) {
-	name, err := r.name(ctx)
+	console, name, err := r.locate(ctx)
 	if err != nil {
 		return agent.Rewound{}, err
 	}
-	return ask(ctx, r.client.console(), wire.Rewind, wire.RewindInput{Run: name, Rewind: to})
+	return ask(ctx, console, wire.Rewind, wire.RewindInput{Run: name, Rewind: to})
 }
 
 func (r *Run) open(ctx context.Context, op wire.ConsoleOp[wire.ReadInput, wire.Chunk], what string) io.Reader {
-	name, err := r.name(ctx)
-	console := r.client.console()
+	console, name, err := r.locate(ctx)
 	return &chunks{
 		err: err,
 		fetch: func(from wire.Position) (wire.Chunk, error) {

@@ -50,6 +50,9 @@ type server struct {
 	// unserved means that no worker polls, and unindexed that the search attributes are missing.
 	unserved  bool
 	unindexed bool
+	// idle is one queue that no worker polls, and died is when all workers were killed.
+	idle string
+	died time.Time
 	// ack answers each decision on an open run.
 	ack agent.Ack
 	// started sees each new run.
@@ -65,6 +68,7 @@ type server struct {
 type execution struct {
 	id     string
 	kind   string
+	queue  string
 	status enumspb.WorkflowExecutionStatus
 	scope  agent.Scope
 	memo   *agent.Status
@@ -144,6 +148,7 @@ func (s *server) info(run *execution) *workflowpb.WorkflowExecutionInfo {
 	return &workflowpb.WorkflowExecutionInfo{
 		Execution:  &commonpb.WorkflowExecution{WorkflowId: run.id, RunId: "first"},
 		FirstRunId: "first",
+		TaskQueue:  run.queue,
 		Type:       &commonpb.WorkflowType{Name: run.kind},
 		Status:     run.status,
 		Memo:       &commonpb.Memo{Fields: memo},
@@ -174,9 +179,12 @@ func (s *server) ListWorkflow(_ context.Context, request *workflowservice.ListWo
 	return page, nil
 }
 
-func (s *server) DescribeTaskQueue(context.Context, string, enumspb.TaskQueueType) (*workflowservice.DescribeTaskQueueResponse, error) {
+func (s *server) DescribeTaskQueue(_ context.Context, queue string, _ enumspb.TaskQueueType) (*workflowservice.DescribeTaskQueueResponse, error) {
 	polled := time.Now()
-	if s.unserved {
+	if !s.died.IsZero() {
+		polled = s.died
+	}
+	if s.unserved || queue == s.idle {
 		polled = polled.Add(-2 * time.Minute)
 	}
 	return &workflowservice.DescribeTaskQueueResponse{Pollers: []*taskqueuepb.PollerInfo{{LastAccessTime: timestamppb.New(polled)}}}, nil
@@ -244,7 +252,11 @@ func (s *server) change(what, id string) error {
 	return nil
 }
 
-func (s *server) UpdateWorkflow(_ context.Context, update temporalclient.UpdateWorkflowOptions) (temporalclient.WorkflowUpdateHandle, error) {
+func (s *server) UpdateWorkflow(ctx context.Context, update temporalclient.UpdateWorkflowOptions) (temporalclient.WorkflowUpdateHandle, error) {
+	if !s.died.IsZero() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	return outcome{value: s.ack}, s.change(update.UpdateName, update.WorkflowID)
 }
 

@@ -32,7 +32,7 @@ func (r *Run) Watch(ctx context.Context, cursor string) iter.Seq2[agent.Event, e
 	return func(yield func(agent.Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		w := &watcher{run: r, console: r.client.console(), yield: yield}
+		w := &watcher{run: r, yield: yield}
 		if err := w.watch(ctx, cursor); err != nil && !errors.Is(err, errStoppedWatching) {
 			yield(agent.Event{}, err)
 		}
@@ -54,10 +54,11 @@ func (w *watcher) watch(ctx context.Context, cursor string) error {
 	if parts == nil && cursor != "" {
 		return agent.Errorf(agent.CodeMalformed, "%.100q is not a cursor; use that of an event", cursor)
 	}
-	current, err := w.run.name(ctx)
+	console, current, err := w.run.locate(ctx)
 	if err != nil {
 		return err
 	}
+	w.console = console
 	w.position.Run = current
 	if parts != nil {
 		if parts[3] != "" {
@@ -129,6 +130,8 @@ func (w *watcher) finish(ctx context.Context, result *agent.Result) error {
 		}
 	}
 	switch {
+	case result != nil && result.Usage.ModelCalls > 0 && !page.Admitted && w.console.client.standsInFor != "":
+		return noWorker(w.console.client.standsInFor) // the events are in another store
 	case result != nil:
 	case page.Result != nil:
 		result = page.Result

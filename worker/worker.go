@@ -11,13 +11,13 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/client"
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
-	"github.com/reckon/reckon/activities"
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/core/config"
@@ -25,9 +25,7 @@ import (
 	"github.com/reckon/reckon/internal/engine/cluster"
 	"github.com/reckon/reckon/internal/models/providers/transport"
 	"github.com/reckon/reckon/internal/observe/telemetry"
-	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace/e2b"
-	"github.com/reckon/reckon/workflows"
 )
 
 // Options are a worker's configuration, and the Go code that its author adds.
@@ -47,6 +45,9 @@ type Options struct {
 	// ClosedPorts are TCP ports that commands cannot reach even with commands.network on. Those
 	// of the store, and Temporal's usual and configured ones, are closed in any case.
 	ClosedPorts []int
+	// Temporal, if set, changes the options of reckon's Temporal workers, such as their interceptors
+	// and limits. It is given reckon's defaults.
+	Temporal func(*temporalworker.Options)
 	// Logger is nil for no logs.
 	Logger *zap.Logger
 }
@@ -58,8 +59,15 @@ type Worker struct {
 	temporal client.Client
 	metrics  *telemetry.Metrics
 	log      *zap.Logger
+	tuning   temporalworker.Options
 	queues   []temporalworker.Worker
 	health   *http.Server
+
+	// plugged is set once another program's worker is to serve the shared queue.
+	plugged atomic.Bool
+	// starting keeps a Stop from overtaking a Start, and guards used, which either sets.
+	starting sync.Mutex
+	used     bool
 
 	stopSweep  context.CancelFunc
 	background sync.WaitGroup
@@ -68,7 +76,7 @@ type Worker struct {
 }
 
 // New checks the options, and opens the data directory and the store. Call [Worker.Run], or
-// [Worker.Start] and [Worker.Stop].
+// [Worker.Start] and [Worker.Stop], or give [Worker.Plugin] to a Temporal worker of your own.
 //
 // If the configuration has encryption keys, the connection must encrypt with them, as it does
 // after [github.com/reckon/reckon/client.Encrypt]. Any other is refused.
@@ -76,6 +84,10 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 	settings, err := withDefaults(options.Config)
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
+	}
+	tuning, err := tune(time.Duration(settings.DrainTimeout), options.Temporal)
+	if err != nil {
+		return nil, agent.Errorf(agent.CodeInvalidRequest, "Temporal's worker options: %v", err)
 	}
 	if err := checkEncryption(temporal, settings.Encryption); err != nil {
 		return nil, err
@@ -108,28 +120,13 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 		return nil, err
 	}
 
-	tuning := temporalworker.Options{
-		WorkerStopTimeout: time.Duration(settings.DrainTimeout),
-		// A dead worker's runs move on within a second, and live text leaves within 100 ms.
-		StickyScheduleToStartTimeout:     time.Second,
-		MaxHeartbeatThrottleInterval:     80 * time.Millisecond,
-		MaxConcurrentWorkflowTaskPollers: 8,
-		MaxConcurrentActivityTaskPollers: 8,
-		DeadlockDetectionTimeout:         10 * time.Second,
-	}
-	shared := temporalworker.New(temporal, settings.TaskQueue, tuning)
-	workflows.Register(shared)
-	activities.Register(shared, e)
-	tuning.DisableWorkflowWorker = true
-	own := temporalworker.New(temporal, wire.HostQueue(settings.TaskQueue, e.Host.ID), tuning)
-	activities.Register(own, e)
 	return &Worker{
 		engine:    e,
 		cluster:   questions,
 		temporal:  temporal,
 		metrics:   metrics,
 		log:       log,
-		queues:    []temporalworker.Worker{own, shared},
+		tuning:    tuning,
 		stopSweep: func() {},
 		retired:   make(chan error, 1),
 	}, nil
@@ -140,14 +137,29 @@ func (w *Worker) Host() string { return w.engine.Host.ID }
 
 // Start returns once the worker serves. If it fails, the worker has been stopped.
 func (w *Worker) Start() error {
-	err := w.serveHealth()
-	for _, queue := range w.queues {
-		if err == nil {
-			err = queue.Start()
-		}
+	if w.plugged.Load() {
+		return errors.New("the worker is a plugin; start the Temporal worker that has it")
 	}
-	if err != nil {
+	err := w.start()
+	if err != nil && !errors.Is(err, errStarted) {
 		w.Stop()
+	}
+	return err
+}
+
+var errStarted = errors.New("reckon's worker has been started or stopped before; make a new one")
+
+func (w *Worker) start() error {
+	w.starting.Lock()
+	defer w.starting.Unlock()
+	if w.used {
+		return errStarted
+	}
+	w.used = true
+	if err := w.serveHealth(); err != nil {
+		return err
+	}
+	if err := w.startQueues(); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -171,6 +183,9 @@ func (w *Worker) Start() error {
 // A tool that ignores its context runs until it returns.
 func (w *Worker) Stop() {
 	w.stopOnce.Do(func() {
+		w.starting.Lock()
+		w.used = true
+		w.starting.Unlock()
 		w.engine.Drain()
 		w.log.Info("draining", zap.Duration("timeout", time.Duration(w.engine.Config.DrainTimeout)))
 		var stopping sync.WaitGroup

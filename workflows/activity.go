@@ -21,8 +21,16 @@ const (
 
 func execute[In, Out any](ctx workflow.Context, op wire.Op[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
 	options.Priority = workflow.GetInfo(ctx).Priority
-	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), string(op), wire.Payload(in)).Get(ctx, &out)
+	err = workflow.ExecuteActivity(ownActivity(ctx, options), string(op), wire.Payload(in)).Get(ctx, &out)
 	return out, err
+}
+
+// ownActivity returns the context in which to schedule one of reckon's own activities.
+func ownActivity(ctx workflow.Context, options workflow.ActivityOptions) workflow.Context {
+	if options.TaskQueue == "" {
+		ctx = workflow.WithValue(ctx, wire.ForAnyHost{}, true)
+	}
+	return workflow.WithActivityOptions(ctx, options)
 }
 
 // steady is for activities that are safe to repeat. They are retried until they give an answer

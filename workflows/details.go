@@ -41,8 +41,11 @@ func details(task string, s agent.Status) string {
 func describe(page *strings.Builder, p agent.Pending) {
 	fmt.Fprintf(page, "### %s: %s\n\n%s\n\n%s", p.Kind, plain(p.Tool), plain(p.Reason), block(p.Arguments))
 	fmt.Fprintf(page, "Since %s", stamp(p.Since))
+	if p.Host != "" {
+		fmt.Fprintf(page, ", on host %s", plain(p.Host))
+	}
 	if p.Key != "" {
-		fmt.Fprintf(page, ", on host %s, with key %s", plain(p.Host), plain(p.Key))
+		fmt.Fprintf(page, ", with key %s", plain(p.Key))
 	}
 	if !p.Expires.IsZero() {
 		fmt.Fprintf(page, "; denied at %s", stamp(p.Expires))

@@ -18,7 +18,7 @@ type position wire.RunPosition
 func track[In, Out any](ctx workflow.Context, p *position, op wire.Op[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
 	given := p.Marks
 	options.Priority = workflow.GetInfo(ctx).Priority
-	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), string(op), wire.Payload(in), given).Get(ctx, &out)
+	err = workflow.ExecuteActivity(ownActivity(ctx, options), string(op), wire.Payload(in), given).Get(ctx, &out)
 
 	var marked wire.Marked
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {

@@ -1,5 +1,5 @@
-// Child-workflow runs an agent as one step of a workflow of your own. Of reckon it imports only
-// the package agent, for the types of the request and the result.
+// Child-workflow runs an agent as one step of a workflow of your own. The agent runs on reckon's
+// workers, so this program needs no model, key or store.
 //
 //	reckon dev &
 //	go run ./examples/child-workflow "I was charged twice for my order."

@@ -8,11 +8,9 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/worker"
 )
-
-// privatePrefix begins the name of a task queue that only one command serves.
-const privatePrefix = "reckon-local-"
 
 func newID() string { return strings.ToLower(rand.Text()[:8]) }
 
@@ -36,7 +34,7 @@ func (a *app) servedClient(ctx context.Context, options ...client.Option) (*clie
 		return a.client(ctx, options...)
 	}
 	config := a.config
-	config.TaskQueue = privatePrefix + newID()
+	config.TaskQueue = wire.PrivatePrefix + newID()
 	if err := a.serveOwn(c, config); err != nil {
 		return nil, err
 	}

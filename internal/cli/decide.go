@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,6 +66,15 @@ func (a *app) approvalCommand(approved bool) *cobra.Command {
 		command.Use = "approve ID [PENDING]"
 		command.Short = "Allow a call that waits for approval"
 		command.Flags().StringVar((*string)(&approval.Grant), "grant", "", "also allow later calls of the run: `pattern` or all")
+		command.Flags().StringVar((*string)(&approval.Arguments), "arguments", "", "a `JSON` object that replaces the model's arguments, whole")
+		command.PreRunE = func(command *cobra.Command, _ []string) error {
+			// An empty value, as from a variable that is not set, must not approve the model's arguments.
+			edit := strings.TrimSpace(string(approval.Arguments))
+			if command.Flags().Changed("arguments") && (!strings.HasPrefix(edit, "{") || !json.Valid([]byte(edit))) {
+				return usagef("--arguments must be a JSON object")
+			}
+			return nil
+		}
 	}
 	command.Flags().StringVarP(&approval.Message, "message", "m", "", "`TEXT` to record; the model is told that of a denial")
 	command.Flags().StringVar(&approval.Digest, "digest", "", "decide only if the call has this `DIGEST`")
@@ -187,6 +198,7 @@ func (a *app) cancelCommand() *cobra.Command {
 			a.notef("%s", a.summary(result))
 		} else {
 			a.notef("run %s is stopping\n  for its result: %s\n", run.ID(), a.suggest("wait", run.ID()))
+			a.noteUnserved(ctx, run.runView)
 		}
 		if a.json {
 			return a.printJSON(agent.Ack{Accepted: true})

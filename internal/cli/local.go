@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -17,6 +16,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/worker"
 )
@@ -38,10 +38,10 @@ type localRun struct {
 
 // privateQueue is the same for all runs of a session, since its sandbox's owner outlives each.
 func privateQueue(id string, scope agent.Scope) string {
-	return privatePrefix + store.SessionID(scope, id)[:16]
+	return wire.PrivatePrefix + store.SessionID(scope, id)[:16]
 }
 
-func isPrivate(queue string) bool { return strings.HasPrefix(queue, privatePrefix) }
+func isPrivate(queue string) bool { return wire.IsPrivate(queue) }
 
 // localPath names a file that the command keeps in the data directory, under any key.
 func (a *app) localPath(key, extension string) string {

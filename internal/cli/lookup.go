@@ -84,3 +84,17 @@ func (c *connection) isPolled(ctx context.Context, queue string) (bool, error) {
 	described, err := c.temporal.DescribeTaskQueue(ctx, queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 	return len(described.GetPollers()) > 0, err
 }
+
+// noteUnserved says so if an open run has no worker, for the commands that wait for one all the same.
+func (a *app) noteUnserved(ctx context.Context, run runView) {
+	if !run.open || isPrivate(run.queue) {
+		return
+	}
+	c, err := a.connect(ctx)
+	if err != nil {
+		return
+	}
+	if polled, err := c.isPolled(ctx, run.queue); err == nil && !polled {
+		a.notef("no worker serves task queue %q, so run %s waits for one\n", run.queue, run.status.RunID)
+	}
+}

@@ -19,6 +19,8 @@ func (a *app) watchCommand() *cobra.Command {
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			if _, run, err := a.find(ctx, args[0]); err == nil && a.isLeft(run) {
 				a.noteLeft(args[0])
+			} else if err == nil {
+				a.noteUnserved(ctx, run)
 			}
 			// Here the progress is the result.
 			told := *a

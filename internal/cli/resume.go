@@ -64,6 +64,7 @@ func (a *app) waitCommand() *cobra.Command {
 			if a.isLeft(run) {
 				a.noteLeft(args[0])
 			}
+			a.noteUnserved(ctx, run)
 			for _, pending := range run.status.Pending {
 				a.notef("%s", a.advice(args[0], pending))
 			}

@@ -25,6 +25,8 @@ func (d describer) describe(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[json.RawMessage](), reflect.TypeFor[any]():
 		return &jsonschema.Schema{}
+	case reflect.TypeFor[agent.Arguments]():
+		return &jsonschema.Schema{Type: "object"}
 	case reflect.TypeFor[time.Time]():
 		return &jsonschema.Schema{Type: "string", Format: "date-time"}
 	case reflect.TypeFor[agent.Duration]():

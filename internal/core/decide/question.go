@@ -22,6 +22,8 @@ type reply struct {
 	digest string
 	about  agent.Decision
 	by     string
+	// vet, if set, can refuse it once the authorizer has agreed, or send it to another host.
+	vet func(store.Question) error
 	// apply puts it in the records, and returns it in words.
 	apply func(*store.Question, *store.Run) string
 }
@@ -38,6 +40,9 @@ func (d *decision) approve(ctx context.Context) error {
 	if !slices.Contains([]agent.Grant{"", agent.GrantPattern, agent.GrantAll}, a.Grant) {
 		return agent.Errorf(agent.CodeMalformed, "grant is %q or %q, and not %q", agent.GrantPattern, agent.GrantAll, a.Grant)
 	}
+	if err := d.readEdit(&a); err != nil {
+		return err
+	}
 	a.Message = d.redact(a.Message)
 	return d.settle(ctx, reply{
 		kind:   agent.PendingApproval,
@@ -45,9 +50,10 @@ func (d *decision) approve(ctx context.Context) error {
 		digest: a.Digest,
 		about:  agent.Decision{Approval: &a},
 		by:     a.By,
+		vet:    func(q store.Question) error { return d.vetEdit(ctx, q, &a) },
 		apply: func(q *store.Question, owner *store.Run) string {
 			q.Approval = &a
-			return strings.TrimSuffix(applyGrant(a, q.Pending, owner)+": "+a.Message, ": ")
+			return strings.TrimSuffix(applyGrant(a, q.Pending, owner)+describeEdit(a)+": "+a.Message, ": ")
 		},
 	})
 }
@@ -105,6 +111,11 @@ func (d *decision) settle(ctx context.Context, given reply) error {
 	given.about.Pending = seen.Pending
 	if err := d.authorize(ctx, given.about); err != nil {
 		return err
+	}
+	if given.vet != nil && seen.Decided.IsZero() {
+		if err := given.vet(seen); err != nil || d.out.Elsewhere != "" {
+			return err
+		}
 	}
 	return d.desk.Store.Write(ctx, func(tx *store.Tx) error {
 		d.out.Wake = []string{seen.Pending.RunID}

@@ -15,7 +15,7 @@ import (
 )
 
 // authorize returns the call's tool once the call may go ahead, and who approved it if anyone had
-// to. It leaves the workspace open, and the arguments as hooks have rewritten them.
+// to. It leaves the workspace open, and the arguments as hooks or the approver have changed them.
 func (a *attempt) authorize(ctx context.Context) (tool tools.Tool, approver string, err error) {
 	byModel := a.call.Kind == wire.KindTool
 	if byModel && !a.run.Plan.Offers(a.step.Calls[a.call.Index].Name) {
@@ -48,7 +48,11 @@ func (a *attempt) authorizeModel(ctx context.Context, tool tools.Tool) (approver
 	if err != nil {
 		return "", err
 	}
-	return a.seekApproval(ctx, judged)
+	approved, err := a.seekApproval(ctx, judged)
+	if err != nil {
+		return "", err
+	}
+	return approved.DecidedBy(), a.heedEdit(ctx, tool, approved)
 }
 
 // authorizeChore is for the calls that the run makes itself.
@@ -70,7 +74,8 @@ func (a *attempt) authorizeChore(ctx context.Context) (approver string, err erro
 	if judged.Permit == policy.Deny {
 		return "", errors.New("denied: " + judged.Reason)
 	}
-	return a.seekApproval(ctx, judged)
+	approved, err := a.seekApproval(ctx, judged)
+	return approved.DecidedBy(), err
 }
 
 // inPlanMode reports whether the call may only read.

@@ -64,6 +64,9 @@ type attempt struct {
 
 	// arguments are as hooks have rewritten them.
 	arguments json.RawMessage
+	// edited is set once they are an approver's, and vetting if the attempt is only to judge those.
+	edited  bool
+	vetting bool
 	// site is nil until the workspace has been opened.
 	site site.Site
 	// additions are what hooks have added for the model.
@@ -173,6 +176,9 @@ func (a *attempt) standsInTheWay(e store.Effect) bool {
 
 func (a *attempt) result(ctx context.Context) (tools.Result, error) {
 	switch {
+	case a.stored.Result != nil && a.stored.Edit.Arguments != "":
+		a.recallEdit()
+		return *a.stored.Result, nil
 	case a.stored.Result != nil:
 		e, acted := a.closedEffect(a.id)
 		if acted && a.call.Kind == wire.KindTool && !bytes.Equal(e.Arguments, plainjson.Must(a.arguments)) {

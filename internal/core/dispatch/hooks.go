@@ -28,6 +28,9 @@ func (a *attempt) fire(ctx context.Context, in agent.HookInput, heed func(agent.
 	in.Plan = a.record.Planning
 	in.Role = p.Role
 	for _, h := range p.Hooks(a.dispatcher.Hooks, in.Event, cmp.Or(in.Tool, in.Role)) {
+		if a.skipsHook(h.ReadOnly) {
+			continue
+		}
 		if in.Tool != "" {
 			in.Arguments = a.arguments // the hook before may have rewritten them
 			in.Key = a.id
@@ -74,7 +77,7 @@ func (a *attempt) runHook(ctx context.Context, h hook.Hook, in agent.HookInput) 
 		}
 		return a.run.Clean(result), ctx.Err()
 	}
-	id := fmt.Sprintf("%s.%s.%s", a.id, in.Event, h.Name)
+	id := a.hookID(in.Event, h.Name)
 	e, closed := a.closedEffect(id)
 	if closed && e.Decision != nil {
 		// The verdict is on what the hook did. Told as it stands, it would read as one on the call.

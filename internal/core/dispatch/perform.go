@@ -155,6 +155,10 @@ func (a *attempt) act(ctx context.Context, use tools.Call, action tools.Action) 
 		Tool:      a.call.Tool,
 		Class:     a.call.Class,
 		Arguments: use.Arguments,
+
+		ApprovedBy: use.ApprovedBy,
+		Proposed:   a.stored.Edit.Proposed,
+
 		Action:    action,
 		InDataDir: a.run.InDataDir(),
 		WithClaim: func(tx *store.Tx, owner store.Run) error {

@@ -19,38 +19,43 @@ import (
 // shown, so a call with longer arguments cannot be approved.
 const maxShownBytes = 64 << 10
 
-// seekApproval returns who approved exactly this call with exactly these arguments, or nobody if
-// it needs no approval. The error is a denial, or a [*waiting].
+// seekApproval returns the approval of exactly this call with exactly these arguments, or zero if
+// it needs none. The error is a denial, or a [*waiting].
 //
 // A call that has been put to a person is theirs to decide, even if a rule or a hook has since
 // stopped asking. Only another person's grant can take it off their hands.
-func (a *attempt) seekApproval(ctx context.Context, judged policy.Judgement) (approver string, err error) {
+func (a *attempt) seekApproval(ctx context.Context, judged policy.Judgement) (store.Question, error) {
 	pending := a.approvalFor(judged)
 	q, asked, err := a.findQuestion(ctx, pending.ID)
 	allowed := judged.Permit == policy.Allow
 	switch {
 	case err != nil, !asked && allowed:
-		return "", err
+		return q, err
 	case asked && q.Pending.Digest != pending.Digest:
-		return "", errors.New("denied: the call's arguments have changed since a person was asked about them")
+		return q, errors.New("denied: the call's arguments have changed since a person was asked about them")
 	case len(a.arguments) > maxShownBytes:
-		return "", errors.New("the call needs approval, and its arguments are over the 64 KiB that can be shown to a person; make it smaller")
+		return q, errors.New("the call needs approval, and its arguments are over the 64 KiB that can be shown to a person; make it smaller")
 	case !asked && a.call.Kind == wire.KindTool:
 		if err := a.screenRequest(ctx); err != nil {
-			return "", err
+			return q, err
 		}
 	}
 	granted := allowed && len(a.record.Granted) > 0
-	q, err = a.put(ctx, store.Question{Pending: pending}, granted)
+	fresh := store.Question{Pending: pending}
+	if a.call.Kind == wire.KindTool {
+		fresh.Call = &a.call
+		fresh.Redacted = a.run.Redact(pending.Arguments) != pending.Arguments
+	}
+	q, err = a.put(ctx, fresh, granted)
 	switch {
 	case err != nil:
-		return "", err
+		return q, err
 	case q.Approval.Approved:
-		return q.Approval.By, nil
+		return q, nil
 	case q.Approval.Message != "":
-		return "", fmt.Errorf("the call was denied, and did not run: %s", q.Approval.Message)
+		return q, fmt.Errorf("the call was denied, and did not run: %s", q.Approval.Message)
 	}
-	return "", errors.New("a person denied the call, and it did not run")
+	return q, errors.New("a person denied the call, and it did not run")
 }
 
 func (a *attempt) approvalFor(judged policy.Judgement) agent.Pending {
@@ -62,6 +67,7 @@ func (a *attempt) approvalFor(judged policy.Judgement) agent.Pending {
 		Reason:    judged.Reason,
 		Pattern:   judged.Pattern,
 		Digest:    digest,
+		Key:       a.id,
 	}
 	if timeout := time.Duration(a.dispatcher.Config.ApprovalTimeout); timeout > 0 {
 		pending.Expires = time.Now().Add(timeout)

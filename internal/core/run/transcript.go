@@ -87,8 +87,9 @@ func (s *State) takeNews() []chat.Message {
 // resultOf returns a call's result, and makes one up that is true if it has none.
 func (s *State) resultOf(call wire.Call, withheld string) tools.Result {
 	id := call.ID(s.Run.Key)
-	if record := s.Tx.Call(id); record.Result != nil {
-		return *record.Result
+	record := s.Tx.Call(id)
+	if record.Result != nil {
+		return record.WithEditNote(*record.Result)
 	}
 	if s.Run.Gap && withheld == "" {
 		return tools.Result{Text: "The records of this call have been lost. It may or may not have taken effect. Do not assume either."}
@@ -103,12 +104,12 @@ func (s *State) resultOf(call wire.Call, withheld string) tools.Result {
 		case e.Tool != call.Tool:
 		case e.Open():
 			// It is not recorded as the call's result, since a receipt or a decision may follow.
-			return tools.Result{Text: "This call was started, and the run ended before its outcome was known. It may or may not have taken effect. Do not assume either."}
+			return record.WithEditNote(tools.Result{Text: "This call was started, and the run ended before its outcome was known. It may or may not have taken effect. Do not assume either."})
 		case e.Receipt != nil:
 			result = tools.Result{Text: "The call was begun and asked for input, and the run ended before it could go on.", Failed: true}
 		}
 	}
-	return s.Tx.WriteResult(s.Run, store.Answer{Call: call, Result: result})
+	return record.WithEditNote(s.Tx.WriteResult(s.Run, store.Answer{Call: call, Result: result}))
 }
 
 // EmitMessage shows a message to the run's watchers.

@@ -1,10 +1,7 @@
 package turn
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -128,7 +125,7 @@ func (t *turn) describe(index int, made chat.Call) (call wire.Call, final bool) 
 	p := t.run.Plan
 	// A tool outside the run's set is only ever refused, which is as safe to repeat as a read.
 	call = wire.Call{Step: t.in.Step, Kind: wire.KindTool, Index: index, Tool: text.Line(made.Name, 64), Class: agent.ClassRead, Timeout: time.Minute}
-	call.Summary = t.summary(call.Tool, made.Arguments)
+	call.Summary = t.run.CallSummary(call.Tool, made.Arguments)
 	spec, offered := p.Spec(made.Name)
 	if !offered {
 		return call, false
@@ -139,15 +136,4 @@ func (t *turn) describe(index int, made chat.Call) (call wire.Call, final bool) 
 	call.Concurrent = spec.Traits.Delegates && p.DelegatesConcurrently(made.Arguments)
 	p.AllowForHooks(t.asker.Hooks, &call)
 	return call, spec.Traits.Final
-}
-
-// summary names a call by its tool and its most telling argument.
-func (t *turn) summary(tool, arguments string) string {
-	if slices.Contains([]string{"", "{}"}, strings.TrimSpace(arguments)) {
-		return tool
-	}
-	var in struct{ Command, Pattern, Path, Task, Question, Code string }
-	_ = json.Unmarshal([]byte(arguments), &in) // what does not fit is shown as it is
-	telling := cmp.Or(in.Command, in.Pattern, in.Path, in.Task, in.Question, in.Code, arguments)
-	return text.Line(t.run.Redact(tool+": "+text.Head(telling, 4<<10)), 160)
 }

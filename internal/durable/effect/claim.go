@@ -28,6 +28,9 @@ type Attempt struct {
 	Tool      string
 	Class     agent.Class
 	Arguments json.RawMessage
+	// ApprovedBy and Proposed are those of [store.Effect].
+	ApprovedBy string
+	Proposed   string
 	// Action must have a timeout.
 	Action tools.Action
 	// InDataDir is set if the run's workspace is in this host's data directory.
@@ -77,6 +80,8 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 			Deadline:  now.Add(a.Action.Timeout),
 			Repeated:  again,
 		}
+		e.ApprovedBy = a.ApprovedBy
+		e.Proposed = a.Proposed
 		tx.MoveEffect(&e, store.Claimed, "")
 		mark = tx.Mark(run.Key)
 		if a.WithClaim == nil {

@@ -100,6 +100,9 @@ func RecordUnproven(tx *store.Tx, run store.Run, silent wire.SilentCall, argumen
 	if _, known := tx.FindEffect(id); known {
 		return
 	}
+	if edit := tx.Call(silent.Call.ID(run.Key)).Edit; edit.Arguments != "" {
+		arguments = []byte(edit.Arguments)
+	}
 	doubt := "its worker went silent, and the store, which shows no start of it, may have been restored since"
 	putUnclaimed(tx, run, store.Effect{ID: id, Call: silent.Call, Arguments: arguments, Doubt: doubt})
 }

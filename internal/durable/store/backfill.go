@@ -94,7 +94,7 @@ func (tx *Tx) backfillEffect(e Effect) {
 func (tx *Tx) backfillQuestion(q Question) {
 	live := slices.Contains(values[int](tx, `SELECT live FROM runs WHERE run_key = $1`, q.RunKey), 1)
 	tx.exec(`UPDATE questions SET tool = $2, asked = $3, decided = $4, decided_by = $5, waiting = $6 WHERE id = $1`,
-		q.Pending.ID, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.decidedBy(), bit(live && q.Decided.IsZero()))
+		q.Pending.ID, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.DecidedBy(), bit(live && q.Decided.IsZero()))
 }
 
 func (tx *Tx) backfillJob(j Job) {

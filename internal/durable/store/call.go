@@ -20,6 +20,8 @@ type Call struct {
 	Result *tools.Result `json:"result,omitempty"`
 	// Reviewed is set once no hook has anything more to say about the result.
 	Reviewed bool `json:"reviewed,omitempty"`
+	// Edit is set before the call goes ahead, if its approver has changed the arguments.
+	Edit Edit `json:"edit,omitzero"`
 }
 
 // Call loads the record of a call. One that has been neither fenced nor answered has a blank one.

@@ -24,6 +24,10 @@ type Effect struct {
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Intent    json.RawMessage `json:"intent,omitempty"`
+	// ApprovedBy is who approved the call, if anyone had to. If they replaced its arguments, Proposed
+	// has those that they were shown.
+	ApprovedBy string `json:"approved_by,omitempty"`
+	Proposed   string `json:"proposed,omitempty"`
 
 	State    EffectState `json:"state"`
 	Attempt  int         `json:"attempt"`

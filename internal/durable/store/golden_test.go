@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/proof"
 )
 
@@ -22,6 +23,8 @@ func fill(v reflect.Value) {
 		*target = time.Unix(1, 0).UTC()
 	case *json.RawMessage:
 		*target = json.RawMessage(`"raw"`)
+	case *agent.Arguments:
+		*target = `"raw"`
 	case *proof.Nothing:
 		*target = proof.NothingHappened(proof.ReadsOnly)
 	default:

@@ -6,12 +6,17 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 // Question is an approval or a question that was put to a person, and their decision.
 type Question struct {
 	Pending agent.Pending `json:"pending"`
 	RunKey  string        `json:"run_key"`
+	// Call is set for an approval whose arguments may be edited. Redacted means that a secret has been
+	// taken out of those that are shown.
+	Call     *wire.Call `json:"call,omitempty"`
+	Redacted bool       `json:"redacted,omitempty"`
 	// Asked is a tool's own question, which it gets back with the answer.
 	Asked    *tools.Question `json:"asked,omitempty"`
 	Approval *agent.Approval `json:"approval,omitempty"`
@@ -26,7 +31,8 @@ func (q Question) Expired() bool {
 	return !q.Pending.Expires.IsZero() && time.Now().After(q.Pending.Expires)
 }
 
-func (q Question) decidedBy() string {
+// DecidedBy returns who approved, denied or answered, if anyone has.
+func (q Question) DecidedBy() string {
 	switch {
 	case q.Approval != nil:
 		return q.Approval.By
@@ -45,7 +51,7 @@ func (tx *Tx) FindQuestion(id string) (Question, bool) {
 func (tx *Tx) PutQuestion(q Question) {
 	tx.exec(`INSERT INTO questions (id, run_key, tool, asked, decided, decided_by, waiting, body) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (id) DO UPDATE SET decided = excluded.decided, decided_by = excluded.decided_by, waiting = excluded.waiting, body = excluded.body`,
-		q.Pending.ID, q.RunKey, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.decidedBy(), bit(q.Decided.IsZero()), encode(tx, q))
+		q.Pending.ID, q.RunKey, q.Pending.Tool, millis(q.Pending.Since), millis(q.Decided), q.DecidedBy(), bit(q.Decided.IsZero()), encode(tx, q))
 }
 
 // Unanswered returns what a run has put to people and not yet heard back about.
