@@ -29,6 +29,8 @@ type Client struct {
 	queue    string
 	// standsInFor is the queue of the run in question, if that has no worker and this one is tried.
 	standsInFor string
+	// standIn, if set, is the client to try once this one's queue turns out to have no worker.
+	standIn *Client
 	// tenant is nil for a client that may see every run.
 	tenant *string
 	// converter reads memos and heartbeats, which the connection does not decode by itself.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -25,20 +26,34 @@ var ErrNoWorker = errors.New("no worker serves the task queue")
 type console struct {
 	client *Client
 	id     string
+	// withdrawn is set once a request has been taken back for want of a worker.
+	withdrawn *atomic.Bool
 }
 
 func (c *Client) console() console {
-	return console{client: c, id: wire.ConsolePrefix + strings.ToLower(rand.Text()[:16])}
+	return console{client: c, id: wire.ConsolePrefix + strings.ToLower(rand.Text()[:16]), withdrawn: new(atomic.Bool)}
+}
+
+// current returns the console that requests go to now.
+func (c console) current() console {
+	if c.withdrawn.Load() && c.client.standIn != nil {
+		c.client = c.client.standIn
+	}
+	return c
 }
 
 func ask[In, Out any](ctx context.Context, c console, op wire.ConsoleOp[In, Out], in In) (Out, error) {
 	var response wire.Response[Out]
+	c = c.current()
 	handle, err := c.submit(ctx, temporalclient.UpdateWorkflowOptions{
 		UpdateID:     rand.Text(),
 		UpdateName:   string(op),
 		WaitForStage: temporalclient.WorkflowUpdateStageAccepted,
 		Args:         []any{wire.Inquiry[In]{Caller: wire.Caller{Tenant: c.client.tenant}, Input: in}},
 	})
+	if err != nil && c.current().client != c.client {
+		return ask(ctx, c, op, in)
+	}
 	if err == nil {
 		err = c.await(ctx, string(op), func(ctx context.Context) error { return handle.Get(ctx, &response) })
 	}
@@ -108,6 +123,7 @@ func (c console) endIfUnserved(ctx context.Context, waited time.Duration) error 
 	if err != nil && !notFound(err) {
 		return fmt.Errorf("%w; the request could not be withdrawn, so that worker may still carry it out: %w", unserved, err)
 	}
+	c.withdrawn.Store(true)
 	return unserved
 }
 

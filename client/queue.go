@@ -43,15 +43,17 @@ func (c *Client) serving(ctx context.Context, run *workflowpb.WorkflowExecutionI
 	case wire.IsPrivate(own): // its pollers are listed for a while after the command has ended
 		return c
 	}
-	if served, err := c.on(own).served(ctx); served || err != nil {
-		return c.on(own)
-	}
-	if served, _ := c.served(ctx); !served && !wire.IsPrivate(c.queue) {
-		return c.on(own)
-	}
-	standIn := *c
+	standIn := c.on(c.queue)
 	standIn.standsInFor = own
-	return &standIn
+	home := c.on(own)
+	if served, err := home.served(ctx); served || err != nil {
+		home.standIn = standIn // the poller may be that of a worker which has just died
+		return home
+	}
+	if served, _ := c.served(ctx); served || wire.IsPrivate(c.queue) {
+		return standIn
+	}
+	return home
 }
 
 // served reports whether a worker has polled lately.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -67,10 +68,28 @@ func TestDecisionWithNoWorkerIsNotSent(t *testing.T) {
 func TestDecisionForAWorkerThatHasJustDiedMayStillTakeEffect(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.add("fix", open, nil)
+		s.idle = agent.DefaultTaskQueue
 		s.died = time.Now()
 		err := New(s).Get("fix").Approve(t.Context(), agent.Approval{Approved: true})
 		wantNoWorker(t, err, "may when a worker returns")
 		equal(t, "the wait", time.Since(s.died), busySilence)
+	})
+}
+
+func TestEndedRunIsReadOnTheClientsQueueOnceItsOwnWorkerProvesDead(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.add("fix", completed, nil).queue = "shop"
+		s.idle = "shop"
+		s.died = time.Now()
+		serveChunks(s, wire.ReadDiff, io.EOF, "a", "b")
+		serveChunks(s, wire.ReadFile, agent.Errorf(agent.CodeNotFound, "there is no such run"))
+		patch, err := New(s).Get("fix").Diff(t.Context())
+		wantCode(t, "diff", err, "")
+		equal(t, "patch", string(patch), "ab")
+		equal(t, "the wait", time.Since(s.died), busySilence)
+
+		_, err = New(s).Get("fix").File(t.Context(), "a")
+		wantNoWorker(t, err, `"shop"`, "no such run")
 	})
 }
 

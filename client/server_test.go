@@ -50,7 +50,7 @@ type server struct {
 	// unserved means that no worker polls, and unindexed that the search attributes are missing.
 	unserved  bool
 	unindexed bool
-	// idle is one queue that no worker polls, and died is when all workers were killed.
+	// idle is one queue that no worker polls, and died is when its worker was killed, if that was lately.
 	idle string
 	died time.Time
 	// ack answers each decision on an open run.
@@ -181,10 +181,9 @@ func (s *server) ListWorkflow(_ context.Context, request *workflowservice.ListWo
 
 func (s *server) DescribeTaskQueue(_ context.Context, queue string, _ enumspb.TaskQueueType) (*workflowservice.DescribeTaskQueueResponse, error) {
 	polled := time.Now()
-	if !s.died.IsZero() {
+	if queue == s.idle && !s.died.IsZero() {
 		polled = s.died
-	}
-	if s.unserved || queue == s.idle {
+	} else if s.unserved || queue == s.idle {
 		polled = polled.Add(-2 * time.Minute)
 	}
 	return &workflowservice.DescribeTaskQueueResponse{Pollers: []*taskqueuepb.PollerInfo{{LastAccessTime: timestamppb.New(polled)}}}, nil
@@ -273,15 +272,16 @@ func (s *server) TerminateWorkflow(context.Context, string, string, string, ...a
 
 type startOperation struct {
 	temporalclient.WithStartWorkflowOperation
-	id string
+	id    string
+	queue string
 }
 
 func (s *server) NewWithStartWorkflowOperation(options temporalclient.StartWorkflowOptions, _ any, _ ...any) temporalclient.WithStartWorkflowOperation {
-	return startOperation{id: options.ID}
+	return startOperation{id: options.ID, queue: options.TaskQueue}
 }
 
 func (s *server) UpdateWithStartWorkflow(ctx context.Context, options temporalclient.UpdateWithStartWorkflowOptions) (temporalclient.WorkflowUpdateHandle, error) {
-	if s.unserved {
+	if s.unserved || options.StartWorkflowOperation.(startOperation).queue == s.idle {
 		<-ctx.Done()
 		return nil, temporalclient.NewWorkflowUpdateServiceTimeoutOrCanceledError(ctx.Err())
 	}

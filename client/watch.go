@@ -130,8 +130,8 @@ func (w *watcher) finish(ctx context.Context, result *agent.Result) error {
 		}
 	}
 	switch {
-	case result != nil && result.Usage.ModelCalls > 0 && !page.Admitted && w.console.client.standsInFor != "":
-		return noWorker(w.console.client.standsInFor) // the events are in another store
+	case result != nil && result.Usage.ModelCalls > 0 && !page.Admitted && w.console.current().client.standsInFor != "":
+		return noWorker(w.console.current().client.standsInFor) // the events are in another store
 	case result != nil:
 	case page.Result != nil:
 		result = page.Result

@@ -23,8 +23,8 @@ import (
 // their names cannot collide with yours, and your options neither slow their heartbeats nor cut
 // their drain short. Every worker on your queue must have the plugin.
 func (w *Worker) Plugin() temporalworker.Plugin {
-	w.plugged.Store(true)
-	return &plugin{worker: w, queues: map[string]string{}}
+	w.plugin.CompareAndSwap(nil, &plugin{worker: w, queues: map[string]string{}})
+	return w.plugin.Load()
 }
 
 type plugin struct {

@@ -43,7 +43,7 @@ func (w *Worker) startQueues() (err error) {
 	defer recoverAs(&err, "Temporal's worker options")
 	shared := w.engine.Config.TaskQueue
 	w.addQueue(wire.HostQueue(shared, w.Host()), false)
-	if w.plugged.Load() {
+	if w.plugin.Load() != nil {
 		w.addQueue(wire.ActivityQueue(shared), false)
 	} else {
 		w.addQueue(shared, true)

@@ -63,8 +63,8 @@ type Worker struct {
 	queues   []temporalworker.Worker
 	health   *http.Server
 
-	// plugged is set once another program's worker is to serve the shared queue.
-	plugged atomic.Bool
+	// plugin is set once another program's worker is to serve the shared queue.
+	plugin atomic.Pointer[plugin]
 	// starting keeps a Stop from overtaking a Start, and guards used, which either sets.
 	starting sync.Mutex
 	used     bool
@@ -137,7 +137,7 @@ func (w *Worker) Host() string { return w.engine.Host.ID }
 
 // Start returns once the worker serves. If it fails, the worker has been stopped.
 func (w *Worker) Start() error {
-	if w.plugged.Load() {
+	if w.plugin.Load() != nil {
 		return errors.New("the worker is a plugin; start the Temporal worker that has it")
 	}
 	err := w.start()
