@@ -2,7 +2,6 @@ package client
 
 import (
 	"errors"
-	"io"
 	"strings"
 	"testing"
 	"time"
@@ -81,7 +80,7 @@ func TestEndedRunIsReadOnTheClientsQueueOnceItsOwnWorkerProvesDead(t *testing.T)
 		s.add("fix", completed, nil).queue = "shop"
 		s.idle = "shop"
 		s.died = time.Now()
-		serveChunks(s, wire.ReadDiff, io.EOF, "a", "b")
+		serveChunks(s, wire.ReadDiff, nil, "a", "b")
 		serveChunks(s, wire.ReadFile, agent.Errorf(agent.CodeNotFound, "there is no such run"))
 		patch, err := New(s).Get("fix").Diff(t.Context())
 		wantCode(t, "diff", err, "")

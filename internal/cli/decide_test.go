@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	temporalclient "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
@@ -120,4 +121,13 @@ func TestVerdictNeedsEvidenceAndAWordThatAllHasStopped(t *testing.T) {
 			t.Errorf("%q ends with %v, want no decision", lines, err)
 		}
 	}
+}
+
+func TestCommandThatFindsNoWorkerSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(t, waitingFor(approval))
+		s.unserved = true
+		contains(t, s.reckon(exitFailed, "approve", "fix").stderr, "no worker", "nothing was sent")
+		equal(t, "sent", s.sent, nil)
+	})
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -94,7 +95,11 @@ func (a *app) noteUnserved(ctx context.Context, run runView) {
 	if err != nil {
 		return
 	}
-	if polled, err := c.isPolled(ctx, run.queue); err == nil && !polled {
-		a.notef("no worker serves task queue %q, so run %s waits for one\n", run.queue, run.status.RunID)
+	// A worker that is starting has yet to poll.
+	for began := time.Now(); time.Since(began) < 5*time.Second; time.Sleep(100 * time.Millisecond) {
+		if polled, err := c.isPolled(ctx, run.queue); polled || err != nil {
+			return
+		}
 	}
+	a.notef("no worker serves task queue %q, so run %s waits for one\n", run.queue, run.status.RunID)
 }

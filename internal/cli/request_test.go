@@ -92,6 +92,7 @@ func TestContinueJoinsTheLastSessionOfTheSameDirectory(t *testing.T) {
 
 func TestDetachedRunPrintsOnlyItsIDAndWarnsOfNoWorker(t *testing.T) {
 	s := newServer(t)
+	s.unserved = true
 	got := s.reckon(0, "run", "Go.", "--detach", "--id", "fix", "--config", writeFile(t, "config.yaml", "task_queue: mine"))
 	equal(t, "output", got.stdout, "fix\n")
 	contains(t, got.stderr, "no worker serves task queue mine")

@@ -12,10 +12,12 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	taskqueuepb "go.temporal.io/api/taskqueue/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	temporalclient "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
@@ -24,7 +26,9 @@ import (
 // server stands in for the connection to Temporal, so that a command dials nothing.
 type server struct {
 	temporalclient.Client
-	t *testing.T
+	// unserved means that no worker polls.
+	unserved bool
+	t        *testing.T
 	// runs are listed in this order. One with a result has ended.
 	runs []agent.Status
 	// ack answers each decision, and answers has the output of each operation of the console.
@@ -106,7 +110,10 @@ func (s *server) ListWorkflow(context.Context, *workflowservice.ListWorkflowExec
 }
 
 func (s *server) DescribeTaskQueue(context.Context, string, enumspb.TaskQueueType) (*workflowservice.DescribeTaskQueueResponse, error) {
-	return &workflowservice.DescribeTaskQueueResponse{}, nil
+	if s.unserved {
+		return &workflowservice.DescribeTaskQueueResponse{}, nil
+	}
+	return &workflowservice.DescribeTaskQueueResponse{Pollers: []*taskqueuepb.PollerInfo{{LastAccessTime: timestamppb.Now()}}}, nil
 }
 
 func (s *server) QueryWorkflow(_ context.Context, id, _, _ string, _ ...any) (converter.EncodedValue, error) {

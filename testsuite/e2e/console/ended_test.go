@@ -122,7 +122,7 @@ func TestListShowsTheOpenEffectsOfEndedRunsUntilTheyAreDecided(t *testing.T) {
 	unserved := client.New(h.Temporal, client.WithTaskQueue("unserved"))
 	listed = awaitList(t, unserved, waiting, stopped, terminated, parked)
 	contains(t, listed[stopped.ID()].Result.Warnings[0], "no worker")
-	contains(t, rig.Result(t, unserved.Get(terminated.ID()), agent.Unknown).Warnings[0], "no worker")
+	equal(t, "open, as read on the run's own queue", toolsOf(rig.Result(t, unserved.Get(terminated.ID()), agent.Unknown).Unresolved), []string{"hang"})
 
 	settle()
 	awaitList(t, h.Client, waiting, terminated, parked)
