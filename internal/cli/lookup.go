@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -83,4 +84,22 @@ func (c *connection) hasUnsuccessfulRun(ctx context.Context) bool {
 func (c *connection) isPolled(ctx context.Context, queue string) (bool, error) {
 	described, err := c.temporal.DescribeTaskQueue(ctx, queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 	return len(described.GetPollers()) > 0, err
+}
+
+// noteUnserved says so if an open run has no worker, for the commands that wait for one all the same.
+func (a *app) noteUnserved(ctx context.Context, run runView) {
+	if !run.open || isPrivate(run.queue) {
+		return
+	}
+	c, err := a.connect(ctx)
+	if err != nil {
+		return
+	}
+	// A worker that is starting has yet to poll.
+	for began := time.Now(); time.Since(began) < 5*time.Second; time.Sleep(100 * time.Millisecond) {
+		if polled, err := c.isPolled(ctx, run.queue); polled || err != nil {
+			return
+		}
+	}
+	a.notef("no worker serves task queue %q, so run %s waits for one\n", run.queue, run.status.RunID)
 }

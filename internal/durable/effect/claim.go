@@ -28,6 +28,9 @@ type Attempt struct {
 	Tool      string
 	Class     agent.Class
 	Arguments json.RawMessage
+	// ApprovedBy and Proposed are those of [store.Effect].
+	ApprovedBy string
+	Proposed   string
 	// Action must have a timeout.
 	Action tools.Action
 	// InDataDir is set if the run's workspace is in this host's data directory.
@@ -79,6 +82,8 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 
 			Completable: a.Action.Completable,
 		}
+		e.ApprovedBy = a.ApprovedBy
+		e.Proposed = a.Proposed
 		tx.MoveEffect(&e, store.Claimed, "")
 		if a.Action.Wait != nil {
 			handOver(tx, &e, run, *a.Action.Wait)
