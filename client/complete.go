@@ -2,9 +2,6 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
-
-	temporalclient "go.temporal.io/sdk/client"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/parse/plainjson"
@@ -25,10 +22,5 @@ func (r *Run) Complete(ctx context.Context, completion agent.Completion) error {
 		Failed: completion.Failed,
 		By:     completion.By,
 	}}
-	options := temporalclient.StartWorkflowOptions{ID: "reckon-complete-" + rand.Text(), TaskQueue: r.client.queue}
-	started, err := r.client.temporal.ExecuteWorkflow(ctx, options, wire.WorkflowComplete, input)
-	if err != nil {
-		return err
-	}
-	return acknowledged(ctx, started.Get)
+	return late(ctx, r, wire.WorkflowComplete, input)
 }

@@ -43,6 +43,7 @@ func (a *attempt) await(ctx context.Context) (tools.Result, error) {
 	if err != nil {
 		return tools.Result{}, err
 	}
+	a.arguments = e.Arguments // as hooks and the approver left them
 	if e.State != store.Waiting {
 		return a.resultAfterWait(ctx, e)
 	}
