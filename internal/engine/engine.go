@@ -55,6 +55,8 @@ type Options struct {
 	Cluster     task.Cluster
 	Metrics     *telemetry.Metrics
 	Log         *zap.Logger
+	// Clock is the [store.Store.Clock].
+	Clock func() time.Time
 }
 
 // Engine is the parts of one worker. Their methods serve its activities.
@@ -142,6 +144,7 @@ func (e *Engine) openMemories(ctx context.Context) (err error) {
 	if e.Store, err = store.Open(ctx, e.Config.Store); err != nil {
 		return err
 	}
+	e.Store.Clock = e.options.Clock
 	if e.Host, err = host.Open(e.Config.DataDir, e.Store); err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/run"
@@ -115,7 +114,7 @@ func (d *decision) settle(ctx context.Context, given reply) error {
 		}
 		owner := tx.Run(q.RunKey)
 		said := given.apply(&q, &owner)
-		q.Decided = time.Now()
+		q.Decided = tx.Now()
 		q.Token = d.token
 		tx.PutQuestion(q)
 		tx.PutRun(owner)
@@ -138,7 +137,7 @@ func (d *decision) checkQuestion(tx *store.Tx, given reply) (store.Question, err
 	case !q.Decided.IsZero():
 		d.out.Wake = []string{owner.ID} // if it was reset, it may wait for what has been decided
 		return q, agent.Errorf(agent.CodeNotPending, "%s has been decided already", id)
-	case q.Expired():
+	case q.Expired(tx.Now()):
 		return q, agent.Errorf(agent.CodeNotPending, "the time to approve %s is over", id)
 	case !owner.Live() || owner.Stopping:
 		return q, agent.Errorf(agent.CodeRunClosed, "the run has ended")

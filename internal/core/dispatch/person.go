@@ -64,7 +64,7 @@ func (a *attempt) approvalFor(judged policy.Judgement) agent.Pending {
 		Digest:    digest,
 	}
 	if timeout := time.Duration(a.dispatcher.Config.ApprovalTimeout); timeout > 0 {
-		pending.Expires = time.Now().Add(timeout)
+		pending.Expires = a.run.Store.Now().Add(timeout)
 	}
 	return pending
 }
@@ -105,7 +105,7 @@ func (a *attempt) put(ctx context.Context, fresh store.Question, granted bool) (
 		case !asked:
 			q = a.announce(s, fresh)
 		case !q.Decided.IsZero():
-		case q.Expired():
+		case q.Expired(s.Tx.Now()):
 			decideUnasked(s, &q, false, "nobody approved it in time")
 		case granted:
 			decideUnasked(s, &q, true, "a grant covers it")
@@ -122,7 +122,7 @@ func (a *attempt) announce(s *run.State, q store.Question) store.Question {
 	q.RunKey = s.Run.Key
 	q.Pending.RunID = s.Run.ID
 	q.Pending.Tool = a.call.Tool
-	q.Pending.Since = time.Now()
+	q.Pending.Since = s.Tx.Now()
 	q.Pending.Arguments = a.run.Redact(q.Pending.Arguments)
 	q.Pending.Reason = text.Ends(a.run.Redact(q.Pending.Reason), 8<<10)
 	s.Tx.Emit(s.Run, agent.EventPending, agent.EventData{Pending: &q.Pending})
@@ -131,7 +131,7 @@ func (a *attempt) announce(s *run.State, q store.Question) store.Question {
 
 // decideUnasked settles an approval that no person has.
 func decideUnasked(s *run.State, q *store.Question, approved bool, why string) {
-	q.Decided = time.Now()
+	q.Decided = s.Tx.Now()
 	q.Approval = &agent.Approval{ID: q.Pending.ID, Approved: approved, Message: why}
 	word := "denied"
 	if approved {

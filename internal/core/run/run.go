@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
@@ -134,7 +133,7 @@ func (r *Run) TenantMaySpend(s *State) *agent.Error {
 	if !limited {
 		return nil
 	}
-	return policy.MaySpend(tenant, s.Tx.Spending(tenant, time.Now()), limit)
+	return policy.MaySpend(tenant, s.Tx.Spending(tenant, s.Tx.Now()), limit)
 }
 
 // Warn adds to the result's warnings.

@@ -20,7 +20,7 @@ import (
 
 // pick returns the model to ask now for own or, if there is none, the move to make instead.
 func (t *turn) pick(s *run.State, own profile.Model) (profile.Model, *move) {
-	now := time.Now()
+	now := s.Tx.Now()
 	outage := s.Run.Outage
 	name, wait := outage.Next(own.Lineup(), now)
 	if name == "" {
@@ -57,7 +57,7 @@ func (t *turn) describeTroubles(outage policy.Outage, own profile.Model) string 
 
 // noteFailure records that m, which is own or one of its fallbacks, did not answer.
 func (t *turn) noteFailure(s *run.State, own, m profile.Model, failure provider.Error) {
-	s.Run.Outage.Failed(m.Name, failure, termsOf(s, own), time.Now(), rand.Float64())
+	s.Run.Outage.Failed(m.Name, failure, termsOf(s, own), s.Tx.Now(), rand.Float64())
 	t.asker.Log.Warn("a model call failed",
 		zap.String("run", s.Run.ID),
 		zap.String("profile", m.Name),
@@ -70,5 +70,5 @@ func noteAnswer(s *run.State, own, m profile.Model) {
 	if trouble, failed := s.Run.Outage.Troubles[own.Name]; failed && m != own {
 		s.Warn(fmt.Sprintf("the fallback %s answered in place of model %s: %s", m.Name, own.Model, trouble.Reason))
 	}
-	s.Run.Outage.Answered(m.Name, own.Lineup(), time.Now())
+	s.Run.Outage.Answered(m.Name, own.Lineup(), s.Tx.Now())
 }

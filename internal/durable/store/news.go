@@ -1,8 +1,6 @@
 package store
 
 import (
-	"time"
-
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/text"
@@ -28,7 +26,7 @@ func (tx *Tx) MarkTold(key string) {
 // Emit adds to a run's events, and to its root's if a person must know. The run's session must
 // be locked.
 func (tx *Tx) Emit(run Run, kind agent.EventType, data agent.EventData) {
-	event := agent.Event{RunID: run.ID, Time: time.Now(), Type: kind, Data: data}
+	event := agent.Event{RunID: run.ID, Time: tx.Now(), Type: kind, Data: data}
 	keys := []string{run.Key}
 	if run.Root != "" && (kind == agent.EventPending || kind == agent.EventDecided) {
 		tx.LockSessionOf(run.Root)

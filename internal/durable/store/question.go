@@ -22,8 +22,8 @@ type Question struct {
 }
 
 // Expired reports whether the time to approve is over.
-func (q Question) Expired() bool {
-	return !q.Pending.Expires.IsZero() && time.Now().After(q.Pending.Expires)
+func (q Question) Expired(now time.Time) bool {
+	return !q.Pending.Expires.IsZero() && now.After(q.Pending.Expires)
 }
 
 func (q Question) decidedBy() string {

@@ -39,6 +39,8 @@ var migrations embed.FS
 type Store struct {
 	// ID tells this store from any other. A run pins it.
 	ID string
+	// Clock is nil for the real one. A test that skips time sets it before the store is used.
+	Clock func() time.Time
 
 	writer, reader *sql.DB
 	postgres       bool

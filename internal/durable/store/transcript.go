@@ -43,7 +43,7 @@ func (e Entry) StartsFresh() bool { return e.Fresh || e.Base && len(e.Messages) 
 // Append adds an entry at the session's head. The caller stores the session.
 func (tx *Tx) Append(s *Session, e Entry) {
 	e.Parent = s.Head
-	e.Time = time.Now()
+	e.Time = tx.Now()
 	e.Messages = slices.Clone(e.Messages)
 	stored := storedEntry{Entry: e, Texts: map[int]string{}}
 	for i, message := range e.Messages {

@@ -23,7 +23,7 @@ const (
 func (tx *Tx) Charge(r *Run, u agent.Usage) {
 	r.Usage = policy.Sum(r.Usage, u)
 	r.Charges++
-	now := time.Now()
+	now := tx.Now()
 	amounts := []any{
 		u.PromptTokens, u.CompletionTokens, u.CachedTokens, u.ReasoningTokens, u.CacheWriteTokens, costOf(u),
 		u.ModelCalls, u.UnknownCalls, u.UnpricedCalls, u.ToolCalls, u.SandboxSeconds,
