@@ -1,5 +1,7 @@
 // Package testsuite lets a test run real agents, with its own tools, against a scripted model.
-// It needs a Temporal server, such as that of `reckon dev --no-worker`.
+//
+// An [Env] needs no server, skips time and crashes its worker on demand, and [Play] makes one from a
+// recorded run. A [Harness] uses a real Temporal server, such as that of `reckon dev --no-worker`.
 package testsuite
 
 import (
@@ -12,6 +14,7 @@ import (
 	temporalclient "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
@@ -20,7 +23,8 @@ import (
 )
 
 // Harness is a worker in the test's process, on a task queue of its own, with a scripted model
-// and a client. It is stopped when the test ends.
+// and a client. When the test ends it is stopped, and the workflows that it has started and left
+// open are terminated.
 type Harness struct {
 	Model    *Model
 	Client   *client.Client
@@ -41,6 +45,7 @@ func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, 
 	t.Helper()
 	h := &Harness{Model: NewModel(t, respond, modelOptions...), Workspace: t.TempDir(), t: t}
 	config := &options.Config
+	started := &startedWorkflows{ownQueue: config.TaskQueue == "", ids: map[string]bool{}}
 	config.DataDir = cmp.Or(config.DataDir, t.TempDir())
 	config.TaskQueue = cmp.Or(config.TaskQueue, "test-"+rand.Text())
 	config.DrainTimeout = cmp.Or(config.DrainTimeout, agent.Duration(time.Second))
@@ -61,6 +66,7 @@ func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, 
 		Logger:        logs.Temporal(cmp.Or(options.Logger, zap.NewNop())),
 		DataConverter: converter.GetDefaultDataConverter(),
 	}
+	connection.ConnectionOptions.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(started.intercept)}
 	err := client.Encrypt(&connection, config.Encryption.Keys...)
 	if err != nil {
 		t.Fatalf("configuration: %v", err)
@@ -69,7 +75,12 @@ func NewHarness(t testing.TB, address string, respond func(ModelRequest) Reply, 
 	if err != nil {
 		t.Fatalf("connect to Temporal at %s: %v", address, err)
 	}
-	t.Cleanup(h.Temporal.Close)
+	t.Cleanup(func() {
+		defer h.Temporal.Close()
+		if err := started.terminate(h.Temporal); err != nil {
+			t.Logf("workflows may have been left open: %v", err)
+		}
+	})
 	h.Worker, err = worker.New(h.Temporal, h.Options)
 	if err == nil {
 		err = h.Worker.Start()

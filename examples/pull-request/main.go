@@ -12,17 +12,16 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
 
 	temporalclient "go.temporal.io/sdk/client"
-	"go.uber.org/zap"
+	temporallog "go.temporal.io/sdk/log"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
-	"github.com/reckon/reckon/internal/fake/gitserver"
-	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -46,19 +45,15 @@ func demonstrate() error {
 	}
 	defer os.RemoveAll(dir)
 
-	// This server stands in for your git host.
 	token := rand.Text()
-	host, err := gitserver.Start(gitserver.Options{Dir: filepath.Join(dir, "git"), Token: token})
+	host, err := startGitHost(filepath.Join(dir, "git"), token, files)
 	if err != nil {
 		return err
 	}
 	defer host.Close()
-	url, err := host.Create("greeter", files)
-	if err != nil {
-		return err
-	}
 
-	temporal, err := temporalclient.DialContext(ctx, temporalclient.Options{HostPort: os.Getenv("TEMPORAL_ADDRESS"), Logger: logs.Temporal(zap.NewNop())})
+	quiet := temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	temporal, err := temporalclient.DialContext(ctx, temporalclient.Options{HostPort: os.Getenv("TEMPORAL_ADDRESS"), Logger: quiet})
 	if err != nil {
 		return fmt.Errorf("%w; start Temporal with `reckon dev --no-worker`", err)
 	}
@@ -68,7 +63,8 @@ func demonstrate() error {
 	if err != nil {
 		return err
 	}
-	config.DataDir, config.TaskQueue = filepath.Join(dir, "data"), filepath.Base(dir)
+	config.DataDir = filepath.Join(dir, "data")
+	config.TaskQueue = filepath.Base(dir)
 	config.Git.Allow = []string{host.URL}
 	w, err := worker.New(temporal, worker.Options{Config: config, Credentials: credentials(token)})
 	if err != nil {
@@ -79,11 +75,11 @@ func demonstrate() error {
 	}
 	defer w.Stop()
 
-	pushed, err := fix(ctx, client.New(temporal, client.WithTaskQueue(config.TaskQueue)), url)
+	pushed, err := fix(ctx, client.New(temporal, client.WithTaskQueue(config.TaskQueue)), host.repositoryURL())
 	if err != nil {
 		return err
 	}
-	commits, err := host.Git("greeter", "log", "--patch", pushed.Base+".."+pushed.Branch)
+	commits, err := host.git("", "log", "--patch", pushed.Base+".."+pushed.Branch)
 	fmt.Printf("Branch %s is ready for a pull request:\n\n%s\n", pushed.Branch, commits)
 	return err
 }
