@@ -149,7 +149,9 @@ func (e *Env) addToQueue(taskQueue string, register func(Registry)) {
 	defer e.mutex.Unlock()
 	if taskQueue == e.Options.Config.TaskQueue {
 		e.own = append(e.own, register)
-		register(e.process.worker)
+		if e.process != nil {
+			register(e.process.worker)
+		}
 		return
 	}
 	if e.queues[taskQueue] == nil {

@@ -154,6 +154,20 @@ func TestTenantsHaveTheirOwnKeysAndMonthlyLimits(t *testing.T) {
 	}
 }
 
+func TestScriptServesEachAPIOfARealConfigurationWithNoKey(t *testing.T) {
+	t.Parallel()
+	var options worker.Options
+	options.Config.Store = "postgres://store.invalid/reckon"
+	options.Config.Models = map[string]worker.Model{}
+	for _, api := range []string{"chat", "responses", "anthropic", "gemini"} {
+		options.Config.Models[api] = worker.Model{API: api, Model: "large", APIKeyEnv: "RECKON_TEST_UNSET"}
+	}
+	env := testsuite.NewEnv(t, func(r testsuite.ModelRequest) testsuite.Reply { return testsuite.Say(r.API) }, options)
+	for api := range options.Config.Models {
+		wantAnswer(t, env.Run(agent.Request{Prompt: "Hi.", Model: api}), api)
+	}
+}
+
 func delegating(r testsuite.ModelRequest) testsuite.Reply {
 	if r.Prompt() == "lead" {
 		return echo(testsuite.Use("delegate", `{"role": "clerk", "task": "refund A7"}`))(r)
@@ -235,12 +249,13 @@ func BenchmarkApprovalWaitAndCrash(b *testing.B) {
 	for b.Loop() {
 		f := &innerTest{TB: b}
 		bank := newBank(f)
-		env := testsuite.NewEnv(f, echo(refundA7), withTools(bank.refund(needsApproval, bank.probe())))
+		env := testsuite.NewEnv(f, echo(refundA7, traceA7), withTools(bank.refund(needsApproval, bank.probe()), traceTool()))
 		run := env.Start(request)
-		env.Skip(3 * day)
 		env.CrashAfter("refund")
 		run.Approve(agent.Approval{Approved: true})
-		wantAnswer(b, run.Result(), "found at the bank")
+		env.Skip(3 * day)
+		run.Complete(agent.Completion{Result: "in Leeds"})
+		wantAnswer(b, run.Result(), "in Leeds")
 		bank.want(b, 500)
 		f.cleanUp()
 	}

@@ -80,9 +80,11 @@ func (r *Run) idOr(id string, kind agent.PendingKind) string {
 }
 
 func (r *Run) describe(status agent.Status) string {
-	if result := status.Result; result != nil && result.Error != nil {
+	result := status.Result
+	if result != nil && result.Error != nil {
 		return fmt.Sprintf("run %s has ended as %s, with %q", r.ID(), result.Outcome, result.Error.Error())
-	} else if result != nil {
+	}
+	if result != nil {
 		return fmt.Sprintf("run %s has succeeded, with the answer %q", r.ID(), result.Text)
 	}
 	lines := []string{fmt.Sprintf("run %s is in the state %s", r.ID(), status.State)}
@@ -121,6 +123,13 @@ func (r *Run) Reconcile(decision agent.Reconciliation) {
 		decision.Digest = meant.Digest
 	}
 	r.do("reconcile", func(ctx context.Context) error { return r.handle.Reconcile(ctx, decision) })
+}
+
+// Complete gives its result to a call that waits for its tool. An empty ID means the only such call.
+func (r *Run) Complete(completion agent.Completion) {
+	r.env.t.Helper()
+	completion.ID = r.idOr(completion.ID, agent.PendingTool)
+	r.do("complete", func(ctx context.Context) error { return r.handle.Complete(ctx, completion) })
 }
 
 // Steer sends the model a message.
@@ -169,12 +178,12 @@ func (r *Run) Events() []agent.Event {
 	var events []agent.Event
 	r.do("read the events", func(ctx context.Context) error {
 		// A watch cannot tell that it has caught up with a live run, so this asks the store.
-		store := r.env.liveProcess().engine.Admin
+		reader := r.env.liveProcess().engine.Admin
+		over, stop := context.WithCancel(ctx)
+		stop() // so that a read does not wait for more
 		for {
 			input := wire.WatchInput{Run: wire.RunName{ID: r.ID()}, After: len(events)}
-			over, stop := context.WithCancel(ctx)
-			stop() // it does not wait for more
-			page, err := store.ReadEvents(over, admin.Caller{}, input)
+			page, err := reader.ReadEvents(over, admin.Caller{}, input)
 			if err != nil || len(page.Events) == 0 {
 				return err
 			}

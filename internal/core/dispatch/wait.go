@@ -48,7 +48,7 @@ func (a *attempt) await(ctx context.Context) (tools.Result, error) {
 	}
 	var found tools.Finding
 	if e.Completable {
-		found.Running = a.overdue != e.Pending().Digest && time.Now().Before(e.Handover.Until)
+		found.Running = a.overdue != e.Pending().Digest && a.run.Store.Now().Before(e.Handover.Until)
 	} else if found, err = a.lookAtWork(ctx, e); err != nil {
 		return tools.Result{}, err
 	}
@@ -105,9 +105,9 @@ func (a *attempt) noteWait(ctx context.Context, found tools.Finding) (wire.Wait,
 		}
 		wait.Pending = *a.dispatcher.Journal.Present(e)
 		if e.Completable {
-			wait.Left = max(time.Until(e.Handover.Until), time.Millisecond)
+			wait.Left = max(e.Handover.Until.Sub(s.Tx.Now()), time.Millisecond)
 		} else {
-			wait.Recheck = policy.Recheck(time.Since(e.Started))
+			wait.Recheck = policy.Recheck(s.Tx.Now().Sub(e.Started))
 		}
 		if !e.Handover.Announced {
 			s.Tx.Emit(s.Run, agent.EventPending, agent.EventData{Pending: &wait.Pending})
@@ -168,5 +168,5 @@ func (a *attempt) pendingFollow(handle tools.Handle, found tools.Finding) *unfin
 		Key:       id,
 		Since:     handle.Since,
 	}
-	return &unfinished{wire.Wait{Pending: pending, Recheck: policy.Recheck(time.Since(handle.Since))}}
+	return &unfinished{wire.Wait{Pending: pending, Recheck: policy.Recheck(a.run.Store.Now().Sub(handle.Since))}}
 }

@@ -48,7 +48,7 @@ func (m *Manager) offerCandidates(ctx context.Context, box store.Sandbox) (wire.
 	if err == nil && hasNews {
 		m.Cluster.Wake(parked.ID)
 	}
-	next := min(max(time.Since(create.Started)/4, time.Second), time.Hour)
+	next := min(max(m.Store.Now().Sub(create.Started)/4, time.Second), time.Hour)
 	return wire.SandboxState{Pending: []agent.Pending{create.Pending()}, Next: next}, err
 }
 

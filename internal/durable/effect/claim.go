@@ -57,7 +57,6 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 		if fenced || taken || tx.Err() != nil {
 			return ErrLost
 		}
-		now := time.Now()
 		e = store.Effect{
 			ID:        a.ID,
 			RunKey:    run.Key,
@@ -73,8 +72,8 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 			Attempt:   a.Number,
 			Host:      j.Host,
 			Lock:      held.inode,
-			Started:   now,
-			Deadline:  now.Add(a.Action.Timeout),
+			Started:   tx.Now(),
+			Deadline:  time.Now().Add(a.Action.Timeout),
 			Repeated:  again,
 
 			Completable: a.Action.Completable,
@@ -116,7 +115,7 @@ func stopping(tx *store.Tx, run store.Run) bool {
 
 // stillWanted guards against a worker that was frozen between its claim and its act.
 func (j *Journal) stillWanted(ctx context.Context, claimed store.Effect) bool {
-	if time.Since(claimed.Started) < time.Second {
+	if j.Store.Now().Sub(claimed.Started) < time.Second {
 		return true
 	}
 	wanted, err := store.Get(ctx, j.Store, func(tx *store.Tx) bool {

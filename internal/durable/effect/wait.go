@@ -2,7 +2,6 @@ package effect
 
 import (
 	"context"
-	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/crashpoint"
@@ -32,7 +31,7 @@ func handOver(tx *store.Tx, e *store.Effect, run store.Run, wait tools.Wait) {
 	}
 	e.Handover = new(store.Handover)
 	if wait.For > 0 {
-		e.Handover.Until = time.Now().Add(wait.For)
+		e.Handover.Until = tx.Now().Add(wait.For)
 	}
 	e.Doubt = ""
 	tx.MoveEffect(e, store.Waiting, "")

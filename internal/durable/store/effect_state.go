@@ -60,7 +60,7 @@ func (tx *Tx) MoveEffect(e *Effect, to EffectState, why string) {
 		tx.fail(agent.Errorf(agent.CodeInternal, "effect %s cannot go from %q to %q", e.ID, e.State, to))
 		return
 	}
-	e.History = append(e.History, Transition{From: e.State, To: to, Attempt: e.Attempt, Time: time.Now(), Why: why})
+	e.History = append(e.History, Transition{From: e.State, To: to, Attempt: e.Attempt, Time: tx.Now(), Why: why})
 	e.State = to
 	stored, textID := tx.withoutText(*e)
 	tx.exec(`INSERT INTO effects (id, call_id, run_key, session_id, tool, kind, state, host, started, moved, doubted, decided_by, text_id, body)
