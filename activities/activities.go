@@ -31,6 +31,7 @@ const (
 func Register(to worker.ActivityRegistry, e *engine.Engine) {
 	add(to, e, wire.Preflight, e.Planner.Preflight)
 	add(to, e, wire.AskModel, e.Asker.AskModel)
+	add(to, e, wire.Receive, e.Runs.Receive)
 	add(to, e, wire.Compact, e.Asker.Compact)
 	add(to, e, wire.CallTool, e.Dispatcher.CallTool)
 	add(to, e, wire.Inspect, e.Dispatcher.Inspect)

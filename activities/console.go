@@ -24,6 +24,7 @@ func registerConsole(to worker.ActivityRegistry, e *engine.Engine) {
 	addConsole(to, e, wire.ReadFile, e.Admin.ReadFile)
 	addConsole(to, e, wire.ReadDiff, e.Admin.ReadDiff)
 	addConsole(to, e, wire.Rewind, e.Admin.Rewind)
+	addConsole(to, e, wire.RouteMessage, e.Admin.RouteMessage)
 	addConsole(to, e, wire.ListSessions, e.Admin.ListSessions)
 	addConsole(to, e, wire.ForkSession, e.Admin.ForkSession)
 	addConsole(to, e, wire.DeleteSession, e.Admin.DeleteSession)

@@ -65,6 +65,8 @@ type Steer struct {
 	Text string `json:"text"`
 	// Key, if set, makes a repeat of the message harmless.
 	Key string `json:"key,omitempty"`
+	// IdempotencyKey does so across the session's runs, as in a [Request]. It takes the place of Key.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
 }
 
 // HostLoss declares a host gone for good. It is the payload of the signal "host_lost".

@@ -7,6 +7,7 @@ type Error struct {
 	Code   Code   `json:"code"`
 	Reason string `json:"reason"`
 	// Holder is the id of the run in the way, with [CodeSessionBusy] and [CodeWorkspaceBusy].
+	// With [CodeDuplicate] it is the run that has the message.
 	Holder string `json:"holder,omitempty"`
 }
 
@@ -24,6 +25,7 @@ type Code string
 const (
 	CodeInvalidRequest Code = "invalid_request"
 	CodeIDConflict     Code = "id_conflict"
+	CodeDuplicate      Code = "duplicate"
 	CodeNotFound       Code = "not_found"
 	CodeSessionBusy    Code = "session_busy"
 	CodeWorkspaceBusy  Code = "workspace_busy"

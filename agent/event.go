@@ -29,11 +29,12 @@ const (
 const (
 	EventMessage      EventType = "message"       // Turn, Role, Text
 	EventReasoning    EventType = "reasoning"     // Turn, Text (what the provider shows of the model's thinking)
-	EventToolStarted  EventType = "tool_started"  // Turn, ID, Tool, Text (a summary of the call)
+	EventToolStarted  EventType = "tool_started"  // Turn, ID, Tool, Text (a summary of the call), Arguments
 	EventToolFinished EventType = "tool_finished" // Turn, ID, Tool, Failed, Text (a preview of the result)
 	EventPending      EventType = "pending"       // Pending
 	EventDecided      EventType = "decided"       // ID, By, Text (the decision)
 	EventCompacted    EventType = "compacted"     // Turn, Text
+	EventHandoff      EventType = "handoff"       // Turn (the first of the new agent), Agent
 	EventUsage        EventType = "usage"         // Turn, Usage
 	EventDone         EventType = "done"          // Result
 )
@@ -45,6 +46,12 @@ type EventData struct {
 	Role string `json:"role,omitempty"`
 	Tool string `json:"tool,omitempty"`
 	Text string `json:"text,omitempty"`
+	// Arguments are a call's, without secrets and in 16 KiB at most. Truncated is set if they
+	// have been cut. What a model wrote that is not JSON is given as a string.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Truncated bool            `json:"truncated,omitempty"`
+	// Agent is the preset that has taken the conversation over.
+	Agent string `json:"agent,omitempty"`
 	// Offset is where Text begins in the whole of the live text, in bytes.
 	Offset  int      `json:"offset,omitempty"`
 	Failed  bool     `json:"failed,omitempty"`

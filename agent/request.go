@@ -14,8 +14,18 @@ type Request struct {
 	Images []string `json:"images,omitempty"`
 	// Attachments are PDFs and images shown to the model with the prompt.
 	Attachments []Attachment `json:"attachments,omitempty"`
+	// Messages is a conversation so far, which comes before the prompt. The session must be new.
+	Messages []PastMessage `json:"messages,omitempty"`
+	// IdempotencyKey names the prompt within its session, which takes each key once. It needs
+	// Scope.Session.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
+
 	// Agent names a preset in the worker's configuration, which fills in what is left out here.
 	Agent string `json:"agent,omitempty"`
+	// Handoffs names the presets to which the model may pass the conversation.
+	Handoffs []string `json:"handoffs,omitzero"`
+	// Description, in a preset, tells the agents that may hand off to it what it is for.
+	Description string `json:"description,omitempty"`
 	// Model names a profile in the worker's configuration. Empty means "default".
 	Model string `json:"model,omitempty"`
 	Scope Scope  `json:"scope,omitzero"`

@@ -50,7 +50,7 @@ func ParseRequest(data []byte) (Request, error) {
 	if strings.TrimSpace(r.Prompt) == "" {
 		return r, Errorf(CodeInvalidRequest, "the request has no prompt")
 	}
-	for _, err := range []error{r.checkChoices(), r.checkSizes(), r.checkWorkspace(), r.Budget.check(), checkRoles(r.Roles)} {
+	for _, err := range []error{r.checkChoices(), r.checkSizes(), r.checkWorkspace(), r.checkChat(), r.Budget.check(), checkRoles(r.Roles)} {
 		if err != nil {
 			return r, Errorf(CodeInvalidRequest, "%s", text.Ends(err.Error(), maxReasonBytes))
 		}

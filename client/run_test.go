@@ -1,8 +1,6 @@
 package client
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -181,58 +179,6 @@ func TestEndedRunTakesOnlyAVerdict(t *testing.T) {
 		wantCode(t, "verdict", run.Reconcile(t.Context(), verdict), "")
 		equal(t, "changes", s.changes, []string{"start ReconcileRun on reckon"})
 		equal(t, "input", s.runs[1].input, []any{wire.LateReconciliation{RunID: "fix", Reconciliation: verdict}})
-	})
-}
-
-var toSession = agent.Request{Prompt: "Also this.", Scope: agent.Scope{Session: "chat"}}
-
-func TestSendSteersTheRunThatHasTheSession(t *testing.T) {
-	withServer(t, func(t *testing.T, s *server) {
-		s.add("live", open, &agent.Status{State: agent.StateRunning, Scope: toSession.Scope, Started: time.Now()})
-		_, err := New(s).Send(t.Context(), toSession)
-		wantCode(t, "send", err, "")
-		equal(t, "changes", s.changes, []string{"steer live"})
-	})
-}
-
-func TestSendFindsAHolderThatTheListDoesNotShow(t *testing.T) {
-	withServer(t, func(t *testing.T, s *server) {
-		s.add("live", open, nil)
-		s.started = func(run *execution) {
-			time.AfterFunc(time.Hour, func() {
-				s.mutex.Lock()
-				defer s.mutex.Unlock()
-				run.status = failed
-				run.memo = &agent.Status{Result: &agent.Result{Error: &agent.Error{Code: agent.CodeSessionBusy, Holder: "live"}}}
-			})
-		}
-		run, err := New(s).Send(t.Context(), toSession)
-		wantCode(t, "send", err, "")
-		equal(t, "run", run.ID(), "live")
-		equal(t, "changes", s.changes, []string{"start AgentRun on reckon", "steer live"})
-	})
-}
-
-func TestSendStartsTheNextRunOnceTheClosingOneHasEnded(t *testing.T) {
-	withServer(t, func(t *testing.T, s *server) {
-		s.succeedAfter(time.Minute, s.add("live", open, &agent.Status{State: agent.StateRunning, Scope: toSession.Scope, Started: time.Now()}))
-		s.ack = agent.Ack{Code: agent.CodeRunClosed}
-		s.started = func(run *execution) { run.memo = &agent.Status{} }
-		began := time.Now()
-		_, err := New(s).Send(t.Context(), toSession)
-		wantCode(t, "send", err, "")
-		equal(t, "changes", s.changes, []string{"steer live", "start AgentRun on reckon"})
-		equal(t, "time", time.Since(began), time.Minute)
-	})
-}
-
-func TestSendEndsWithTheErrorOfItsContext(t *testing.T) {
-	withServer(t, func(t *testing.T, s *server) {
-		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, errors.New("a cause"))
-		defer cancel()
-		if _, err := New(s).Send(ctx, toSession); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("the error is %v", err)
-		}
 	})
 }
 

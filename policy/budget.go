@@ -39,6 +39,20 @@ func or[T any](value *T, otherwise T) T {
 	return *value
 }
 
+// Within returns limits that are lowered to those which a budget sets, and never raised.
+func (a Amounts) Within(b agent.Budget) Amounts {
+	a.Turns = min(a.Turns, or(b.MaxTurns, a.Turns))
+	a.ToolCalls = min(a.ToolCalls, or(b.MaxToolCalls, a.ToolCalls))
+	a.PromptTokens = min(a.PromptTokens, or(b.MaxPromptTokens, a.PromptTokens))
+	a.CompletionTokens = min(a.CompletionTokens, or(b.MaxCompletionTokens, a.CompletionTokens))
+	a.UnknownCalls = min(a.UnknownCalls, or(b.MaxUnknownCalls, a.UnknownCalls))
+	if b.MaxCostUSD != nil && (!a.Capped || Dollars(*b.MaxCostUSD) < a.Cost) {
+		a.Cost = Dollars(*b.MaxCostUSD)
+		a.Capped = true
+	}
+	return a
+}
+
 // Less returns what is left of a once b is taken.
 func (a Amounts) Less(b Amounts) Amounts {
 	return Amounts{

@@ -21,6 +21,9 @@ func (r *run) askModel(ctx workflow.Context, step int) (wire.AskModelOutput, err
 		if r.HostLost {
 			return wire.AskModelOutput{}, r.errHostLost()
 		}
+		if err := r.awaitMessages(ctx); err != nil {
+			return wire.AskModelOutput{}, err
+		}
 		input.Inbox = slices.Clone(r.Inbox)
 		input.Lending = !r.childrenDone()
 		reply, err := track(ctx, &r.Position, wire.AskModel, input, steady(fmt.Sprintf("turn %d", step)))

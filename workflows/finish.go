@@ -20,7 +20,10 @@ func (r *run) conclude(ctx workflow.Context) (bool, error) {
 	input := wire.ConcludeInput{Ref: r.Opened.Ref, Step: r.Step}
 	for len(r.Inbox) == 0 {
 		next, err := atHome(ctx, r, wire.Conclude, input, steady("review the answer"))
-		if err != nil || next.Resume || len(r.Inbox) > 0 {
+		if err != nil || next.Resume {
+			return false, err
+		}
+		if unread, err := r.hasMessage(ctx); unread || err != nil {
 			return false, err
 		}
 		r.closing = r.closing || next.Last || len(next.Calls) == 0

@@ -28,6 +28,7 @@ type run struct {
 	result    *agent.Result
 
 	clock     clock
+	arrivals  arrivals
 	published string
 	interrupt *agent.Error // why the work was canceled, unless a user did it
 	stopWork  workflow.CancelFunc

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"go.temporal.io/sdk/converter"
@@ -106,29 +105,6 @@ func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.Dec
 		r.wakes++ // Temporal has been restored to before the run's end
 	}
 	return decided
-}
-
-// steer puts a message in the inbox, which the next turn empties into the transcript.
-func (r *run) steer(ctx workflow.Context, payload []byte) wire.DecideOutput {
-	// A run that fails preflight has nowhere to put a message, so it must not accept one before.
-	_ = workflow.Await(ctx, func() bool { return r.Opened.Ref.Key != "" || r.closing }) // ctx cannot be canceled
-	reason := checked(ctx,
-		func() *agent.Error { return wire.CheckSteer(payload, r.Inbox) },
-		func() *agent.Error { return release1CheckSteer(payload, r.Inbox) })
-	switch {
-	case r.closing && (reason == nil || reason.Code != agent.CodeMalformed):
-		return refusal(agent.CodeRunClosed, "the run is ending; start another in its session")
-	case reason != nil:
-		return refusal(reason.Code, reason.Reason)
-	}
-	message := readChecked[agent.Steer](payload)
-	r.Steers++
-	if message.Key == "" {
-		// A reset delivers the same signals in the same order, and so makes the same keys.
-		message.Key = fmt.Sprintf("#%d.%d.%s", workflow.GetInfo(ctx).Attempt, r.Steers, wire.RequestDigest(agent.Request{Prompt: message.Text}))
-	}
-	r.Inbox = append(r.Inbox, message)
-	return wire.DecideOutput{Ack: agent.Ack{Accepted: true}}
 }
 
 func refusal(code agent.Code, reason string) wire.DecideOutput {

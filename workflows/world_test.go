@@ -87,6 +87,7 @@ func newWorld(t *testing.T) *world {
 		return policy.Judge(agent.Result{Error: in.Error}), nil
 	})
 	script(w, wire.AskModel, answer)
+	script(w, wire.Receive, wire.ReceiveOutput{})
 	script(w, wire.Compact, wire.AskModelOutput{})
 	script(w, wire.CallTool, wire.CallToolOutput{})
 	script(w, wire.Conclude, wire.ConcludeOutput{})

@@ -68,6 +68,8 @@ func (p *progress) show(event agent.Event) {
 			data.Text += " (" + data.By + ")"
 		}
 		p.line("• " + data.Text)
+	case agent.EventHandoff:
+		p.line("• handed to " + data.Agent)
 	case agent.EventCompacted:
 		p.line("• the context was compacted: " + data.Text)
 	case agent.EventPending:

@@ -85,6 +85,9 @@ func (a *app) run(ctx context.Context, id string, request agent.Request, f runFl
 	if err != nil {
 		return err
 	}
+	if request.IdempotencyKey != "" && request.Scope.Session != "" && f.id == "" {
+		id = "" // the session says which run has the message, or is to have it
+	}
 	var run *client.Run
 	if c.background && !f.detach {
 		run, err = a.startLocal(ctx, c, id, request, f.model)
@@ -105,9 +108,9 @@ func (a *app) run(ctx context.Context, id string, request agent.Request, f runFl
 		return a.attend(ctx, c, run)
 	}
 	if a.json {
-		return a.printJSON(map[string]string{"run_id": id})
+		return a.printJSON(map[string]string{"run_id": run.ID()})
 	}
-	a.printf("%s\n", id)
+	a.printf("%s\n", run.ID())
 	return nil
 }
 
@@ -127,7 +130,7 @@ func (a *app) checkEarly(ctx context.Context, request agent.Request, f runFlags)
 	return a.checkModel(ctx, cmp.Or(request.Model, a.config.Agents[request.Agent].Model))
 }
 
-// startShared leaves a run to the workers of the shared queue.
+// startShared leaves a run to the workers of the shared queue. With no id, it sends the request to its session.
 func (a *app) startShared(ctx context.Context, c *connection, id string, request agent.Request) (*client.Run, error) {
 	queue := cmp.Or(a.config.TaskQueue, agent.DefaultTaskQueue)
 	if polled, err := c.isPolled(ctx, queue); err == nil && !polled {
@@ -135,6 +138,9 @@ func (a *app) startShared(ctx context.Context, c *connection, id string, request
 			return nil, usagef("--detach needs a worker that outlives this command; start `reckon dev` or `reckon worker` first")
 		}
 		a.notef("no worker serves task queue %s yet; the run will wait for `reckon worker`\n", queue)
+	}
+	if id == "" {
+		return c.client(queue).Send(ctx, request)
 	}
 	return c.client(queue).Start(ctx, id, request)
 }
@@ -145,6 +151,9 @@ func (a *app) startLocal(ctx context.Context, c *connection, id string, request 
 		request.Model = "default"
 	}
 	queue := privateQueue(id, request.Scope)
+	if id == "" {
+		return a.sendLocal(ctx, c, queue, request)
+	}
 	earlier, err := c.lookUp(ctx, id)
 	if err == nil {
 		run, err := c.client(queue).Start(ctx, id, request)
@@ -156,8 +165,30 @@ func (a *app) startLocal(ctx context.Context, c *connection, id string, request 
 	if !hasCode(err, agent.CodeNotFound) {
 		return nil, err
 	}
-	if err := a.claimSession(ctx, c, queue); err != nil {
+	if _, err := a.serveSession(ctx, c, queue, id, request); err != nil {
 		return nil, err
+	}
+	return c.client(queue).Start(ctx, id, request)
+}
+
+// sendLocal is [app.startLocal] for a message that its session may have had already.
+func (a *app) sendLocal(ctx context.Context, c *connection, queue string, request agent.Request) (*client.Run, error) {
+	local, err := a.serveSession(ctx, c, queue, "", request)
+	if err != nil {
+		return nil, err
+	}
+	run, err := c.client(queue).Send(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	local.ID = run.ID()
+	return run, remember(a, queue, local)
+}
+
+// serveSession starts a worker on a session's private queue, and keeps what `reckon resume` needs to do so again.
+func (a *app) serveSession(ctx context.Context, c *connection, queue, id string, request agent.Request) (localRun, error) {
+	if err := a.claimSession(ctx, c, queue); err != nil {
+		return localRun{}, err
 	}
 	local := localRun{
 		ID:         id,
@@ -167,12 +198,9 @@ func (a *app) startLocal(ctx context.Context, c *connection, id string, request 
 		Root:       cmp.Or(rootOf(request), rootOf(a.config.Agents[request.Agent])),
 	}
 	if err := remember(a, queue, local); err != nil {
-		return nil, err
+		return local, err
 	}
-	if err := a.serveOwn(c, a.localConfig(queue, local)); err != nil {
-		return nil, err
-	}
-	return c.client(queue).Start(ctx, id, request)
+	return local, a.serveOwn(c, a.localConfig(queue, local))
 }
 
 // claimSession takes a session's private queue, unless serving it would resume another run.

@@ -26,6 +26,7 @@ func (e *Engine) addTools() error {
 		c.AddWebSearch(e.Config.WebSearch),
 		c.AddRemoteAgents(e.Config.RemoteAgents),
 		c.AddGoTools(e.options.Tools),
+		c.AddUnlessTaken(e.Planner.HandoffTool),
 	)
 }
 

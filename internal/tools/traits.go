@@ -29,6 +29,8 @@ type Traits struct {
 	Polls bool
 	// Final marks one whose call is the run's answer.
 	Final bool
+	// Handoff marks the one that passes the conversation to another agent.
+	Handoff bool
 	// Team marks the tools of a run that has children, and Delegates the one that starts them.
 	Team      bool
 	Delegates bool

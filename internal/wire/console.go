@@ -44,6 +44,7 @@ const (
 
 // ConsoleOps lists the operations that one activity serves.
 var ConsoleOps = []string{
+	string(RouteMessage),
 	string(ReadEvents), string(ReadTranscript), string(ReadArtifact), string(ReadFile), string(ReadDiff), string(Rewind),
 	string(ListSessions), string(ForkSession), string(DeleteSession), string(ListSandboxes), string(CloseSandbox), string(SweepSandboxes),
 	string(ListHosts), string(RetireHost), string(SumUsage), string(CollectFiles), string(CollectRecords), string(Examine),

@@ -16,6 +16,7 @@ import (
 const (
 	maxDecisionBytes = 64 << 10
 	maxDecisionDepth = 256
+	maxKeyBytes      = 200
 	maxInboxBytes    = 512 << 10
 
 	// smallPayload is far enough below Temporal's limit of 2 MiB that escapes do not matter.
@@ -78,6 +79,9 @@ func readSteer(payload []byte) (agent.Steer, error) {
 	}
 	if message.Text == "" {
 		return message, errors.New("the message has no text")
+	}
+	if len(message.IdempotencyKey) > maxKeyBytes {
+		return message, fmt.Errorf("idempotency_key is over the limit of %d bytes", maxKeyBytes)
 	}
 	return message, nil
 }

@@ -36,6 +36,9 @@ func (a *Admin) CollectRecords(ctx context.Context, c Caller, in wire.CollectInp
 	if in.DryRun {
 		return total, nil
 	}
+	if err := a.collectReservations(ctx); err != nil {
+		return total, err
+	}
 	// A terminated run counts as ended from now, so a later collection takes it.
 	live, err := store.Get(ctx, a.Store, (*store.Tx).LiveRuns)
 	if err == nil {

@@ -186,6 +186,7 @@ func (w *rewind) commit(tx *store.Tx, session store.Session) {
 	}
 	session.Head = w.head
 	session.Todo = w.todo
+	session.Agent = w.record.AgentAt(w.asked.Turn)
 	session.TodoChanged = false
 	session.Guides = nil
 	session.Fresh = false

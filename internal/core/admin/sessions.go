@@ -88,6 +88,7 @@ func (a *Admin) ForkSession(ctx context.Context, c Caller, in wire.ForkInput) (w
 			Head:      source.Head,
 			Fresh:     source.Fresh,
 			Todo:      source.Todo,
+			Agent:     source.Agent,
 			Unheard:   source.Unheard,
 			Forebears: prompt.LatestEffects(a.Runs.StandingEffects(tx, source, tx.SessionRuns(from)...)),
 		})

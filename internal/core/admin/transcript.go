@@ -25,7 +25,11 @@ func (a *Admin) ReadTranscript(ctx context.Context, c Caller, in wire.ReadInput)
 		}
 		from := in.From
 		from.Version = cmp.Or(from.Version, head)
-		return transcriptChunk(tx, record.Session, from)
+		chunk := transcriptChunk(tx, record.Session, from)
+		if !chunk.More() {
+			chunk.Data = append(chunk.Data, heldLines(tx, record)...)
+		}
+		return chunk
 	})
 }
 

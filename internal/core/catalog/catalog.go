@@ -64,6 +64,14 @@ func (c *Catalog) AddBuilders(builders ...Builder) error {
 	return errors.Join(problems...)
 }
 
+// AddUnlessTaken adds a built-in tool that gives way to an operator's of the same name.
+func (c *Catalog) AddUnlessTaken(build Builder) error {
+	if _, taken := c.specs[build(&run.Run{Plan: new(plan.Plan)}).Name]; taken {
+		return nil
+	}
+	return c.AddBuilders(build)
+}
+
 // Own returns every tool of the worker's own, as it would be for a run.
 func (c *Catalog) Own(r *run.Run) []tools.Tool {
 	var all []tools.Tool

@@ -78,12 +78,27 @@ func (c *Config) Check() error {
 	if _, err := Validated(agent.Request{Prompt: "-", Roles: c.Roles}); err != nil {
 		problems = append(problems, fmt.Errorf("roles: %w", err))
 	}
+	problems = append(problems, c.checkPresets()...)
 	if c.Webhook != (webhook.Config{}) {
 		if err := webhook.Check(c.Webhook); err != nil {
 			problems = append(problems, fmt.Errorf("webhook: %w", err))
 		}
 	}
 	return errors.Join(problems...)
+}
+
+func (c *Config) checkPresets() (problems []error) {
+	for name, preset := range c.Agents {
+		if preset.IdempotencyKey != "" || preset.Messages != nil {
+			problems = append(problems, fmt.Errorf("agents.%s has idempotency_key or messages, which belong to a single request", name))
+		}
+		for _, target := range preset.Handoffs {
+			if _, known := c.Agents[target]; !known {
+				problems = append(problems, fmt.Errorf("agents.%s.handoffs: there is no agent %q", name, target))
+			}
+		}
+	}
+	return problems
 }
 
 // Validated holds a request that the worker has put together to the rules for one that is sent.

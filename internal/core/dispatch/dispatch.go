@@ -83,6 +83,9 @@ func (w *waiting) Error() string { return "waiting for a decision on " + w.pendi
 // from the journal, and never done again.
 func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallToolInput) (wire.CallToolOutput, error) {
 	r, err := d.Runs.Enter(ctx, t, in.Ref)
+	if err == nil {
+		err = r.UsePlanAt(ctx, in.Call.Step)
+	}
 	if err != nil {
 		return wire.CallToolOutput{}, err
 	}

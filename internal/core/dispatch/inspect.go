@@ -100,6 +100,9 @@ func (d *Dispatcher) probe(e store.Effect, stop bool) effect.Probe {
 			return tools.Finding{}, nil // a hook leaves no evidence
 		}
 		r, err := d.Runs.Visit(ctx, e.RunKey)
+		if err == nil {
+			err = r.UsePlanAt(ctx, e.Call.Step)
+		}
 		if err != nil {
 			return tools.Finding{}, err
 		}

@@ -125,7 +125,7 @@ func (a *attempt) announce(s *run.State, q store.Question) store.Question {
 	q.Pending.Since = time.Now()
 	q.Pending.Arguments = a.run.Redact(q.Pending.Arguments)
 	q.Pending.Reason = text.Ends(a.run.Redact(q.Pending.Reason), 8<<10)
-	s.Tx.Emit(s.Run, agent.EventPending, agent.EventData{Pending: &q.Pending})
+	s.Tx.Emit(s.Run, agent.EventPending, a.withArguments(agent.EventData{Pending: &q.Pending}))
 	return q
 }
 

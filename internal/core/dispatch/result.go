@@ -80,7 +80,11 @@ func (a *attempt) store(ctx context.Context, result tools.Result, amends bool) (
 		if a.call.Kind == wire.KindFollow {
 			result = a.passToFollowed(tx, owner, result)
 		}
-		tx.WriteResult(owner, store.Answer{Call: a.call, Result: result, Revises: amends, Reviewed: a.reviewed})
+		answer := store.Answer{Call: a.call, Result: result, Revises: amends, Reviewed: a.reviewed}
+		if a.reviewed && !amends {
+			answer.Arguments, answer.Truncated = a.shownArguments() // a refused call has no other event
+		}
+		tx.WriteResult(owner, answer)
 		return nil
 	})
 	return result, err
@@ -88,6 +92,6 @@ func (a *attempt) store(ctx context.Context, result tools.Result, amends bool) (
 
 func (a *attempt) emitStart(tx *store.Tx, owner store.Run) {
 	if a.call.Kind != wire.KindHook && a.call.Kind != wire.KindFollow {
-		tx.Emit(owner, agent.EventToolStarted, agent.EventData{Turn: a.call.Step, ID: a.id, Tool: a.call.Tool, Text: a.call.Summary})
+		tx.Emit(owner, agent.EventToolStarted, a.withArguments(agent.EventData{Turn: a.call.Step, ID: a.id, Tool: a.call.Tool, Text: a.call.Summary}))
 	}
 }

@@ -44,6 +44,11 @@ type Plan struct {
 	Sandbox  string           `json:"sandbox,omitempty"`
 	Writable workspace.Limits `json:"writable"`
 
+	// Origin is set for a run that may hand off. HandedTo is the preset that has the conversation,
+	// unless it is still with the agent that the request describes.
+	Origin   *Origin `json:"origin,omitempty"`
+	HandedTo string  `json:"handed_to,omitempty"`
+
 	// The rest is set for a child. Baseline is the artifact that an explorer's citations are
 	// checked against.
 	Parent   string `json:"parent,omitempty"`
@@ -111,7 +116,8 @@ func (p *Plan) MayChangeWorkspace() bool {
 	if writable := p.Writable.Writable; writable != nil && len(writable) == 0 {
 		return false
 	}
-	return p.isScripted() || len(p.Request.Targets) > 0 || Writes(p.Tools)
+	mayGainTools := p.Origin != nil && p.HasWorkspace()
+	return p.isScripted() || len(p.Request.Targets) > 0 || Writes(p.Tools) || mayGainTools
 }
 
 // WriteSystemPrompt comes last, since the prompt tells of all the rest.
@@ -123,6 +129,8 @@ func (p *Plan) WriteSystemPrompt() {
 	p.System = prompt.System(prompt.Sections{
 		Instructions: p.Request.Instructions,
 		Root:         root,
+		Conversation: p.isConversation(),
+		HandedTo:     p.HandedTo,
 		Tools:        p.shownTools(nil),
 		Skills:       p.Skills,
 		Roles:        p.Roles,
@@ -134,6 +142,11 @@ func (p *Plan) WriteSystemPrompt() {
 		Schema:       string(p.Request.OutputSchema),
 		Deferred:     len(p.Deferred),
 	})
+}
+
+// isConversation reports whether a person is likely to read the run's answer, and to write back.
+func (p *Plan) isConversation() bool {
+	return p.Parent == "" && (p.Request.Scope.Session != "" || len(p.Request.Messages) > 0 || p.Origin != nil)
 }
 
 // Preamble is a request to the model without its messages. revealed names the deferred tools that

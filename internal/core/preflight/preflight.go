@@ -73,6 +73,9 @@ func (pl *Planner) open(ctx context.Context, t task.Task, in wire.PreflightInput
 	if err != nil {
 		return wire.PreflightOutput{}, err
 	}
+	if p, err = pl.resumeHandoff(ctx, t, key, p); err != nil {
+		return wire.PreflightOutput{}, err
+	}
 	home, err := pl.Sites.For(p).Home(ctx, p)
 	if err != nil || home != "" && home != pl.Host {
 		return wire.PreflightOutput{Elsewhere: home}, err
@@ -97,8 +100,12 @@ func (pl *Planner) draft(key string, raw json.RawMessage) (*plan.Plan, error) {
 	if string(request.OutputSchema) == "null" {
 		request.OutputSchema = nil
 	}
+	if request.IdempotencyKey != "" && request.Scope.Session == "" {
+		return nil, plan.Invalid("idempotency_key needs scope.session; to start a single run only once, repeat its id")
+	}
 	p := &plan.Plan{Request: request, Digest: wire.RequestDigest(sent), Session: store.SessionID(request.Scope, key)}
 	p.Limits, p.Timeout = policy.Limits(request.Budget)
+	p.AllowHandoffs(sent)
 	return p, nil
 }
 
@@ -110,6 +117,7 @@ func (pl *Planner) complete(ctx context.Context, r *run.Run) error {
 		pl.planWorkspace,
 		pl.planSkills,
 		pl.planTools,
+		pl.planHandoffs,
 		pl.planAuthority,
 		pl.checkPrices,
 	}
@@ -133,6 +141,9 @@ func checkOutputSchema(_ context.Context, r *run.Run) error {
 }
 
 func (pl *Planner) planWorkspace(ctx context.Context, r *run.Run) error {
+	if r.Plan.HasWorkspace() {
+		return nil // a handoff's plan comes with the run's
+	}
 	if git := r.Plan.Git(); git != nil {
 		if err := pl.Repositories.Check(*git); err != nil {
 			return plan.Invalid("workspace.git: %v", err)

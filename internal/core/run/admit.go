@@ -116,6 +116,9 @@ func (r *Run) begin(s *State) error {
 		return agent.Errorf(agent.CodeSessionCorrupt, "the record of session %s has another identity", p.Session)
 	}
 	s.Session = session
+	if err := r.refuseRepeat(s); err != nil {
+		return err
+	}
 	if err := r.makeRoom(s); err != nil {
 		return err
 	}
@@ -123,6 +126,9 @@ func (r *Run) begin(s *State) error {
 	s.Session.Scope = scope
 	s.Session.Owner = r.Key
 	s.Session.Host = cmp.Or(p.Host, s.Session.Host)
+	if err := r.joinConversation(s); err != nil {
+		return err
+	}
 	if s.Session.Fresh {
 		s.StartFresh(r.Recap(s, s.Session.Head))
 	}

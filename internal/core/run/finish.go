@@ -90,6 +90,7 @@ func (s *State) end(reason *agent.Error) {
 	for i := range effects {
 		effect.LeaveHalfDone(s.Tx, &effects[i], "the run ended before it could be completed")
 	}
+	s.leaveUnread()
 	s.CloseStep()
 	s.ChargeLostCall()
 	for _, running := range s.Tx.RunningJobs(s.Run.Session) {

@@ -55,7 +55,7 @@ type Keeper struct {
 	traits  func(wire.Call) tools.Traits
 	metrics *telemetry.Metrics
 
-	plans    *lru.Cache[string, *plan.Plan]    // by run key
+	plans    *lru.Cache[string, *plan.Plan]    // by run key, or a handoff's by digest
 	contexts *lru.Cache[string, store.Context] // by session
 }
 
@@ -103,7 +103,7 @@ func (k *Keeper) Load(ctx context.Context, t task.Task, ref wire.Ref) (*Run, err
 	if err := k.CheckStore(ref.Store); err != nil {
 		return nil, err
 	}
-	p, err := k.FindPlan(ctx, ref.Key)
+	p, err := k.currentPlan(ctx, ref.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (k *Keeper) whyMissing(ctx context.Context, key string, position *store.Pos
 	})
 }
 
-// FindPlan returns nil for a run that has none yet.
+// FindPlan returns the plan that a run began with, or nil if it has none yet.
 func (k *Keeper) FindPlan(ctx context.Context, key string) (*plan.Plan, error) {
 	if p, cached := k.plans.Get(key); cached {
 		return p, nil
@@ -142,6 +142,10 @@ func (k *Keeper) FindPlan(ctx context.Context, key string) (*plan.Plan, error) {
 	if err != nil || !found {
 		return nil, err
 	}
+	return k.cachePlan(key, encoded)
+}
+
+func (k *Keeper) cachePlan(key string, encoded json.RawMessage) (*plan.Plan, error) {
 	p := new(plan.Plan)
 	if err := json.Unmarshal(encoded, p); err != nil {
 		return nil, agent.Errorf(agent.CodeSessionCorrupt, "the run's plan cannot be read: %v", err)

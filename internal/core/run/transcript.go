@@ -22,13 +22,6 @@ func (s *State) Tell(name, message string) {
 	s.Tx.Tell(s.Run.Key, name, chat.Message{Role: chat.User, Text: message})
 }
 
-// Receive queues the messages that people have sent to the run.
-func (r *Run) Receive(s *State, inbox []agent.Steer) {
-	for _, message := range inbox {
-		s.Tx.Tell(r.Key, "steer "+message.Key, chat.Message{Role: chat.User, Text: r.Redact(message.Text), Prefer: true})
-	}
-}
-
 // CloseStep brings the transcript up to date: first a result for every call of the last reply,
 // whatever became of it, and then the messages that have been waiting. Nothing else appends
 // either, so no history can have a call without its result. It returns the results.
@@ -113,7 +106,7 @@ func (s *State) resultOf(call wire.Call, withheld string) tools.Result {
 
 // EmitMessage shows a message to the run's watchers.
 func (s *State) EmitMessage(turn int, message chat.Message) {
-	if strings.TrimSpace(message.Text) != "" {
+	if strings.TrimSpace(message.Text) != "" && !message.Shown {
 		s.Tx.Emit(s.Run, agent.EventMessage, agent.EventData{Turn: turn, Role: string(message.Role), Text: text.Ends(message.Text, MaxEventText)})
 	}
 }

@@ -18,6 +18,7 @@ func (t *turn) beginStep(s *run.State) *store.Step {
 	last := s.Tx.LastStep(s.Run)
 	stuck := t.watchForCircles(s, last.Calls, s.CloseStep())
 	s.ChargeLostCall()
+	s.BeginHandoff()
 	failure := policy.MayAsk(s.Run.Left(t.run.Plan.Limits))
 	open := s.OpenInChildren()
 	switch {

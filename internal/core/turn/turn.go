@@ -44,6 +44,9 @@ type turn struct {
 
 func (a *Asker) enter(ctx context.Context, t task.Task, in wire.AskModelInput) (*turn, error) {
 	r, err := a.Runs.Enter(ctx, t, in.Ref)
+	if err == nil {
+		err = r.UsePlanAt(ctx, in.Step)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"encoding/json"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
@@ -58,6 +60,9 @@ type Answer struct {
 	Revises bool
 	// Reviewed means that no hook is to be asked about the result.
 	Reviewed bool
+	// Arguments are shown with the result of a call whose start was not. Truncated says that they were cut.
+	Arguments json.RawMessage
+	Truncated bool
 }
 
 // WriteResult is the only function that stores a call's result. The first one stands, unless it is
@@ -72,11 +77,13 @@ func (tx *Tx) WriteResult(run Run, answer Answer) tools.Result {
 	}
 	if record.Result == nil && call.Kind != wire.KindHook {
 		tx.Emit(run, agent.EventToolFinished, agent.EventData{
-			Turn:   call.Step,
-			ID:     record.ID,
-			Tool:   call.Tool,
-			Failed: result.Failed,
-			Text:   text.Clip(result.Text, 400),
+			Turn:      call.Step,
+			ID:        record.ID,
+			Tool:      call.Tool,
+			Failed:    result.Failed,
+			Text:      text.Clip(result.Text, 400),
+			Arguments: answer.Arguments,
+			Truncated: answer.Truncated,
 		})
 	}
 	record.RunKey = run.Key

@@ -12,6 +12,8 @@ func (tx *Tx) DeleteRun(r Run) {
 	for _, table := range []string{"plans", "steps", "calls", "notes", "changes", "events", "questions", "jobs", "effects", "marks"} {
 		tx.exec(`DELETE FROM `+table+` WHERE run_key = $1`, r.Key)
 	}
+	tx.exec(`DELETE FROM inbox WHERE run_key = $1`, r.Key)
+	tx.exec(`DELETE FROM handoff_plans WHERE run_key = $1`, r.Key)
 	tx.exec(`DELETE FROM children WHERE parent_key = $1`, r.Key)
 	tx.PutRun(Run{
 		Key:        r.Key,
@@ -38,7 +40,7 @@ func (tx *Tx) DeleteHold(key string) {
 // DeleteSession deletes a session's transcript and artifacts. The records of its sandboxes stay,
 // so that no generation is used twice.
 func (tx *Tx) DeleteSession(id string) {
-	for _, table := range []string{"entries", "artifacts", "seen"} {
+	for _, table := range []string{"entries", "artifacts", "seen", "message_keys", "next_runs"} {
 		tx.exec(`DELETE FROM `+table+` WHERE session_id = $1`, id)
 	}
 	tx.exec(`DELETE FROM sessions WHERE id = $1`, id)

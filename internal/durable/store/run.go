@@ -79,6 +79,10 @@ type Run struct {
 	Compacted [2]int          `json:"compacted,omitzero"`
 	Patience  policy.Patience `json:"patience,omitzero"`
 
+	// Agent is the one that the run began with, if an earlier run had handed the session to it.
+	Agent    string    `json:"agent,omitempty"`
+	Handoffs []Handoff `json:"handoffs,omitempty"`
+
 	Planning bool     `json:"planning,omitempty"`
 	Granted  []string `json:"granted,omitempty"`
 	// Revealed lists the deferred tools that tool_search has found.

@@ -19,6 +19,8 @@ type Session struct {
 	// Owner is the key of the run that has the session, or had it last.
 	Owner   string    `json:"owner,omitempty"`
 	Updated time.Time `json:"updated"`
+	// Agent is the preset to which the conversation was last handed.
+	Agent string `json:"agent,omitempty"`
 	// Fresh makes the next run start a new branch, since the old one would only fail again.
 	Fresh bool `json:"fresh,omitempty"`
 	// Suspect is set from a refusal that may have been the conversation's fault, until a reply.

@@ -43,6 +43,8 @@ type Message struct {
 	Keep bool `json:"keep,omitempty"`
 	// Prefer marks a message that compaction carries over if there is room: a user's later one.
 	Prefer bool `json:"prefer,omitempty"`
+	// Shown marks a message that watchers were shown when it came, before it joined the conversation.
+	Shown bool `json:"shown,omitempty"`
 	// Guide is the path of the AGENTS.md file that the message shows.
 	Guide string `json:"guide,omitempty"`
 	// Artifact holds the whole of a tool result, once its text has been cut or trimmed.
