@@ -125,7 +125,7 @@ func TestMessagesThatArriveDuringTheAnswerGetAnotherTurn(t *testing.T) {
 	w.signalAt(3*time.Second, wire.SignalSteer, agent.Steer{Text: "last", Key: "mine"})
 	w.run("")
 
-	equal(t, "activities", w.story(), "Preflight AskModel AskModel Conclude Finish")
+	equal(t, "activities", w.story(), "Preflight AskModel Receive Receive Receive AskModel Conclude Finish")
 	inbox := inputsOf(w, wire.AskModel)[1].Inbox
 	if len(inbox) != 3 || inbox[0].Key == inbox[1].Key || inbox[2].Key != "mine" {
 		t.Errorf("the model got %+v, want three messages in order, each with a key of its own", inbox)

@@ -2,9 +2,13 @@ package loop
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
@@ -78,4 +82,48 @@ func TestDollarLimitsComeThroughSendAsBudgets(t *testing.T) {
 		wantFailure(t, w.wait(run), agent.CodeBudgetExceeded, cause)
 	}
 	w.wantRequests(2)
+}
+
+func TestResetKeepsAHandoffAndAMessageThatCameDuringAWait(t *testing.T) {
+	script := testsuite.Script(testsuite.Use("handoff", `{"agent": "billing"}`), testsuite.Use("ask_user", `{"question": "Which order?"}`), testsuite.Say("paid"))
+	w := setUp(t, script, profile("large", worker.Model{Model: "large"}), func(s *settings) {
+		s.Config.Agents = map[string]agent.Request{"billing": {Model: "large"}}
+	})
+	request := w.chat("1", "refund")
+	request.Handoffs = []string{"billing"}
+	run, err := w.Client.Send(w.ctx, request)
+	must(t, err)
+	rig.State(t, run, agent.StateNeedsApproval)
+	_, err = w.Client.Send(w.ctx, w.chat("2", "hurry"))
+	must(t, err)
+	var last agent.Message
+	for last, err = range run.Transcript(w.ctx) {
+		must(t, err)
+	}
+	wantText(t, last.Text, "hurry")
+
+	const firstTaskCompleted = 4
+	_, err = w.Temporal.ResetWorkflowExecution(w.ctx, &workflowservice.ResetWorkflowExecutionRequest{
+		Namespace:                 "default",
+		WorkflowExecution:         &commonpb.WorkflowExecution{WorkflowId: run.ID()},
+		WorkflowTaskFinishEventId: firstTaskCompleted,
+		RequestId:                 run.ID(),
+	})
+	must(t, err)
+	rig.State(t, run, agent.StateNeedsApproval)
+	must(t, run.Answer(w.ctx, agent.Answer{Text: "7"}))
+	rig.Result(t, run, agent.Succeeded)
+	w.wantRequests(3)
+	wantRoles(t, w.last(), "user assistant tool assistant tool user")
+	wantText(t, w.last().Model, "large")
+	var shown []string
+	for event, err := range run.Watch(w.ctx, "") {
+		must(t, err)
+		if event.Type == agent.EventHandoff || event.Type == agent.EventMessage {
+			shown = append(shown, event.Data.Agent+event.Data.Text)
+		}
+	}
+	if !slices.Equal(shown, []string{"refund", "billing", "hurry", "paid"}) {
+		t.Errorf("the events show %q", shown)
+	}
 }
