@@ -50,7 +50,11 @@ func ParseRequest(data []byte) (Request, error) {
 	if strings.TrimSpace(r.Prompt) == "" {
 		return r, Errorf(CodeInvalidRequest, "the request has no prompt")
 	}
-	for _, err := range []error{r.checkChoices(), r.Tools.checkExternal(), r.checkSizes(), r.checkWorkspace(), r.Budget.check(), checkRoles(r.Roles)} {
+	problems := []error{
+		r.checkChoices(), r.Tools.checkExternal(), r.checkSizes(), r.checkWorkspace(), r.checkChat(),
+		r.Budget.check(), checkRoles(r.Roles),
+	}
+	for _, err := range problems {
 		if err != nil {
 			return r, Errorf(CodeInvalidRequest, "%s", text.Ends(err.Error(), maxReasonBytes))
 		}

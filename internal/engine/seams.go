@@ -27,6 +27,7 @@ func (e *Engine) addTools() error {
 		c.AddRemoteAgents(e.Config.RemoteAgents),
 		c.AddTemporalTools(e.Config.TemporalTools, e.options.Cluster),
 		c.AddGoTools(e.options.Tools, e.options.Cluster),
+		c.AddUnlessTaken(e.Planner.HandoffTool),
 	)
 }
 

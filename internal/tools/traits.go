@@ -31,6 +31,8 @@ type Traits struct {
 	Final bool
 	// Steers marks one that changes the course of the run, though it changes nothing in the world.
 	Steers bool
+	// Handoff marks the one that passes the conversation to another agent.
+	Handoff bool
 	// Team marks the tools of a run that has children, and Delegates the one that starts them.
 	Team      bool
 	Delegates bool

@@ -92,6 +92,7 @@ func (s *State) end(reason *agent.Error) {
 		effect.StopWaiting(s.Tx, &effects[i])
 	}
 	s.Postpone(nil)
+	s.leaveUnread()
 	s.CloseStep()
 	s.ChargeLostCall()
 	for _, running := range s.Tx.RunningJobs(s.Run.Session) {

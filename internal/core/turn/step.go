@@ -19,6 +19,7 @@ func (t *turn) beginStep(s *run.State) *store.Step {
 	s.Postpone(t.in.Unfinished)
 	stuck := t.watchForCircles(s, last.Calls, s.CloseStep())
 	s.ChargeLostCall()
+	s.BeginHandoff()
 	failure := policy.MayAsk(s.Run.Left(t.run.Plan.Limits))
 	open := s.OpenInChildren()
 	switch {
