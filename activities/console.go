@@ -23,6 +23,8 @@ func registerConsole(to worker.ActivityRegistry, e *engine.Engine) {
 	addConsole(to, e, wire.ReadArtifact, e.Admin.ReadArtifact)
 	addConsole(to, e, wire.ReadFile, e.Admin.ReadFile)
 	addConsole(to, e, wire.ReadDiff, e.Admin.ReadDiff)
+	addConsole(to, e, wire.ReadRequest, e.Admin.ReadRequest)
+	addConsole(to, e, wire.ForkSessionAt, e.Admin.ForkSessionAt)
 	addConsole(to, e, wire.Rewind, e.Admin.Rewind)
 	addConsole(to, e, wire.ListSessions, e.Admin.ListSessions)
 	addConsole(to, e, wire.ForkSession, e.Admin.ForkSession)

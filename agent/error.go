@@ -40,6 +40,7 @@ const (
 	CodeContextOverflow  Code = "context_overflow"
 	CodeBudgetExceeded   Code = "budget_exceeded"
 	CodeNoProgress       Code = "no_progress"
+	CodeReplayDiverged   Code = "replay_diverged"
 	CodeOutputInvalid    Code = "output_invalid"
 	CodeTargetMissing    Code = "target_missing"
 	CodeChecksFailed     Code = "checks_failed"

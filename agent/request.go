@@ -41,6 +41,8 @@ type Request struct {
 	OnUnknown OnUnknown `json:"on_unknown,omitempty"`
 	// Stream makes model text and command output visible to watchers as they arrive.
 	Stream bool `json:"stream,omitempty"`
+	// Replay takes a past run again, on its recorded results. The request then has no Prompt.
+	Replay *Replay `json:"replay,omitempty"`
 }
 
 // Attachment is a PDF, or a PNG, JPEG, GIF or WebP image.

@@ -50,6 +50,8 @@ type Result struct {
 	Artifact  string `json:"artifact,omitempty"`
 	// Warnings tell of what was not as asked for: a fallback that answered, a fresh branch.
 	Warnings []string `json:"warnings,omitempty"`
+	// Divergence is set if the run is a replay that failed with [CodeReplayDiverged].
+	Divergence *Divergence `json:"divergence,omitempty"`
 	// Error is nil if the run succeeded.
 	Error *Error `json:"error,omitempty"`
 }

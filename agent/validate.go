@@ -47,10 +47,10 @@ func ParseRequest(data []byte) (Request, error) {
 	if err := decodeStrict(data, &r); err != nil {
 		return r, Errorf(CodeInvalidRequest, "cannot read the request: %s", text.Ends(strings.TrimPrefix(err.Error(), "json: "), maxReasonBytes))
 	}
-	if strings.TrimSpace(r.Prompt) == "" {
+	if strings.TrimSpace(r.Prompt) == "" && r.Replay == nil {
 		return r, Errorf(CodeInvalidRequest, "the request has no prompt")
 	}
-	for _, err := range []error{r.checkChoices(), r.checkSizes(), r.checkWorkspace(), r.Budget.check(), checkRoles(r.Roles)} {
+	for _, err := range []error{r.checkReplay(), r.checkChoices(), r.checkSizes(), r.checkWorkspace(), r.Budget.check(), checkRoles(r.Roles)} {
 		if err != nil {
 			return r, Errorf(CodeInvalidRequest, "%s", text.Ends(err.Error(), maxReasonBytes))
 		}

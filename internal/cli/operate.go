@@ -13,6 +13,7 @@ import (
 func (a *app) consoleCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.watchCommand(), a.transcriptCommand(), a.getCommand(), a.diffCommand(), a.rewindCommand(),
+		a.inspectCommand(), a.replayCommand(),
 		family("session", "List, fork and delete sessions", a.sessionListCommand(), a.sessionForkCommand(), a.sessionDeleteCommand()),
 		family("sandbox", "List, close and sweep remote sandboxes", a.sandboxListCommand(), a.sandboxCloseCommand(), a.sandboxSweepCommand()),
 		family("host", "List and retire hosts", a.hostListCommand(), a.hostRetireCommand()),

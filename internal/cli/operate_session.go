@@ -42,11 +42,20 @@ func (a *app) sessionListCommand() *cobra.Command {
 const sessionSyntax = "A session is written TENANT/PROJECT/SESSION, or just SESSION."
 
 func (a *app) sessionForkCommand() *cobra.Command {
-	return &cobra.Command{
+	var at agent.ForkPoint
+	var atTurn bool
+	command := &cobra.Command{
 		Use:   "fork FROM TO",
 		Short: "Start a session from another's conversation",
 		Args:  cobra.ExactArgs(2),
 		Long:  "Start a session from another's conversation. No files are copied.\n" + sessionSyntax,
+		PreRunE: func(command *cobra.Command, _ []string) error {
+			atTurn = command.Flags().Changed("turn")
+			if at.RunID != "" && !atTurn {
+				return usagef("--run says whose turn --turn means; give that too")
+			}
+			return nil
+		},
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			from, err := parseSession(args[0])
 			if err != nil {
@@ -56,12 +65,20 @@ func (a *app) sessionForkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := c.ForkSession(ctx, from, to); err != nil {
+			if atTurn {
+				err = c.ForkSessionAt(ctx, from, to, at)
+			} else {
+				err = c.ForkSession(ctx, from, to)
+			}
+			if err != nil {
 				return err
 			}
 			return a.printDone(to, "forked; go on with: %s", a.suggest("run", "--session", args[1], "PROMPT"))
 		}),
 	}
+	command.Flags().IntVar(&at.Turn, "turn", 0, "fork the conversation as it was before turn `N`")
+	command.Flags().StringVar(&at.RunID, "run", "", "the `ID` of the run that has that turn (default: the session's last)")
+	return command
 }
 
 func (a *app) sessionDeleteCommand() *cobra.Command {

@@ -48,6 +48,7 @@ var ConsoleOps = []string{
 	string(ListSessions), string(ForkSession), string(DeleteSession), string(ListSandboxes), string(CloseSandbox), string(SweepSandboxes),
 	string(ListHosts), string(RetireHost), string(SumUsage), string(CollectFiles), string(CollectRecords), string(Examine),
 	string(ReadResult), string(ListUnresolved),
+	string(ReadRequest), string(ForkSessionAt),
 }
 
 // Census finds out who serves the task queue, by sending it many an Identify at once.

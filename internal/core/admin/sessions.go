@@ -51,6 +51,11 @@ func noSuchSession(scope agent.Scope) error {
 
 // ForkSession makes a session that has another's conversation, and none of its files.
 func (a *Admin) ForkSession(ctx context.Context, c Caller, in wire.ForkInput) (wire.None, error) {
+	return a.fork(ctx, c, in, func(_ *store.Tx, source store.Session) (store.Session, error) { return source, nil })
+}
+
+// fork copies a session as view has it.
+func (a *Admin) fork(ctx context.Context, c Caller, in wire.ForkInput, view func(*store.Tx, store.Session) (store.Session, error)) (wire.None, error) {
 	from, err := c.sessionID(in.From)
 	if err != nil {
 		return wire.None{}, err
@@ -71,6 +76,10 @@ func (a *Admin) ForkSession(ctx context.Context, c Caller, in wire.ForkInput) (w
 		source, found := tx.FindSession(from)
 		if !found {
 			return noSuchSession(in.From)
+		}
+		source, err := view(tx, source)
+		if err != nil {
+			return err
 		}
 		if fork, taken := tx.FindSession(to); taken {
 			if repeated := to != from && fork.Owner == "" && fork.Head == source.Head; repeated {

@@ -105,6 +105,9 @@ func (rv *Reviewer) Conclude(ctx context.Context, t task.Task, in wire.ConcludeI
 	if err != nil || overtaken {
 		return wire.ConcludeOutput{Resume: overtaken}, err
 	}
+	if r.Plan.Replay != nil {
+		return v.concludeReplay(ctx)
+	}
 	if r.Plan.HasWorkspace() {
 		if v.site, err = r.OpenSite(ctx); err != nil {
 			return wire.ConcludeOutput{}, err

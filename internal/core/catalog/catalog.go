@@ -15,6 +15,7 @@ import (
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/wire"
@@ -91,6 +92,9 @@ func (c *Catalog) SpecFor(p *plan.Plan, name string) tools.Spec {
 
 // Find returns the tool behind a call, or [task.ErrHandBack] if this worker lacks it.
 func (c *Catalog) Find(ctx context.Context, r *run.Run, call wire.Call) (tools.Tool, error) {
+	if r.Plan.Replay != nil {
+		return tools.Tool{}, store.ErrReplay
+	}
 	if chore, known := c.chores[call.Kind]; known {
 		return chore.Tool(r, call), nil
 	}

@@ -38,6 +38,9 @@ type Plan struct {
 	Timeout  time.Duration  `json:"timeout"`
 	Warnings []string       `json:"warnings,omitempty"`
 
+	// Replay is nil unless the run is a replay.
+	Replay *Replay `json:"replay,omitempty"`
+
 	// A local workspace is Root on Host. A remote one is the sandbox of the session Sandbox.
 	Host     string           `json:"host,omitempty"`
 	Root     string           `json:"root,omitempty"`

@@ -73,6 +73,9 @@ func (pl *Planner) open(ctx context.Context, t task.Task, in wire.PreflightInput
 	if err != nil {
 		return wire.PreflightOutput{}, err
 	}
+	if p.Request.Replay != nil {
+		return pl.openReplay(ctx, pl.Runs.Handle(t, key, p))
+	}
 	home, err := pl.Sites.For(p).Home(ctx, p)
 	if err != nil || home != "" && home != pl.Host {
 		return wire.PreflightOutput{Elsewhere: home}, err
@@ -159,7 +162,7 @@ func (pl *Planner) admit(ctx context.Context, r *run.Run) (wire.PreflightOutput,
 		Deadline:      p.Request.Budget.Deadline,
 		OnUnknown:     p.Request.OnUnknown,
 		Host:          p.Host,
-		Webhook:       pl.Config.Webhook.URL != "",
+		Webhook:       pl.Config.Webhook.URL != "" && p.Replay == nil,
 		Warnings:      slices.Clone(p.Warnings[:min(len(p.Warnings), mostWarnings)]),
 		Inherited:     inherited,
 		BeforeCompact: p.HookCalls(pl.Hooks, 0, agent.HookPreCompact),

@@ -123,6 +123,9 @@ func (r *Run) begin(s *State) error {
 	s.Session.Scope = scope
 	s.Session.Owner = r.Key
 	s.Session.Host = cmp.Or(p.Host, s.Session.Host)
+	if p.Replay != nil {
+		return r.beginReplay(s)
+	}
 	if s.Session.Fresh {
 		s.StartFresh(r.Recap(s, s.Session.Head))
 	}

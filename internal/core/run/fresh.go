@@ -80,8 +80,14 @@ func (k *Keeper) StandingEffects(tx *store.Tx, session store.Session, runs ...st
 	for _, record := range runs {
 		effects = append(effects, tx.RunEffects(record.Key)...)
 	}
-	standing := slices.Clone(session.Forebears)
-	for _, e := range tx.WithChildren(effects) {
+	return slices.Concat(session.Forebears, k.StandingAmong(session, tx.WithChildren(effects)))
+}
+
+// StandingAmong picks, from effects of a session's runs and their children, those that may have changed
+// something.
+func (k *Keeper) StandingAmong(session store.Session, effects []store.Effect) []prompt.Effect {
+	var standing []prompt.Effect
+	for _, e := range effects {
 		byHook := e.Call.Kind == wire.KindHook || e.ByHook()
 		inCopy := e.Session != session.ID && k.TraitsOf(e).FilesOnly
 		if effect.MayHaveApplied(e) && !byHook && !inCopy && !e.Undone {

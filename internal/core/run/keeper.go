@@ -146,6 +146,9 @@ func (k *Keeper) FindPlan(ctx context.Context, key string) (*plan.Plan, error) {
 	if err := json.Unmarshal(encoded, p); err != nil {
 		return nil, agent.Errorf(agent.CodeSessionCorrupt, "the run's plan cannot be read: %v", err)
 	}
+	if p.Replay != nil {
+		p.Tools = p.Replay.Tools
+	}
 	for i, spec := range p.Tools {
 		p.Tools[i].Traits = k.traits(wire.Call{Kind: wire.KindTool, Tool: spec.Name})
 	}

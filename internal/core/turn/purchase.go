@@ -34,6 +34,8 @@ type paidCall struct {
 	number int
 	// head is the session's when the request was made.
 	head string
+	// trial is set if the request has a recap in place of the conversation.
+	trial bool
 }
 
 // bought is what came of a paid call: a reply, or a failure.
@@ -68,7 +70,7 @@ func beginCall(s *run.State, m profile.Model, request chat.Request, size int) *p
 	estimate.UnknownCalls = 1
 	s.Run.InFlight = &estimate
 	s.Run.Sent++
-	return &paidCall{model: m, request: withFiles(s, request), size: size, number: s.Run.Sent, head: s.Session.Head}
+	return &paidCall{model: m, request: withFiles(s, request), size: size, number: s.Run.Sent, head: s.Session.Head, trial: s.Run.Trial}
 }
 
 // withFiles returns a request in which each stored file is a data: URL.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/core/replay"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/models/chat"
@@ -24,7 +25,7 @@ const maxCallsPerReply = 128
 // recordReply appends a reply to the transcript, and decides what the run does about it.
 func (t *turn) recordReply(s *run.State, call paidCall, got bought) store.Step {
 	number := t.in.Step
-	step := store.Step{Before: s.Session.Head, Calls: got.calls}
+	step := store.Step{Before: s.Session.Head, Asked: asked(s, call, got), Calls: got.calls}
 	reply := got.reply
 	message := reply.Message
 	if reply.Tokens.PromptTokens > 0 {
@@ -40,6 +41,7 @@ func (t *turn) recordReply(s *run.State, call paidCall, got bought) store.Step {
 	noteAnswerText(s, message.Text, reply.Finish)
 	s.Run.Step = number
 	s.Run.Turns++
+	s.Run.Unanswered = nil
 	if message.Reasoning != "" {
 		s.Tx.Emit(s.Run, agent.EventReasoning, agent.EventData{Turn: number, Text: text.Ends(message.Reasoning, run.MaxEventText)})
 	}
@@ -98,6 +100,10 @@ func urgeOn(s *run.State, finish provider.Finish) *agent.Error {
 
 // admitCalls lets a reply's calls through, all or none.
 func (t *turn) admitCalls(s *run.State, step *store.Step) {
+	if t.run.Plan.Replay != nil {
+		replay.AnswerCalls(t.run, s, step)
+		return
+	}
 	count := len(step.Calls)
 	step.Failure = policy.MayCall(t.unspent(s), count)
 	if step.Failure != nil {

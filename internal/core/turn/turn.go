@@ -19,7 +19,6 @@ import (
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/observe/telemetry"
-	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -134,8 +133,10 @@ func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
 			t.endTrial(s)
 			next = endWith(t.recordReply(s, call, got))
 		case failure.Kind == provider.Overflow:
+			noteUnanswered(s, call, got)
 			overflow = failure
 		default:
+			noteUnanswered(s, call, got)
 			t.noteFailure(s, t.own, call.model, *failure)
 			if call.model == t.own {
 				s.Run.Blame = blameFor(failure.Kind)
@@ -169,7 +170,7 @@ func (t *turn) askLimits(ctx context.Context, m profile.Model) {
 func (t *turn) request(s *run.State) chat.Request {
 	request := t.run.Plan.Preamble(s.Run.Revealed)
 	request.Messages = prompt.LimitFiles(t.run.Context(s))
-	request.CacheKey = text.Digest(t.run.Store.ID + s.Session.ID)[:32]
+	request.CacheKey = cacheKey(t.run.Store.ID, s.Session.ID)
 	return request
 }
 

@@ -56,6 +56,10 @@ func (tx *Tx) MoveEffect(e *Effect, to EffectState, why string) {
 		tx.fail(agent.Errorf(agent.CodeInternal, "effect %s cannot go from %q to %q", e.ID, e.State, to))
 		return
 	}
+	if to == Claimed && tx.isReplay(e.RunKey) {
+		tx.fail(ErrReplay)
+		return
+	}
 	e.History = append(e.History, Transition{From: e.State, To: to, Attempt: e.Attempt, Time: time.Now(), Why: why})
 	e.State = to
 	stored, textID := tx.withoutText(*e)

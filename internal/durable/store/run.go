@@ -66,6 +66,10 @@ type Run struct {
 	// Sent counts the model calls sent, and Outage has those that failed since the last reply.
 	Sent   int           `json:"sent,omitempty"`
 	Outage policy.Outage `json:"outage,omitzero"`
+	// Unanswered is the last request that failed, until a reply comes.
+	Unanswered *TurnStart `json:"unanswered,omitempty"`
+	// Replay is nil unless the run is a replay.
+	Replay *ReplayPlace `json:"replay,omitempty"`
 	// Crowded is the profile for which the context was last found too large.
 	Crowded string `json:"crowded,omitempty"`
 	// Blame is set once the run's own model has refused the conversation. Trial is set while a

@@ -18,6 +18,8 @@ type Step struct {
 	Failure *agent.Error `json:"failure,omitempty"`
 	// Before is the session's head when the model was asked.
 	Before string `json:"before"`
+	// Asked is how the model was asked. Format 1 does not have it.
+	Asked *Asked `json:"asked,omitempty"`
 	// Checkpoint is the workspace before the step changed it.
 	Checkpoint string `json:"checkpoint,omitempty"`
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/models/providers/transport"
 	"github.com/reckon/reckon/internal/parse/schema"
 	"github.com/reckon/reckon/internal/text"
 )
@@ -28,6 +29,8 @@ type Reply struct {
 	Tokens agent.Tokens
 	// Priced is set if Tokens.CostUSD is the provider's own figure.
 	Priced bool
+	// Form is that of the last request that was sent for it, also with a failure.
+	Form Form
 }
 
 // Ask buys at most one reply. It sends a request again only if a refusal shows that the server
@@ -38,17 +41,21 @@ func (c *Client) Ask(ctx context.Context, key string, asked chat.Request, onText
 	q := c.learned.recall()
 	for {
 		request := c.translate(asked, key, q)
-		reply, failure := c.attempt(ctx, request, onText)
+		tap := &transport.Tap{}
+		reply, failure := c.attempt(transport.WithTap(ctx, tap), request, onText)
+		form := c.formOf(request, q, tap.Body)
 		if failure == nil {
 			c.learned.keep(q)
-			return c.read(request, reply, q), nil
+			read := c.read(request, reply, q)
+			read.Form = form
+			return read, nil
 		}
 		if ctx.Err() != nil {
 			return Reply{}, ctx.Err()
 		}
 		next := c.concede(q, asked, request, failure)
 		if next == q {
-			return Reply{Tokens: reply.Tokens}, c.explain(failure, key)
+			return Reply{Tokens: reply.Tokens, Form: form}, c.explain(failure, key)
 		}
 		q = next
 	}

@@ -152,6 +152,11 @@ func TestCloudsAreReachedByTheirOwnRoutesAndKeys(t *testing.T) {
 			same(t, "Bearer a-long-key", last.Header.Get("Authorization"))
 			same(t, "hm", last.Messages[1].Reasoning)
 			same(t, thinker.Calls[0].Arguments, last.Messages[1].Calls[0].Arguments)
+
+			rebuilt, _, err := llm.Rebuild(t.Context(), p, withTool, llm.Form{})
+			same(t, nil, err)
+			same(t, string(server.Requests()[0].Body), string(rebuilt))
+			same(t, 2, len(server.Requests()))
 		})
 	}
 }

@@ -158,3 +158,9 @@ func shareLines(entries []string, room int) string {
 	}
 	return within(strings.Join(cut, "\n"), room)
 }
+
+// ListEffects lists the latest effects as a recap does, and counts those for which there is no room.
+func ListEffects(effects []Effect) string {
+	recap := Recap{Effects: effects}
+	return recap.listEffects(maxRecap/2, true)
+}

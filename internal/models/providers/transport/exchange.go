@@ -62,6 +62,9 @@ func (x *Exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set(name, value)
 	}
 
+	if err := passTap(request); err != nil {
+		return nil, err
+	}
 	x.dispatched = true
 	response, err := pool.RoundTrip(request)
 	if err != nil {
