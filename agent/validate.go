@@ -47,12 +47,12 @@ func ParseRequest(data []byte) (Request, error) {
 	if err := decodeStrict(data, &r); err != nil {
 		return r, Errorf(CodeInvalidRequest, "cannot read the request: %s", text.Ends(strings.TrimPrefix(err.Error(), "json: "), maxReasonBytes))
 	}
-	if strings.TrimSpace(r.Prompt) == "" {
+	if strings.TrimSpace(r.Prompt) == "" && r.Replay == nil {
 		return r, Errorf(CodeInvalidRequest, "the request has no prompt")
 	}
 	problems := []error{
-		r.checkChoices(), r.Tools.checkExternal(), r.checkSizes(), r.checkWorkspace(), r.checkChat(),
-		r.Budget.check(), checkRoles(r.Roles),
+		r.checkReplay(), r.checkChoices(), r.Tools.checkExternal(), r.checkSizes(), r.checkWorkspace(),
+		r.checkChat(), r.Budget.check(), checkRoles(r.Roles),
 	}
 	for _, err := range problems {
 		if err != nil {

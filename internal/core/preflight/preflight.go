@@ -73,6 +73,9 @@ func (pl *Planner) open(ctx context.Context, t task.Task, in wire.PreflightInput
 	if err != nil {
 		return wire.PreflightOutput{}, err
 	}
+	if p.Request.Replay != nil {
+		return pl.openReplay(ctx, pl.Runs.Handle(t, key, p))
+	}
 	if p, err = pl.resumeHandoff(ctx, t, key, p); err != nil {
 		return wire.PreflightOutput{}, err
 	}
@@ -170,7 +173,7 @@ func (pl *Planner) admit(ctx context.Context, r *run.Run) (wire.PreflightOutput,
 		Deadline:      p.Request.Budget.Deadline,
 		OnUnknown:     p.Request.OnUnknown,
 		Host:          p.Host,
-		Webhook:       pl.Config.Webhook.URL != "",
+		Webhook:       pl.Config.Webhook.URL != "" && p.Replay == nil,
 		Warnings:      slices.Clone(p.Warnings[:min(len(p.Warnings), mostWarnings)]),
 		Inherited:     inherited,
 		BeforeCompact: p.HookCalls(pl.Hooks, 0, agent.HookPreCompact),

@@ -126,6 +126,9 @@ func (r *Run) begin(s *State) error {
 	s.Session.Scope = scope
 	s.Session.Owner = r.Key
 	s.Session.Host = cmp.Or(p.Host, s.Session.Host)
+	if p.Replay != nil {
+		return r.beginReplay(s)
+	}
 	if err := r.joinConversation(s); err != nil {
 		return err
 	}

@@ -150,6 +150,9 @@ func (k *Keeper) cachePlan(key string, encoded json.RawMessage) (*plan.Plan, err
 	if err := json.Unmarshal(encoded, p); err != nil {
 		return nil, agent.Errorf(agent.CodeSessionCorrupt, "the run's plan cannot be read: %v", err)
 	}
+	if p.Replay != nil {
+		p.Tools = p.Replay.Tools
+	}
 	for i, spec := range p.Tools {
 		p.Tools[i].Traits = k.traits(wire.Call{Kind: wire.KindTool, Tool: spec.Name})
 	}
