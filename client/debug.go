@@ -38,9 +38,7 @@ func (r *Run) Replay(ctx context.Context, options ReplayOptions) (*Run, error) {
 	scope := r.client.lastKnown(info).Scope
 	scope.Session = ""
 
-	onItsQueue := *r.client
-	onItsQueue.queue = info.GetTaskQueue()
-	return onItsQueue.Start(ctx, options.ID, agent.Request{
+	return r.client.on(info.GetTaskQueue()).Start(ctx, options.ID, agent.Request{
 		Replay:       &agent.Replay{RunID: r.id, FromTurn: options.FromTurn},
 		Model:        options.Model,
 		Instructions: options.Instructions,

@@ -99,7 +99,11 @@ func (c *Client) sendAsNext(ctx context.Context, id string, request agent.Reques
 		return nil, err
 	}
 	next := c.Get(id)
-	overtaken, err := next.awaitPreflight(ctx)
+	var overtaken bool
+	err = c.whileServed(ctx, c.unstarted(id), func(ctx context.Context) (err error) {
+		overtaken, err = next.awaitPreflight(ctx)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (r *run) dispatchAll(ctx workflow.Context, calls []wire.Call) error {
 // workThrough takes the calls of a reply to their results. That can take days, so the model may answer
 // messages meanwhile, and the workflow may continue as new.
 func (r *run) workThrough(ctx workflow.Context, g *round) error {
-	g.converses = r.Opened.Converse
+	g.converses = r.Converses
 	r.round = g
 	defer func() { r.round = new(round) }()
 	if err := r.begin(ctx, g); err != nil {

@@ -46,10 +46,11 @@ type carried struct {
 	Opened        wire.PreflightOutput `json:"opened,omitzero"`
 	Position      position             `json:"position,omitzero"`
 	// Step is the last one with a reply. Final is set if that is an answer, and Waiting has the calls
-	// that wait for their tool.
-	Step    int         `json:"step,omitempty"`
-	Final   bool        `json:"final,omitempty"`
-	Waiting []*openCall `json:"waiting,omitempty"`
+	// that wait for their tool. Converses is set if the model answers messages meanwhile.
+	Step      int         `json:"step,omitempty"`
+	Final     bool        `json:"final,omitempty"`
+	Waiting   []*openCall `json:"waiting,omitempty"`
+	Converses bool        `json:"converses,omitempty"`
 	// Compactions counts those already made for the next step.
 	Compactions int              `json:"compactions,omitempty"`
 	Started     time.Time        `json:"started,omitzero"`
@@ -134,6 +135,7 @@ func (r *run) nextRound(ctx workflow.Context) (*round, error) {
 	}
 	r.Step++
 	r.Final = reply.Final && !reply.Aside
+	r.Converses = reply.Converses
 	return r.newRound(reply.Calls), nil
 }
 

@@ -104,9 +104,8 @@ func TestMessageDuringAWaitIsAnsweredOnlyByARunThatConverses(t *testing.T) {
 	look.Step = 2
 	for converses, want := range map[bool][]time.Duration{true: {0, time.Hour, time.Hour, threeDays}, false: {0, threeDays}} {
 		w := newWorld(t)
-		w.opened.Converse = converses
 		w.toolsWait()
-		replies := []wire.AskModelOutput{{Calls: []wire.Call{effect(0)}}, answer}
+		replies := []wire.AskModelOutput{{Calls: []wire.Call{effect(0)}, Converses: converses}, answer}
 		if converses {
 			replies = slices.Insert(replies, 1, wire.AskModelOutput{Aside: true, Calls: []wire.Call{look}}, wire.AskModelOutput{Aside: true, Final: true})
 		}
@@ -125,8 +124,8 @@ func TestMessageDuringAWaitIsAnsweredOnlyByARunThatConverses(t *testing.T) {
 func TestModelIsNotAskedWhileAnOutcomeIsUnknown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.opened.Converse = true
 	w.callWaits(agent.Pending{ID: "lost", Kind: agent.PendingEffect})
+	script(w, wire.AskModel, wire.AskModelOutput{Calls: []wire.Call{effect(0)}, Converses: true}, answer)
 	w.signalAt(time.Hour, wire.SignalSteer, agent.Steer{Text: "Any news?"})
 	w.signalAt(threeDays, wire.SignalWake, wire.None{})
 	w.run("")

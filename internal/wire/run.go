@@ -59,8 +59,6 @@ type PreflightOutput struct {
 	Timeout   time.Duration     `json:"timeout"`
 	Deadline  time.Time         `json:"deadline,omitzero"`
 	OnUnknown agent.OnUnknown   `json:"on_unknown,omitempty"`
-	// Converse is set if the model answers messages while its calls wait.
-	Converse bool `json:"converse,omitempty"`
 	// Host has the run's local workspace, if it has one.
 	Host string `json:"host,omitempty"`
 	// Indexed is set where the namespace has reckon's search attributes.
@@ -101,6 +99,8 @@ type AskModelOutput struct {
 	Final bool `json:"final,omitempty"`
 	// Aside marks a reply that was given while calls were unfinished. Its answer ends no run.
 	Aside bool `json:"aside,omitempty"`
+	// Converses is set if the model answers messages while these calls wait.
+	Converses bool `json:"converses,omitempty"`
 	// Full means that there is no reply until the context has been compacted.
 	Full   bool `json:"full,omitempty"`
 	Forced bool `json:"forced,omitempty"`

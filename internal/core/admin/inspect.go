@@ -44,7 +44,7 @@ func (a *Admin) ReadRequest(ctx context.Context, c Caller, in wire.ReadInput) (w
 }
 
 func (a *Admin) inspect(ctx context.Context, record store.Run, number int) (agent.Inspection, error) {
-	p, err := a.Runs.PlanOfTurn(ctx, record, number)
+	p, err := a.Runs.PlanAt(ctx, record.Key, number)
 	if err != nil {
 		return agent.Inspection{}, err
 	}

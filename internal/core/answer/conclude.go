@@ -17,6 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/hook"
@@ -50,6 +51,8 @@ type objection struct {
 	kind    string
 	message string
 	code    agent.Code
+	// remark is empty unless the objection is to the answer's form.
+	remark chat.Remark
 }
 
 func (o *objection) Error() string { return o.message }
@@ -147,7 +150,7 @@ func (v *review) object(ctx context.Context, o *objection) (sentBack bool, err e
 	err = v.run.Update(ctx, func(s *run.State) {
 		sentBack = !written && s.Run.Patience.Object(o.kind)
 		if sentBack {
-			s.Tell(fmt.Sprint(o.kind, v.step), v.run.Redact(o.message))
+			s.Remark(fmt.Sprint(o.kind, v.step), o.remark, v.run.Redact(o.message))
 		}
 	})
 	switch {

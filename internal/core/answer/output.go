@@ -107,7 +107,7 @@ func (v *review) checkOutput(ctx context.Context) ([]wire.Call, error) {
 	if v.run.Plan.Offers(plan.SubmitResult) {
 		message = "No valid result has been submitted. Call submit_result with arguments that match its schema."
 	}
-	return nil, &objection{kind: outputObjection, message: message, code: agent.CodeOutputInvalid}
+	return nil, &objection{kind: outputObjection, message: message, code: agent.CodeOutputInvalid, remark: chat.InvalidOutput}
 }
 
 // unfenced returns the content of an answer that is one Markdown code block, or else the answer.

@@ -50,9 +50,11 @@ func (p *Plan) HandoffTargets() []string {
 	if p.Origin == nil {
 		return nil
 	}
-	self := cmp.Or(p.HandedTo, p.Origin.Agent)
-	return slices.DeleteFunc(slices.Clone(p.Request.Handoffs), func(name string) bool { return name == self })
+	return slices.DeleteFunc(slices.Clone(p.Request.Handoffs), func(name string) bool { return name == p.Agent() })
 }
+
+// Agent returns the preset that has the conversation of a run that may hand off.
+func (p *Plan) Agent() string { return cmp.Or(p.HandedTo, p.Origin.Agent) }
 
 // ReachableAgents returns the presets that the conversation can come to, by one handoff or several.
 func (p *Plan) ReachableAgents(presets map[string]agent.Request) []string {

@@ -29,4 +29,34 @@ type RecordedTurn struct {
 	Revealed []string `json:"revealed,omitempty"`
 	// Closing marks the answer with which the run succeeded. No model read what came after it.
 	Closing bool `json:"closing,omitempty"`
+	// HandsTo is the agent that took the next turn, if this one handed off.
+	HandsTo *RecordedAgent `json:"hands_to,omitempty"`
+}
+
+// RecordedAgent is what a replay's model is shown once the conversation has been handed off.
+type RecordedAgent struct {
+	Name     string       `json:"name"`
+	Model    string       `json:"model"`
+	System   string       `json:"system"`
+	Tools    []tools.Spec `json:"tools,omitempty"`
+	Deferred []string     `json:"deferred,omitempty"`
+}
+
+// ReplayAs returns a replay's plan for another agent.
+func (p *Plan) ReplayAs(next RecordedAgent) *Plan {
+	record := *p.Replay
+	record.Tools = next.Tools
+	return &Plan{
+		Request:  p.Request,
+		Digest:   p.Digest,
+		Session:  p.Session,
+		Limits:   p.Limits,
+		Timeout:  p.Timeout,
+		Origin:   p.Origin,
+		Replay:   &record,
+		HandedTo: next.Name,
+		Model:    next.Model,
+		System:   next.System,
+		Deferred: next.Deferred,
+	}
 }

@@ -79,7 +79,7 @@ func (pl *Planner) HandoffTool(r *run.Run) tools.Tool {
 			Timeout:    handoffTimeout,
 			// Skills, and whether commands can be confined, are known only on the workspace's host.
 			InWorkspace: r.Plan.Root != "",
-			Traits:      tools.Traits{Own: true, Exact: true, Handoff: true},
+			Traits:      tools.Traits{Own: true, Exact: true, Steers: true, Handoff: true},
 		},
 		Unfit: len(targets) == 0,
 		Prepare: tools.Direct(func(ctx context.Context, call tools.Call, in handoffInput) (tools.Result, error) {

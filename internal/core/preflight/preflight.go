@@ -187,7 +187,6 @@ func (pl *Planner) admit(ctx context.Context, r *run.Run) (wire.PreflightOutput,
 	if p.Parent != "" {
 		return out, nil
 	}
-	out.Converse = p.Request.Tools.Converse
 	readying, err := pl.Setup.Calls(ctx, r)
 	out.Calls = append(p.HookCalls(pl.Hooks, 0, agent.HookUserPromptSubmit), readying...)
 	return out, err

@@ -39,25 +39,48 @@ func (pl *Planner) openReplay(ctx context.Context, r *run.Run) (wire.PreflightOu
 	if err != nil {
 		return wire.PreflightOutput{}, err
 	}
-	pastPlan, err := pl.Runs.PlanOfTurn(ctx, past, from)
+	pastPlan, err := pl.Runs.PlanAt(ctx, past.Key, from)
 	if err != nil {
 		return wire.PreflightOutput{}, err
 	}
 
+	if err := pl.pinHandoffs(ctx, r, past, pastPlan); err != nil {
+		return wire.PreflightOutput{}, err
+	}
 	sameModel := p.Request.Model == ""
-	if err := inherit(p, pastPlan); err != nil {
-		return wire.PreflightOutput{}, err
-	}
-	if err := pl.planModel(ctx, r); err != nil {
-		return wire.PreflightOutput{}, err
-	}
-	if err := pl.checkPrices(ctx, r); err != nil {
+	if err := pl.inherit(ctx, r, pastPlan); err != nil {
 		return wire.PreflightOutput{}, err
 	}
 	if now := pl.Models.ByName[p.Model].Model; sameModel && start.Asked != nil && start.Asked.Form.Model != now {
 		p.Warn("turn %d of run %s went to model %s, and the replay asks %s", from, past.ID, start.Asked.Form.Model, now)
 	}
 	return pl.admit(ctx, r)
+}
+
+// pinHandoffs notes the agents to which the record passes the conversation. The replay's model, if it
+// names one, stands in for all of them. Its instructions are for the agent that it begins as.
+func (pl *Planner) pinHandoffs(ctx context.Context, r *run.Run, past store.Run, first *plan.Plan) error {
+	p := r.Plan
+	for i, turn := range p.Replay.Turns {
+		handoff, handed := past.HandoffAt(turn.Number + 1)
+		if !handed || handoff.From != turn.Number+1 {
+			continue
+		}
+		then, err := pl.Runs.PlanAt(ctx, past.Key, handoff.From)
+		if err != nil {
+			return err
+		}
+		next := &plan.Plan{Request: p.Request, Limits: p.Limits, Replay: &plan.Replay{RunID: past.ID}}
+		if then.Agent() != first.Agent() {
+			next.Request.Instructions = ""
+		}
+		if err := pl.inherit(ctx, pl.Runs.Handle(r.Task, r.Key, next), then); err != nil {
+			return err
+		}
+		p.Origin = new(plan.Origin)
+		p.Replay.Turns[i].HandsTo = &plan.RecordedAgent{Name: handoff.Agent, Model: next.Model, System: next.System, Tools: then.Tools, Deferred: then.Deferred}
+	}
+	return nil
 }
 
 // findPastRun refuses another tenant's run as if there were none.
@@ -78,7 +101,8 @@ func findPastRun(tx *store.Tx, request agent.Request) (store.Run, error) {
 
 // inherit gives a replay's plan what the past run's model was shown. It names each thing that it takes,
 // so that nothing which could act comes along: no workspace, check, target, role or parent.
-func inherit(p, past *plan.Plan) error {
+func (pl *Planner) inherit(ctx context.Context, r *run.Run, past *plan.Plan) error {
+	p := r.Plan
 	request := &p.Request
 	p.System = past.System
 	if request.Instructions != "" {
@@ -102,5 +126,8 @@ func inherit(p, past *plan.Plan) error {
 	request.Images = past.Request.Images
 	request.Attachments = past.Request.Attachments
 	request.OutputSchema = past.Request.OutputSchema
-	return nil
+	if err := pl.planModel(ctx, r); err != nil {
+		return err
+	}
+	return pl.checkPrices(ctx, r)
 }

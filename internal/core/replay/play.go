@@ -30,12 +30,14 @@ type player struct {
 	run   *run.Run
 	state *run.State
 	place *store.ReplayPlace
+	// plan is that of the agent whose turn the replay has come to.
+	plan *plan.Plan
 	// turn is the recorded one that the replay has come to, or nil past the last.
 	turn *pastTurn
 }
 
 func newPlayer(r *run.Run, s *run.State) *player {
-	p := &player{run: r, state: s, place: s.Run.Replay}
+	p := &player{run: r, state: s, place: s.Run.Replay, plan: r.Plan}
 	p.load()
 	p.catchUp()
 	return p
@@ -44,7 +46,7 @@ func newPlayer(r *run.Run, s *run.State) *player {
 func (p *player) load() {
 	p.turn = nil
 	if turns := p.run.Plan.Replay.Turns; p.place.Passed < len(turns) {
-		p.turn = new(loadTurn(p.state.Tx, p.run.Plan, turns[p.place.Passed]))
+		p.turn = new(loadTurn(p.state.Tx, p.plan, turns[p.place.Passed]))
 	}
 }
 
@@ -65,6 +67,11 @@ func (p *player) pass() {
 		s.Session.Todo = *p.turn.todo
 		s.Session.TodoChanged = true
 	}
+	if next := p.turn.HandsTo; next != nil {
+		p.plan = p.plan.ReplayAs(*next)
+		s.SwitchPlan(p.plan, false)
+		p.plan.Tools = next.Tools // as a plan has them once it is loaded
+	}
 	p.place.Passed++
 	p.place.Matched = nil
 	p.load()
@@ -74,7 +81,7 @@ func (p *player) due() []int {
 	if p.turn == nil {
 		return nil
 	}
-	return due(p.run.Plan, p.turn.calls, p.place.Matched)
+	return due(p.plan, p.turn.calls, p.place.Matched)
 }
 
 // AnswerCalls gives each call of a new step its recorded result, and fails the step at the first that

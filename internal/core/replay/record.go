@@ -8,7 +8,6 @@ package replay
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
@@ -76,22 +75,6 @@ type pastTurn struct {
 // failed check. The replay hears of that once it has given its own answer.
 func (t pastTurn) awaitsAnswer() bool { return t.answered && len(t.news) > 0 }
 
-// How reckon's remarks on the form of a reply begin. They are not played back, since a replay that
-// earns one gets its own.
-const unfinishedRemark = "Your reply "
-
-var remarks = []string{
-	unfinishedRemark,
-	"You have made the same call several times",
-	"Your answer was not accepted: ",
-	"No valid result has been submitted.",
-}
-
-func isRemark(message chat.Message, beginnings ...string) bool {
-	byPerson := message.Prefer || message.Keep
-	return !byPerson && slices.ContainsFunc(beginnings, func(beginning string) bool { return strings.HasPrefix(message.Text, beginning) })
-}
-
 func loadTurn(tx *store.Tx, p *plan.Plan, recorded plan.RecordedTurn) pastTurn {
 	turn := pastTurn{RecordedTurn: recorded, results: map[string]chat.Message{}}
 	for _, hash := range recorded.Entries {
@@ -113,9 +96,9 @@ func (t *pastTurn) add(p *plan.Plan, message chat.Message) {
 		t.answered = len(message.Calls) == 0 || len(t.calls) < len(message.Calls)
 	case message.Role == chat.Tool:
 		t.results[message.CallID] = message
-	case isRemark(message, unfinishedRemark):
+	case message.Remark == chat.Unfinished:
 		t.answered = false
-	case !isRemark(message, remarks...) && !t.Closing:
+	case message.Remark == "" && !t.Closing: // a replay that earns a remark gets its own
 		t.news = append(t.news, message)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/admin"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/dispatch/calltest"
 	"github.com/reckon/reckon/internal/durable/store"
@@ -248,4 +249,34 @@ func TestReplayThatCannotBeServedIsRefusedByName(t *testing.T) {
 	w.says(refund("A"), done)
 	w.replay(replayOf(live, 0), agent.Succeeded)
 	calltest.Told(t, w.Worker, "Not run")
+}
+
+func TestReplayIsHandedOffAsTheRunWas(t *testing.T) {
+	w := setUp(t, func(o *engine.Options) {
+		o.Config.Agents = map[string]agent.Request{
+			"triage":  {Instructions: "Sort it.", Handoffs: []string{"billing"}, Tools: agent.ToolSet{Only: []string{"look"}}},
+			"billing": {Instructions: "Pay it.", Model: "other", Handoffs: []string{"triage"}, Tools: agent.ToolSet{Only: []string{"refund"}}},
+		}
+	})
+	handTo := func(name string) testsuite.Reply { return testsuite.Use("handoff", `{"agent": "`+name+`"}`) }
+	past := w.record(agent.Request{Agent: "triage", Prompt: "go"}, handTo("billing"), refund("A"), handTo("triage"), look("A"), done)
+	w.wantSameTalk(past)
+
+	request := replayOf(past, 0)
+	request.Instructions = "Be brief."
+	before := len(w.Model.Requests())
+	w.replay(request, agent.Succeeded)
+	for i, asked := range w.Model.Requests()[before:] {
+		billing := i == 1 || i == 2
+		if strings.Contains(asked.System, "Be brief.") == billing || (asked.Model == "other") != billing {
+			t.Errorf("turn %d went to %s with:\n%s", i+1, asked.Model, asked.System)
+		}
+	}
+
+	sent := w.Model.Requests()[1]
+	inspection, err := w.Engine.Admin.ReadRequest(t.Context(), admin.Caller{}, wire.ReadInput{Run: wire.RunName{ID: past.ID}, Name: "2"})
+	w.Check(err)
+	if shown := string(inspection.Data); !strings.Contains(shown, "Pay it.") || !strings.Contains(shown, `"exact":true`) {
+		t.Errorf("the turn after the handoff was sent\n%s\nand is shown as\n%s", sent.System, shown)
+	}
 }

@@ -21,10 +21,13 @@ import (
 // maxHandoffs ends a game in which agents pass the conversation back and forth.
 const maxHandoffs = 8
 
-// PlanAt returns the plan under which a run's model was, or will be, asked for a step. It is nil
-// for a run that has no plan.
+// PlanAt returns the plan under which a run's model was, or will be, asked for a step.
 func (k *Keeper) PlanAt(ctx context.Context, key string, step int) (*plan.Plan, error) {
-	return k.planFor(ctx, key, func(store.Run) int { return step })
+	p, err := k.planFor(ctx, key, func(store.Run) int { return step })
+	if err == nil && p == nil {
+		return nil, store.ErrDeleted
+	}
+	return p, err
 }
 
 // currentPlan returns the plan of the last step that has a reply.
@@ -90,18 +93,23 @@ func (r *Run) HandOff(ctx context.Context, callID string, next *plan.Plan) error
 		case len(s.Run.Reserved) > 0:
 			return errors.New("children of yours are still at work; hand off once they have ended")
 		}
-		s.Run.Handoffs = append(s.Run.Handoffs, store.Handoff{
-			Agent:    next.HandedTo,
-			From:     from,
-			Plan:     s.Tx.PutHandoffPlan(r.Key, plainjson.Must(next)),
-			Planning: r.keeper.config.Agents[next.HandedTo].Tools.Plan,
-		})
-		s.Session.Agent = next.HandedTo
-		for _, warning := range next.Warnings {
-			s.Warn(warning)
-		}
+		s.SwitchPlan(next, r.keeper.config.Agents[next.HandedTo].Tools.Plan)
 		return nil
 	})
+}
+
+// SwitchPlan puts another agent's plan in force from the next step on.
+func (s *State) SwitchPlan(next *plan.Plan, planning bool) {
+	s.Run.Handoffs = append(s.Run.Handoffs, store.Handoff{
+		Agent:    next.HandedTo,
+		From:     s.Run.Step + 1,
+		Plan:     s.Tx.PutHandoffPlan(s.Run.Key, plainjson.Must(next)),
+		Planning: planning,
+	})
+	s.Session.Agent = next.HandedTo
+	for _, warning := range next.Warnings {
+		s.Warn(warning)
+	}
 }
 
 // firstHandoffCall returns the id of the last reply's first handoff, or "".

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/task"
@@ -50,7 +49,7 @@ func (r *Run) hold(s *State, message agent.Steer) wire.ReceiveOutput {
 		s.Tx.PutKeyedMessage(s.Run, key, message.Text)
 	}
 	said := r.Redact(message.Text)
-	s.Tx.Hold(r.Key, store.HeldMessage{Key: message.Key, Text: said, Received: time.Now()})
+	s.Tx.Hold(r.Key, store.HeldMessage{Key: message.Key, Text: said, Received: s.Tx.Now()})
 	s.EmitMessage(ReadingTurn(s.Run), chat.Message{Role: chat.User, Text: said})
 	return wire.ReceiveOutput{}
 }

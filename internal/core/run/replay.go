@@ -1,23 +1,12 @@
 package run
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/parse/plainjson"
 )
-
-// PlanOfTurn returns the plan under which a run took one of its turns.
-func (k *Keeper) PlanOfTurn(ctx context.Context, record store.Run, _ int) (*plan.Plan, error) {
-	r, err := k.Visit(ctx, record.Key)
-	if err != nil {
-		return nil, err
-	}
-	return r.Plan, nil
-}
 
 // beginReplay fills a replay's session with a copy of the past run's transcript, which has the prompt
 // already. From here on the replay needs nothing of that run's.

@@ -22,6 +22,11 @@ func (s *State) Tell(name, message string) {
 	s.Tx.Tell(s.Run.Key, name, chat.Message{Role: chat.User, Text: message})
 }
 
+// Remark is [State.Tell] for a message about the form of the last reply.
+func (s *State) Remark(name string, remark chat.Remark, message string) {
+	s.Tx.Tell(s.Run.Key, name, chat.Message{Role: chat.User, Text: message, Remark: remark})
+}
+
 // CloseStep brings the transcript up to date: first a result for every call of the last reply,
 // whatever became of it, and then the messages that have been waiting. Nothing else appends
 // either, so no history can have a call without its result. It returns the results.

@@ -93,7 +93,7 @@ func urgeOn(s *run.State, finish provider.Finish) *agent.Error {
 	if !s.Run.Patience.Cut() {
 		return agent.Errorf(agent.CodeNoProgress, "the model's reply %s %d times in a row%s", problem, s.Run.Patience.Cuts, hint)
 	}
-	s.Tell(fmt.Sprint("cut ", s.Run.Step), "Your reply "+problem+". "+advice)
+	s.Remark(fmt.Sprint("cut ", s.Run.Step), chat.Unfinished, "Your reply "+problem+". "+advice)
 	return nil
 }
 
@@ -122,6 +122,7 @@ func (t *turn) admitCalls(s *run.State, step *store.Step) {
 		return
 	}
 	step.Reply.Final = count == 0
+	step.Reply.Converses = count > 0 && t.run.Plan.Request.Tools.Converse && t.run.Plan.Parent == ""
 	for i, made := range step.Calls {
 		call, final := t.describe(i, made)
 		step.Reply.Calls = append(step.Reply.Calls, call)

@@ -57,7 +57,7 @@ func (t *turn) watchForCircles(s *run.State, calls []chat.Call, results []chat.M
 	}
 	warn, stuck := s.Run.Patience.Saw(text.Digest(round.String()))
 	if warn && !stuck {
-		s.Tell(fmt.Sprint("circles ", s.Run.Step), "You have made the same call several times and got the same result. Try something else, or give your answer.")
+		s.Remark(fmt.Sprint("circles ", s.Run.Step), chat.Repetitive, "You have made the same call several times and got the same result. Try something else, or give your answer.")
 		s.CloseStep()
 	}
 	return stuck

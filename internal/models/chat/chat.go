@@ -43,6 +43,8 @@ type Message struct {
 	Keep bool `json:"keep,omitempty"`
 	// Prefer marks a message that compaction carries over if there is room: a user's later one.
 	Prefer bool `json:"prefer,omitempty"`
+	// Remark is set on what reckon itself says about the form of a reply.
+	Remark Remark `json:"remark,omitempty"`
 	// Shown marks a message that watchers were shown when it came, before it joined the conversation.
 	Shown bool `json:"shown,omitempty"`
 	// Guide is the path of the AGENTS.md file that the message shows.
@@ -50,6 +52,16 @@ type Message struct {
 	// Artifact holds the whole of a tool result, once its text has been cut or trimmed.
 	Artifact string `json:"artifact,omitempty"`
 }
+
+// Remark is what was wrong with a reply.
+type Remark string
+
+// The remarks.
+const (
+	Unfinished    Remark = "unfinished"
+	Repetitive    Remark = "repetitive"
+	InvalidOutput Remark = "invalid_output"
+)
 
 // Media is an image or a PDF. Its content is at URL, or else in an artifact of the session.
 type Media struct {
