@@ -83,7 +83,7 @@ func TestSchemaRequiresWhatTheStructDoesNotMarkOptional(t *testing.T) {
 
 func TestInputWithoutASchemaPanicsWithTheToolsName(t *testing.T) {
 	defer func() {
-		if said := fmt.Sprint(recover()); !strings.Contains(said, `agent.NewTool("stream")`) {
+		if said := fmt.Sprint(recover()); !strings.Contains(said, `tool "stream"`) {
 			t.Errorf("the panic is %s", said)
 		}
 	}()

@@ -4,6 +4,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -41,7 +42,9 @@ type Client struct {
 type Option func(*Client)
 
 // WithTaskQueue names the queue that the workers serve, if it is not "reckon".
-func WithTaskQueue(queue string) Option { return func(c *Client) { c.queue = queue } }
+func WithTaskQueue(queue string) Option {
+	return func(c *Client) { c.queue = cmp.Or(queue, agent.DefaultTaskQueue) }
+}
 
 // WithTenant binds a client to one tenant. Its runs get that tenant, and every method treats
 // another tenant's run as one that does not exist.

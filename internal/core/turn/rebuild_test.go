@@ -73,7 +73,7 @@ func TestEveryTurnIsRebuiltByteForByteThroughFilesSearchAndSteering(t *testing.T
 				thinking.And("tool_search", args{"query": "refund"}),
 				thinking.And("refund", order{"A17"}),
 				testsuite.Say("done"),
-			), withTools(refunds("ok \u2028 é"), pages()), withProfile("default", llm.Profile{API: api, ExtraBody: args{"temperature": 0.5}}),
+			), withTools(refunds("ok \u2028 é"), pages()), withProfile("default", llm.Profile{API: api, Effort: "low"}),
 				func(s *settings) { s.Config.MaxTools = 1 })
 			w.Put("a.png", string(tinyPNG()))
 			request := w.InWorkspace("go")

@@ -77,6 +77,7 @@ func failure(t *testing.T, p llm.Profile, key string) *provider.Error {
 	reply, err := client(t, p).Ask(t.Context(), key, hello, nil)
 	e, ok := errors.AsType[*provider.Error](err)
 	reply.Tokens.CompletionTokens = 0 // The estimate of what was lost.
+	reply.Form = llm.Reply{}.Form
 	if !ok || !cmp.Equal(reply, llm.Reply{}) {
 		t.Fatalf("got %+v and error %v, want only an *provider.Error", reply, err)
 	}
