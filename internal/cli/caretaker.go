@@ -59,7 +59,7 @@ const pausedMessage = "the run is paused until `reckon resume`"
 
 var caretakerDuties = []string{
 	string(wire.Preflight), string(wire.Inspect), string(wire.PingHost), string(wire.Decide), string(wire.Notify),
-	string(wire.Halt), string(wire.Finish), string(wire.Report), string(wire.TendSandbox),
+	string(wire.Receive), string(wire.Halt), string(wire.Finish), string(wire.Report), string(wire.TendSandbox),
 }
 
 func (*caretaker) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
