@@ -27,7 +27,8 @@ type ExternalTool struct {
 
 // Completion gives a call that waits for its tool a result. It is the payload of the signal "complete".
 type Completion struct {
-	// ID is that of the [Pending], which is the [Call.Key]. It may be empty where only one thing is pending.
+	// ID is that of the [Pending], which is the [Call.Key]. It may be empty where only one call waits,
+	// unless an earlier call of the run has had the same result.
 	ID     string `json:"id"`
 	Result string `json:"result"`
 	// Failed says that the work has definitely failed, though perhaps after changing something.

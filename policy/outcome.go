@@ -66,6 +66,18 @@ func passing(code agent.Code) bool {
 	return false
 }
 
+// IsAboutAReply reports whether a code says only that no reply could be had, or paid for.
+//
+// Workflows replay it, so a change to its answers needs a version in the workflow.
+func IsAboutAReply(code agent.Code) bool {
+	switch code {
+	case agent.CodeModelAuth, agent.CodeModelQuota, agent.CodeModelRejected, agent.CodeModelUnavailable,
+		agent.CodeContextOverflow, agent.CodeBudgetExceeded, agent.CodeNoProgress:
+		return true
+	}
+	return false
+}
+
 // Failure returns the error that closes a run's workflow with this result, or nil if it
 // succeeded. The error wraps no cause, since a wrapped cancellation would close it as canceled.
 func Failure(r agent.Result) error {

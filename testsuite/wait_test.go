@@ -3,6 +3,8 @@ package testsuite_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/testsuite"
+	"github.com/reckon/reckon/worker"
 )
 
 type parcel struct {
@@ -172,4 +175,64 @@ func TestOwnWorkflowRunsAnAgentThatCallsItsActivityAfterACrash(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantAnswer(t, result, "A7 is in Leeds")
+}
+
+var external = agent.Request{Prompt: "Trace.", Tools: agent.ToolSet{Converse: true, External: []agent.ExternalTool{{Name: "trace"}}}}
+
+func TestCompletionWithNoIDThatIsSentAgainIsNotTheNextCallsResult(t *testing.T) {
+	t.Parallel()
+	env := testsuite.NewEnv(t, echo(traceA7, testsuite.Use("trace", parcel{Order: "B8"})), worker.Options{})
+	run := env.Start(external)
+	send := func(result string) error {
+		defer env.Settle()
+		return env.Client.Get(run.ID()).Complete(t.Context(), agent.Completion{Result: result})
+	}
+	if first, again, other := send("in Leeds"), send("in Leeds"), send("in York"); first != nil || again == nil || other != nil {
+		t.Errorf("the completions got %v, %v and %v", first, again, other)
+	}
+	wantAnswer(t, run.Result(), "in York")
+}
+
+func TestReplyThatFailsDuringAWaitLeavesTheWaitAlone(t *testing.T) {
+	t.Parallel()
+	env := testsuite.NewEnv(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		switch last := r.Messages[len(r.Messages)-1].Text; {
+		case r.Turn() == 0:
+			return traceA7
+		case strings.Contains(last, "in Leeds"):
+			return testsuite.Say(last)
+		}
+		return testsuite.Reply{Status: http.StatusUnauthorized, Text: "the key is being rotated"}
+	}, worker.Options{})
+	run := env.Start(external)
+	run.Steer(agent.Steer{Text: "Any news?"})
+	wantState(t, run, agent.StateWaitingForTool)
+	run.Complete(agent.Completion{Result: "in Leeds"})
+	wantAnswer(t, run.Result(), "in Leeds")
+}
+
+func TestCallersToolsOutlastAHandoff(t *testing.T) {
+	t.Parallel()
+	options := worker.Options{Config: worker.Config{Agents: map[string]agent.Request{"parcels": {Instructions: "Find it."}}}}
+	env := testsuite.NewEnv(t, testsuite.Script(testsuite.Use("handoff", `{"agent": "parcels"}`), traceA7, testsuite.Say("Not yet.")), options)
+	request := external
+	request.Handoffs = []string{"parcels"}
+	run := env.Start(request)
+	run.Steer(agent.Steer{Text: "Any news?"})
+	if transcript := run.Transcript(); transcript[len(transcript)-1].Text != "Not yet." || run.Pending().Tool != "trace" {
+		t.Errorf("the transcript is %+v", transcript)
+	}
+}
+
+func TestCallsThatTheCallerCouldNotBeShownWholeAreNotMade(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "sk-the-workers-own-key")
+	large := testsuite.Use("trace", parcel{Order: strings.Repeat("7", 60<<10)})
+	large.Calls = slices.Repeat(large.Calls, 5)
+	for refusal, reply := range map[string]testsuite.Reply{
+		"256 KiB": large,
+		"secrets": testsuite.Use("trace", parcel{Order: "sk-the-workers-own-key"}),
+	} {
+		options := worker.Options{Config: worker.Config{Models: map[string]worker.Model{"default": {Model: "scripted", APIKeyEnv: "OPENAI_API_KEY", ContextWindow: 1 << 20, MaxOutputTokens: 1 << 18}}}}
+		wantAnswer(t, testsuite.NewEnv(t, echo(reply), options).Run(external), refusal)
+	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
 )
 
 // mayConverse reports whether the run only waits, and for nothing whose outcome is in doubt.
@@ -26,6 +27,13 @@ func (r *run) converse(ctx workflow.Context, g *round) error {
 		r.conversing = true
 		reply, err := r.askModel(ctx, r.Step+1, unfinished)
 		r.conversing = false
+		if reason := fatal(err); reason != nil && policy.IsAboutAReply(reason.Code) {
+			// That must not cancel work which is under way. The turn is tried again once that has ended.
+			g.converses = false
+			r.Converses = false
+			r.warn(ctx, "messages are not answered until the pending calls have ended: "+reason.Error())
+			return nil
+		}
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -43,7 +44,7 @@ func details(task string, s agent.Status) string {
 }
 
 func describeWait(page *strings.Builder, p agent.Pending) {
-	fmt.Fprintf(page, "### %s: %s\n\n%s\n\n%sSince %s.", p.Kind, plain(p.Tool), plain(p.Reason), block(p.Arguments), stamp(p.Since))
+	fmt.Fprintf(page, "### %s: %s\n\n%s\n\n%sSince %s.", p.Kind, plain(p.Tool), plain(p.Reason), block(text.Ends(p.Arguments, 1<<10)), stamp(p.Since))
 	if p.Expires.IsZero() { // the run looks at the work itself
 		page.WriteString("\n\n")
 		return

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -117,6 +118,11 @@ func (r *run) publish(ctx workflow.Context) {
 	}
 	// A memo is for lists, and must stay small.
 	s.Pending = slices.Clone(s.Pending[:min(len(s.Pending), 8)])
+	for i, p := range s.Pending {
+		if p.Kind == agent.PendingTool {
+			s.Pending[i].Arguments = text.Ends(p.Arguments, 1<<10)
+		}
+	}
 	logFailure(ctx, "the status was not put in the memo", workflow.UpsertMemo(ctx, map[string]any{wire.MemoStatus: s}))
 	if r.Opened.Indexed {
 		logFailure(ctx, "the search attributes were not set", workflow.UpsertTypedSearchAttributes(ctx, attributes(s)...))

@@ -26,12 +26,7 @@ func (a *app) completeCommand() *cobra.Command {
 	command.Flags().BoolVar(&completion.Failed, "failed", false, "say that the work has definitely failed")
 	byFlag(command, &completion.By)
 	return a.decision(command, func(ctx context.Context, run reachable, args []string) error {
-		// A call whose wait has ended is in doubt, and still takes its result.
-		pending, err := run.pending(ctx, cmp.Or(args...), "a tool's result", agent.PendingTool, agent.PendingEffect)
-		if err != nil {
-			return err
-		}
-		completion.ID = pending.ID
+		completion.ID = cmp.Or(args...)
 		completion.By = cmp.Or(completion.By, whoami())
 		served, err := a.servedRun(ctx, run)
 		if err != nil {

@@ -39,6 +39,8 @@ type Sweeper struct {
 	providers []string
 	// audited is the last uptime of the store in which the live runs were checked.
 	audited string
+	// listed is when Temporal was last asked for the runs that were terminated.
+	listed time.Time
 }
 
 // NewSweeper returns one that has no duties yet.
@@ -109,7 +111,7 @@ func (s *Sweeper) takeDuties(ctx context.Context) error {
 func (s *Sweeper) doDuties(ctx context.Context) error {
 	var problems []error
 	if s.hasRunsDuty {
-		problems = append(problems, s.engine.team.Sweep(ctx), s.auditOnceAnUptime(ctx))
+		problems = append(problems, s.engine.team.Sweep(ctx), s.auditOnceAnUptime(ctx), s.sweepTerminated(ctx))
 	}
 	if len(s.providers) > 0 {
 		problems = append(problems, s.engine.Sandboxes.Sweep(ctx, s.providers))

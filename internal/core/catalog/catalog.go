@@ -114,7 +114,7 @@ func (c *Catalog) Find(ctx context.Context, r *run.Run, call wire.Call) (tools.T
 
 func (c *Catalog) findNamed(ctx context.Context, r *run.Run, name string) (tools.Tool, error) {
 	if spec, pinned := r.Plan.Spec(name); pinned && spec.External {
-		return externalTool(spec), nil
+		return externalTool(r, spec), nil
 	}
 	if build, known := c.builders[name]; known {
 		return build(r), nil

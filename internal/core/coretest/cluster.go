@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
@@ -113,6 +114,9 @@ func (c *Cluster) Outcome(_ context.Context, id string) (wire.WorkOutcome, error
 	defer c.mutex.Unlock()
 	return c.work[id], nil
 }
+
+// CutShort implements [task.Cluster].
+func (*Cluster) CutShort(context.Context, time.Time) ([]string, error) { return nil, nil }
 
 // HostAnswers implements [task.Cluster].
 func (*Cluster) HostAnswers(context.Context, string) (bool, error) { return false, nil }

@@ -66,7 +66,7 @@ func (d *Dispatcher) halt(ctx context.Context, r *run.Run) error {
 // cancelAwaitedWork asks all of it to stop at once, so that each has the whole of the patience to do so.
 func (d *Dispatcher) cancelAwaitedWork(ctx context.Context, open []store.Effect) {
 	for _, e := range open {
-		if e.Handover != nil && !e.Completable {
+		if e.Awaited() {
 			_, _ = effect.Guard(ctx, d.probe(e, true)) // its inspection asks again, and records any failure
 		}
 	}

@@ -81,7 +81,7 @@ func (v *Revisiter) Revisit(ctx context.Context, list func(*store.Tx) []store.Ef
 // deadline, and a supervisor holds a result for as long as its disk is full.
 func (d *Dispatcher) mayYetReport(ctx context.Context, e store.Effect) bool {
 	command := d.Runs.TraitsOf(e).Command
-	if !command && (e.Handover == nil || e.Completable) {
+	if !command && !e.Awaited() {
 		return false
 	}
 	if command && time.Now().Before(e.Deadline.Add(effect.Grace+time.Minute)) {

@@ -20,9 +20,11 @@ type Origin struct {
 	Agent string `json:"agent,omitempty"`
 	// Settings has the fields that a handoff replaces or tightens, with that preset applied.
 	Settings agent.Request `json:"settings"`
-	// Ask and Deny are the request's own rules, without the preset's.
-	Ask  []string `json:"ask,omitempty"`
-	Deny []string `json:"deny,omitempty"`
+	// The rest are the request's own, without the preset's, and hold for every agent.
+	Ask      []string             `json:"ask,omitempty"`
+	Deny     []string             `json:"deny,omitempty"`
+	External []agent.ExternalTool `json:"external,omitempty"`
+	Converse bool                 `json:"converse,omitempty"`
 }
 
 // AllowHandoffs records the origin of a plan whose request has handoffs. sent has no preset applied.
@@ -31,7 +33,14 @@ func (p *Plan) AllowHandoffs(sent agent.Request) {
 		return
 	}
 	settings := withAgent(agent.Request{Hermetic: p.Request.Hermetic}, p.Request)
-	p.Origin = &Origin{Agent: sent.Agent, Settings: settings, Ask: sent.Tools.Ask, Deny: sent.Tools.Deny}
+	p.Origin = &Origin{
+		Agent:    sent.Agent,
+		Settings: settings,
+		Ask:      sent.Tools.Ask,
+		Deny:     sent.Tools.Deny,
+		External: sent.Tools.External,
+		Converse: sent.Tools.Converse,
+	}
 }
 
 // withAgent returns a request with all that makes an agent taken from another.
@@ -109,6 +118,10 @@ func (p *Plan) ForHandoff(name string, presets map[string]agent.Request) (*Plan,
 		}
 		preset.Tools.Ask = slices.Concat(preset.Tools.Ask, p.Origin.Ask)
 		preset.Tools.Deny = slices.Concat(preset.Tools.Deny, p.Origin.Deny)
+		preset.Tools.Converse = preset.Tools.Converse || p.Origin.Converse
+		if p.Origin.External != nil && preset.Tools.Profile != agent.ProfileReasoning {
+			preset.Tools.External = p.Origin.External
+		}
 		next.Limits = next.Limits.Within(preset.Budget)
 	}
 	request := withAgent(p.Request, preset)

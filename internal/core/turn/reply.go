@@ -17,8 +17,12 @@ import (
 	"github.com/reckon/reckon/policy"
 )
 
-// maxCallsPerReply keeps one reply's list of calls well inside Temporal's payload limit.
-const maxCallsPerReply = 128
+// These keep one reply's list of calls, and a status that shows those that wait, well inside Temporal's
+// payload limit.
+const (
+	maxCallsPerReply = 128
+	maxWaitingBytes  = 256 << 10
+)
 
 // recordReply appends a reply to the transcript, and decides what the run does about it.
 func (t *turn) recordReply(s *run.State, call paidCall, got bought) store.Step {
@@ -117,6 +121,10 @@ func (t *turn) admitCalls(s *run.State, step *store.Step) {
 		step.Withheld = fmt.Sprintf("a reply may have %d calls at most", maxCallsPerReply)
 		return
 	}
+	if t.waitingBytes(step.Calls) > maxWaitingBytes {
+		step.Withheld = "the calls of one reply that wait for their result may have 256 KiB of arguments in all. Make fewer at a time"
+		return
+	}
 	if i := slices.IndexFunc(step.Calls, t.doesMoreThanRead); step.Reply.Aside && i >= 0 {
 		step.Withheld = fmt.Sprintf("%s cannot be used while an earlier call is pending. Until then, use only tools that read", step.Calls[i].Name)
 		return
@@ -133,11 +141,21 @@ func (t *turn) admitCalls(s *run.State, step *store.Step) {
 	}
 }
 
-// doesMoreThanRead reports whether a call could change the world or the run's course, or wait for long.
+// waitingBytes is the size of the arguments that the run's status may come to show.
+func (t *turn) waitingBytes(calls []chat.Call) (size int) {
+	for _, call := range calls {
+		if spec, _ := t.run.Plan.Spec(call.Name); spec.Wait > 0 {
+			size += min(len(call.Arguments), store.MaxPendingArguments)
+		}
+	}
+	return size
+}
+
+// doesMoreThanRead reports whether a call could change the world or the run's course.
 func (t *turn) doesMoreThanRead(call chat.Call) bool {
 	spec, offered := t.run.Plan.Spec(call.Name)
 	steers := spec.Traits.Steers || spec.Traits.Final || spec.Traits.Team
-	return offered && (spec.Class != agent.ClassRead || spec.Wait > 0 || steers)
+	return offered && (spec.Class != agent.ClassRead || steers)
 }
 
 // describe returns what the workflow needs to schedule a call, and whether the call is the run's answer.

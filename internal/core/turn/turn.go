@@ -3,7 +3,9 @@
 package turn
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,6 +23,7 @@ import (
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/policy"
 )
 
 // Asker takes the turns of one worker's runs.
@@ -59,7 +62,12 @@ func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModel
 	if err != nil {
 		return wire.AskModelOutput{}, err
 	}
-	return t.play(ctx, t.chooseMove, t.buyReply)
+	out, err := t.play(ctx, t.chooseMove, t.buyReply)
+	if reason, failed := errors.AsType[*agent.Error](err); failed && len(in.Unfinished) > 0 && policy.IsAboutAReply(reason.Code) {
+		// The workflow asks again when the calls have ended, and the model may have recovered by then.
+		return out, cmp.Or(t.run.Update(ctx, func(s *run.State) { s.Run.Outage = policy.Outage{} }), err)
+	}
+	return out, err
 }
 
 func (t *turn) chooseMove(s *run.State) move {

@@ -54,16 +54,22 @@ func StopWaiting(tx *store.Tx, e *store.Effect) {
 	}
 }
 
+// CompletionResult is what the model is told of a completion.
+func CompletionResult(completion agent.Completion) tools.Result {
+	if completion.Failed {
+		return tools.Result{Text: "Error: " + completion.Result, Failed: true}
+	}
+	return tools.Result{Text: completion.Result}
+}
+
 // Complete settles an effect with the result that the doer of its work has sent, unless it has a receipt.
 // It reports whether the completion that stands is the one with this token.
 func (j *Journal) Complete(ctx context.Context, completion agent.Completion, token string) (accepted bool, err error) {
-	result := tools.Result{Text: completion.Result, Failed: completion.Failed}
+	result := j.Clean(CompletionResult(completion))
 	said := "completed"
 	if completion.Failed {
-		result.Text = "Error: " + result.Text
 		said = "completed as failed"
 	}
-	result = j.Clean(result)
 	err = j.update(ctx, completion.ID, nil, func(tx *store.Tx, e *store.Effect, run store.Run) {
 		accepted = e.Receipt == nil || e.Token == token
 		if e.Receipt != nil {

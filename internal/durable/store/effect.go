@@ -80,6 +80,9 @@ func (e Effect) Reads() bool {
 	return e.Call.Class == agent.ClassRead && (e.Completable || e.Handover != nil)
 }
 
+// Awaited reports whether the work has been handed on to something that can be looked at and canceled.
+func (e Effect) Awaited() bool { return e.Handover != nil && !e.Completable }
+
 // Moved returns when the effect entered its state.
 func (e Effect) Moved() time.Time {
 	if len(e.History) == 0 {

@@ -13,6 +13,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
@@ -211,6 +212,25 @@ func TestCancelReachesAToolsWorkflowAndALateCompletionTheJournal(t *testing.T) {
 	rig.Result(t, w.Start(request), agent.Succeeded)
 	w.wantResults("Do not assume either", "it was canceled")
 	w.wantNews("added x")
+	w.openGate()
+}
+
+func TestWorkflowOfATerminatedRunIsCanceledThoughNobodyLooks(t *testing.T) {
+	rig.Long(t)
+	w := newWorld(t)
+	w.serveOtherTeam()
+	w.script(testsuite.Use("workflow", w.gatedEntry("y")), done)
+	w.Worker()
+	run := w.Start(agent.Request{Prompt: "work"})
+	w.awaitLine("y")
+	described, err := w.Temporal.DescribeWorkflowExecution(t.Context(), run.ID(), "")
+	w.check(err)
+	w.check(w.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "by an operator"))
+
+	err = w.Temporal.GetWorkflow(t.Context(), described.GetPendingChildren()[0].GetWorkflowId(), "").Get(t.Context(), nil)
+	if !temporal.IsCanceledError(err) {
+		t.Errorf("the tool's workflow ended with %v", err)
+	}
 	w.openGate()
 }
 

@@ -166,6 +166,7 @@ func (c cluster) Wake(id string) {
 	c.s.signals = append(c.s.signals, signal{id, wire.SignalWake})
 }
 
-func (cluster) HostAnswers(context.Context, string) (bool, error) { return false, nil }
-func (cluster) IndexWarning(context.Context) string               { return "not indexed" }
-func (cluster) Warn(string, string)                               {}
+func (cluster) CutShort(context.Context, time.Time) ([]string, error) { return nil, nil }
+func (cluster) HostAnswers(context.Context, string) (bool, error)     { return false, nil }
+func (cluster) IndexWarning(context.Context) string                   { return "not indexed" }
+func (cluster) Warn(string, string)                                   {}

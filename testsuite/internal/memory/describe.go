@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
@@ -68,6 +69,14 @@ func (s *Server) listWorkflows(r *workflowservice.ListWorkflowExecutionsRequest)
 	for clause := range strings.SplitSeq(r.GetQuery(), " AND ") {
 		parts := comparison.FindStringSubmatch(clause)
 		if clause == "" {
+			continue
+		}
+		if since, isTime := strings.CutPrefix(clause, "CloseTime > "); isTime {
+			after, err := time.Parse("'"+time.RFC3339+"'", since)
+			if err != nil {
+				return nil, serviceerror.NewInvalidArgument(err.Error())
+			}
+			matching = slices.DeleteFunc(matching, func(x *execution) bool { return !x.describe().GetCloseTime().AsTime().After(after) })
 			continue
 		}
 		if parts == nil {
