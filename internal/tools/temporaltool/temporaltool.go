@@ -74,7 +74,7 @@ func Check(tool agent.Tool) error {
 	case (tool.Temporal.Workflow == "") == (tool.Temporal.Activity == ""):
 		return errors.New("it must name either a workflow or an activity")
 	case tool.Run != nil || tool.Probe != nil:
-		return errors.New("Temporal runs it and has the proof, so it can have no function and no probe")
+		return errors.New("it can have no function and no probe, since Temporal runs it and has the proof")
 	case tool.Wait != 0:
 		return errors.New("it takes no completion; limit it with a timeout instead of a wait")
 	case tool.Timeout < 0:
