@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -21,11 +20,8 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-const (
-	heartbeatEvery = 700 * time.Millisecond
-	// handBackTries bounds how often an activity goes round workers that cannot serve it.
-	handBackTries = 60
-)
+// handBackTries bounds how often an activity goes round workers that cannot serve it.
+const handBackTries = 60
 
 // Register adds reckon's activities to a worker.
 func Register(to worker.ActivityRegistry, e *engine.Engine) {
@@ -59,8 +55,8 @@ func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[I
 			// A Temporal that was restored gives out the same activity ids again, but at other times.
 			Token:    fmt.Sprintf("%s/%s/%d", info.WorkflowExecution.RunID, info.ActivityID, info.ScheduledTime.UnixNano()),
 			Position: store.NewPosition(marks),
-			Show:     heartbeat(serving),
 		}
+		keepAlive(serving, info.HeartbeatTimeout)
 		out, err := serve(serving, served, in)
 		marked := wire.Marked{Mark: served.Position.Latest()}
 		if err != nil {
@@ -73,39 +69,17 @@ func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[I
 	}, activity.RegisterOptions{Name: string(op)})
 }
 
-// heartbeat keeps an activity alive until ctx ends, and returns a way to put live text in its
-// heartbeats. Sending happens here, so that a slow server cannot slow the work.
-func heartbeat(ctx context.Context) func(wire.Live) {
-	var (
-		mutex  sync.Mutex
-		latest []any
-		news   = make(chan struct{}, 1)
-	)
-	go func() {
-		ticker := time.NewTicker(heartbeatEvery)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-			case <-news:
-			}
-			mutex.Lock()
-			details := latest
-			mutex.Unlock()
-			activity.RecordHeartbeat(ctx, details...)
-		}
-	}()
-	return func(live wire.Live) {
-		mutex.Lock()
-		latest = []any{live}
-		mutex.Unlock()
-		select {
-		case news <- struct{}{}:
-		default:
-		}
+// keepAlive sends heartbeats until ctx ends. They are only a backstop, and each is billed on Temporal
+// Cloud, so the first comes after half the timeout, and most activities send none.
+func keepAlive(ctx context.Context, timeout time.Duration) {
+	if timeout <= 0 || ctx.Err() != nil {
+		return
 	}
+	beat := time.AfterFunc(timeout/2, func() {
+		keepAlive(ctx, timeout)
+		activity.RecordHeartbeat(ctx)
+	})
+	context.AfterFunc(ctx, func() { beat.Stop() })
 }
 
 // translate gives an error its type. For a dispatch, the workflow and not Temporal deals with

@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
 	"go.uber.org/zap"
+
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/admin"
@@ -119,27 +123,54 @@ func TestInterruptedActivityIsRetriedWhateverItsError(t *testing.T) {
 	}
 }
 
-func TestLiveTextGoesOutInAHeartbeat(t *testing.T) {
-	env := newEnvironment()
-	heard := make(chan wire.Live, 1)
-	env.SetOnActivityHeartbeatListener(func(_ *activity.Info, details converter.EncodedValues) {
-		var live wire.Live
-		if details.Get(&live) == nil && len(heard) == 0 {
-			heard <- live
+func TestOnlyAnActivityThatLastsSendsHeartbeats(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var beats heartbeats
+		env := newEnvironment()
+		env.SetWorkerOptions(worker.Options{Interceptors: []interceptor.WorkerInterceptor{&beats}})
+		add(env, withSecret, wire.Op[time.Duration, wire.None]("Last"), func(_ context.Context, _ task.Task, length time.Duration) (wire.None, error) {
+			time.Sleep(length)
+			return wire.None{}, nil
+		})
+		for length, want := range map[time.Duration]int32{29 * time.Second: 0, 100 * time.Second: 3} {
+			if _, err := env.ExecuteActivity("Last", length, nil); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Hour)
+			if got := beats.count.Swap(0); got != want {
+				t.Errorf("an activity of %v sent %d heartbeats, want %d", length, got, want)
+			}
 		}
 	})
-	add(env, withSecret, wire.Op[string, string]("Echo"), func(_ context.Context, served task.Task, text string) (string, error) {
-		served.Show(wire.Live{Text: text + served.Position.Given()[0]})
-		return (<-heard).Text, nil
-	})
-	value, err := env.ExecuteActivity("Echo", "given the mark ", []string{"m"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var got string
-	if err := value.Get(&got); err != nil || got != "given the mark m" {
-		t.Errorf("the heartbeat had %q, with the error %v", got, err)
-	}
+}
+
+// heartbeats gives each activity the default timeout, and counts its heartbeats.
+type heartbeats struct {
+	interceptor.WorkerInterceptorBase
+	interceptor.ActivityInboundInterceptorBase
+	count atomic.Int32
+}
+
+func (h *heartbeats) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	h.Next = next
+	return h
+}
+
+func (h *heartbeats) Init(next interceptor.ActivityOutboundInterceptor) error {
+	return h.Next.Init(&counted{interceptor.ActivityOutboundInterceptorBase{Next: next}, h})
+}
+
+type counted struct {
+	interceptor.ActivityOutboundInterceptorBase
+	beats *heartbeats
+}
+
+func (c *counted) RecordHeartbeat(context.Context, ...any) { c.beats.count.Add(1) }
+
+func (c *counted) GetInfo(ctx context.Context) activity.Info {
+	info := c.Next.GetInfo(ctx)
+	info.HeartbeatTimeout = wire.DefaultHeartbeat
+	return info
 }
 
 func inquire(t *testing.T, env environment, serve operation[wire.ReadInput, wire.Chunk]) (response wire.Response[wire.Chunk]) {

@@ -44,8 +44,8 @@ type Outage struct {
 	Reason  string    `json:"reason"`
 	Since   time.Time `json:"since"`
 	NextTry time.Time `json:"next_try"`
-	// Until is when the run gives up, by its profile's retry_for.
-	Until time.Time `json:"until"`
+	// Until is when the run gives up, by its profile's retry_for. It is zero while the run only queues.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // PendingKind says which decision a [Pending] takes.

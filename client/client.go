@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -34,8 +35,9 @@ type Client struct {
 	standIn *Client
 	// tenant is nil for a client that may see every run.
 	tenant *string
-	// converter reads memos and heartbeats, which the connection does not decode by itself.
+	// converter reads memos, which the connection does not decode by itself.
 	converter converter.DataConverter
+	livePause time.Duration
 }
 
 // Option changes a [Client].
@@ -55,9 +57,13 @@ func WithDataConverter(dc converter.DataConverter) Option {
 	return func(c *Client) { c.converter = dc }
 }
 
+// WithLivePause sets how long live text is saved up for one event of [Run.Watch]. The default is a second,
+// since each costs two of the actions that Temporal Cloud bills. A reply's first text comes at once.
+func WithLivePause(pause time.Duration) Option { return func(c *Client) { c.livePause = pause } }
+
 // New returns a client on a connection, which the caller closes.
 func New(temporal temporalclient.Client, options ...Option) *Client {
-	c := &Client{temporal: temporal, queue: agent.DefaultTaskQueue, converter: converter.GetDefaultDataConverter()}
+	c := &Client{temporal: temporal, queue: agent.DefaultTaskQueue, converter: converter.GetDefaultDataConverter(), livePause: time.Second}
 	for _, option := range options {
 		option(c)
 	}
@@ -84,6 +90,7 @@ func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*
 	_, err = c.temporal.ExecuteWorkflow(ctx, temporalclient.StartWorkflowOptions{
 		ID:                                       id,
 		TaskQueue:                                c.queue,
+		WorkflowTaskTimeout:                      wire.TaskTimeout,
 		StaticSummary:                            wire.MarkdownText(request.Prompt, 200),
 		Memo:                                     map[string]any{wire.MemoScope: request.Scope},
 		Priority:                                 temporal.Priority{FairnessKey: text.Head(request.Scope.Tenant, 64)},

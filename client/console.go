@@ -12,6 +12,8 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	temporalclient "go.temporal.io/sdk/client"
 
+	"go.temporal.io/sdk/temporal"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -83,6 +85,8 @@ func (c console) submit(ctx context.Context, update temporalclient.UpdateWorkflo
 		ID:                       c.id,
 		TaskQueue:                c.client.queue,
 		StaticSummary:            update.UpdateName,
+		WorkflowTaskTimeout:      wire.TaskTimeout,
+		Priority:                 temporal.Priority{PriorityKey: wire.UrgentPriority},
 		WorkflowExecutionTimeout: 2 * time.Hour,
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}

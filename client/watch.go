@@ -46,7 +46,6 @@ type watcher struct {
 	console  console
 	yield    func(agent.Event, error) bool
 	position wire.WatchInput
-	live     liveView
 }
 
 func (w *watcher) watch(ctx context.Context, cursor string) error {
@@ -82,8 +81,9 @@ func (w *watcher) follow(ctx context.Context) (*agent.Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	closed := persist(ctx, w.run.Wait)
+	w.position.Live = &wire.LiveCursor{Pause: w.run.client.livePause}
 	stored := w.poll(ctx)
-	var glance, lull <-chan time.Time
+	var lull <-chan time.Time
 	for {
 		select {
 		case end := <-closed:
@@ -92,11 +92,8 @@ func (w *watcher) follow(ctx context.Context) (*agent.Result, error) {
 			if page.err != nil {
 				return nil, page.err
 			}
-			if err := w.deliver(page.value.Events); err != nil {
+			if err := w.deliver(page.value); err != nil {
 				return nil, err
-			}
-			if page.value.Stream {
-				glance = time.After(0)
 			}
 			if events := page.value.Events; len(events) > 0 && events[len(events)-1].Type == agent.EventDone {
 				lull = time.After(time.Second) // the workflow is about to close, unless it is retried
@@ -105,12 +102,6 @@ func (w *watcher) follow(ctx context.Context) (*agent.Result, error) {
 			}
 		case <-lull:
 			stored = w.poll(ctx)
-		case <-glance:
-			pause, err := w.glance(ctx)
-			if err != nil {
-				return nil, err
-			}
-			glance = time.After(pause)
 		}
 	}
 }
@@ -125,7 +116,7 @@ func (w *watcher) finish(ctx context.Context, result *agent.Result) error {
 		if polled.err != nil {
 			return polled.err
 		}
-		if err := w.deliver(page.Events); err != nil {
+		if err := w.deliver(page); err != nil {
 			return err
 		}
 	}
@@ -161,13 +152,25 @@ func (w *watcher) poll(ctx context.Context) <-chan answer[wire.Events] {
 	})
 }
 
-func (w *watcher) deliver(events []agent.Event) error {
-	for _, event := range events {
+func (w *watcher) deliver(page wire.Events) error {
+	if err := w.deliverLive(page); err != nil {
+		return err
+	}
+	for _, event := range page.Events {
 		w.position.After++
-		w.live.note(event)
 		if event.Type == agent.EventDone {
 			continue // it may be that of a try which Temporal repeats
 		}
+		if err := w.emit(event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *watcher) deliverLive(page wire.Events) error {
+	for _, event := range page.Live {
+		w.position.Live = &wire.LiveCursor{Pause: w.position.Live.Pause, Shown: page.Shown}
 		if err := w.emit(event); err != nil {
 			return err
 		}

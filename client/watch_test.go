@@ -2,7 +2,6 @@ package client
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 	"time"
 
@@ -103,55 +102,4 @@ func TestWatchStopsAtAnErrorThatWillNotPass(t *testing.T) {
 		}
 		equal(t, "tries", len(s.consoles), 1)
 	})
-}
-
-func TestLiveTextIsShownOnceAndInItsPlace(t *testing.T) {
-	type step struct {
-		stored agent.Event
-		live   wire.Live
-		wait   time.Duration
-	}
-	text := func(turn, attempt, offset int, text string) step {
-		return step{live: wire.Live{Turn: turn, Attempt: attempt, Offset: offset, Text: text}}
-	}
-	output := func(text string) step { return step{live: wire.Live{Turn: 1, ID: "call", Text: text}} }
-	stored := func(kind agent.EventType) step {
-		return step{stored: agent.Event{Type: kind, Data: agent.EventData{Turn: 1, ID: "call"}}}
-	}
-	replied := stored(agent.EventUsage)
-	started := stored(agent.EventToolStarted)
-	for name, c := range map[string]struct {
-		steps []step
-		want  []string
-	}{
-		"tails that overlap":        {[]step{text(1, 1, 0, "ab"), text(1, 1, 0, "ab"), text(1, 1, 1, "bcd")}, []string{"text 0 ab", "text 2 cd"}},
-		"a gap":                     {[]step{text(1, 1, 0, "ab"), text(1, 1, 9, "z")}, []string{"text 0 ab", "text 9 z"}},
-		"a second attempt":          {[]step{text(1, 1, 0, "ab"), text(1, 2, 0, "x"), text(1, 1, 0, "abc")}, []string{"text 0 ab", "text_reset 0 ", "text 0 x"}},
-		"a reply that is stored":    {[]step{replied, text(1, 1, 0, "ab"), {wait: time.Second}, text(1, 1, 0, "ab")}, nil},
-		"ahead of the store":        {[]step{text(2, 1, 0, "a"), replied, text(2, 1, 0, "ab")}, []string{"text 0 ab"}},
-		"a store that stays behind": {[]step{text(2, 1, 0, "a"), {wait: catchUp}, text(2, 1, 0, "ab")}, []string{"text 0 ab"}},
-		"ahead of an open call":     {[]step{replied, started, text(2, 1, 0, "a")}, nil},
-		"output around its call": {
-			[]step{replied, output("a"), started, output("ab"), stored(agent.EventToolFinished), {wait: time.Second}, output("abc")},
-			[]string{"tool_output 0 ab"},
-		},
-	} {
-		var view liveView
-		var got []string
-		view.note(said("the prompt"))
-		now := time.Now()
-		for _, step := range c.steps {
-			now = now.Add(step.wait)
-			if step.stored.Type != "" {
-				view.note(step.stored)
-			}
-			if step.live.Text == "" {
-				continue
-			}
-			for _, event := range view.news(step.live, now) {
-				got = append(got, fmt.Sprintf("%s %d %s", event.Type, event.Data.Offset, event.Data.Text))
-			}
-		}
-		equal(t, name, got, c.want)
-	}
 }

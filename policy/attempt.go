@@ -37,7 +37,7 @@ func AfterAttempt(end wire.AttemptEnd, tries wire.Tries) wire.NextStep {
 
 func afterOutput(end wire.AttemptEnd, tries wire.Tries) wire.NextStep {
 	switch {
-	case end.Output.Stale:
+	case end.Output.Stale, !end.Output.QueuedSince.IsZero():
 		return wire.NextStep{Move: wire.MoveResend, Tries: tries}
 	case end.Output.Lost:
 		return afterLoss(tries)

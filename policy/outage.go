@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,8 +59,11 @@ type Terms struct {
 // that failed together from trying again together.
 func (o *Outage) Failed(profile string, failure provider.Error, terms Terms, now time.Time, chance float64) {
 	if o.Troubles == nil {
-		o.Since = now
 		o.Troubles = map[string]Trouble{}
+	}
+	// A run that has only been held has yet to begin bearing with an outage of its own.
+	if !slices.ContainsFunc(slices.Collect(maps.Values(o.Troubles)), func(t Trouble) bool { return t.Count > 0 }) {
+		o.Since = now
 	}
 	trouble := Trouble{Kind: failure.Kind, Reason: failure.Message, Count: o.Troubles[profile].Count + 1}
 	trouble.AtGateway = failure.AtGateway || o.Troubles[profile].AtGateway
@@ -75,6 +80,29 @@ func (o *Outage) Failed(profile string, failure provider.Error, terms Terms, now
 		trouble.Blip = trouble.Count == 1 && pause <= blipPause && !failure.MaybeBilled
 	}
 	o.Troubles[profile] = trouble
+}
+
+// Hold keeps a run from a profile for a time, since another run has found its key limited. That uses
+// up no try. It reports false if the run could not wait so long, and so should find out for itself.
+func (o *Outage) Hold(profile string, pause time.Duration, terms Terms, now time.Time, chance float64) bool {
+	// The calls that are held together must not come back together.
+	pause += time.Duration(chance * float64(max(pause/2, firstPause)))
+	if o.Troubles == nil {
+		o.Since = now
+	}
+	if now.Add(pause).After(o.Since.Add(terms.RetryFor)) || !terms.Invested && pause > quickPause {
+		return false
+	}
+	if o.Troubles == nil {
+		o.Troubles = map[string]Trouble{}
+	}
+	trouble := o.Troubles[profile]
+	trouble.Kind = provider.RateLimited
+	trouble.Reason = cmp.Or(trouble.Reason, "another call with its key has just been told to slow down")
+	trouble.Ready = now.Add(pause)
+	trouble.Blip = false
+	o.Troubles[profile] = trouble
+	return true
 }
 
 func passes(kind provider.Kind) bool {

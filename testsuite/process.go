@@ -69,7 +69,7 @@ func (e *Env) startProcess() error {
 		register(p.worker)
 	}
 	e.process = p
-	e.server.Serve(p.worker, o.Config.TaskQueue, wire.HostQueue(o.Config.TaskQueue, p.engine.Host.ID))
+	e.server.Serve(p.worker, o.Config.TaskQueue, wire.ConsoleQueue(o.Config.TaskQueue), wire.HostQueue(o.Config.TaskQueue, p.engine.Host.ID))
 	return nil
 }
 

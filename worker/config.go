@@ -80,6 +80,13 @@ type Config struct {
 	Tenants map[string]Tenant `json:"tenants,omitempty"`
 	// MaxRunsPerTenant limits each tenant's live runs, children not counted. Zero means no limit.
 	MaxRunsPerTenant int `json:"max_runs_per_tenant,omitempty"`
+	// MaxConcurrentTools limits the calls that this worker makes at once, and MaxConcurrentCommands the
+	// commands that it waits for. Others queue. Zero means 128 and 32 for each core.
+	MaxConcurrentTools    int `json:"max_concurrent_tools,omitempty"`
+	MaxConcurrentCommands int `json:"max_concurrent_commands,omitempty"`
+	// HeartbeatTimeout is how long Temporal waits to hear from an activity. Other workers wake a silent
+	// one's runs after a tenth of it, and at least 3 s. Zero means a minute.
+	HeartbeatTimeout agent.Duration `json:"heartbeat_timeout,omitempty"`
 	// DrainTimeout is how long a stopping worker waits for actions under way. Zero means 30 s.
 	DrainTimeout agent.Duration `json:"drain_timeout,omitempty"`
 

@@ -2,11 +2,13 @@ package worker_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,8 +20,6 @@ import (
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/reckon/reckon/worker"
 )
@@ -38,7 +38,7 @@ type idleTemporal struct {
 	workflowservice.UnimplementedWorkflowServiceServer
 	client client.Client
 	port   int
-	health *health.Server
+	down   atomic.Bool
 	// Set this before the worker starts.
 	lacksNamespace bool
 
@@ -47,15 +47,13 @@ type idleTemporal struct {
 	polls map[string]int
 }
 
-const workflowService = "temporal.api.workflowservice.v1.WorkflowService"
-
 func newTemporal(t *testing.T) *idleTemporal {
 	listener := listen(t)
-	s := &idleTemporal{port: listener.Addr().(*net.TCPAddr).Port, health: health.NewServer(), polls: map[string]int{}}
-	s.health.SetServingStatus(workflowService, healthpb.HealthCheckResponse_SERVING)
+	s := &idleTemporal{port: listener.Addr().(*net.TCPAddr).Port, polls: map[string]int{}}
+
 	server := grpc.NewServer()
 	workflowservice.RegisterWorkflowServiceServer(server, s)
-	healthpb.RegisterHealthServer(server, s.health)
+
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 
@@ -152,4 +150,11 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func (s *idleTemporal) DescribeTaskQueue(context.Context, *workflowservice.DescribeTaskQueueRequest) (*workflowservice.DescribeTaskQueueResponse, error) {
+	if s.down.Load() {
+		return nil, errors.New("it is not serving")
+	}
+	return new(workflowservice.DescribeTaskQueueResponse), nil
 }

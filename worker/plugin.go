@@ -20,8 +20,8 @@ import (
 // task_queue. It starts and stops reckon with itself, so do not call [Worker.Start] or [Worker.Run].
 //
 // Your worker runs only reckon's workflows. The activities have a queue and pollers of their own, so
-// their names cannot collide with yours, and your options neither slow their heartbeats nor cut
-// their drain short. Every worker on your queue must have the plugin.
+// their names cannot collide with yours, and your options neither limit them nor cut their
+// drain short. Every worker on your queue must have the plugin.
 func (w *Worker) Plugin() temporalworker.Plugin {
 	w.plugin.CompareAndSwap(nil, &plugin{worker: w, queues: map[string]string{}})
 	return w.plugin.Load()

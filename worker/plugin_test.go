@@ -3,7 +3,6 @@ package worker_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -54,9 +53,9 @@ func TestPluginRefusesAnotherQueueAndATakenName(t *testing.T) {
 func TestTemporalOptionsThatCannotWorkAreRefused(t *testing.T) {
 	temporal := newTemporal(t)
 	options := inTempDir(t)
-	options.Temporal = func(o *temporalworker.Options) { o.MaxHeartbeatThrottleInterval = time.Minute }
+	options.Temporal = func(o *temporalworker.Options) { o.DisableWorkflowWorker = true }
 	_, err := worker.New(temporal.client, options)
-	wantFailure(t, err, "MaxHeartbeatThrottleInterval")
+	wantFailure(t, err, "DisableWorkflowWorker")
 
 	options.Temporal = func(o *temporalworker.Options) { o.MaxConcurrentWorkflowTaskPollers = 1 }
 	wantFailure(t, newWorker(t, temporal, options).Start(), "MaxConcurrentWorkflowTaskPollers")

@@ -85,7 +85,7 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
 	}
-	tuning, err := tune(time.Duration(settings.DrainTimeout), options.Temporal)
+	tuning, err := tune(config.Config(settings), options.Temporal)
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "Temporal's worker options: %v", err)
 	}
@@ -159,11 +159,15 @@ func (w *Worker) start() error {
 	if err := w.serveHealth(); err != nil {
 		return err
 	}
+	ctx, stop := context.WithCancel(context.Background())
+	w.stopSweep = stop
+	if err := w.engine.Presence.Join(ctx); err != nil {
+		return err
+	}
 	if err := w.startQueues(); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	w.stopSweep = stop
+	w.background.Go(func() { w.engine.Presence.Run(ctx) })
 	w.background.Go(func() {
 		if err := w.engine.NewSweeper().Run(ctx); err != nil {
 			w.log.Error("the worker stops", zap.Error(err))
@@ -230,8 +234,7 @@ func (w *Worker) serveHealth() error {
 		return fmt.Errorf("telemetry.listen: %w", err)
 	}
 	w.health = &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: telemetry.Handler(w.metrics, func(ctx context.Context) error {
-		_, err := w.temporal.CheckHealth(ctx, nil)
-		return errors.Join(err, w.engine.Store.Ping(ctx))
+		return errors.Join(w.cluster.Ready(ctx), w.engine.Store.Ping(ctx))
 	})}
 	w.background.Go(func() {
 		if err := w.health.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -129,7 +129,7 @@ func TestWorkerIsAliveButNotReadyWhileTemporalIsNotServing(t *testing.T) {
 		t.Errorf("/readyz gave %d: %s", status, body)
 	}
 
-	temporal.health.Shutdown()
+	temporal.down.Store(true)
 	if status, body := get(t, "http://"+address+"/readyz"); status != http.StatusServiceUnavailable {
 		t.Errorf("without Temporal /readyz gave %d: %s", status, body)
 	}

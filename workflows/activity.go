@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -9,24 +10,36 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
 
 const (
-	// heartbeatTimeout is how soon a dead worker is noticed. A false alarm costs an inspection.
-	heartbeatTimeout = 3 * time.Second
+	// preflightHeartbeat is short, since only a heartbeat can bring preflight a cancel.
+	preflightHeartbeat = 6 * time.Second
 	// hostPatience is how long a host's queue may stay silent before the host counts as away.
 	hostPatience = 10 * time.Second
 )
 
 func execute[In, Out any](ctx workflow.Context, op wire.Op[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
-	options.Priority = workflow.GetInfo(ctx).Priority
 	err = workflow.ExecuteActivity(ownActivity(ctx, options), string(op), wire.Payload(in)).Get(ctx, &out)
 	return out, err
 }
 
+// openedKey is that of a run's [wire.PreflightOutput] in its context.
+type openedKey struct{}
+
 // ownActivity returns the context in which to schedule one of reckon's own activities.
 func ownActivity(ctx workflow.Context, options workflow.ActivityOptions) workflow.Context {
+	opened, _ := ctx.Value(openedKey{}).(*wire.PreflightOutput)
+	opened = cmp.Or(opened, new(wire.PreflightOutput))
+	options.HeartbeatTimeout = cmp.Or(options.HeartbeatTimeout, opened.Heartbeat, wire.DefaultHeartbeat)
+	inherited := workflow.GetInfo(ctx).Priority
+	options.Priority = temporal.Priority{
+		PriorityKey:    cmp.Or(options.Priority.PriorityKey, inherited.PriorityKey),
+		FairnessKey:    cmp.Or(inherited.FairnessKey, text.Head(opened.Scope.Tenant, 64)),
+		FairnessWeight: inherited.FairnessWeight,
+	}
 	if options.TaskQueue == "" {
 		ctx = workflow.WithValue(ctx, wire.ForAnyHost{}, true)
 	}
@@ -39,7 +52,6 @@ func steady(summary string) workflow.ActivityOptions {
 	return workflow.ActivityOptions{
 		Summary:             summary,
 		StartToCloseTimeout: 25 * time.Hour,
-		HeartbeatTimeout:    heartbeatTimeout,
 		RetryPolicy: &temporal.RetryPolicy{
 			InitialInterval:        200 * time.Millisecond,
 			MaximumInterval:        10 * time.Second,

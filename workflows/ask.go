@@ -18,25 +18,16 @@ func (r *run) askModel(ctx workflow.Context, step int, unfinished []string) (wir
 	input := wire.AskModelInput{Ref: r.Opened.Ref, Step: step, Unfinished: unfinished, Compactions: r.Compactions, CanPause: true}
 	r.Compactions = 0
 	for {
-		if r.HostLost {
-			return wire.AskModelOutput{}, r.errHostLost()
-		}
-		if err := r.awaitMessages(ctx); err != nil {
-			return wire.AskModelOutput{}, err
-		}
-		input.Inbox = slices.Clone(r.Inbox)
-		input.Lending = !r.childrenDone()
-		reply, err := track(ctx, &r.Position, wire.AskModel, input, steady(fmt.Sprintf("turn %d", step)))
+		reply, err := r.askOnce(ctx, input)
 		if err != nil {
 			return reply, err
 		}
-		r.Inbox = r.Inbox[len(input.Inbox):]
 		r.Usage = reply.Usage
-		input.Inbox = nil
+		r.clock.refund(reply.QueuedFor)
 
 		switch {
 		case r.mustPause(ctx, reply):
-			err = r.pauseForModel(ctx, *reply.Pause, input)
+			err = r.pauseForModel(ctx, *reply.Pause, &input)
 		case reply.AwaitsBudget:
 			err = r.awaitChild(ctx, r.childrenDone)
 		case reply.Full:
@@ -51,6 +42,28 @@ func (r *run) askModel(ctx workflow.Context, step int, unfinished []string) (wir
 		}
 	}
 }
+
+// askOnce passes the inbox on, unless the turn has been sent ahead.
+func (r *run) askOnce(ctx workflow.Context, input wire.AskModelInput) (wire.AskModelOutput, error) {
+	if r.HostLost {
+		return wire.AskModelOutput{}, r.errHostLost()
+	}
+	if reply, came, err := r.takeEarlyReply(ctx); came || err != nil {
+		return reply, err
+	}
+	if err := r.awaitMessages(ctx); err != nil {
+		return wire.AskModelOutput{}, err
+	}
+	input.Inbox = slices.Clone(r.Inbox)
+	input.Lending = !r.childrenDone()
+	reply, err := track(ctx, &r.Position, wire.AskModel, input, steady(turnSummary(input.Step)))
+	if err == nil {
+		r.Inbox = r.Inbox[len(input.Inbox):]
+	}
+	return reply, err
+}
+
+func turnSummary(step int) string { return fmt.Sprintf("turn %d", step) }
 
 func (r *run) compact(ctx workflow.Context, input wire.AskModelInput) error {
 	// The hooks of each compaction are calls of their own.
@@ -73,7 +86,7 @@ func (r *run) compact(ctx workflow.Context, input wire.AskModelInput) error {
 		if !r.mustPause(ctx, reply) {
 			return r.dispatchAll(ctx, place(r.Opened.AfterCompact))
 		}
-		if err := r.pauseForModel(ctx, *reply.Pause, input); err != nil {
+		if err := r.pauseForModel(ctx, *reply.Pause, &input); err != nil {
 			return err
 		}
 	}
@@ -92,9 +105,13 @@ func (r *run) mustPause(ctx workflow.Context, reply wire.AskModelOutput) bool {
 }
 
 // pauseForModel waits for the next try, holding no activity.
-func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, input wire.AskModelInput) error {
+func (r *run) pauseForModel(ctx workflow.Context, pause wire.Pause, input *wire.AskModelInput) error {
 	r.outage = &pause.Outage
 	r.publish(ctx)
+	if pause.Queued {
+		input.QueuedSince = pause.Outage.Since
+		return nil
+	}
 	timer := workflow.NewTimerWithOptions(ctx, pause.For, workflow.TimerOptions{Summary: "wait for the model"})
 	if err := timer.Get(ctx, nil); err != nil {
 		return err

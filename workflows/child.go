@@ -44,6 +44,7 @@ func RunAgent(ctx workflow.Context, request agent.Request, options ChildOptions)
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 		WaitForCancellation:   true,
+		WorkflowTaskTimeout:   wire.TaskTimeout,
 		RetryPolicy:           &temporal.RetryPolicy{MaximumAttempts: int32(max(options.Retries, 0)) + 1},
 		StaticSummary:         wire.MarkdownText(request.Prompt, 200),
 		Memo:                  map[string]any{wire.MemoScope: request.Scope},

@@ -8,10 +8,20 @@ import (
 	"github.com/reckon/reckon/agent"
 )
 
-// clock measures working time, which leaves out waiting for a person, a tool, a host or a model that is down.
+// clock measures working time, which leaves out waiting for a person, a tool, a host, a slot or a model that is down.
 type clock struct {
 	before time.Duration
 	since  time.Time // zero while the clock stands still
+	// setBack is set if the timer that runs is now too early.
+	setBack bool
+}
+
+// refund takes back the time that an activity has spent in a worker's queue, if the clock ran meanwhile.
+func (c *clock) refund(queued time.Duration) {
+	if queued > 0 && !c.since.IsZero() {
+		c.before -= queued
+		c.setBack = true
+	}
 }
 
 func (c *clock) worked(ctx workflow.Context) time.Duration {
@@ -35,11 +45,12 @@ func (r *run) startClock(ctx workflow.Context) {
 				TimerOptions: workflow.TimerOptions{Summary: "budget.timeout"},
 			}
 			paused, err := workflow.AwaitWithOptions(ctx, options, r.idle)
+			early := r.clock.setBack
 			r.clock = clock{before: r.clock.worked(ctx)}
 			if err != nil {
 				return
 			}
-			if !paused {
+			if !paused && !early {
 				r.outOfTime("budget.timeout")
 				return
 			}
@@ -61,7 +72,7 @@ func (r *run) startClock(ctx workflow.Context) {
 
 func (r *run) idle() bool {
 	waits := len(r.pending) > 0 || r.round.waitsForTools() || r.awaiting > 0 && len(r.allPending()) > 0
-	return waits && !r.conversing || r.awayFrom > 0 || r.awaitedOutage() != nil
+	return waits && !r.conversing || r.round.queues() || r.awayFrom > 0 || r.awaitedOutage() != nil
 }
 
 func (r *run) outOfTime(limit string) {

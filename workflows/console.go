@@ -21,6 +21,9 @@ const (
 	censusSize = 24
 )
 
+// changeRestWhileAsked marks the histories in which a console sets no timer while it is at work.
+const changeRestWhileAsked = "rest-while-asked"
+
 // The console passes inputs and outputs on without reading them.
 type (
 	inquiry  = wire.Inquiry[json.RawMessage]
@@ -60,6 +63,12 @@ func console(ctx workflow.Context) error {
 		if asked == before && quiet() {
 			break
 		}
+		// A timer through a long poll would only cost.
+		if !answered && !quiet() && hasChange(ctx, changeRestWhileAsked) {
+			if err := workflow.Await(ctx, func() bool { return answered || quiet() }); err != nil {
+				return err
+			}
+		}
 	}
 	stop() // a watcher leaves its last long poll behind when the run closes
 	return workflow.Await(ctx, quiet)
@@ -70,10 +79,17 @@ func consoleIsLong(ctx workflow.Context) bool {
 	return historyIsLong(ctx) || info.GetCurrentHistorySize() > consoleMaxBytes || workflow.Now(ctx).Sub(info.WorkflowStartTime) > consoleAge
 }
 
+// forConsole keeps an activity out of the way of the runs', and theirs out of its way.
+func forConsole(ctx workflow.Context, summary string) workflow.ActivityOptions {
+	options := steady(summary)
+	options.TaskQueue = wire.ConsoleQueue(workflow.GetInfo(ctx).TaskQueueName)
+	return options
+}
+
 // inquire runs an operation, on a particular host if it turns out to need that one's files.
 func inquire(ctx, serving workflow.Context, op wire.Op[inquiry, response], in inquiry) (out response, err error) {
 	// Somebody is waiting for the answer, so it must not be tried for ever.
-	options := steady(string(op))
+	options := forConsole(ctx, string(op))
 	options.RetryPolicy.MaximumAttempts = 6
 	ctx, cancel := workflow.WithCancel(ctx)
 	defer cancel()
@@ -95,7 +111,7 @@ func inquire(ctx, serving workflow.Context, op wire.Op[inquiry, response], in in
 }
 
 func census(ctx workflow.Context) (found []wire.Identity) {
-	options := steady("find out who serves the queue")
+	options := forConsole(ctx, "find out who serves the queue")
 	options.ScheduleToCloseTimeout = hostPatience
 	tasks := workflow.NewWaitGroup(ctx)
 	for range censusSize {

@@ -46,7 +46,7 @@ func TestConsoleAsksTheHostThatHasTheFiles(t *testing.T) {
 	script(w, readFile, response{Elsewhere: "a"}, response{Output: []byte("1")})
 	got := updateAt[response](w, time.Second, string(readFile), inquiry{})
 	w.execute(wire.WorkflowConsole)
-	equal(t, "activities", w.story(), "ReadFile ReadFile@a")
+	equal(t, "activities", w.story(), "ReadFile@console ReadFile@a")
 	equal(t, "output", string(got.Output), "1")
 }
 

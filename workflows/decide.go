@@ -20,6 +20,7 @@ func decide(ctx workflow.Context, at *position, input wire.DecideInput) wire.Dec
 		return refusal(reason.Code, reason.Reason)
 	}
 	options := steady(input.Signal)
+	options.Priority.PriorityKey = wire.UrgentPriority
 	decided, err := track(ctx, at, wire.Decide, input, options)
 	if err == nil && decided.Elsewhere != "" {
 		there := onHost(ctx, decided.Elsewhere, options)

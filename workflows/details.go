@@ -25,7 +25,9 @@ func details(task string, s agent.Status) string {
 		fmt.Fprintf(&page, "The run goes on when host %s returns. If it never will, send the signal `%s`:\n\n%s",
 			plain(s.Host), wire.SignalHostLost, payload(agent.HostLoss{Host: s.Host}))
 	}
-	if outage := s.Outage; outage != nil {
+	if outage := s.Outage; outage != nil && outage.Until.IsZero() {
+		fmt.Fprintf(&page, "Since %s, %s.\n\n", stamp(outage.Since), plain(outage.Reason))
+	} else if outage != nil {
 		fmt.Fprintf(&page, "No model has answered since %s. The run tries again at %s, and gives up at %s.\n\n%s\n\n",
 			stamp(outage.Since), stamp(outage.NextTry), stamp(outage.Until), plain(outage.Reason))
 	}

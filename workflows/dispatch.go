@@ -26,6 +26,11 @@ func (r *run) dispatch(ctx workflow.Context, c *openCall) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if len(r.round.unfinished()) <= 1 { // calls that queue side by side would each take the same time back
+			r.clock.refund(output.QueuedFor)
+		}
+		input.Awaited = false
+		input.QueuedSince = output.QueuedSince
 		next := policy.AfterAttempt(r.attemptEnd(ctx, output, failure), tries)
 
 		if next.Move == wire.MoveSettle && failure == nil {
@@ -64,7 +69,6 @@ func (r *run) attempt(ctx workflow.Context, input wire.CallToolInput, tries wire
 	options := workflow.ActivityOptions{
 		Summary:             wire.MarkdownText(input.Call.Summary, 200),
 		StartToCloseTimeout: input.Call.Timeout + time.Minute,
-		HeartbeatTimeout:    heartbeatTimeout,
 		RetryPolicy:         policy.Retry(input.Call.Class),
 		// Eager dispatch would give the call to the worker that has just failed to make it.
 		DisableEagerExecution: tries.HandedBack > 0 || input.Attempt > 1,

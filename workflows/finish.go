@@ -19,7 +19,7 @@ func (r *run) conclude(ctx workflow.Context) (bool, error) {
 	}
 	input := wire.ConcludeInput{Ref: r.Opened.Ref, Step: r.Step}
 	for len(r.Inbox) == 0 {
-		next, err := atHome(ctx, r, wire.Conclude, input, steady("review the answer"))
+		next, err := r.review(ctx, input)
 		if err != nil || next.Resume {
 			return false, err
 		}
@@ -36,6 +36,15 @@ func (r *run) conclude(ctx workflow.Context) (bool, error) {
 		input.Stage = next.Stage
 	}
 	return false, nil
+}
+
+// review spares the activity where the turn has found that it would have nothing to do. A child's report
+// is news that the turn may have missed.
+func (r *run) review(ctx workflow.Context, input wire.ConcludeInput) (wire.ConcludeOutput, error) {
+	if r.concluded && len(r.Children) == 0 && hasChange(ctx, changeFewerHops) {
+		return wire.ConcludeOutput{}, nil
+	}
+	return atHome(ctx, r, wire.Conclude, input, steady("review the answer"))
 }
 
 // finish stops what is under way, records the result and closes the workflow with it.
@@ -59,9 +68,10 @@ func (r *run) finish(ctx workflow.Context, cause error) (agent.Result, error) {
 	r.result = &result
 	r.Usage = result.Usage
 	r.reportToParent(ctx, result)
-	r.notify(ctx, workflow.GetInfo(ctx).WorkflowExecution.RunID+".done", agent.EventDone, agent.EventData{Result: &result})
+	r.notifyDone(ctx, result)
 	_ = r.awaitQuiet(ctx) // ctx cannot be canceled
 	r.publish(ctx)
+	r.describeSpan(ctx, result)
 	return result, policy.Failure(result)
 }
 

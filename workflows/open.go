@@ -83,6 +83,7 @@ func (r *run) tryPreflight(ctx workflow.Context, input wire.PreflightInput, opti
 // of the run, so the run itself looks now and then whether the host has been retired.
 func (r *run) preflight(ctx workflow.Context, input wire.PreflightInput) (wire.PreflightOutput, error) {
 	options := steady("check the request")
+	options.HeartbeatTimeout = preflightHeartbeat
 	for patience := 15 * time.Second; ; patience = min(2*patience, time.Hour) {
 		opened, err := r.tryPreflight(ctx, input, options)
 		if err != nil || opened.Elsewhere == "" {

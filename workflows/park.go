@@ -7,7 +7,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/wire"
 )
 
 // park waits, at no cost, until there may be news of something pending. Decisions live in the
@@ -43,26 +42,9 @@ func (r *run) announce(ctx workflow.Context, pending agent.Pending) {
 	r.announced = append(r.announced, id)
 	r.notifying++
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		r.notify(ctx, id, agent.EventPending, agent.EventData{Pending: &pending})
+		r.notifyPending(ctx, id, pending)
 		r.notifying--
 	})
-}
-
-// notify calls the webhook, with retries. A webhook that stays down does not fail the run.
-func (r *run) notify(ctx workflow.Context, id string, kind agent.EventType, data agent.EventData) {
-	if !r.Opened.Webhook {
-		return
-	}
-	data.Metadata = r.Opened.Metadata
-	event := agent.Event{RunID: runID(ctx), Time: workflow.Now(ctx), Type: kind, Data: data}
-	options := steady("webhook: " + string(kind))
-	options.RetryPolicy.InitialInterval = time.Second
-	options.ScheduleToCloseTimeout = time.Hour
-	if kind == agent.EventDone {
-		options.ScheduleToCloseTimeout = 30 * time.Second // the run's callers are waiting
-	}
-	_, err := execute(ctx, wire.Notify, wire.NotifyInput{ID: id, Event: event}, options)
-	logFailure(ctx, "the webhook was not delivered", err)
 }
 
 func runID(ctx workflow.Context) string { return workflow.GetInfo(ctx).WorkflowExecution.ID }

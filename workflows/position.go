@@ -17,7 +17,6 @@ type position wire.RunPosition
 // track is [execute] for an activity that checks the run's marks, and may return a newer one.
 func track[In, Out any](ctx workflow.Context, p *position, op wire.Op[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
 	given := p.Marks
-	options.Priority = workflow.GetInfo(ctx).Priority
 	err = workflow.ExecuteActivity(ownActivity(ctx, options), string(op), wire.Payload(in), given).Get(ctx, &out)
 
 	var marked wire.Marked
@@ -62,5 +61,5 @@ func answered(err error) bool {
 	if _, timedOut := errors.AsType[*temporal.TimeoutError](err); timedOut {
 		return unstarted(err)
 	}
-	return err == nil || errorType(err) != ""
+	return err == nil || errorType(err) != "" && errorType(err) != wire.ErrorWorkerGone
 }

@@ -15,6 +15,7 @@ func Register(to worker.WorkflowRegistry) {
 	to.RegisterWorkflowWithOptions(completeCall, workflow.RegisterOptions{Name: wire.WorkflowComplete})
 	to.RegisterWorkflowWithOptions(toolActivity, workflow.RegisterOptions{Name: wire.WorkflowToolActivity})
 	to.RegisterWorkflowWithOptions(sandboxOwner, workflow.RegisterOptions{Name: wire.WorkflowSandboxOwner})
+	to.RegisterWorkflowWithOptions(deliver, workflow.RegisterOptions{Name: wire.WorkflowWebhook})
 	to.RegisterWorkflowWithOptions(pingHost, workflow.RegisterOptions{Name: wire.WorkflowPingHost})
 	to.RegisterWorkflowWithOptions(console, workflow.RegisterOptions{Name: wire.WorkflowConsole})
 }

@@ -15,6 +15,10 @@ type round struct {
 	failure error
 	// converses is set if the model answers messages while the calls wait.
 	converses bool
+	// quick is set if the last calls are likely to end soon.
+	quick bool
+	// alone is set if every queue leads to the same worker.
+	alone bool
 }
 
 // openCall is one call of a round. Continue-as-new hands on those that wait for their tool.
@@ -45,6 +49,11 @@ func (g *round) over() bool { return g.failure != nil || len(g.unfinished()) == 
 // waitsForTools reports whether nothing is left to do but that.
 func (g *round) waitsForTools() bool {
 	return !g.over() && !slices.ContainsFunc(g.unfinished(), func(c *openCall) bool { return c.wait == nil })
+}
+
+// queues reports whether a call has had to wait long for a slot, and has not ended.
+func (g *round) queues() bool {
+	return slices.ContainsFunc(g.calls, func(c *openCall) bool { return !c.done && !c.Input.QueuedSince.IsZero() })
 }
 
 // dispatchAll takes calls that the run makes itself to their results.
@@ -86,6 +95,9 @@ func (r *run) begin(ctx workflow.Context, g *round) error {
 		left = left[len(together):]
 		for _, c := range batch {
 			workflow.Go(ctx, func(ctx workflow.Context) { r.dispatchIn(ctx, g, c) })
+		}
+		if len(left) == 0 && r.mayAskAhead(ctx, g, batch) {
+			r.askAhead(ctx, g, batch)
 		}
 		inTheWay := func(c *openCall) bool { return !c.done && !c.SetAside }
 		if err := r.await(ctx, g, func() bool { return !slices.ContainsFunc(batch, inTheWay) }); err != nil {

@@ -19,6 +19,8 @@ type run struct {
 	pending    []agent.Pending // the run's own; its children's are in Children
 	waits      []*toolWait     // the calls that wait for their tool
 	round      *round          // the calls of the reply that is being worked through
+	early      *earlyTurn      // the next turn, if it has been sent ahead
+	concluded  bool            // the last reply is an answer about which there is nothing to do
 	notifying  int             // counts the webhooks that are being delivered
 	starting   int             // counts the tools' workflows that Temporal has yet to start
 	conversing bool            // the model is being asked while calls wait
@@ -69,6 +71,7 @@ type carried struct {
 // agentRun takes its request raw, so that a malformed one gets an answer that names the cause.
 func agentRun(ctx workflow.Context, request converter.RawValue, from *carried) (agent.Result, error) {
 	r := newRun(ctx, from)
+	ctx = workflow.WithValue(ctx, openedKey{}, &r.Opened)
 	work, stopWork := workflow.WithCancel(ctx)
 	r.stopWork = stopWork
 	if err := r.listen(ctx); err != nil {
@@ -117,7 +120,7 @@ func (r *run) live(ctx workflow.Context, request converter.RawValue) error {
 				return err
 			}
 		}
-		if historyIsLong(ctx) {
+		if historyIsLong(ctx) && r.early == nil {
 			return r.continueAsNew(ctx)
 		}
 	}
@@ -136,7 +139,11 @@ func (r *run) nextRound(ctx workflow.Context) (*round, error) {
 	r.Step++
 	r.Final = reply.Final && !reply.Aside
 	r.Converses = reply.Converses
-	return r.newRound(reply.Calls), nil
+	r.concluded = reply.Concluded
+	g := r.newRound(reply.Calls)
+	g.quick = reply.Quick
+	g.alone = reply.Alone
+	return g, nil
 }
 
 // historyIsLong keeps histories short enough to replay quickly on a cold worker.

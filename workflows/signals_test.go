@@ -209,9 +209,7 @@ func TestWebhookThatStaysDownDoesNotFailTheRun(t *testing.T) {
 	w.opened.Webhook = true
 	failFirst(w, wire.Notify, 1000, errors.New("503"))
 	w.run("")
-	if w.elapsed() == 0 || w.elapsed() > time.Minute {
-		t.Errorf("the webhook was tried for %v, want some seconds", w.elapsed())
-	}
+	equal(t, "the tries of the run, and of the workflow that takes over", timesOf(w, wire.Notify), []time.Duration{0, time.Second})
 }
 
 func TestLateVerdictReachesTheStoreOnlyIfItIsWellFormed(t *testing.T) {

@@ -43,6 +43,7 @@ func (r *run) startChild(ctx workflow.Context, order wire.TeamOrder) error {
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
 		RetryPolicy:           &temporal.RetryPolicy{MaximumAttempts: int32(order.Retries) + 1},
+		WorkflowTaskTimeout:   wire.TaskTimeout,
 		StaticSummary:         "child of " + wire.MarkdownText(runID(ctx), 200),
 	}
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), agent.WorkflowType, nil, &carried{Parent: runID(ctx), Key: order.Start})

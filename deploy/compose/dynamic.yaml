@@ -7,3 +7,5 @@ matching.numTaskqueueReadPartitions: [{value: 1}]
 matching.numTaskqueueWritePartitions: [{value: 1}]
 matching.enableFairness: [{value: true}]
 frontend.enableServerVersionCheck: [{value: false}]
+# A worker that dies with a workflow task holds its run up for this long.
+history.defaultWorkflowTaskTimeout: [{value: 3s}]

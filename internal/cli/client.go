@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"net"
 	"strings"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
@@ -49,5 +51,8 @@ func (a *app) serveOwn(c *connection, config worker.Config) error {
 }
 
 func (c *connection) client(queue string, options ...client.Option) *client.Client {
+	if host, _, _ := net.SplitHostPort(c.options.HostPort); host == "localhost" || net.ParseIP(host).IsLoopback() {
+		options = append(options, client.WithLivePause(100*time.Millisecond)) // nobody bills for this server
+	}
 	return client.New(c.temporal, append(options, client.WithTaskQueue(queue), client.WithDataConverter(c.options.DataConverter))...)
 }

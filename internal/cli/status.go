@@ -67,6 +67,9 @@ func (a *app) printStatus(s agent.Status) {
 }
 
 func describeOutage(outage agent.Outage) string {
+	if outage.Until.IsZero() {
+		return outage.Reason
+	}
 	return "no model answers, and the run waits for one until " + outage.Until.Local().Format(time.DateTime) + ": " + outage.Reason
 }
 

@@ -4,6 +4,7 @@ package devserver
 
 import (
 	"fmt"
+	"time"
 
 	"go.temporal.io/server/common/cluster"
 	"go.temporal.io/server/common/config"
@@ -12,6 +13,7 @@ import (
 	"go.temporal.io/server/common/primitives"
 
 	"github.com/reckon/reckon/internal/devserver/instance"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 const (
@@ -34,7 +36,9 @@ var settings = dynamicconfig.StaticClient{
 	dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():           1,
 	dynamicconfig.MatchingNumTaskqueueWritePartitions.Key():          1,
 	dynamicconfig.MatchingEnableFairness.Key():                       true,
-	dynamicconfig.EnableServerVersionCheck.Key():                     false, // it calls home
+	dynamicconfig.DefaultWorkflowTaskTimeout.Key():                   wire.TaskTimeout,
+	dynamicconfig.TimerProcessorMaxTimeShift.Key():                   100 * time.Millisecond, // it allows for other machines' clocks
+	dynamicconfig.EnableServerVersionCheck.Key():                     false,                  // it calls home
 }
 
 func servicePorts(info instance.Info) map[primitives.ServiceName]int {

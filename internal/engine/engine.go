@@ -19,7 +19,9 @@ import (
 	"github.com/reckon/reckon/internal/core/decide"
 	"github.com/reckon/reckon/internal/core/dispatch"
 	"github.com/reckon/reckon/internal/core/host"
+	"github.com/reckon/reckon/internal/core/live"
 	"github.com/reckon/reckon/internal/core/preflight"
+	"github.com/reckon/reckon/internal/core/presence"
 	"github.com/reckon/reckon/internal/core/profile"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/sandbox"
@@ -29,6 +31,7 @@ import (
 	"github.com/reckon/reckon/internal/core/team"
 	"github.com/reckon/reckon/internal/core/turn"
 	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/stops"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/durable/trail"
 	"github.com/reckon/reckon/internal/observe/telemetry"
@@ -61,10 +64,11 @@ type Options struct {
 
 // Engine is the parts of one worker. Their methods serve its activities.
 type Engine struct {
-	Config  *config.Config
-	Secrets *config.Secrets
-	Store   *store.Store
-	Host    *host.Host
+	Config   *config.Config
+	Secrets  *config.Secrets
+	Store    *store.Store
+	Host     *host.Host
+	Presence *presence.Presence
 
 	Planner    *preflight.Planner
 	Asker      *turn.Asker
@@ -86,11 +90,17 @@ type Engine struct {
 	vault        *snapshot.Vault
 	setup        *setup.Setup
 	team         *team.Team
+	stops        *stops.Watcher
+	live         *live.Board
+	// life ends when the worker leaves.
+	life    context.Context
+	endLife context.CancelFunc
 }
 
 // New checks the options and opens the data directory and the store.
 func New(ctx context.Context, options Options) (*Engine, error) {
 	e := &Engine{Config: &options.Config, options: options, sites: new(site.Backends)}
+	e.life, e.endLife = context.WithCancel(context.Background())
 	e.Secrets = config.NewSecrets(e.Config, options.Credentials)
 	if err := e.start(ctx); err != nil {
 		e.Close()
@@ -148,12 +158,26 @@ func (e *Engine) openMemories(ctx context.Context) (err error) {
 	if e.Host, err = host.Open(e.Config.DataDir, e.Store); err != nil {
 		return err
 	}
+	e.Presence, err = presence.Open(presence.Options{
+		Store:   e.Store,
+		Cluster: e.options.Cluster,
+		Queue:   e.Config.TaskQueue,
+		Dir:     e.Config.Dir(config.Workers),
+		Silence: e.Config.Silence(),
+		Log:     e.options.Log,
+	})
+	if err != nil {
+		return fmt.Errorf("data directory: %w", err)
+	}
+	e.stops = stops.New(e.Store)
+	e.live = live.NewBoard(e.Store, e.Presence.Alone, e.options.Log)
 	e.journal, err = effect.Open(effect.Options{
 		Store:     e.Store,
 		Dir:       e.Config.Dir(config.Effects),
 		Host:      e.Host.ID,
 		Place:     e.Host.Place,
 		Trails:    trail.New(e.Config.Dir(config.Trails), e.Store.ID),
+		Stops:     e.stops,
 		Redact:    e.Secrets.Redact,
 		Wake:      e.options.Cluster.Wake,
 		Warn:      e.options.Cluster.Warn,
@@ -166,11 +190,19 @@ func (e *Engine) openMemories(ctx context.Context) (err error) {
 // Drain refuses new effects. Those under way go on.
 func (e *Engine) Drain() { e.journal.Drain() }
 
-// Leave lets go of the commands that are still running, for the next worker to collect. Call it once.
-func (e *Engine) Leave() { e.journal.Leave() }
+// Leave lets go of the commands that are still running, for the next worker to collect, and gives up
+// the model calls. Call it once.
+func (e *Engine) Leave() {
+	e.journal.Leave()
+	e.endLife()
+}
 
 // Close stops the MCP servers and closes the store.
 func (e *Engine) Close() {
+	e.endLife()
+	if e.Presence != nil {
+		e.Presence.Close()
+	}
 	if e.servers != nil {
 		e.servers.Close()
 	}
@@ -209,6 +241,9 @@ func (e *Engine) Notify(ctx context.Context, _ task.Task, in wire.NotifyInput) (
 		return wire.None{}, nil
 	}
 	err := webhook.Send(ctx, e.Config.Webhook, in.Event, text.Digest(in.ID)[:32])
+	if busy, asked := errors.AsType[*webhook.Busy](err); asked {
+		return wire.None{}, &task.Later{Cause: err, Pause: busy.RetryAfter}
+	}
 	if errors.Is(err, agent.ErrRejected) {
 		err = agent.Errorf(agent.CodeInvalidRequest, "%v", err)
 	}

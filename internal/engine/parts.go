@@ -7,11 +7,13 @@ import (
 	"github.com/reckon/reckon/internal/core/dispatch"
 	"github.com/reckon/reckon/internal/core/doctor"
 	"github.com/reckon/reckon/internal/core/preflight"
+	"github.com/reckon/reckon/internal/core/relay"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/sandbox"
 	"github.com/reckon/reckon/internal/core/setup"
 	"github.com/reckon/reckon/internal/core/team"
 	"github.com/reckon/reckon/internal/core/turn"
+	"github.com/reckon/reckon/internal/system/fair"
 )
 
 // connectParts gives each part what it needs, and nothing more. Each comes after those that it uses.
@@ -26,6 +28,7 @@ func (e *Engine) connectParts() {
 		Cluster: o.Cluster,
 		Sites:   e.sites,
 		Models:  e.models,
+		Live:    e.live,
 		Traits:  e.catalog.Traits,
 		Metrics: o.Metrics,
 	})
@@ -77,18 +80,34 @@ func (e *Engine) connectSteps() {
 		Cluster:      o.Cluster,
 		Metrics:      o.Metrics,
 	}
-	e.Asker = &turn.Asker{Runs: e.Runs, Models: e.models, Hooks: e.hooks, Metrics: o.Metrics, Log: o.Log}
+	between := new(relay.Relay)
+	e.Asker = &turn.Asker{
+		Runs:     e.Runs,
+		Models:   e.models,
+		Hooks:    e.hooks,
+		Cluster:  o.Cluster,
+		Presence: e.Presence,
+		Stops:    e.stops,
+		Relay:    between,
+		Life:     e.life,
+		Metrics:  o.Metrics,
+		Log:      o.Log,
+	}
 	e.Dispatcher = &dispatch.Dispatcher{
-		Config:  e.Config,
-		Secrets: e.Secrets,
-		Host:    e.Host.ID,
-		Store:   e.Store,
-		Journal: e.journal,
-		Runs:    e.Runs,
-		Catalog: e.catalog,
-		Hooks:   e.hooks,
-		Metrics: o.Metrics,
-		Log:     o.Log,
+		Config:       e.Config,
+		Secrets:      e.Secrets,
+		Host:         e.Host.ID,
+		Store:        e.Store,
+		Journal:      e.journal,
+		Runs:         e.Runs,
+		Catalog:      e.catalog,
+		Hooks:        e.hooks,
+		Stops:        e.stops,
+		Relay:        between,
+		ToolSlots:    fair.New(e.Config.ToolSlots()),
+		CommandSlots: fair.New(e.Config.CommandSlots()),
+		Metrics:      o.Metrics,
+		Log:          o.Log,
 	}
 	e.Reviewer = &answer.Reviewer{
 		Runs:         e.Runs,
@@ -123,6 +142,7 @@ func (e *Engine) connectOperators() {
 		Runs:       e.Runs,
 		Sandboxes:  e.Sandboxes,
 		Cluster:    o.Cluster,
+		Live:       e.live,
 		Authorizer: o.Authorize,
 		Doctor: &doctor.Doctor{
 			Config:  e.Config,

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 const (
@@ -16,8 +18,8 @@ const (
 	listLag = time.Minute
 )
 
-// sweepTerminated ends the terminated runs whose tools still work elsewhere, so that those are canceled.
-// It goes by Temporal's list, since there may be too many runs that wait to ask about each.
+// sweepTerminated ends the terminated runs whose tools still work elsewhere, so that those are canceled,
+// and tells the webhook of each. It goes by Temporal's list, since there may be too many runs that wait to ask about each.
 func (s *Sweeper) sweepTerminated(ctx context.Context) error {
 	e := s.engine
 	now := time.Now()
@@ -36,16 +38,42 @@ func (s *Sweeper) sweepTerminated(ctx context.Context) error {
 }
 
 func (s *Sweeper) seeToTerminated(ctx context.Context, id string) error {
+	e := s.engine
 	var record store.Run
-	var working bool
-	err := s.engine.Store.Read(ctx, func(tx *store.Tx) error {
-		var known bool
+	var known, working bool
+	err := e.Store.Read(ctx, func(tx *store.Tx) error {
 		record, known = tx.FindLatestRun(id)
-		working = known && record.Live() && slices.ContainsFunc(tx.OpenEffects(record.Session), store.Effect.Awaited)
+		known = known && tx.Kept(record.Key)
+		working = known && slices.ContainsFunc(tx.OpenEffects(record.Session), store.Effect.Awaited)
 		return nil
 	})
-	if err == nil && working {
-		_, err = s.engine.Runs.EvictClosed(ctx, record)
+	told := e.Config.Webhook.URL != ""
+	if err != nil || !known || !working && !told {
+		return err
 	}
-	return err
+	if record.Live() {
+		if _, err := e.Runs.EvictClosed(ctx, record); err != nil {
+			return err
+		}
+	}
+	if !told {
+		return nil
+	}
+	return s.deliverEnd(ctx, record.Key)
+}
+
+// deliverEnd can be repeated. It leaves alone a run that a reset has given another execution.
+func (s *Sweeper) deliverEnd(ctx context.Context, key string) error {
+	r, err := s.engine.Runs.Visit(ctx, key)
+	if err != nil {
+		return err
+	}
+	record, err := r.Record(ctx)
+	result := record.Result
+	if err != nil || record.Live() || result.Error == nil || result.Error.Code != agent.CodeTerminated || r.Plan.Replay != nil {
+		return err
+	}
+	data := agent.EventData{Result: &result, Metadata: r.Plan.Request.Metadata}
+	event := agent.Event{RunID: record.ID, Time: record.Ended, Type: agent.EventDone, Data: data}
+	return s.engine.options.Cluster.Deliver(ctx, wire.NotifyInput{ID: record.LastExecution() + ".done", Event: event})
 }

@@ -63,6 +63,10 @@ type CallToolInput struct {
 	Overdue string `json:"overdue,omitempty"`
 	// Started is set once the workflow has seen Temporal start the call's [Work].
 	Started bool `json:"started,omitempty"`
+	// QueuedSince is that of the last output.
+	QueuedSince time.Time `json:"queued_since,omitzero"`
+	// Awaited is set if the next turn has been sent ahead.
+	Awaited bool `json:"awaited,omitempty"`
 }
 
 // CallToolOutput is how a dispatch ended. The zero value means that the call has its result.
@@ -72,6 +76,10 @@ type CallToolOutput struct {
 	Lost bool `json:"lost,omitempty"`
 	// Stale, with Lost, means that the attempt did not claim, and may be sent again with the new mark.
 	Stale bool `json:"stale,omitempty"`
+	// QueuedSince is set if the worker has had no slot for the call since then. It is to be sent again.
+	QueuedSince time.Time `json:"queued_since,omitzero"`
+	// QueuedFor is how long this dispatch has waited for a slot.
+	QueuedFor time.Duration `json:"queued_for,omitempty"`
 	// Pending is what a person must decide before the call is dispatched again.
 	Pending *agent.Pending `json:"pending,omitempty"`
 	// Wait is set while the call's work goes on. The call is dispatched again to look at it.

@@ -114,14 +114,26 @@ type WatchInput struct {
 	After int     `json:"after"`
 	// Closed says that the workflow has closed, so that there is nothing to wait for.
 	Closed bool `json:"closed,omitempty"`
+	// Live is nil for no live text.
+	Live *LiveCursor `json:"live,omitempty"`
+}
+
+// LiveCursor says what a watcher has been shown of a run's live text.
+type LiveCursor struct {
+	// Pause is how long more text from the same source is saved up for one page.
+	Pause time.Duration `json:"pause"`
+	// Shown has the sources with no text, and with Offset at the end of what has been shown.
+	Shown []Live `json:"shown,omitempty"`
 }
 
 // Events is the next of a run's stored events. It is empty if none came in time.
 type Events struct {
 	Events []agent.Event `json:"events"`
+	// Live events come before the stored ones. If there are any, Shown is the next [LiveCursor.Shown].
+	Live  []agent.Event `json:"live,omitempty"`
+	Shown []Live        `json:"shown,omitempty"`
 	// Admitted is false while the store has no such run.
 	Admitted bool `json:"admitted,omitempty"`
-	Stream   bool `json:"stream,omitempty"`
 	// Result comes with the last events, if the run has ended in the store.
 	Result *agent.Result `json:"result,omitempty"`
 	// Last means that the workflow has closed, and these are its last events.

@@ -55,10 +55,13 @@ type PreflightOutput struct {
 
 	Scope     agent.Scope       `json:"scope,omitzero"`
 	Metadata  map[string]string `json:"metadata,omitempty"`
+	Agent     string            `json:"agent,omitempty"`
 	Summary   string            `json:"summary,omitempty"`
 	Timeout   time.Duration     `json:"timeout"`
 	Deadline  time.Time         `json:"deadline,omitzero"`
 	OnUnknown agent.OnUnknown   `json:"on_unknown,omitempty"`
+	// Heartbeat is zero for [DefaultHeartbeat].
+	Heartbeat time.Duration `json:"heartbeat,omitempty"`
 	// Host has the run's local workspace, if it has one.
 	Host string `json:"host,omitempty"`
 	// Indexed is set where the namespace has reckon's search attributes.
@@ -89,6 +92,16 @@ type AskModelInput struct {
 	Lending bool `json:"lending,omitempty"`
 	// CanPause is set by a workflow that knows what to do with [AskModelOutput.Pause].
 	CanPause bool `json:"can_pause,omitempty"`
+	// QueuedSince is that of the last [Pause] for a slot. The activity then waits as long as it takes.
+	QueuedSince time.Time `json:"queued_since,omitzero"`
+	// Ahead is set if the activity is sent along with the last calls of the step before.
+	Ahead *Ahead `json:"ahead,omitempty"`
+}
+
+// Ahead names the calls for whose results a turn waits: so many, from the index First on.
+type Ahead struct {
+	First int `json:"first"`
+	Count int `json:"count"`
 }
 
 // AskModelOutput is what the model wants next.
@@ -101,6 +114,16 @@ type AskModelOutput struct {
 	Aside bool `json:"aside,omitempty"`
 	// Converses is set if the model answers messages while these calls wait.
 	Converses bool `json:"converses,omitempty"`
+	// Quick means that the last calls are likely to end soon, and to need nothing of the workflow.
+	Quick bool `json:"quick,omitempty"`
+	// Alone means that the store has no other worker, so that the shared queue leads to the run's host too.
+	Alone bool `json:"alone,omitempty"`
+	// Concluded marks an answer about which Conclude would have nothing to do.
+	Concluded bool `json:"concluded,omitempty"`
+	// QueuedFor is how long the activity has waited for slots.
+	QueuedFor time.Duration `json:"queued_for,omitempty"`
+	// NotReady means that a turn which was sent ahead has done nothing, and must be sent again.
+	NotReady bool `json:"not_ready,omitempty"`
 	// Full means that there is no reply until the context has been compacted.
 	Full   bool `json:"full,omitempty"`
 	Forced bool `json:"forced,omitempty"`
@@ -116,6 +139,8 @@ type AskModelOutput struct {
 type Pause struct {
 	For    time.Duration `json:"for"`
 	Outage agent.Outage  `json:"outage"`
+	// Queued is set if the model is up, and the worker has no slot for the call.
+	Queued bool `json:"queued,omitempty"`
 }
 
 // ConcludeInput asks what remains to be done about an answer.
@@ -160,4 +185,12 @@ type FinishInput struct {
 type NotifyInput struct {
 	ID    string      `json:"id"`
 	Event agent.Event `json:"event"`
+	// After is how long [WorkflowWebhook] waits before its first try.
+	After time.Duration `json:"after,omitempty"`
 }
+
+// WorkflowWebhook delivers the end of a run whose own workflow cannot. It takes a [NotifyInput].
+const WorkflowWebhook = "Webhook"
+
+// WorkflowID is that of the one [WorkflowWebhook] for an event.
+func (in NotifyInput) WorkflowID() string { return "reckon-webhook-" + in.ID }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
@@ -65,6 +66,8 @@ const (
 	ErrorStalled = "Stalled"
 	// ErrorHandedBack means that the worker lacks the run's store or tool, and did nothing.
 	ErrorHandedBack = "HandedBack"
+	// ErrorWorkerGone is what one worker fails another's activity with. Like a timeout, it proves nothing.
+	ErrorWorkerGone = "WorkerGone"
 )
 
 // HostQueue names the task queue that only one host serves.
@@ -73,7 +76,20 @@ func HostQueue(shared, host string) string { return shared + "@" + host }
 // SharedQueue is the inverse of [HostQueue], and leaves a shared queue's name as it is.
 func SharedQueue(queue, host string) string { return strings.TrimSuffix(queue, "@"+host) }
 
-// Live is what a model or tool activity puts in its heartbeat for watchers.
+// ConsoleQueue names the task queue of the consoles' activities, which so have slots of their own.
+func ConsoleQueue(shared string) string { return shared + "@console" }
+
+const (
+	// DefaultHeartbeat is the heartbeat timeout of reckon's activities, unless the configuration sets one.
+	DefaultHeartbeat = time.Minute
+	// TaskTimeout is how long a workflow is held up by a worker that dies with its task. Nobody else can
+	// fail such a task.
+	TaskTimeout = 3 * time.Second
+	// UrgentPriority is that of the work for which a person is waiting. Temporal's default is 3.
+	UrgentPriority = 1
+)
+
+// Live is the latest of a model's text or a call's output.
 type Live struct {
 	Turn    int `json:"turn"`
 	Attempt int `json:"attempt"`

@@ -12,6 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/core/decide"
 	"github.com/reckon/reckon/internal/core/doctor"
 	"github.com/reckon/reckon/internal/core/host"
+	"github.com/reckon/reckon/internal/core/live"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/sandbox"
 	"github.com/reckon/reckon/internal/core/task"
@@ -38,6 +39,7 @@ type Admin struct {
 	Vault      *snapshot.Vault
 	Runs       *run.Keeper
 	Sandboxes  *sandbox.Manager
+	Live       *live.Board
 	Cluster    task.Cluster
 	Authorizer decide.Authorizer
 	Doctor     *doctor.Doctor

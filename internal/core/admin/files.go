@@ -118,7 +118,12 @@ func fileChunk(ctx context.Context, at workspace.Files, name string, from wire.P
 		return wire.Chunk{}, err
 	}
 	defer file.Close()
-	if _, err := io.CopyN(io.Discard, file, int64(from.Offset)); err != nil {
+	if seeker, seeks := file.(io.Seeker); seeks {
+		_, err = seeker.Seek(int64(from.Offset), io.SeekStart)
+	} else {
+		_, err = io.CopyN(io.Discard, file, int64(from.Offset)) // a sandbox's file is a download
+	}
+	if err != nil {
 		return wire.Chunk{}, err
 	}
 	data, err := io.ReadAll(io.LimitReader(file, pageBytes+1))

@@ -2,9 +2,12 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/models/llm"
@@ -15,6 +18,7 @@ import (
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/tools/temporaltool"
 	"github.com/reckon/reckon/internal/tools/websearch"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/wire/codec"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/internal/workspace/gitrepo"
@@ -51,9 +55,12 @@ type Config struct {
 	E2B       e2b.Config     `json:"e2b,omitzero"`
 	Sandboxes Sandboxes      `json:"sandboxes,omitzero"`
 
-	Tenants          map[string]policy.Tenant `json:"tenants,omitempty"`
-	MaxRunsPerTenant int                      `json:"max_runs_per_tenant,omitempty"`
-	DrainTimeout     agent.Duration           `json:"drain_timeout,omitempty"`
+	Tenants               map[string]policy.Tenant `json:"tenants,omitempty"`
+	MaxRunsPerTenant      int                      `json:"max_runs_per_tenant,omitempty"`
+	MaxConcurrentTools    int                      `json:"max_concurrent_tools,omitempty"`
+	MaxConcurrentCommands int                      `json:"max_concurrent_commands,omitempty"`
+	HeartbeatTimeout      agent.Duration           `json:"heartbeat_timeout,omitempty"`
+	DrainTimeout          agent.Duration           `json:"drain_timeout,omitempty"`
 
 	Webhook    webhook.Config   `json:"webhook,omitzero"`
 	Telemetry  telemetry.Config `json:"telemetry,omitzero"`
@@ -79,6 +86,12 @@ func (c *Config) Check() error {
 	}
 	if _, err := Validated(agent.Request{Prompt: "-", Roles: c.Roles}); err != nil {
 		problems = append(problems, fmt.Errorf("roles: %w", err))
+	}
+	if c.MaxConcurrentTools < 0 || c.MaxConcurrentCommands < 0 {
+		problems = append(problems, errors.New("max_concurrent_tools and max_concurrent_commands cannot be negative"))
+	}
+	if c.Heartbeat() < leastHeartbeat {
+		problems = append(problems, fmt.Errorf("heartbeat_timeout is %v, and must be at least %v", c.Heartbeat(), leastHeartbeat))
 	}
 	problems = append(problems, c.checkPresets()...)
 	if c.Webhook != (webhook.Config{}) {
@@ -116,3 +129,20 @@ func Validated(request agent.Request) (agent.Request, error) {
 func (c *Config) AcceptsUnconfined() bool {
 	return c.Commands.Confine != nil && !*c.Commands.Confine
 }
+
+// leastHeartbeat is also the least silence after which a worker counts as gone.
+const leastHeartbeat = 3 * time.Second
+
+// Heartbeat is how long Temporal waits to hear from an activity.
+func (c *Config) Heartbeat() time.Duration {
+	return cmp.Or(time.Duration(c.HeartbeatTimeout), wire.DefaultHeartbeat)
+}
+
+// Silence is how long a worker may show no sign of life before the others wake its runs.
+func (c *Config) Silence() time.Duration { return max(c.Heartbeat()/10, leastHeartbeat) }
+
+// ToolSlots is how many calls a worker makes at once, commands aside.
+func (c *Config) ToolSlots() int { return cmp.Or(c.MaxConcurrentTools, 128*runtime.GOMAXPROCS(0)) }
+
+// CommandSlots is how many commands it waits for at once.
+func (c *Config) CommandSlots() int { return cmp.Or(c.MaxConcurrentCommands, 32*runtime.GOMAXPROCS(0)) }

@@ -46,6 +46,7 @@ const (
 	Checkpoints  Area = "checkpoints"
 	Effects      Area = "effects"
 	Repositories Area = "repositories"
+	Workers      Area = "workers"
 )
 
 // SessionAreas have a directory for each session.

@@ -144,3 +144,15 @@ func (c *Cluster) Warn(id, _ string) { c.note("warn", id) }
 
 // ChildDone implements [task.Cluster].
 func (c *Cluster) ChildDone(_, childID string) { c.note("child", childID) }
+
+// Deliver implements [task.Cluster].
+func (c *Cluster) Deliver(_ context.Context, in wire.NotifyInput) error {
+	c.note("deliver", in.Event.RunID)
+	return nil
+}
+
+// Running implements [task.Cluster].
+func (*Cluster) Running(context.Context) ([]string, error) { return nil, nil }
+
+// FailActivitiesOf implements [task.Cluster].
+func (*Cluster) FailActivitiesOf(context.Context, string, string) (bool, error) { return false, nil }

@@ -85,7 +85,7 @@ func (r *Run) open(in wire.PreflightInput) {
 // Do serves one activity of a run, with the marks that its workflow would have.
 func Do[In, Out any](r *Run, serve func(context.Context, task.Task, In) (Out, error), in In) (Out, error) {
 	position := store.NewPosition(r.marks)
-	served := task.Task{WorkflowID: r.ID, Execution: r.execution, Token: rand.Text(), Attempt: 1, Position: position, Show: func(wire.Live) {}}
+	served := task.Task{WorkflowID: r.ID, Execution: r.execution, Token: rand.Text(), Attempt: 1, Position: position}
 	out, err := serve(r.worker.t.Context(), served, in)
 	r.marks = position.Marks()
 	return out, err

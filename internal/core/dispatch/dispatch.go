@@ -12,19 +12,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/catalog"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/relay"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/stops"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/parse/plainjson"
+	"github.com/reckon/reckon/internal/system/fair"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/hook"
@@ -41,8 +45,13 @@ type Dispatcher struct {
 	Runs    *run.Keeper
 	Catalog *catalog.Catalog
 	Hooks   *hook.Set
-	Metrics *telemetry.Metrics
-	Log     *zap.Logger
+	Stops   *stops.Watcher
+	Relay   *relay.Relay
+	// ToolSlots and CommandSlots limit the calls that are made at once.
+	ToolSlots    *fair.Slots
+	CommandSlots *fair.Slots
+	Metrics      *telemetry.Metrics
+	Log          *zap.Logger
 }
 
 // attempt is one dispatch of a call.
@@ -57,6 +66,10 @@ type attempt struct {
 	// overdue and started are what the workflow knows of the call's wait. See [wire.CallToolInput].
 	overdue string
 	started bool
+	// queuedSince is zero unless an earlier dispatch has found no slot.
+	queuedSince time.Time
+	// queuedFor is how long this one has waited for a slot.
+	queuedFor time.Duration
 
 	// These are what the store held when the attempt began.
 	stored  store.Call
@@ -87,7 +100,22 @@ func (w *waiting) Error() string { return "waiting for a decision on " + w.pendi
 
 // CallTool takes a call as far as it can go. Whatever an earlier dispatch did of it is read
 // from the journal, and never done again.
-func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallToolInput) (wire.CallToolOutput, error) {
+func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallToolInput) (out wire.CallToolOutput, err error) {
+	began := time.Now()
+	plain := false
+	if in.Awaited {
+		end := d.Relay.Call(t.Execution, in.Call.ID(in.Ref.Key)).Begin()
+		defer func() { end(plain) }()
+	}
+	out, err = d.callTool(ctx, t, in)
+	plain = err == nil && out == wire.CallToolOutput{QueuedFor: out.QueuedFor}
+	if err == nil && in.Call.Kind == wire.KindTool {
+		d.Relay.Learn(in.Call.Tool, in.Call.ID(in.Ref.Key), plain, time.Since(began))
+	}
+	return out, err
+}
+
+func (d *Dispatcher) callTool(ctx context.Context, t task.Task, in wire.CallToolInput) (wire.CallToolOutput, error) {
 	r, err := d.Runs.Enter(ctx, t, in.Ref)
 	if err == nil {
 		err = r.UsePlanAt(ctx, in.Call.Step)
@@ -96,14 +124,15 @@ func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallTool
 		return wire.CallToolOutput{}, err
 	}
 	a := &attempt{
-		dispatcher: d,
-		run:        r,
-		call:       in.Call,
-		id:         in.Call.ID(r.Key),
-		number:     in.Attempt,
-		giveUp:     in.GiveUp,
-		overdue:    in.Overdue,
-		started:    in.Started,
+		dispatcher:  d,
+		run:         r,
+		call:        in.Call,
+		id:          in.Call.ID(r.Key),
+		number:      in.Attempt,
+		giveUp:      in.GiveUp,
+		overdue:     in.Overdue,
+		started:     in.Started,
+		queuedSince: in.QueuedSince,
 	}
 	defer a.closeSite()
 	out, err := a.carryOut(ctx)
@@ -113,6 +142,9 @@ func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallTool
 	if work, goesOn := errors.AsType[*unfinished](err); goesOn {
 		return wire.CallToolOutput{Wait: &work.wait}, nil
 	}
+	if errors.Is(err, errNoSlot) {
+		return wire.CallToolOutput{QueuedSince: a.queuedSince, QueuedFor: a.queuedFor}, nil
+	}
 	if errors.Is(err, effect.ErrStale) {
 		return wire.CallToolOutput{Lost: true, Stale: true}, r.LeaveMark(ctx)
 	}
@@ -121,6 +153,7 @@ func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallTool
 	if errors.Is(err, effect.ErrLost) && !unclear && !errors.Is(err, store.ErrUnavailable) {
 		return wire.CallToolOutput{Lost: true}, nil
 	}
+	out.QueuedFor = a.queuedFor
 	return out, err
 }
 
@@ -163,25 +196,29 @@ func (a *attempt) accountForEarlierTry(ctx context.Context) error {
 func (a *attempt) load(ctx context.Context) error {
 	r := a.run
 	here := a.dispatcher.Host
-	return r.Store.Read(ctx, func(tx *store.Tx) error {
-		if tx.HostRetired(here) && r.Plan.Host != here {
-			return fmt.Errorf("%w: host %s has been retired", task.ErrHandBack, here)
-		}
+	var retired bool
+	err := r.Store.Peek(ctx, func(tx *store.Tx) {
+		tx.Expect(store.RunOf(r.Key), store.SessionOf(r.Plan.Session), store.CallOf(a.id), store.EffectsOf(a.id), store.StepOf(r.Key, a.call.Step))
+		retired = tx.HostRetired(here)
 		a.record = tx.Run(r.Key)
 		a.session = tx.Session(r.Plan.Session)
 		a.stored = tx.Call(a.id)
 		a.reviewed = a.stored.Reviewed
 		a.effects = tx.CallEffects(a.id)
 		a.step, _ = tx.FindStep(r.Key, a.call.Step) // a chore or a hook can come before its step's reply
-		if a.call.Kind != wire.KindTool && a.call.Kind != wire.KindFollow {
-			return nil
-		}
-		if a.call.Index >= len(a.step.Calls) {
-			return store.ErrBehind
-		}
-		a.arguments = json.RawMessage(cmp.Or(strings.TrimSpace(a.step.Calls[a.call.Index].Arguments), "{}"))
-		return nil
 	})
+	switch {
+	case err != nil:
+		return err
+	case retired && r.Plan.Host != here:
+		return fmt.Errorf("%w: host %s has been retired", task.ErrHandBack, here)
+	case a.call.Kind != wire.KindTool && a.call.Kind != wire.KindFollow:
+		return nil
+	case a.call.Index >= len(a.step.Calls):
+		return store.ErrBehind
+	}
+	a.arguments = json.RawMessage(cmp.Or(strings.TrimSpace(a.step.Calls[a.call.Index].Arguments), "{}"))
+	return nil
 }
 
 // standsInTheWay reports whether an effect of the call must be settled before it can go on.
@@ -211,6 +248,11 @@ func (a *attempt) result(ctx context.Context) (tools.Result, error) {
 	case a.call.Kind == wire.KindFollow:
 		return a.follow(ctx)
 	}
+	release, err := a.takeSlot(ctx)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	defer release()
 	return a.perform(ctx)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
@@ -49,7 +50,7 @@ func (a *attempt) perform(ctx context.Context) (tools.Result, error) {
 // toolCall returns what an authorized call's tool is given to work with.
 func (a *attempt) toolCall(ctx context.Context, tool tools.Tool) tools.Call {
 	use := a.run.ToolCall(a.id, a.number, a.arguments, a.site)
-	use.Live = a.run.LiveText(wire.Live{Turn: a.call.Step, Attempt: a.number, ID: a.id, Tool: a.call.Tool})
+	use.Live = a.run.LiveText(ctx, wire.Live{Turn: a.call.Step, Attempt: a.number, ID: a.id, Tool: a.call.Tool})
 	if a.site == nil {
 		return use
 	}
@@ -109,7 +110,9 @@ func (a *attempt) closedEffect(id string) (store.Effect, bool) {
 
 // read needs no journal. One that ignores its deadline is left behind.
 func (a *attempt) read(ctx context.Context, action tools.Action) (tools.Result, error) {
-	reading, cancel := context.WithTimeout(ctx, action.Timeout)
+	wanted, unwatch := a.dispatcher.Stops.Watch(ctx, a.record)
+	defer unwatch()
+	reading, cancel := context.WithTimeout(wanted, action.Timeout)
 	defer cancel()
 	type outcome struct {
 		result tools.Result
@@ -131,6 +134,8 @@ func (a *attempt) read(ctx context.Context, action tools.Action) (tools.Result, 
 		return tools.Result{}, got.err
 	case ctx.Err() != nil:
 		return tools.Result{}, ctx.Err()
+	case got.err != nil && wanted.Err() != nil:
+		return tools.Result{}, run.ErrStopping
 	case got.err != nil:
 		a.brokeOff = true
 		return a.answer(ctx, effect.Failure(got.err, proof.ReadsOnly))

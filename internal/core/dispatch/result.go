@@ -62,6 +62,7 @@ func (a *attempt) amend(ctx context.Context, result tools.Result) (tools.Result,
 func (a *attempt) store(ctx context.Context, result tools.Result, amends bool) (tools.Result, error) {
 	result = a.run.Clean(result)
 	err := a.run.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.Expect(store.CallOf(a.id), store.EffectsOf(a.id))
 		owner, _, err := tx.Own(a.run.Owner())
 		if err != nil {
 			return err

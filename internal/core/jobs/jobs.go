@@ -34,7 +34,7 @@ func Stop(ctx context.Context, r *run.Run, runner job.Runner) error {
 }
 
 func collect(ctx context.Context, r *run.Run, look func(context.Context, string) (job.Status, error), stopping bool) error {
-	running, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Job { return tx.RunningJobs(r.Plan.Session) })
+	running, err := store.GetOne(ctx, r.Store, func(tx *store.Tx) []store.Job { return tx.RunningJobs(r.Plan.Session) })
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func InDoubt(ctx context.Context, r *run.Run) ([]wire.Call, error) {
 	if !r.Plan.HasWorkspace() {
 		return nil, nil
 	}
-	return store.Get(ctx, r.Store, func(tx *store.Tx) (calls []wire.Call) {
+	return store.GetOne(ctx, r.Store, func(tx *store.Tx) (calls []wire.Call) {
 		for _, e := range tx.OpenEffects(r.Plan.Session) {
 			if e.Call.Kind == wire.KindJob && e.RunKey == r.Key {
 				calls = append(calls, e.Call)

@@ -64,3 +64,9 @@ func (p *Plan) HookCalls(all *hook.Set, step int, event agent.HookEvent) []wire.
 	}
 	return []wire.Call{call}
 }
+
+// TakesAnyAnswer reports whether nothing stands between an answer and the run's success.
+func (p *Plan) TakesAnyAnswer(all *hook.Set) bool {
+	hooked := len(p.HookCalls(all, 0, agent.HookStop)) > 0
+	return !hooked && !p.HasWorkspace() && p.Replay == nil && p.Parent == "" && len(p.Request.OutputSchema) == 0
+}

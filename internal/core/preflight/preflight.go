@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/catalog"
@@ -172,6 +173,8 @@ func (pl *Planner) admit(ctx context.Context, r *run.Run) (wire.PreflightOutput,
 		Timeout:       p.Timeout,
 		Deadline:      p.Request.Budget.Deadline,
 		OnUnknown:     p.Request.OnUnknown,
+		Agent:         p.Request.Agent,
+		Heartbeat:     time.Duration(pl.Config.HeartbeatTimeout),
 		Host:          p.Host,
 		Webhook:       pl.Config.Webhook.URL != "" && p.Replay == nil,
 		Warnings:      slices.Clone(p.Warnings[:min(len(p.Warnings), mostWarnings)]),

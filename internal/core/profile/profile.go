@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/models/media"
 	"github.com/reckon/reckon/internal/models/prompt"
+	"github.com/reckon/reckon/internal/system/fair"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -25,6 +27,8 @@ type Model struct {
 	*llm.Client
 	// Name is the profile's, by which a request asks for it.
 	Name string
+	// Slots limits the calls that are made at once.
+	Slots *fair.Slots
 }
 
 // Window returns the size of the model's context, and the part of it that is kept for a reply.
@@ -76,11 +80,12 @@ type Set struct {
 	ByName  map[string]Model
 	tenants map[string]policy.Tenant
 	secrets *config.Secrets
+	limits  *rateLimits
 }
 
 // NewSet checks the configured profiles. added are the APIs that the worker's program brings.
 func NewSet(c *config.Config, added map[string]provider.Model, secrets *config.Secrets) (*Set, error) {
-	set := &Set{ByName: map[string]Model{}, tenants: c.Tenants, secrets: secrets}
+	set := &Set{ByName: map[string]Model{}, tenants: c.Tenants, secrets: secrets, limits: newRateLimits()}
 	for name, written := range c.Models {
 		client, err := llm.New(written, added)
 		if err != nil {
@@ -94,7 +99,11 @@ func NewSet(c *config.Config, added map[string]provider.Model, secrets *config.S
 				return nil, fmt.Errorf("models.%s.fallback: there is no other profile %q", name, fallback)
 			}
 		}
-		set.ByName[name] = Model{Client: client, Name: name}
+		if written.MaxConcurrent < 0 {
+			return nil, fmt.Errorf("models.%s.max_concurrent is negative", name)
+		}
+		slots := fair.New(cmp.Or(written.MaxConcurrent, 256*runtime.GOMAXPROCS(0)))
+		set.ByName[name] = Model{Client: client, Name: name, Slots: slots}
 	}
 	return set, nil
 }

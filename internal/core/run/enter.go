@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/task"
@@ -22,16 +23,12 @@ func (k *Keeper) Enter(ctx context.Context, t task.Task, ref wire.Ref) (*Run, er
 	if err != nil {
 		return nil, err
 	}
-	found, err := k.journal.Compare(ctx, r.Plan.Session)
-	if err != nil {
-		return nil, err
-	}
 	var record store.Run
 	var known, behind bool
-	err = k.store.Read(ctx, func(tx *store.Tx) error {
+	found, err := k.journal.CompareWith(ctx, r.Plan.Session, func(tx *store.Tx) {
+		tx.ExpectMarks(t.Position.Marks()...)
 		record, known = tx.FindRun(r.Key)
-		behind = record.Gap || found.Any() || tx.Lacks(r.Key, t.Position.Marks()...)
-		return nil
+		behind = record.Gap || tx.Lacks(r.Key, t.Position.Marks()...)
 	})
 	switch {
 	case err != nil:
@@ -39,7 +36,7 @@ func (k *Keeper) Enter(ctx context.Context, t task.Task, ref wire.Ref) (*Run, er
 	case found.Any() && known && record.Live():
 		// Only this host knows, and the run may well be ended on another.
 		return nil, cmp.Or(r.recordGap(ctx, found), error(store.ErrBehind))
-	case behind:
+	case behind, found.Any():
 		return nil, store.ErrBehind
 	case !known:
 		return nil, store.ErrDeleted
@@ -147,4 +144,19 @@ func (k *Keeper) rejoin(ctx context.Context, t task.Task, key, first string) err
 		tx.PutRun(record)
 		return nil
 	})
+}
+
+// CheckWanted is for a task that has waited, and is about to start something. The store does not hear of a
+// workflow that was terminated meanwhile. If Temporal cannot say, the task goes on.
+func (r *Run) CheckWanted(ctx context.Context) error {
+	asking, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if running, err := r.keeper.cluster.IsRunning(asking, r.Task.WorkflowID, r.Task.Execution); err == nil && !running {
+		return store.ErrEnded
+	}
+	must, err := store.GetOne(ctx, r.Store, func(tx *store.Tx) bool { return tx.MustStop(tx.Run(r.Key)) })
+	if must {
+		return ErrStopping
+	}
+	return err
 }

@@ -152,12 +152,11 @@ func TestLiveTextNeverShowsASecretThatComesInPieces(t *testing.T) {
 	request.Stream = true
 	entered := w.enter(w.Start(request))
 	var shown []wire.Live
-	entered.Task.Show = func(live wire.Live) { shown = append(shown, live) }
-
-	show := entered.LiveText(wire.Live{})
+	show := entered.LiveText(t.Context(), wire.Live{ID: "call"})
 	pieces := []string{"the key is " + secret[:10], secret[10:] + ".", strings.Repeat("x", 9<<10) + "."}
 	for _, piece := range pieces {
 		show(piece)
+		w.Read(func(tx *store.Tx) { shown = append(shown, w.Engine.Admin.Live.Current(tx, tx.Run(entered.Key))...) })
 	}
 	for _, live := range shown {
 		lacks(t, live.Text, secret[:10])

@@ -8,10 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/live"
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/core/profile"
 	"github.com/reckon/reckon/internal/core/site"
@@ -19,12 +18,16 @@ import (
 	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/observe/telemetry"
+	"github.com/reckon/reckon/internal/system/cache"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// cachedRuns is how many plans and contexts a worker keeps in memory.
-const cachedRuns = 128
+// How many bytes of plans and of contexts a worker keeps in memory.
+const (
+	cachedPlans    = 64 << 20
+	cachedContexts = 256 << 20
+)
 
 // Options are what a [Keeper] works with.
 type Options struct {
@@ -37,6 +40,7 @@ type Options struct {
 	Cluster task.Cluster
 	Sites   *site.Backends
 	Models  *profile.Set
+	Live    *live.Board
 	// Traits returns those of the tool behind a call.
 	Traits  func(wire.Call) tools.Traits
 	Metrics *telemetry.Metrics
@@ -52,11 +56,12 @@ type Keeper struct {
 	cluster task.Cluster
 	sites   *site.Backends
 	models  *profile.Set
+	live    *live.Board
 	traits  func(wire.Call) tools.Traits
 	metrics *telemetry.Metrics
 
-	plans    *lru.Cache[string, *plan.Plan]    // by run key, or a handoff's by digest
-	contexts *lru.Cache[string, store.Context] // by session
+	plans    *cache.Cache[*plan.Plan]    // by run key, or a handoff's by digest
+	contexts *cache.Cache[store.Context] // by session
 }
 
 // NewKeeper returns a keeper with empty caches.
@@ -70,19 +75,12 @@ func NewKeeper(o Options) *Keeper {
 		cluster:  o.Cluster,
 		sites:    o.Sites,
 		models:   o.Models,
+		live:     o.Live,
 		traits:   o.Traits,
 		metrics:  o.Metrics,
-		plans:    newCache[*plan.Plan](),
-		contexts: newCache[store.Context](),
+		plans:    cache.New[*plan.Plan](cachedPlans),
+		contexts: cache.New[store.Context](cachedContexts),
 	}
-}
-
-func newCache[T any]() *lru.Cache[string, T] {
-	cache, err := lru.New[string, T](cachedRuns)
-	if err != nil {
-		panic(err) // only a size below 1 is refused
-	}
-	return cache
 }
 
 // CheckStore returns [task.ErrOtherStore] unless a run is in this worker's store. No id means any store.
@@ -156,7 +154,7 @@ func (k *Keeper) cachePlan(key string, encoded json.RawMessage) (*plan.Plan, err
 	for i, spec := range p.Tools {
 		p.Tools[i].Traits = k.traits(wire.Call{Kind: wire.KindTool, Tool: spec.Name})
 	}
-	k.plans.Add(key, p)
+	k.plans.Add(key, p, 2*len(encoded)) // with room for its compiled schemas
 	return p, nil
 }
 

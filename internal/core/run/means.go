@@ -27,7 +27,7 @@ func (r *Run) ToolCall(key string, attempt int, arguments []byte, at site.Site) 
 		Files:     at,
 		Jobs:      at,
 		Seen: func(ctx context.Context, file string) (string, error) {
-			return store.Get(ctx, r.Store, func(tx *store.Tx) string { return tx.Seen(r.Plan.Session, file) })
+			return store.GetOne(ctx, r.Store, func(tx *store.Tx) string { return tx.Seen(r.Plan.Session, file) })
 		},
 		OwnsJob: func(ctx context.Context, id string) (bool, error) {
 			return store.Get(ctx, r.Store, func(tx *store.Tx) bool { return tx.OwnsJob(r.Key, id) })
@@ -96,14 +96,13 @@ func (r *Run) Artifact(ctx context.Context, id string) (content []byte, err erro
 	return content, err
 }
 
-const liveTailBytes = 8 << 10
-
-// LiveText returns a function that shows growing text to watchers, or nil if the run does not
-// stream. Offsets count redacted text.
-func (r *Run) LiveText(live wire.Live) func(string) {
+// LiveText returns a function that shows growing text to watchers until ctx ends, or nil if the run does
+// not stream. Offsets count redacted text.
+func (r *Run) LiveText(ctx context.Context, about wire.Live) func(string) {
 	if !r.Plan.Request.Stream {
 		return nil
 	}
+	show := r.keeper.live.Open(ctx, r.Key, about)
 	var mutex sync.Mutex
 	var held string // an ending that could be the start of a secret
 	return func(more string) {
@@ -111,12 +110,6 @@ func (r *Run) LiveText(live wire.Live) func(string) {
 		defer mutex.Unlock()
 		var safe string
 		safe, held = r.keeper.secrets.Redactor.Cut(held + more)
-		if safe == "" {
-			return
-		}
-		whole := live.Text + safe
-		live.Text = text.Tail(whole, liveTailBytes)
-		live.Offset += len(whole) - len(live.Text)
-		r.Task.Show(live)
+		show(safe)
 	}
 }

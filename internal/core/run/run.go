@@ -35,7 +35,7 @@ type State struct {
 
 // Owner identifies the task's execution to the store.
 func (r *Run) Owner() store.Owner {
-	owner := store.Owner{Key: r.Key, Execution: r.Task.Execution, Position: r.Task.Position}
+	owner := store.Owner{Key: r.Key, Execution: r.Task.Execution, Session: r.Plan.Session, Position: r.Task.Position}
 	if r.endsWithGap {
 		owner.Position = nil
 	}
@@ -43,8 +43,9 @@ func (r *Run) Owner() store.Owner {
 }
 
 // Change runs do on the run and its session, if the task may still work on them, and stores both.
-func (r *Run) Change(ctx context.Context, do func(*State) error) error {
+func (r *Run) Change(ctx context.Context, do func(*State) error, expected ...store.Lookup) error {
 	return r.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.Expect(expected...)
 		record, session, err := tx.Own(r.Owner())
 		if err != nil {
 			return err
@@ -63,11 +64,11 @@ func (r *Run) Change(ctx context.Context, do func(*State) error) error {
 }
 
 // Update is [Run.Change] for a change that cannot be refused.
-func (r *Run) Update(ctx context.Context, do func(*State)) error {
+func (r *Run) Update(ctx context.Context, do func(*State), expected ...store.Lookup) error {
 	return r.Change(ctx, func(s *State) error {
 		do(s)
 		return nil
-	})
+	}, expected...)
 }
 
 // LeaveMark gives the task a mark to return, though it has nothing else to commit.
@@ -85,12 +86,12 @@ func (s *State) save() {
 
 // Record reads the run's record.
 func (r *Run) Record(ctx context.Context) (store.Run, error) {
-	return store.Get(ctx, r.Store, func(tx *store.Tx) store.Run { return tx.Run(r.Key) })
+	return store.GetOne(ctx, r.Store, func(tx *store.Tx) store.Run { return tx.Run(r.Key) })
 }
 
 // Session reads the record of the run's session.
 func (r *Run) Session(ctx context.Context) (store.Session, error) {
-	return store.Get(ctx, r.Store, func(tx *store.Tx) store.Session { return tx.Session(r.Plan.Session) })
+	return store.GetOne(ctx, r.Store, func(tx *store.Tx) store.Session { return tx.Session(r.Plan.Session) })
 }
 
 func (r *Run) findRecord(ctx context.Context) (record store.Run, found bool, err error) {
@@ -121,7 +122,7 @@ func (r *Run) Context(s *State) []chat.Message {
 	known, _ := r.keeper.contexts.Get(s.Session.ID) // with none, all is read
 	current := s.Tx.Context(s.Session, known)
 	if s.Tx.Err() == nil {
-		r.keeper.contexts.Add(s.Session.ID, current)
+		r.keeper.contexts.Add(s.Session.ID, current, current.Size())
 	}
 	return current.Messages
 }

@@ -54,6 +54,9 @@ func (s *State) takeResults() []chat.Message {
 	}
 	var messages []chat.Message
 	step := s.Tx.LastStep(s.Run)
+	for _, call := range step.Reply.Calls {
+		s.Tx.Expect(store.CallOf(call.ID(s.Run.Key)))
+	}
 	for i, call := range step.Calls {
 		made := wire.Call{Step: s.Run.Step, Kind: wire.KindTool, Index: i, Tool: call.Name}
 		result := pendingResult

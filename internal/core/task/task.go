@@ -22,8 +22,6 @@ type Task struct {
 	Attempt int
 	// Position starts at the marks that the workflow knows of, and follows the task's commits.
 	Position *store.Position
-	// Show offers live text to watchers. It never blocks.
-	Show func(wire.Live)
 }
 
 var (
@@ -68,6 +66,15 @@ type Cluster interface {
 	Cancel(ctx context.Context, workflowID string) error
 	// Tend wakes a sandbox's owner, which it starts if need be.
 	Tend(ctx context.Context, in wire.TendInput) error
+
+	// Deliver has an event sent to the webhook by a workflow of its own, once.
+	Deliver(ctx context.Context, in wire.NotifyInput) error
+
+	// Running returns the ids of reckon's open workflows on the worker's task queue.
+	Running(ctx context.Context) ([]string, error)
+	// FailActivitiesOf fails the activities of a workflow that a worker has begun and not reported,
+	// and says whether there were any.
+	FailActivitiesOf(ctx context.Context, worker, workflowID string) (bool, error)
 
 	// The rest send a signal in the background.
 

@@ -57,6 +57,9 @@ func (c *compaction) chooseMove(s *run.State) move {
 	if s.Run.Compacted == c.place() || s.Run.Step >= t.in.Step {
 		return move{reply: &wire.AskModelOutput{}}
 	}
+	if t.isBeingBought(s) {
+		return move{await: true}
+	}
 	s.ChargeLostCall()
 	models := t.asker.Models.ByName
 	c.crowded = cmp.Or(models[s.Run.Crowded], t.own)
@@ -83,13 +86,16 @@ func (c *compaction) chooseMove(s *run.State) move {
 	if refusal := cmp.Or(policy.MayAsk(s.Run.Left(t.run.Plan.Limits)), t.mayPay(s, writer)); refusal != nil {
 		return move{failure: refusal}
 	}
+	if instead := t.takeSlot(s, c.summarizer, writer); instead != nil {
+		return *instead
+	}
 	request := c.shrinkage.SummaryRequest(s.Run.Patience.Summaries)
-	return move{call: beginCall(s, writer, request, prompt.Measure(request, prompt.Anchor{}))}
+	return move{call: t.beginCall(s, writer, request, prompt.Measure(request, prompt.Anchor{}))}
 }
 
 func (c *compaction) buySummary(ctx context.Context, call paidCall) (move, error) {
 	var next move
-	err := c.turn.buy(ctx, call, nil, func(s *run.State, got bought) {
+	err := c.turn.buy(ctx, call, false, func(s *run.State, got bought) {
 		if s.Session.Head == call.head {
 			next = c.keep(s, call.model, got)
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
-	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -112,11 +111,9 @@ func TestCallThatIsLostInFlightIsChargedByTheNextAttempt(t *testing.T) {
 		return testsuite.Reply{Text: "half", Hold: make(chan struct{})}
 	})
 	run := w.Start(agent.Request{Prompt: "go"})
-	doomed := func(_ context.Context, served task.Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
-		return w.Engine.Asker.AskModel(lost, served, in)
-	}
-	if _, err := coretest.Do(run, doomed, wire.AskModelInput{Ref: run.Opened.Ref, Step: 1}); err == nil {
-		t.Fatal("the attempt outlived its context")
+	context.AfterFunc(lost, w.Engine.Leave)
+	if _, err := coretest.Do(run, w.Engine.Asker.AskModel, wire.AskModelInput{Ref: run.Opened.Ref, Step: 1}); err == nil {
+		t.Fatal("the attempt outlived its worker")
 	}
 	w.Restart()
 	usage := run.End(agent.Succeeded).Usage

@@ -24,6 +24,10 @@ type move struct {
 	call *paidCall
 	// measure is asked for its window.
 	measure *profile.Model
+	// queue is waited for until it has a slot.
+	queue *profile.Model
+	// await waits for the call that another worker is making.
+	await bool
 	// reply or failure ends the activity, unless the reply is a short pause. A longer one is left
 	// to Temporal's retry of the activity if hurried is set, and otherwise to the workflow.
 	reply   *wire.AskModelOutput
@@ -35,11 +39,29 @@ func endWith(step store.Step) move { return move{reply: &step.Reply, failure: st
 
 // play makes moves until one ends the activity.
 func (t *turn) play(ctx context.Context, choose func(*run.State) move, buy func(context.Context, paidCall) (move, error)) (wire.AskModelOutput, error) {
+	leave, err := t.takeTurns(ctx)
+	if err != nil {
+		return wire.AskModelOutput{}, err
+	}
+	defer leave()
+	defer t.releaseSlot()
+	key := t.run.Key
+	last := wire.Call{Step: t.in.Step - 1, Kind: wire.KindTool}
+	expected := []store.Lookup{
+		store.StepOf(key, t.in.Step), store.StepOf(key, last.Step), store.CallOf(last.ID(key)), store.UntoldOf(key), store.HeldOf(key),
+	}
 	for {
 		var next move
-		err := t.run.Update(ctx, func(s *run.State) { next = choose(s) })
+		err := t.run.Update(ctx, func(s *run.State) { next = choose(s) }, expected...)
 		if err == nil && next.call != nil {
 			next, err = buy(ctx, *next.call)
+		}
+		t.releaseSlot()
+		if err == nil && next.queue != nil {
+			next, err = t.awaitSlot(ctx, *next.queue)
+		}
+		if err == nil && next.await {
+			err = t.awaitPurchase(ctx)
 		}
 		switch {
 		case err != nil:
@@ -49,7 +71,7 @@ func (t *turn) play(ctx context.Context, choose func(*run.State) move, buy func(
 		case next.measure != nil:
 			t.askLimits(ctx, *next.measure)
 		case next.reply == nil:
-		case next.reply.Pause == nil:
+		case next.reply.Pause == nil, next.reply.Pause.Queued:
 			return *next.reply, nil
 		case next.reply.Pause.For <= napLimit:
 			nap(ctx, next.reply.Pause.For)

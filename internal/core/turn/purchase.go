@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/core/profile"
 	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/durable/stops"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/models/llm"
@@ -18,6 +19,7 @@ import (
 	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -36,6 +38,8 @@ type paidCall struct {
 	head string
 	// trial is set if the request has a recap in place of the conversation.
 	trial bool
+	// record is the run's then.
+	record store.Run
 }
 
 // bought is what came of a paid call: a reply, or a failure.
@@ -65,12 +69,21 @@ func (t *turn) mayPay(s *run.State, m profile.Model) *agent.Error {
 }
 
 // beginCall records an attempt before it is sent, so that one lost in flight is still charged.
-func beginCall(s *run.State, m profile.Model, request chat.Request, size int) *paidCall {
+func (t *turn) beginCall(s *run.State, m profile.Model, request chat.Request, size int) *paidCall {
 	estimate := m.Usage(agent.Tokens{PromptTokens: size}, false)
 	estimate.UnknownCalls = 1
 	s.Run.InFlight = &estimate
+	s.Run.Buyer = store.Buyer{Worker: t.asker.Presence.ID, Execution: t.run.Task.Execution}
 	s.Run.Sent++
-	return &paidCall{model: m, request: withFiles(s, request), size: size, number: s.Run.Sent, head: s.Session.Head, trial: s.Run.Trial}
+	return &paidCall{
+		model:   m,
+		request: withFiles(s, request),
+		size:    size,
+		number:  s.Run.Sent,
+		head:    s.Session.Head,
+		trial:   s.Run.Trial,
+		record:  s.Run,
+	}
 }
 
 // withFiles returns a request in which each stored file is a data: URL.
@@ -122,8 +135,17 @@ func (call paidCall) loss(got bought, outage policy.Outage) agent.Usage {
 }
 
 // buy makes a model call and charges it. keep stores what came of it, in the same transaction.
-func (t *turn) buy(ctx context.Context, call paidCall, onText func(string), keep func(*run.State, bought)) error {
+func (t *turn) buy(ctx context.Context, call paidCall, shown bool, keep func(*run.State, bought)) error {
+	ctx, done := t.outlive(ctx, call.record)
+	defer done()
+	var onText func(string)
+	if shown {
+		onText = t.run.LiveText(ctx, wire.Live{Turn: t.in.Step, Attempt: call.number})
+	}
 	got, err := t.send(ctx, call, onText)
+	if errors.Is(context.Cause(ctx), stops.ErrStopped) && err != nil {
+		return run.ErrStopping
+	}
 	if err != nil {
 		return err
 	}
@@ -141,7 +163,7 @@ func (t *turn) buy(ctx context.Context, call paidCall, onText func(string), keep
 	}
 	// A reply has been paid for, so it waits for a store that is down.
 	for {
-		err := t.run.Update(context.WithoutCancel(ctx), commit)
+		err := t.run.Update(context.WithoutCancel(ctx), commit, store.StepOf(t.run.Key, t.in.Step), store.UntoldOf(t.run.Key))
 		if !errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
 			return err
 		}
@@ -157,6 +179,8 @@ func (t *turn) send(ctx context.Context, call paidCall, onText func(string)) (bo
 	if err != nil {
 		return bought{failure: &provider.Error{Kind: provider.Auth, Message: r.Redact(err.Error())}}, ctx.Err()
 	}
+	tenant := r.Plan.Request.Scope.Tenant
+	t.asker.Models.NoteKey(tenant, m, key)
 	began := time.Now()
 	traced, endTrace := telemetry.StartChat(ctx, m.API, m.Model, r.Task.WorkflowID)
 	reply, err := m.Ask(traced, key, call.request, onText)
@@ -171,6 +195,9 @@ func (t *turn) send(ctx context.Context, call paidCall, onText func(string)) (bo
 	t.asker.Metrics.ModelCall(m.Model, got.usage.Tokens, time.Since(began), err == nil)
 	if failure, refused := errors.AsType[*provider.Error](err); refused {
 		failure.Message = r.Redact(failure.Message)
+		if failure.Kind == provider.RateLimited {
+			t.asker.Models.NoteLimited(tenant, m, r.Key, failure.RetryAfter, r.Store.Now())
+		}
 		return bought{reply: reply, failure: failure}, nil
 	}
 	return got, err

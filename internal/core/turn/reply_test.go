@@ -177,10 +177,12 @@ func TestReplyThatIsOvertakenByAnotherAttemptIsChargedAndDropped(t *testing.T) {
 		return testsuite.Reply{Text: "the slow reply", Hold: release}
 	})
 	run := w.Start(inSession("go"))
+	// It has never shown a sign of life, and so is not waited for.
+	frozen := w.another()
 	slow := make(chan error, 1)
 	go func() {
-		attempt := task.Task{WorkflowID: run.ID, Execution: run.Key, Attempt: 1, Position: store.NewPosition(nil), Show: func(wire.Live) {}}
-		_, err := w.Engine.Asker.AskModel(t.Context(), attempt, wire.AskModelInput{Ref: run.Opened.Ref, Step: 1})
+		attempt := task.Task{WorkflowID: run.ID, Execution: run.Key, Attempt: 1, Position: store.NewPosition(nil)}
+		_, err := frozen.Asker.AskModel(t.Context(), attempt, wire.AskModelInput{Ref: run.Opened.Ref, Step: 1})
 		slow <- err
 	}()
 	<-arrived

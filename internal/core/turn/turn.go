@@ -8,15 +8,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/core/presence"
 	"github.com/reckon/reckon/internal/core/profile"
+	"github.com/reckon/reckon/internal/core/relay"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/stops"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/models/prompt"
@@ -28,11 +33,20 @@ import (
 
 // Asker takes the turns of one worker's runs.
 type Asker struct {
-	Runs    *run.Keeper
-	Models  *profile.Set
-	Hooks   *hook.Set
+	Runs     *run.Keeper
+	Models   *profile.Set
+	Hooks    *hook.Set
+	Cluster  task.Cluster
+	Presence *presence.Presence
+	Stops    *stops.Watcher
+	Relay    *relay.Relay
+	// Life ends when the worker stops, and with it the model calls under way.
+	Life    context.Context
 	Metrics *telemetry.Metrics
 	Log     *zap.Logger
+
+	// playing has a channel for each execution for which a turn is being taken, which is closed at its end.
+	playing sync.Map
 }
 
 // turn is the asking for one step's reply, or for room for it.
@@ -42,6 +56,12 @@ type turn struct {
 	in    wire.AskModelInput
 	// own is the run's profile. A fallback may answer for it.
 	own profile.Model
+	// slot is the profile of which the turn holds a slot, if any.
+	slot *profile.Model
+	// queuedFor is how long it has waited for slots.
+	queuedFor time.Duration
+	// givenUp is the number of another worker's model call that is no longer waited for.
+	givenUp int
 }
 
 func (a *Asker) enter(ctx context.Context, t task.Task, in wire.AskModelInput) (*turn, error) {
@@ -62,7 +82,11 @@ func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModel
 	if err != nil {
 		return wire.AskModelOutput{}, err
 	}
+	if in.Ahead != nil && !t.awaitCalls(ctx) {
+		return wire.AskModelOutput{NotReady: true}, nil
+	}
 	out, err := t.play(ctx, t.chooseMove, t.buyReply)
+	out.QueuedFor = t.queuedFor
 	if reason, failed := errors.AsType[*agent.Error](err); failed && len(in.Unfinished) > 0 && policy.IsAboutAReply(reason.Code) {
 		// The workflow asks again when the calls have ended, and the model may have recovered by then.
 		return out, cmp.Or(t.run.Update(ctx, func(s *run.State) { s.Run.Outage = policy.Outage{} }), err)
@@ -74,6 +98,12 @@ func (t *turn) chooseMove(s *run.State) move {
 	t.run.Receive(s, t.in.Inbox)
 	if step, stored := s.Tx.FindStep(t.run.Key, t.in.Step); stored {
 		return endWith(step)
+	}
+	if t.in.Ahead != nil && !t.isReady(s) {
+		return move{reply: &wire.AskModelOutput{NotReady: true}}
+	}
+	if t.isBeingBought(s) {
+		return move{await: true}
 	}
 	if step := t.beginStep(s); step != nil {
 		return endWith(*step)
@@ -91,6 +121,9 @@ func (t *turn) chooseMove(s *run.State) move {
 	if refusal := t.mayPay(s, m); refusal != nil {
 		return move{failure: refusal}
 	}
+	if instead := t.takeSlot(s, t.own, m); instead != nil {
+		return *instead
+	}
 	request := t.request(s)
 	if s.Run.Trial {
 		request.Messages = t.freshMessages(s)
@@ -105,7 +138,7 @@ func (t *turn) chooseMove(s *run.State) move {
 	if window := m.Window(); size > window.Limit() {
 		return t.askForRoom(s, m, false, fmt.Sprintf("about %d tokens, in a window of %d", size, window.Size))
 	}
-	return move{call: beginCall(s, m, request, size)}
+	return move{call: t.beginCall(s, m, request, size)}
 }
 
 // askForRoom has the context compacted for m, unless that has been tried enough.
@@ -131,8 +164,7 @@ func (t *turn) overflow(s *run.State, m profile.Model, blame store.Blame, reason
 func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
 	var next move
 	var overflow *provider.Error
-	live := t.run.LiveText(wire.Live{Turn: t.in.Step, Attempt: call.number})
-	err := t.buy(ctx, call, live, func(s *run.State, got bought) {
+	err := t.buy(ctx, call, true, func(s *run.State, got bought) {
 		stored, beaten := s.Tx.FindStep(t.run.Key, t.in.Step)
 		failure := got.refusal()
 		switch {
@@ -143,6 +175,8 @@ func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
 			noteAnswer(s, t.own, call.model)
 			t.endTrial(s)
 			next = endWith(t.recordReply(s, call, got))
+			t.hint(s, next.reply)
+			t.run.Context(s) // the next turn then has nothing to read
 		case failure.Kind == provider.Overflow:
 			noteUnanswered(s, call, got)
 			overflow = failure

@@ -20,8 +20,6 @@ import (
 const (
 	// Grace is how long past its deadline an action is given to report.
 	Grace = 5 * time.Second
-	// stopPoll is how often an action under way looks whether its run is stopping.
-	stopPoll = 250 * time.Millisecond
 )
 
 // Unclear is the failure of an idempotent action, which may be tried again with the same key.
@@ -32,10 +30,13 @@ func (u *Unclear) Unwrap() error { return ErrLost }
 
 // act runs a claimed action. One that ignores its deadline is left running with the lock, so
 // that it is seen to be alive and its receipt is still recorded.
-func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt, mark string) (tools.Result, error) {
+func (j *Journal) act(ctx context.Context, held lock, a Attempt, claimed claim) (tools.Result, error) {
+	e := claimed.effect
 	watching, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
-	acting, stop := context.WithDeadline(watching, e.Deadline)
+	wanted, unwatch := j.Stops.Watch(watching, claimed.run)
+	defer unwatch()
+	acting, stop := context.WithDeadline(wanted, e.Deadline)
 	var result tools.Result
 	done := make(chan error, 1)
 	go func() {
@@ -57,13 +58,11 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt,
 		result = j.Clean(result)
 		r := receipt{ID: e.ID, Attempt: e.Attempt, Claimed: e.Started, Result: &result}
 		if a.InDataDir {
-			r.Trail = mark
+			r.Trail = claimed.mark
 		}
 		done <- j.deliver(ctx, held, r, a.Owner.Position)
 	}()
 
-	poll := time.NewTicker(stopPoll)
-	defer poll.Stop()
 	overdue := time.After(time.Until(e.Deadline) + Grace)
 	var left <-chan struct{}
 	if a.Action.Outlives {
@@ -82,24 +81,8 @@ func (j *Journal) act(ctx context.Context, held lock, e store.Effect, a Attempt,
 			return result, nil
 		case <-overdue:
 			return tools.Result{}, ErrLost
-		case <-poll.C:
-			if j.mustStop(ctx, e) {
-				stop()
-			}
 		}
 	}
-}
-
-// mustStop reports whether an action's run wants it stopped.
-func (j *Journal) mustStop(ctx context.Context, e store.Effect) bool {
-	halted, err := store.Get(ctx, j.Store, func(tx *store.Tx) bool {
-		run, found := tx.FindRun(e.RunKey)
-		return found && stopping(tx, run)
-	})
-	if err != nil {
-		j.Log.Debug("an action goes on while the store cannot say whether to stop it", zap.String("effect", e.ID), zap.Error(err))
-	}
-	return halted && err == nil
 }
 
 // Guard turns a panic in an action into an error.

@@ -39,10 +39,17 @@ type Attempt struct {
 	WithClaim func(*store.Tx, store.Run) error
 }
 
-// claim records the intent to act, and returns the record with its commit's mark. If it returns an
-// error, the caller must not act.
-func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effect, mark string, err error) {
+// claim is a commit that records the intent to act.
+type claim struct {
+	effect store.Effect
+	run    store.Run
+	mark   string
+}
+
+// claim makes one. If it returns an error, the caller must not act.
+func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (made claim, err error) {
 	err = j.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.Expect(store.HostOf(j.Host), store.EffectOf(a.ID), store.CallOf(a.Call.ID(a.Owner.Key)))
 		run, _, err := tx.Own(a.Owner)
 		if err != nil {
 			return err
@@ -60,7 +67,7 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 		if fenced || taken || tx.Err() != nil {
 			return ErrLost
 		}
-		e = store.Effect{
+		e := store.Effect{
 			ID:        a.ID,
 			RunKey:    run.Key,
 			RunID:     run.ID,
@@ -87,13 +94,13 @@ func (j *Journal) claim(ctx context.Context, a Attempt, held lock) (e store.Effe
 		if a.Action.Wait != nil {
 			handOver(tx, &e, run, *a.Action.Wait)
 		}
-		mark = tx.Mark(run.Key)
+		made = claim{effect: e, run: run, mark: tx.Mark(run.Key)}
 		if a.WithClaim == nil {
 			return nil
 		}
 		return a.WithClaim(tx, run)
 	})
-	return e, mark, err
+	return made, err
 }
 
 // mayClaim returns why this worker may start nothing for a run, or nil.
@@ -101,7 +108,7 @@ func (j *Journal) mayClaim(tx *store.Tx, run store.Run, a Attempt) error {
 	host, known := tx.FindHost(j.Host)
 	retired := known && host.Lost != nil
 	switch {
-	case stopping(tx, run):
+	case tx.MustStop(run):
 		return store.ErrEnded
 	case retired && run.Host == j.Host:
 		return agent.Errorf(agent.CodeHostLost, "host %s has been retired", j.Host)
@@ -113,11 +120,6 @@ func (j *Journal) mayClaim(tx *store.Tx, run store.Run, a Attempt) error {
 	return nil
 }
 
-// stopping reports whether the run, or one above it in its tree, wants nothing more done.
-func stopping(tx *store.Tx, run store.Run) bool {
-	return run.Stopping || !run.Live() || tx.AncestorEnded(run)
-}
-
 // stillWanted guards against a worker that was frozen between its claim and its act.
 func (j *Journal) stillWanted(ctx context.Context, claimed store.Effect) bool {
 	if j.Store.Now().Sub(claimed.Started) < time.Second {
@@ -126,7 +128,7 @@ func (j *Journal) stillWanted(ctx context.Context, claimed store.Effect) bool {
 	wanted, err := store.Get(ctx, j.Store, func(tx *store.Tx) bool {
 		e := tx.Effect(claimed.ID)
 		run := tx.Run(e.RunKey)
-		return e.State == store.Claimed && e.Attempt == claimed.Attempt && !stopping(tx, run)
+		return e.State == store.Claimed && e.Attempt == claimed.Attempt && !tx.MustStop(run)
 	})
 	return err == nil && wanted && time.Now().Before(claimed.Deadline)
 }
@@ -155,18 +157,19 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 	if crashpoint.Mutated("claim") {
 		a.Action = actUnclaimed(ctx, a.Action)
 	}
-	e, mark, err := j.claim(ctx, a, held)
+	claimed, err := j.claim(ctx, a, held)
+	e := claimed.effect
 	unsure := errors.Is(err, store.ErrUnavailable) && e.State == store.Claimed && !e.Repeated
 	if err != nil && !unsure {
 		j.keep(held)
 		return tools.Result{}, err
 	}
 	if err == nil {
-		err = j.leaveTrail(e, mark)
+		err = j.leaveTrail(claimed)
 	}
 	crashpoint.At("after-claim")
 	if err == nil && j.stillWanted(ctx, e) {
-		return j.act(ctx, held, e, a, mark)
+		return j.act(ctx, held, a, claimed)
 	}
 	if e.Repeated {
 		j.keep(held)
@@ -175,12 +178,13 @@ func (j *Journal) Do(ctx context.Context, a Attempt) (tools.Result, error) {
 	return tools.Result{}, errors.Join(ErrLost, err, j.deliver(ctx, held, receipt{ID: e.ID, Attempt: e.Attempt, Claimed: e.Started}, nil))
 }
 
-func (j *Journal) leaveTrail(e store.Effect, mark string) error {
+func (j *Journal) leaveTrail(claimed claim) error {
+	e := claimed.effect
 	summary := text.Line(j.Redact(cmp.Or(e.Call.Summary, e.Tool)), 200)
 	if e.ByHook() {
 		summary = "a hook on " + summary
 	}
-	entry := trail.Entry{Mark: mark, RunKey: e.RunKey, RunID: e.RunID, Summary: summary, Time: e.Started}
+	entry := trail.Entry{Mark: claimed.mark, RunKey: e.RunKey, RunID: e.RunID, Summary: summary, Time: e.Started}
 	if err := j.Trails.Append(e.Session, entry); err != nil {
 		return diskFailure(err)
 	}

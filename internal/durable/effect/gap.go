@@ -26,7 +26,12 @@ func (d Discrepancy) Any() bool { return len(d.Forgotten) > 0 || d.WorkspaceBehi
 
 // Compare holds the store against this host's trail of a session. While they agree it reads only
 // the trail's end.
-func (j *Journal) Compare(ctx context.Context, session string) (found Discrepancy, err error) {
+func (j *Journal) Compare(ctx context.Context, session string) (Discrepancy, error) {
+	return j.CompareWith(ctx, session, func(*store.Tx) {})
+}
+
+// CompareWith is [Journal.Compare], with more to be read on the same trip to the store.
+func (j *Journal) CompareWith(ctx context.Context, session string, read func(*store.Tx)) (found Discrepancy, err error) {
 	entries, err := j.Trails.Tail(session)
 	if err != nil {
 		return found, err
@@ -34,12 +39,17 @@ func (j *Journal) Compare(ctx context.Context, session string) (found Discrepanc
 	// An entry is written after its claim, and so is read before the store.
 	var end store.TrailEnd
 	var behind bool
-	err = j.Store.Read(ctx, func(tx *store.Tx) error {
+	last := entries[max(len(entries)-1, 0):]
+	err = j.Store.Peek(ctx, func(tx *store.Tx) {
+		tx.Expect(store.SessionOf(session))
+		for _, entry := range last {
+			tx.ExpectMarks(entry.Mark)
+		}
+		read(tx)
 		if record, kept := tx.FindSession(session); kept {
 			end = record.Trail
 		}
-		behind = len(forgotten(tx, entries[max(len(entries)-1, 0):])) > 0
-		return nil
+		behind = len(forgotten(tx, last)) > 0
 	})
 	reached := func() bool {
 		return end.Host != j.Host || slices.ContainsFunc(entries, func(e trail.Entry) bool { return e.Mark == end.Mark })

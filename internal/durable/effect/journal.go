@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/stops"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/durable/trail"
 )
@@ -40,6 +41,7 @@ type Options struct {
 	// Place tells this data directory from its copies.
 	Place  string
 	Trails *trail.Trails
+	Stops  *stops.Watcher
 	// Redact takes secrets out of text before it is written anywhere.
 	Redact func(string) string
 	// Wake tells a run that an effect it may be parked on has been settled.

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/stops"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/durable/trail"
 	"github.com/reckon/reckon/internal/tools"
@@ -61,6 +62,7 @@ func (b *bench) openStore() {
 		b.t.Fatal(err)
 	}
 	b.t.Cleanup(b.Store.Close)
+	b.Stops = stops.New(b.Store)
 }
 
 func (b *bench) write(do func(*store.Tx)) {

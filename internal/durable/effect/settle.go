@@ -26,6 +26,8 @@ func (j *Journal) update(ctx context.Context, id string, position *store.Positio
 		if !known {
 			return nil
 		}
+		tx.Expect(store.EffectOf(id), store.SessionOf(e.Session), store.CallOf(e.Call.ID(e.RunKey)))
+		tx.ExpectAdvance(position)
 		run := tx.LockRun(e.RunKey)
 		if err := tx.Advance(e.RunKey, position); err != nil {
 			return err

@@ -16,9 +16,9 @@ import (
 // claimToWait is [Journal.Do] for an action that does nothing itself. The claim and the wait are one
 // commit, so there is no owner whose death would have to be proven.
 func (j *Journal) claimToWait(ctx context.Context, a Attempt) (tools.Result, error) {
-	e, mark, err := j.claim(ctx, a, lock{})
+	claimed, err := j.claim(ctx, a, lock{})
 	if err == nil {
-		err = j.leaveTrail(e, mark)
+		err = j.leaveTrail(claimed)
 	}
 	crashpoint.At("after-claim")
 	return tools.Result{Wait: a.Action.Wait}, err

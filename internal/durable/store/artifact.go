@@ -79,21 +79,18 @@ func (tx *Tx) verified(stored storedText) string {
 	return string(stored.content)
 }
 
-// bodiesWithText is [bodies] for the rows of effects or calls that fit a condition. result returns
-// the part of a record whose text may be in an artifact.
-func bodiesWithText[T any](tx *Tx, result func(*T) *tools.Result, table, condition string, args ...any) []T {
-	type row struct {
-		body []byte
-		text storedText
-	}
-	fields := func(r *row) []any { return []any{&r.body, &r.text.session, &r.text.id, &r.text.content} }
-	query := `SELECT body, session_id, text_id, (SELECT content FROM artifacts a WHERE a.session_id = owner.session_id AND a.id = owner.text_id)
-		FROM ` + table + ` owner WHERE ` + condition
+// withText begins a query for the rows of effects or calls, under the name owner.
+const withText = `SELECT body, session_id, text_id,
+	(SELECT content FROM artifacts a WHERE a.session_id = owner.session_id AND a.id = owner.text_id) FROM `
+
+// decodeWithText reads such rows. result returns the part of a record whose text may be in an artifact.
+func decodeWithText[T any](tx *Tx, found []fields, result func(*T) *tools.Result) []T {
 	var all []T
-	for _, r := range rows(tx, fields, query, args...) {
-		record := decode[T](tx, r.body)
-		if holder := result(&record); holder != nil && r.text.id != "" {
-			holder.Text = tx.verified(r.text)
+	for _, row := range found {
+		record := decode[T](tx, row[0])
+		stored := storedText{session: string(row[1]), id: string(row[2]), content: row[3]}
+		if holder := result(&record); holder != nil && stored.id != "" {
+			holder.Text = tx.verified(stored)
 		}
 		all = append(all, record)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -23,7 +24,7 @@ const backfillPage = 500
 // are its own, so that it still works once later migrations have changed the tables.
 func (s *Store) backfill() *goose.Migration {
 	return goose.NewGoMigration(5, &goose.GoFunc{RunTx: func(ctx context.Context, begun *sql.Tx) error {
-		tx := s.newTx(ctx, s.writer, begun)
+		tx := s.newTx(ctx, migration{begun})
 		if s.postgres {
 			// A worker of release 1 that is still running inserts by position. SQLite refuses that now,
 			// and PostgreSQL does once a column has no default.
@@ -140,4 +141,32 @@ func (tx *Tx) backfillUsage() {
 		SELECT tenant, charged - charged % 86400000, model, 0, ` + sums + ` FROM usage GROUP BY 1, 2, 3`)
 	tx.exec(`DROP TABLE charges`)
 	tx.exec(`DROP TABLE spending`)
+}
+
+// migration is a transaction that goose begins and ends.
+type migration struct{ tx *sql.Tx }
+
+func (migration) distant() bool       { return false }
+func (migration) end(context.Context) {}
+
+func (m migration) send(ctx context.Context, statements []statement, _ bool) error {
+	for _, s := range statements {
+		if err := m.run(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m migration) run(ctx context.Context, s statement) error {
+	if s.eachRow == nil {
+		_, err := m.tx.ExecContext(ctx, s.query, s.args...)
+		return err
+	}
+	rows, err := m.tx.QueryContext(ctx, s.query, s.args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	return cmp.Or(s.read(rows), rows.Err())
 }

@@ -172,6 +172,8 @@ func TestReleaseOneCanNeitherClaimNorChangeARunAfterTheMigration(t *testing.T) {
 			t.Errorf("the store took: %s", statement)
 		}
 	}
-	needs := get(t, s, func(tx *Tx) int { return scalar[int](tx, `SELECT value FROM meta WHERE name = 'needs_format'`) })
+	needs := get(t, s, func(tx *Tx) int {
+		return scalar[int](tx, `SELECT CAST(value AS INTEGER) FROM meta WHERE name = 'needs_format'`)
+	})
 	wantEqual(t, "the format that the store needs", needs, 2)
 }

@@ -28,7 +28,7 @@ type Call struct {
 
 // Call loads the record of a call. One that has been neither fenced nor answered has a blank one.
 func (tx *Tx) Call(id string) Call {
-	call, _ := first(bodiesWithText(tx, func(c *Call) *tools.Result { return c.Result }, "calls", `id = $1`, id))
+	call, _ := first(decodeWithText(tx, tx.lookUp(CallOf(id)), func(c *Call) *tools.Result { return c.Result }))
 	call.ID = id
 	return call
 }

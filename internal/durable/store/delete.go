@@ -12,6 +12,7 @@ func (tx *Tx) DeleteRun(r Run) {
 	for _, table := range []string{"plans", "steps", "calls", "notes", "changes", "events", "questions", "jobs", "effects", "marks"} {
 		tx.exec(`DELETE FROM `+table+` WHERE run_key = $1`, r.Key)
 	}
+	tx.exec(`DELETE FROM live_text WHERE run_key = $1`, r.Key)
 	tx.exec(`DELETE FROM inbox WHERE run_key = $1`, r.Key)
 	tx.exec(`DELETE FROM handoff_plans WHERE run_key = $1`, r.Key)
 	tx.exec(`DELETE FROM children WHERE parent_key = $1`, r.Key)

@@ -173,7 +173,15 @@ const MaxPendingArguments = 64 << 10
 const isOpen = `state IN ('claimed', 'in_doubt', 'waiting')`
 
 func (tx *Tx) effects(condition string, args ...any) []Effect {
-	return bodiesWithText(tx, func(e *Effect) *tools.Result { return e.Receipt }, "effects", condition, args...)
+	targets := func(row *fields) []any {
+		*row = make(fields, 4)
+		return row.targets()
+	}
+	return tx.decodeEffects(rows(tx, targets, withText+`effects owner WHERE `+condition, args...))
+}
+
+func (tx *Tx) decodeEffects(found []fields) []Effect {
+	return decodeWithText(tx, found, func(e *Effect) *tools.Result { return e.Receipt })
 }
 
 // Effect loads an effect that the store must have.
@@ -185,12 +193,12 @@ func (tx *Tx) Effect(id string) Effect {
 
 // FindEffect loads an effect.
 func (tx *Tx) FindEffect(id string) (Effect, bool) {
-	return first(tx.effects(`id = $1`, text.Printable(id)))
+	return first(tx.decodeEffects(tx.lookUp(EffectOf(id))))
 }
 
 // CallEffects returns the effects of one call: its own and its hooks'.
 func (tx *Tx) CallEffects(callID string) []Effect {
-	return tx.effects(`call_id = $1 ORDER BY id`, callID)
+	return tx.decodeEffects(tx.lookUp(EffectsOf(callID)))
 }
 
 // RunEffects returns all the effects of a run.

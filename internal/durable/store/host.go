@@ -22,7 +22,7 @@ func (h Host) MovedFrom(place string) bool { return h.Place != "" && h.Place != 
 
 // FindHost loads a host.
 func (tx *Tx) FindHost(id string) (Host, bool) {
-	return body[Host](tx, `SELECT body FROM hosts WHERE id = $1`, id)
+	return first(lookUpAll[Host](tx, HostOf(id)))
 }
 
 // HostRetired reports whether a person has declared a host gone.

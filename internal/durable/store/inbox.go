@@ -64,7 +64,7 @@ func (tx *Tx) Hold(runKey string, message HeldMessage) {
 
 // Held returns the messages that wait in a run's inbox, oldest first.
 func (tx *Tx) Held(runKey string) []HeldMessage {
-	return bodies[HeldMessage](tx, `SELECT body FROM inbox WHERE run_key = $1 AND step = 0 ORDER BY seq`, runKey)
+	return lookUpAll[HeldMessage](tx, HeldOf(runKey))
 }
 
 // FindInboxStep returns the step that was to read a message of a run's inbox, or 0 while it is held.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"crypto/rand"
 	"slices"
 	"strings"
@@ -66,9 +67,8 @@ func (tx *Tx) Lacks(key string, marks ...string) bool {
 	if crashpoint.Mutated("position") {
 		return false
 	}
-	lost := slices.ContainsFunc(marks, func(mark string) bool {
-		return !exists(tx, `SELECT 1 FROM marks WHERE mark = $1`, mark)
-	})
+	tx.ExpectMarks(marks...)
+	lost := slices.ContainsFunc(marks, func(mark string) bool { return len(tx.lookUp(MarkOf(mark))) == 0 })
 	if !lost {
 		return false
 	}
@@ -133,10 +133,20 @@ func MadeIn(uptime, mark string) bool { return strings.HasPrefix(mark, uptime+".
 // when a backup is restored into a database that is running: PostgreSQL then
 // gives the table a new file, and SQLite counts a change of schema.
 func (tx *Tx) Uptime() string {
-	query := `SELECT CAST(schema_version AS TEXT) FROM pragma_schema_version`
+	state, found := first(tx.lookUp(tx.uptimeLookup()))
+	tx.require(found, "answer about its", "uptime")
+	return text.Digest(tx.store.opening + " " + string(bytes.Join(state, nil)))[:8]
+}
+
+func (tx *Tx) uptimeLookup() Lookup {
 	if tx.store.postgres {
-		query = `SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || pg_relation_filenode('marks')::text`
+		return Lookup{query: `SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || pg_relation_filenode('marks')::text`, columns: 1}
 	}
-	state := scalar[string](tx, query)
-	return text.Digest(tx.store.opening + " " + state)[:8]
+	return Lookup{query: `PRAGMA schema_version`, columns: 1}
+}
+
+// ExpectAdvance is [Tx.Expect] for [Tx.Advance].
+func (tx *Tx) ExpectAdvance(p *Position) {
+	tx.ExpectMarks(p.Marks()...)
+	tx.Expect(tx.uptimeLookup())
 }

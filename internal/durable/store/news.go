@@ -3,7 +3,9 @@ package store
 import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/models/chat"
+	"github.com/reckon/reckon/internal/system/bell"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 // Tell queues a message for a run's model, unless one of this name was queued before.
@@ -15,7 +17,7 @@ func (tx *Tx) Tell(key, name string, message chat.Message) {
 
 // Untold returns the queued messages that are not in the transcript yet.
 func (tx *Tx) Untold(key string) []chat.Message {
-	return bodies[chat.Message](tx, `SELECT body FROM notes WHERE run_key = $1 AND told = 0 ORDER BY seq`, key)
+	return lookUpAll[chat.Message](tx, UntoldOf(key))
 }
 
 // MarkTold records that the queued messages are now in the transcript.
@@ -34,6 +36,7 @@ func (tx *Tx) Emit(run Run, kind agent.EventType, data agent.EventData) {
 	}
 	for _, key := range keys {
 		tx.exec(`INSERT INTO events (run_key, seq, body) SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM events WHERE run_key = $1`, key, encode(tx, event))
+		tx.onCommit = append(tx.onCommit, func() { tx.store.news.Ring(key) })
 	}
 }
 
@@ -41,4 +44,23 @@ func (tx *Tx) Emit(run Run, kind agent.EventType, data agent.EventData) {
 // gaps, and the first returned is number after+1.
 func (tx *Tx) Events(key string, after, limit int) []agent.Event {
 	return bodies[agent.Event](tx, `SELECT body FROM events WHERE run_key = $1 AND seq > $2 ORDER BY seq LIMIT $3`, key, after, limit)
+}
+
+// ListenForEvents returns a listener that hears when this process has committed events of a run's.
+func (s *Store) ListenForEvents(key string) *bell.Listener { return s.news.Listen(key) }
+
+// PutLiveText stores the latest text from one of a run's sources, for other workers' watchers.
+func (tx *Tx) PutLiveText(key string, live wire.Live) {
+	tx.exec(`INSERT INTO live_text (run_key, source, body) VALUES ($1, $2, $3)
+		ON CONFLICT (run_key, source) DO UPDATE SET body = excluded.body`, key, live.ID, encode(tx, live))
+}
+
+// DeleteLiveText deletes it.
+func (tx *Tx) DeleteLiveText(key, source string) {
+	tx.exec(`DELETE FROM live_text WHERE run_key = $1 AND source = $2`, key, source)
+}
+
+// LiveText returns what workers have stored of a run's live text. Some may be out of date.
+func (tx *Tx) LiveText(key string) []wire.Live {
+	return bodies[wire.Live](tx, `SELECT body FROM live_text WHERE run_key = $1 ORDER BY source`, key)
 }

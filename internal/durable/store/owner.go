@@ -10,6 +10,8 @@ import (
 // Owner is one Temporal execution of a run, and the position of its activity.
 type Owner struct {
 	Key, Execution string
+	// Session, if it is known, saves a trip.
+	Session string
 	// Position is nil only for ending a run that has a gap.
 	Position *Position
 }
@@ -31,6 +33,8 @@ func (r Run) Admits(execution string) bool {
 // position. It returns [ErrEnded] to any other execution.
 func (tx *Tx) Own(o Owner) (Run, Session, error) {
 	tx.LockSessionOf(o.Key)
+	tx.Expect(SessionOf(o.Session))
+	tx.ExpectAdvance(o.Position)
 	run, found := tx.FindRun(o.Key)
 	session, kept := tx.FindSession(run.Session)
 	if err := tx.Advance(o.Key, o.Position); err != nil {

@@ -10,10 +10,39 @@ import (
 )
 
 func (tx *Tx) exec(query string, args ...any) {
-	if statement := tx.prepare(query); statement != nil {
-		_, err := statement.ExecContext(tx.ctx, storable(args)...)
-		tx.check(err)
+	tx.queue(statement{query: query, args: args})
+	if !tx.conn.distant() {
+		tx.flush()
 	}
+}
+
+func (tx *Tx) queue(s statement) {
+	tx.forget(writtenTable(s.query))
+	s.args = storable(s.args)
+	tx.queued = append(tx.queued, s)
+}
+
+// flush makes a trip with all that has been saved up. The lookups go last, and so see the writes.
+func (tx *Tx) flush() {
+	for _, lookup := range tx.expected {
+		tx.queueLookup(lookup)
+	}
+	if tx.err == nil {
+		tx.check(tx.conn.send(tx.ctx, tx.queued, false))
+	}
+	tx.queued = tx.queued[:0]
+	tx.expected = tx.expected[:0]
+}
+
+// writtenTable returns the table that a statement changes, or "".
+func writtenTable(query string) string {
+	for _, verb := range []string{"INSERT INTO ", "UPDATE ", "DELETE FROM "} {
+		if rest, writes := strings.CutPrefix(query, verb); writes {
+			table, _, _ := strings.Cut(rest, " ")
+			return table
+		}
+	}
+	return ""
 }
 
 // storable replaces what PostgreSQL refuses in text, on both databases alike. A refusal would
@@ -37,24 +66,17 @@ func validUTF8(s string) string {
 
 // rows scans each row into the fields of a T.
 func rows[T any](tx *Tx, fields func(*T) []any, query string, args ...any) []T {
-	statement := tx.prepare(query)
-	if statement == nil {
-		return nil
-	}
-	found, err := statement.QueryContext(tx.ctx, storable(args)...)
-	if !tx.check(err) {
-		return nil
-	}
-	defer found.Close()
 	var all []T
-	for found.Next() {
+	tx.queue(statement{query: query, args: args, eachRow: func(scan func(...any) error) error {
 		var one T
-		if !tx.check(found.Scan(fields(&one)...)) {
-			return nil
-		}
+		err := scan(fields(&one)...)
 		all = append(all, one)
+		return err
+	}})
+	tx.flush()
+	if tx.err != nil {
+		return nil
 	}
-	tx.check(found.Err())
 	return all
 }
 

@@ -66,6 +66,8 @@ type Run struct {
 	Charges  int                       `json:"charges,omitempty"`
 	// InFlight is the estimated cost of a model call that has been sent and not answered.
 	InFlight *agent.Usage `json:"in_flight,omitempty"`
+	// Buyer is who made that call.
+	Buyer Buyer `json:"buyer,omitzero"`
 	// Sent counts the model calls sent, and Outage has those that failed since the last reply.
 	Sent   int           `json:"sent,omitempty"`
 	Outage policy.Outage `json:"outage,omitzero"`
@@ -107,6 +109,12 @@ type Run struct {
 
 	// Result fills up as the run goes, and is complete once it has ended.
 	Result agent.Result `json:"result"`
+}
+
+// Buyer is a worker, and the execution for which it has called a model.
+type Buyer struct {
+	Worker    string `json:"worker"`
+	Execution string `json:"execution"`
 }
 
 // Blame says whether a conversation is why a model refused it.
@@ -167,14 +175,12 @@ func (tx *Tx) Run(key string) Run {
 
 // FindRun loads a run by its key.
 func (tx *Tx) FindRun(key string) (Run, bool) {
-	return body[Run](tx, `SELECT body FROM runs WHERE run_key = $1`, key)
+	return first(lookUpAll[Run](tx, RunOf(key)))
 }
 
 // LockSessionOf locks a run's session, if there is such a run.
 func (tx *Tx) LockSessionOf(key string) {
-	if tx.store.postgres {
-		tx.exec(`SELECT pg_advisory_xact_lock(hashtextextended(session_id, 0)) FROM runs WHERE run_key = $1`, key)
-	}
+	tx.lock("the session of "+key, `SELECT pg_advisory_xact_lock(hashtextextended(session_id, 0)) FROM runs WHERE run_key = $1`, key)
 }
 
 // LockRun is [Tx.Run] with the run's session locked.
@@ -216,17 +222,59 @@ func (tx *Tx) LiveRunIDsOn(host string) []string {
 	return values[string](tx, `SELECT run_id FROM runs WHERE live = 1 AND host = $1`, host)
 }
 
+// RootsStoppedSince returns the root of each run that began to stop, or ended without success, after a time.
+func (tx *Tx) RootsStoppedSince(after time.Time) (keys []string) {
+	for _, r := range bodies[Run](tx, `SELECT body FROM runs WHERE stopped > 0 AND stopped > $1`, millis(after)) {
+		keys = append(keys, r.RootKey())
+	}
+	return keys
+}
+
+// MustStop reports whether a run, or one above it in its tree, wants nothing more done.
+func (tx *Tx) MustStop(r Run) bool { return r.Stopping || !r.Live() || tx.AncestorEnded(r) }
+
+// Activity is when a live run's record was last written.
+type Activity struct {
+	RunID   string
+	Touched time.Time
+}
+
+// Activities returns those of all live runs, the latest first. It is not for what happens often.
+func (tx *Tx) Activities() []Activity {
+	type row struct {
+		id      string
+		touched int64
+	}
+	var all []Activity
+	for _, r := range rows(tx, func(r *row) []any { return []any{&r.id, &r.touched} }, `SELECT run_id, touched FROM runs WHERE live = 1 ORDER BY 2 DESC`) {
+		all = append(all, Activity{RunID: r.id, Touched: time.UnixMilli(r.touched)})
+	}
+	return all
+}
+
 // PutRun stores a run. One that has ended gives up its lease, and waits for nobody.
 func (tx *Tx) PutRun(r Run) {
-	tx.exec(`INSERT INTO runs (run_key, run_id, session_id, tenant, host, lease, parent_key, started, live, in_team, outcome, ended, body)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+	encoded := encode(tx, r)
+	if tx.holds(RunOf(r.Key), encoded) {
+		return
+	}
+	now := millis(time.Now())
+	var stopped int64
+	if r.Stopping || !r.Live() && r.Result.Outcome != agent.Succeeded {
+		stopped = now
+	}
+	tx.exec(`INSERT INTO runs (run_key, run_id, session_id, tenant, host, lease, parent_key, started, live, in_team, outcome, ended, touched, stopped, body)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 		ON CONFLICT (run_key) DO UPDATE SET
-			live = excluded.live, in_team = excluded.in_team, outcome = excluded.outcome, ended = excluded.ended, body = excluded.body`,
+			live = excluded.live, in_team = excluded.in_team, outcome = excluded.outcome, ended = excluded.ended,
+			touched = excluded.touched, stopped = excluded.stopped, body = excluded.body`,
 		r.Key, r.ID, r.Session, r.Scope.Tenant, r.Host, r.Lease, r.Parent, millis(r.Started),
-		bit(r.Live()), bit(r.inTeam()), r.outcome(), millis(r.Ended), encode(tx, r))
+		bit(r.Live()), bit(r.inTeam()), r.outcome(), millis(r.Ended), now, stopped, encoded)
+	tx.remember(RunOf(r.Key), encoded)
 	if !r.Live() {
 		tx.releaseLease(r.Key)
 		tx.exec(`UPDATE questions SET waiting = 0 WHERE run_key = $1`, r.Key)
+		tx.exec(`DELETE FROM live_text WHERE run_key = $1`, r.Key)
 	}
 }
 

@@ -76,7 +76,7 @@ func (tx *Tx) FindHolder(session string) (Run, bool) {
 
 // FindSession loads a session. A record that claims another identity fails the transaction.
 func (tx *Tx) FindSession(id string) (Session, bool) {
-	s, found := body[Session](tx, `SELECT body FROM sessions WHERE id = $1`, id)
+	s, found := first(lookUpAll[Session](tx, SessionOf(id)))
 	if found && (s.ID != id || s.Scope.Session != "" && SessionID(s.Scope, "") != id) {
 		tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "the record of session %s has another identity", id))
 	}
@@ -85,9 +85,14 @@ func (tx *Tx) FindSession(id string) (Session, bool) {
 
 // PutSession stores a session.
 func (tx *Tx) PutSession(s Session) {
+	if tx.holds(SessionOf(s.ID), encode(tx, s)) {
+		return
+	}
 	s.Updated = time.Now()
+	encoded := encode(tx, s)
 	tx.exec(`INSERT INTO sessions (id, tenant, body) VALUES ($1, $2, $3)
-		ON CONFLICT (id) DO UPDATE SET body = excluded.body`, s.ID, s.Scope.Tenant, encode(tx, s))
+		ON CONFLICT (id) DO UPDATE SET body = excluded.body`, s.ID, s.Scope.Tenant, encoded)
+	tx.remember(SessionOf(s.ID), encoded)
 }
 
 // Sessions returns up to limit sessions whose ids follow after: a tenant's, or with nil all.

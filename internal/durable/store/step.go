@@ -33,7 +33,7 @@ func (tx *Tx) Step(key string, number int) Step {
 
 // FindStep loads a step of a run. The first is number 1.
 func (tx *Tx) FindStep(key string, number int) (Step, bool) {
-	return body[Step](tx, `SELECT body FROM steps WHERE run_key = $1 AND step = $2`, key, number)
+	return first(lookUpAll[Step](tx, StepOf(key, number)))
 }
 
 // LastStep loads the last step that has a reply, or a blank one if the run has had none.

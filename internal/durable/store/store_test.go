@@ -87,3 +87,30 @@ func TestReadSeesOneMoment(t *testing.T) {
 		t.Errorf("a read saw %v, which was written after it began", seen)
 	}
 }
+
+func TestLookupSeesTheTransactionsWritesAndWhatCameBeforeItsLock(t *testing.T) {
+	t.Parallel()
+	s := open(t, location(t))
+	write(t, s, func(tx *Tx) {
+		tx.Expect(StepOf("run", 1))
+		tx.Lock("run")
+		if _, found := tx.FindStep("run", 1); found {
+			t.Error("there is a step already")
+		}
+		tx.PutStep("run", 1, Step{Before: "first"})
+		if got := tx.Step("run", 1).Before; got != "first" {
+			t.Errorf("after its own write the transaction reads %q", got)
+		}
+	})
+	if !s.postgres {
+		return // SQLite's writers take turns from the start
+	}
+	write(t, s, func(tx *Tx) {
+		tx.Step("run", 1)
+		write(t, s, func(other *Tx) { other.PutStep("run", 1, Step{Before: "second"}) })
+		tx.Lock("run")
+		if got := tx.Step("run", 1).Before; got != "second" {
+			t.Errorf("with the lock the transaction reads %q", got)
+		}
+	})
+}

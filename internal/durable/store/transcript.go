@@ -1,9 +1,12 @@
 package store
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/models/chat"
@@ -35,6 +38,33 @@ type storedEntry struct {
 	Entry
 	// Texts maps the place of each message whose text is in an artifact to that artifact.
 	Texts map[int]string `json:"texts,omitempty"`
+	// Packed has the messages of a compaction, which mostly repeats earlier entries, as gzipped JSON.
+	Packed []byte `json:"packed,omitempty"`
+}
+
+// packedFrom is how many messages make a compaction worth packing.
+const packedFrom = 32
+
+// pack cannot fail, since it writes to memory what has been encoded before.
+func (e storedEntry) pack() storedEntry {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_ = json.NewEncoder(packer).Encode(e.Messages)
+	_ = packer.Close()
+	e.Messages = nil
+	e.Packed = packed.Bytes()
+	return e
+}
+
+func (e *storedEntry) unpack() error {
+	if e.Packed == nil {
+		return nil
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(e.Packed))
+	if err != nil {
+		return err
+	}
+	return json.NewDecoder(unpacker).Decode(&e.Messages)
 }
 
 // StartsFresh reports whether the entry begins a fresh branch. In format 1 that is an empty base.
@@ -46,21 +76,32 @@ func (tx *Tx) Append(s *Session, e Entry) {
 	e.Time = tx.Now()
 	e.Messages = slices.Clone(e.Messages)
 	stored := storedEntry{Entry: e, Texts: map[int]string{}}
+	texts := map[int]string{}
 	for i, message := range e.Messages {
 		if message.Role == chat.Tool && len(message.Text) > maxInlineBytes {
-			stored.Texts[i] = tx.PutArtifact(s.ID, []byte(validUTF8(message.Text)))
+			texts[i] = validUTF8(message.Text)
+			stored.Texts[i] = tx.PutArtifact(s.ID, []byte(texts[i]))
 			stored.Messages[i].Text = ""
 		}
 	}
 	encoded := encode(tx, stored)
+	// It is remembered as it will be read, which is not quite as it was given.
+	read := decode[storedEntry](tx, []byte(encoded)).Entry
+	for i, content := range texts {
+		read.Messages[i].Text = content
+	}
+	if e.Base && len(e.Messages) >= packedFrom {
+		encoded = encode(tx, stored.pack())
+	}
 	s.Head = text.Digest(encoded)
 	tx.exec(`INSERT INTO entries (session_id, hash, parent, base, body) VALUES ($1, $2, $3, $4, $5)`, s.ID, s.Head, e.Parent, bit(e.Base), encoded)
+	tx.appended[s.Head] = read
 }
 
 // readEntry fails the transaction unless encoded is the entry that has this hash.
 func (tx *Tx) readEntry(session, hash string, encoded []byte) Entry {
 	var stored storedEntry
-	if text.Digest(encoded) != hash || json.Unmarshal(encoded, &stored) != nil {
+	if text.Digest(encoded) != hash || json.Unmarshal(encoded, &stored) != nil || stored.unpack() != nil {
 		tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "transcript entry %s has been altered", hash))
 		return Entry{}
 	}
@@ -143,7 +184,10 @@ func (tx *Tx) Context(s Session, known Context) Context {
 	if known.Head == s.Head {
 		return known
 	}
-	entries := tx.Entries(s.ID, s.Head, known.Head)
+	entries := tx.appendedSince(s.Head, known.Head)
+	if entries == nil {
+		entries = tx.Entries(s.ID, s.Head, known.Head)
+	}
 	var messages []chat.Message
 	if len(entries) > 0 && !entries[0].Base && entries[0].Parent == known.Head {
 		messages = append(messages, known.Messages...)
@@ -152,4 +196,35 @@ func (tx *Tx) Context(s Session, known Context) Context {
 		messages = append(messages, e.Messages...)
 	}
 	return Context{s.Head, messages}
+}
+
+// appendedSince is [Tx.Entries] with no trip, or nil unless the transaction has appended them all.
+func (tx *Tx) appendedSince(head, since string) (entries []Entry) {
+	for head != since {
+		entry, appended := tx.appended[head]
+		if !appended {
+			return nil
+		}
+		entries = slices.Insert(entries, 0, entry)
+		if entry.Base {
+			break
+		}
+		head = entry.Parent
+	}
+	return entries
+}
+
+// Size is about how many bytes of memory the context takes.
+func (c Context) Size() int {
+	size := 0
+	for _, m := range c.Messages {
+		size += int(unsafe.Sizeof(m)) + len(m.Text) + len(m.Reasoning) + len(m.Opaque)
+		for _, call := range m.Calls {
+			size += int(unsafe.Sizeof(call)) + len(call.Arguments) + len(call.Opaque)
+		}
+		for _, image := range m.Images {
+			size += len(image)
+		}
+	}
+	return size
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -72,4 +73,26 @@ func TestScopesThatJoinToOneTextAreDifferentSessions(t *testing.T) {
 	if SessionID(agent.Scope{}, "run") == SessionID(agent.Scope{}, "next") {
 		t.Error("two runs without a session share one")
 	}
+}
+
+func TestCompactionTakesLittleRoomAndIsReadAsItWasAppended(t *testing.T) {
+	t.Parallel()
+	s := open(t, location(t))
+	session := Session{ID: "session"}
+	kept := slices.Repeat([]chat.Message{{Role: chat.User, Text: "once more"}, {Role: chat.Tool, Text: strings.Repeat("long ", 100)}}, 100)
+	wantKept := func(tx *Tx) {
+		if diff := cmp.Diff(kept, tx.Context(session, Context{}).Messages); diff != "" {
+			t.Error(diff)
+		}
+	}
+	write(t, s, func(tx *Tx) {
+		tx.Append(&session, Entry{Base: true, Messages: kept})
+		wantKept(tx)
+	})
+	write(t, s, func(tx *Tx) {
+		wantKept(tx)
+		if size := scalar[int](tx, `SELECT length(body) FROM entries`); size > 4<<10 {
+			t.Errorf("the entry has %d bytes", size)
+		}
+	})
 }

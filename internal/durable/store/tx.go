@@ -2,8 +2,8 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -15,40 +15,35 @@ const patience = time.Minute
 
 // Tx is a transaction. Like a bufio.Writer it remembers its first failure: later methods then
 // do nothing and return zero values, and [Store.Write] or [Store.Read] returns that failure.
-// So code inside a transaction must not act on the world.
+// A write may be saved up for the next trip to the database, and so fail later. Code inside a
+// transaction must therefore not act on the world.
 //
 // A method that is named for a record, such as [Tx.Run], fails the transaction with [ErrMissing] if
 // there is none. Its twin, such as [Tx.FindRun], is for where there need not be one.
 type Tx struct {
 	ctx   context.Context
-	tx    *sql.Tx
+	conn  conn
 	store *Store
-	db    *sql.DB
 	err   error
-	// uncached has the statements that the store has yet to prepare for good.
-	uncached map[string]*sql.Stmt
-	// artifacts has those that are known to be stored.
+	// queued are the writes that go out with the next trip, and expected the lookups.
+	queued   []statement
+	expected []Lookup
+	// known has the answers to lookups, and locked the names of the locks that are held.
+	known  map[Lookup][]fields
+	locked []string
+	// artifacts has those that are known to be stored, and appended the transaction's entries by hash.
 	artifacts map[artifactKey]bool
+	appended  map[string]Entry
 	mark      string
 	onCommit  []func()
 }
 
-type statementKey struct {
-	db    *sql.DB
-	query string
-}
-
 // Write runs do in a transaction, and commits it durably unless do returns an error.
 func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
-	options := &sql.TxOptions{}
-	if s.postgres {
-		// Whatever the server's default, a read after [Tx.Lock] must see the last holder's writes.
-		options.Isolation = sql.LevelReadCommitted
-	}
 	if err := crashpoint.Pass(ctx, "before-commit"); err != nil {
 		return failure(err)
 	}
-	committed, err := s.transact(ctx, s.writer, options, do)
+	committed, err := s.transact(ctx, writing, do)
 	if err != nil {
 		return err
 	}
@@ -63,12 +58,24 @@ func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 
 // Read runs do on one consistent view of the store.
 func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
-	options := &sql.TxOptions{ReadOnly: true}
-	if s.postgres {
-		options.Isolation = sql.LevelRepeatableRead
-	}
-	_, err := s.transact(ctx, s.reader, options, do)
+	_, err := s.transact(ctx, reading, do)
 	return err
+}
+
+// Peek is [Store.Read] in one trip, for one query or for lookups that are all expected. Any other may
+// see a later state of the store.
+func (s *Store) Peek(ctx context.Context, do func(*Tx)) error {
+	_, err := s.transact(ctx, peeking, func(tx *Tx) error {
+		do(tx)
+		return nil
+	})
+	return err
+}
+
+// GetOne is [Store.Peek] for one value.
+func GetOne[T any](ctx context.Context, s *Store, get func(*Tx) T) (got T, err error) {
+	err = s.Peek(ctx, func(tx *Tx) { got = get(tx) })
+	return got, err
 }
 
 // Get is [Store.Read] for one value.
@@ -80,18 +87,18 @@ func Get[T any](ctx context.Context, s *Store, get func(*Tx) T) (got T, err erro
 	return got, err
 }
 
-func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, do func(*Tx) error) (*Tx, error) {
+func (s *Store) transact(ctx context.Context, kind txKind, do func(*Tx) error) (*Tx, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	begun, err := db.BeginTx(ctx, options)
+	begun, err := s.db.begin(ctx, kind)
 	if err != nil {
 		return nil, failure(err)
 	}
-	tx := s.newTx(ctx, db, begun)
-	defer tx.release()
+	defer begun.end(ctx)
+	tx := s.newTx(ctx, begun)
 	err = do(tx)
 	if err == nil && tx.err == nil {
-		tx.check(begun.Commit())
+		tx.check(begun.send(ctx, tx.queued, true))
 	}
 	if tx.err != nil {
 		return nil, tx.err
@@ -99,37 +106,8 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	return tx, err
 }
 
-func (s *Store) newTx(ctx context.Context, db *sql.DB, begun *sql.Tx) *Tx {
-	return &Tx{ctx: ctx, tx: begun, store: s, db: db, uncached: map[string]*sql.Stmt{}, artifacts: map[artifactKey]bool{}}
-}
-
-// release ends the transaction. Only then is the connection free to prepare statements on.
-func (tx *Tx) release() {
-	_ = tx.tx.Rollback()
-	for query := range tx.uncached {
-		if statement, err := tx.db.PrepareContext(tx.ctx, query); err == nil {
-			if _, raced := tx.store.statements.LoadOrStore(statementKey{tx.db, query}, statement); raced {
-				_ = statement.Close()
-			}
-		}
-	}
-}
-
-func (tx *Tx) prepare(query string) *sql.Stmt {
-	if tx.err != nil {
-		return nil
-	}
-	if cached, ok := tx.store.statements.Load(statementKey{tx.db, query}); ok {
-		return tx.tx.StmtContext(tx.ctx, cached.(*sql.Stmt))
-	}
-	if statement, ok := tx.uncached[query]; ok {
-		return statement
-	}
-	statement, err := tx.tx.PrepareContext(tx.ctx, query)
-	if tx.check(err) {
-		tx.uncached[query] = statement
-	}
-	return statement
+func (s *Store) newTx(ctx context.Context, begun conn) *Tx {
+	return &Tx{ctx: ctx, conn: begun, store: s, known: map[Lookup][]fields{}, artifacts: map[artifactKey]bool{}, appended: map[string]Entry{}}
 }
 
 func (tx *Tx) check(err error) bool {
@@ -156,8 +134,14 @@ func (tx *Tx) require(found bool, what, key string) {
 // The order is a session, its root's session, a host's leases, and then a tenant. PostgreSQL
 // breaks a deadlock by failing one transaction with [ErrUnavailable], which is tried again.
 func (tx *Tx) Lock(name string) {
-	if tx.store.postgres {
-		tx.exec(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, name)
+	tx.lock(name, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, name)
+}
+
+func (tx *Tx) lock(name, query, argument string) {
+	if tx.store.postgres && !slices.Contains(tx.locked, name) {
+		tx.locked = append(tx.locked, name)
+		clear(tx.known) // the last holder may have changed any of it
+		tx.exec(query, argument)
 	}
 }
 

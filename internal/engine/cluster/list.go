@@ -3,11 +3,14 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 // CutShort implements [task.Cluster].
@@ -22,7 +25,18 @@ func (c *Cluster) CutShort(ctx context.Context, after time.Time) ([]string, erro
 	return append(terminated, timedOut...), err
 }
 
-// list returns the ids of the workflows that fit a query. Temporal's lists lag a little.
+// Running implements [task.Cluster].
+func (c *Cluster) Running(ctx context.Context) ([]string, error) {
+	queue := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(c.queue)
+	return c.list(ctx, fmt.Sprintf("ExecutionStatus = 'Running' AND TaskQueue = '%s'", queue))
+}
+
+// withActivities are the workflows that run reckon's activities. The queue may have a user's too.
+var withActivities = []string{
+	agent.WorkflowType, wire.WorkflowConsole, wire.WorkflowReconcile, wire.WorkflowComplete, wire.WorkflowSandboxOwner, wire.WorkflowWebhook,
+}
+
+// list returns the ids of those that fit a query. Temporal's lists lag a little.
 func (c *Cluster) list(ctx context.Context, query string) (ids []string, err error) {
 	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query}
 	for {
@@ -31,7 +45,9 @@ func (c *Cluster) list(ctx context.Context, query string) (ids []string, err err
 			return nil, err
 		}
 		for _, found := range page.GetExecutions() {
-			ids = append(ids, found.GetExecution().GetWorkflowId())
+			if slices.Contains(withActivities, found.GetType().GetName()) {
+				ids = append(ids, found.GetExecution().GetWorkflowId())
+			}
 		}
 		request.NextPageToken = page.GetNextPageToken()
 		if len(request.NextPageToken) == 0 {

@@ -59,6 +59,9 @@ type Profile struct {
 	Fallback []string `json:"fallback,omitempty"`
 	// RetryFor is how long a run that has had a reply waits out an outage. Nil means 15 minutes.
 	RetryFor *agent.Duration `json:"retry_for,omitempty"`
+	// MaxConcurrent limits the calls that one worker makes at once. Others queue. Zero means 256 for
+	// each core.
+	MaxConcurrent int `json:"max_concurrent,omitempty"`
 	// SummaryModel names the profile that writes this one's summaries. Empty means this one.
 	SummaryModel string `json:"summary_model,omitempty"`
 

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"strings"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -10,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
 )
 
 const scope = "github.com/reckon/reckon"
@@ -69,5 +71,26 @@ func StartTool(ctx context.Context, tool, key string) (_ context.Context, end fu
 			span.SetStatus(codes.Error, "the tool failed")
 		}
 		span.End()
+	}
+}
+
+// DescribeAgent makes a span that of a whole run. The name is its preset's, or empty.
+func DescribeAgent(span trace.Span, name, session string, result agent.Result) {
+	span.SetName(strings.TrimSpace("invoke_agent " + text.Line(name, 64)))
+	span.SetAttributes(
+		semconv.GenAIOperationNameInvokeAgent,
+		semconv.GenAIUsageInputTokens(result.Usage.PromptTokens),
+		semconv.GenAIUsageOutputTokens(result.Usage.CompletionTokens),
+		attribute.String("reckon.run.id", result.RunID),
+		attribute.String("reckon.run.outcome", string(result.Outcome)),
+	)
+	if name != "" {
+		span.SetAttributes(semconv.GenAIAgentName(name))
+	}
+	if session != "" {
+		span.SetAttributes(semconv.GenAIConversationID(session))
+	}
+	if result.Error != nil {
+		span.SetAttributes(semconv.ErrorTypeKey.String(string(result.Error.Code)))
 	}
 }

@@ -36,6 +36,12 @@ func Check(cfg Config) error {
 	return errors.Join(outbound.Endpoint{URL: cfg.URL}.Check(), err)
 }
 
+// Busy is the error of a receiver that has said when to try again.
+type Busy struct {
+	error
+	RetryAfter time.Duration
+}
+
 // Send makes one attempt to deliver an event. The id must be the same on every attempt, and
 // differ between events. The error wraps [agent.ErrRejected] if another attempt is pointless.
 func Send(ctx context.Context, cfg Config, event agent.Event, id string) error {
@@ -54,7 +60,11 @@ func Send(ctx context.Context, cfg Config, event agent.Event, id string) error {
 	case status/100 == 2:
 		return nil
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
-		return fmt.Errorf("webhook to %s: status %d", req.URL.Host, status)
+		err := fmt.Errorf("webhook to %s: status %d", req.URL.Host, status)
+		if pause := outbound.RetryAfter(resp.Header); pause > 0 {
+			return &Busy{error: err, RetryAfter: pause}
+		}
+		return err
 	default:
 		return fmt.Errorf("webhook to %s: %w: status %d", req.URL.Host, agent.ErrRejected, status)
 	}

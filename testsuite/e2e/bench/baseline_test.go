@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -24,6 +25,8 @@ type baseline struct {
 	temporal temporalclient.Client
 	queue    string
 	model    *llm.Client
+	// results takes a result from CallAhead to AskAhead.
+	results chan chat.Message
 }
 
 func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
@@ -31,9 +34,12 @@ func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
 	if err != nil {
 		b.Fatal(err)
 	}
-	l := &baseline{b, h.Temporal, h.Options.Config.TaskQueue + "-baseline", model}
+	l := &baseline{b, h.Temporal, h.Options.Config.TaskQueue + "-baseline", model, make(chan chat.Message, 1)}
 	w := temporalworker.New(h.Temporal, l.queue, temporalworker.Options{MaxConcurrentWorkflowTaskPollers: 8, MaxConcurrentActivityTaskPollers: 8})
 	w.RegisterWorkflow(l.Loop)
+	w.RegisterWorkflow(l.LoopAhead)
+	w.RegisterActivity(l.CallAhead)
+	w.RegisterActivity(l.AskAhead)
 	w.RegisterActivity(l.Ask)
 	w.RegisterActivity(l.Call)
 	if err := w.Start(); err != nil {
@@ -43,8 +49,10 @@ func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
 	return l
 }
 
-func (l *baseline) run(naive bool) {
-	run, err := l.temporal.ExecuteWorkflow(l.b.Context(), temporalclient.StartWorkflowOptions{TaskQueue: l.queue}, l.Loop, naive)
+func (l *baseline) run(naive bool) { l.execute(l.Loop, naive) }
+
+func (l *baseline) execute(loop func(workflow.Context, bool) error, naive bool) {
+	run, err := l.temporal.ExecuteWorkflow(l.b.Context(), temporalclient.StartWorkflowOptions{TaskQueue: l.queue}, loop, naive)
 	if err == nil {
 		err = run.Get(l.b.Context(), nil)
 	}
@@ -84,4 +92,30 @@ func (l *baseline) Call(ctx context.Context, call chat.Call) (chat.Message, erro
 	}
 	text, err := work(ctx, agent.Call{}, in)
 	return chat.Message{Role: chat.Tool, CallID: call.ID, Text: text}, err
+}
+
+// LoopAhead is bare with each turn sent along with the call before it, as reckon does. It stores nothing, and
+// so is the floor for that. Only one may run at a time.
+func (l *baseline) LoopAhead(ctx workflow.Context, _ bool) error {
+	ctx = workflow.WithStartToCloseTimeout(ctx, time.Minute)
+	prompt := chat.Message{Role: chat.User, Text: "Go on."}
+	var reply chat.Message
+	err := workflow.ExecuteActivity(ctx, l.Ask, []chat.Message{prompt}).Get(ctx, &reply)
+	for err == nil && len(reply.Calls) > 0 {
+		call := workflow.ExecuteActivity(ctx, l.CallAhead, reply.Calls[0])
+		turn := workflow.ExecuteActivity(ctx, l.AskAhead, []chat.Message{prompt, reply})
+		reply = chat.Message{}
+		err = errors.Join(call.Get(ctx, nil), turn.Get(ctx, &reply))
+	}
+	return err
+}
+
+func (l *baseline) CallAhead(ctx context.Context, call chat.Call) error {
+	result, err := l.Call(ctx, call)
+	l.results <- result
+	return err
+}
+
+func (l *baseline) AskAhead(ctx context.Context, messages []chat.Message) (chat.Message, error) {
+	return l.Ask(ctx, append(messages, <-l.results))
 }

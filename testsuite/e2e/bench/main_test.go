@@ -52,6 +52,8 @@ var tools = []agent.Tool{
 	agent.NewTool("act", "Does nothing, as an effect.", work),
 }
 
+const writeFile = "write_file"
+
 // job is a run of so many rounds, each a call to one tool.
 type job struct {
 	Tool         string
@@ -61,8 +63,13 @@ type job struct {
 
 func (j job) request() agent.Request {
 	unlimited := new(1 << 40)
+	var workspace *agent.Workspace
+	if j.Tool == writeFile {
+		workspace = new(agent.Workspace)
+	}
 	return agent.Request{
-		Prompt: "Go on.", Tools: agent.ToolSet{Only: []string{j.Tool}},
+		Workspace: workspace,
+		Prompt:    "Go on.", Tools: agent.ToolSet{Only: []string{j.Tool}},
 		Budget: agent.Budget{MaxTurns: unlimited, MaxToolCalls: unlimited, MaxPromptTokens: unlimited, MaxCompletionTokens: unlimited},
 	}
 }
@@ -78,8 +85,15 @@ func (j job) serve(b *testing.B, onRound func(n int)) worker.Model {
 			number, _, _ := strings.Cut(results[0], " ")
 			done, _ = strconv.Atoi(number)
 		}
+		writes := slices.Contains(r.Tools, writeFile)
+		if writes {
+			done = r.Turn()
+		}
 		if onRound(done); done >= j.Rounds {
 			return model.Say("done")
+		}
+		if writes {
+			return model.Use(writeFile, fmt.Sprintf(`{"path": "note", "content": "%d"}`, done))
 		}
 		return model.Use(j.Tool, round{done + 1, j.Size, j.Log})
 	}})

@@ -3,11 +3,8 @@
 package bench
 
 import (
-	"crypto/rand"
 	"database/sql"
 	"fmt"
-	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
+	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
 // fleetRecords fills a store with $1 runs, of which $2 are live. They belong to ten tenants and a hundred
@@ -50,12 +48,9 @@ var fleetRecords = []string{
 
 // amongRuns returns a worker on a new PostgreSQL database that has so many runs.
 func amongRuns(b *testing.B, all, live int) *coretest.Worker {
-	server, err := url.Parse(os.Getenv("RECKON_TEST_POSTGRES"))
-	if err != nil || server.Host == "" {
-		b.Fatal("RECKON_TEST_POSTGRES is not a URL; run the benchmark under .ci/with-postgres")
-	}
+	database := rig.Database(b)
 	execute := func(statement string) {
-		db, err := sql.Open("pgx", server.String())
+		db, err := sql.Open("pgx", database)
 		if err == nil {
 			defer db.Close()
 			_, err = db.ExecContext(b.Context(), statement)
@@ -64,10 +59,7 @@ func amongRuns(b *testing.B, all, live int) *coretest.Worker {
 			b.Fatal(err)
 		}
 	}
-	name := "bench_" + strings.ToLower(rand.Text())
-	execute("CREATE DATABASE " + name)
-	server.Path = name
-	settings := config.Config{Store: server.String(), MaxRunsPerTenant: 100_000}
+	settings := config.Config{Store: database, MaxRunsPerTenant: 100_000}
 	w := coretest.NewWorker(b, testsuite.Script(testsuite.Say("done")), engine.Options{Config: settings})
 	sizes := strings.NewReplacer("$1", fmt.Sprint(all), "$2", fmt.Sprint(live))
 	for _, statement := range fleetRecords {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 
@@ -15,6 +16,7 @@ import (
 
 func TestToolThatOutlastsTheHeartbeatTimeoutRunsOnce(t *testing.T) {
 	w := newWorld(t)
+	w.Config.HeartbeatTimeout = agent.Duration(3 * time.Second)
 	w.script(testsuite.Use("append", w.gatedEntry("x")), done)
 	worker := w.Embedded()
 	run := w.start()

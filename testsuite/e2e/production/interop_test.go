@@ -41,7 +41,7 @@ func TestInteropComposeTopologyAsProcesses(t *testing.T) {
 	f.Config, f.Env = config, []string{"PGPASSWORD=" + password, "RECKON_MODEL=scripted", "OPENAI_BASE_URL=" + f.Model.URL}
 	var last rig.Worker
 	for range 2 {
-		f.Config.DataDir, f.Config.Telemetry.Listen = t.TempDir(), freeAddress(t)
+		f.Config.DataDir, f.Config.Telemetry.Listen = t.TempDir(), rig.FreeAddress(t)
 		last = f.Worker()
 		awaitReadiness(t, f.Config.Telemetry.Listen, http.StatusOK)
 	}

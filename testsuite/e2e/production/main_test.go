@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"flag"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -128,12 +127,4 @@ func count(t *testing.T, db *sql.DB, query string) (n int) {
 	t.Helper()
 	check(t, db.QueryRowContext(t.Context(), query).Scan(&n))
 	return n
-}
-
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }

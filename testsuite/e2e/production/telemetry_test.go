@@ -35,7 +35,7 @@ func fetch(t *testing.T, address, path string) (status int, body string) {
 func TestMetricsFollowARunThroughAReconciliation(t *testing.T) {
 	t.Parallel()
 	options := worker.Options{Tools: []agent.Tool{post}}
-	options.Config.Telemetry.Listen = freeAddress(t)
+	options.Config.Telemetry.Listen = rig.FreeAddress(t)
 	h := rig.InProcess(t, testsuite.Script(testsuite.Use("post", posting{Ledger: newLedger(t), Unclear: true}), done), options)
 	expect := func(patterns ...string) {
 		t.Helper()
@@ -65,7 +65,7 @@ func TestMetricsFollowARunThroughAReconciliation(t *testing.T) {
 func TestWorkerIsAliveButNotReadyWithoutTemporal(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFleet(t, rig.NewServer(t), testsuite.Script())
-	address := freeAddress(t)
+	address := rig.FreeAddress(t)
 	f.Config.Telemetry.Listen = address
 	f.Embedded()
 	awaitReadiness(t, address, http.StatusOK)
@@ -125,7 +125,7 @@ func TestRunIsOneTraceWithoutItsContent(t *testing.T) {
 	got.mutex.Lock()
 	defer got.mutex.Unlock()
 	for _, name := range []string{"chat scripted", "execute_tool write_file"} {
-		if trace := got.traceOf[name]; trace == "" || trace != got.traceOf["RunWorkflow:AgentRun"] {
+		if trace := got.traceOf[name]; trace == "" || trace != got.traceOf["invoke_agent"] {
 			t.Errorf("the span %q is not in the run's trace: %v", name, got.traceOf)
 		}
 	}

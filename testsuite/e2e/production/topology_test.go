@@ -4,14 +4,11 @@ package production
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -19,20 +16,7 @@ import (
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
-func init() { newStore = newDatabase }
-
-// newDatabase makes an empty database on the server that .ci/with-postgres started.
-func newDatabase(t *testing.T) string {
-	server, err := url.Parse(os.Getenv("RECKON_TEST_POSTGRES"))
-	if err != nil || server.Host == "" {
-		t.Fatal("RECKON_TEST_POSTGRES is not a URL; run the tests under .ci/with-postgres")
-	}
-	admin := database(t, server.String())
-	server.Path = "test_" + strings.ToLower(rand.Text())
-	_, err = admin.ExecContext(t.Context(), "CREATE DATABASE "+server.Path)
-	check(t, err)
-	return server.String()
-}
+func init() { newStore = func(t *testing.T) string { return rig.Database(t) } }
 
 // postgres is a server of the test's own, which it may crash.
 type postgres struct {
@@ -70,7 +54,7 @@ type stockTemporal struct {
 
 func startTemporal(t *testing.T) *stockTemporal {
 	s := &stockTemporal{t: t, program: cmp.Or(os.Getenv("RECKON_TEST_TEMPORAL"), "temporal")}
-	s.Address = freeAddress(t)
+	s.Address = rig.FreeAddress(t)
 	host, port, _ := net.SplitHostPort(s.Address)
 	s.args = []string{"server", "start-dev", "--headless", "--ip", host, "--port", port, "--db-filename", filepath.Join(t.TempDir(), "temporal.db")}
 	var dynamic map[string][]struct{ Value json.RawMessage }

@@ -84,13 +84,13 @@ func (s *simulation) end(t *task, e event) {
 	}
 }
 
-// timeOut is a missed heartbeat. The worker may hear of it, or go on unaware.
+// timeOut is a missed heartbeat, or another worker's word that this one is gone. The worker may hear of it, or go on unaware.
 func (s *simulation) timeOut(t *task) {
 	s.tell("%s times out", t.current)
 	if s.random.IntN(2) == 0 {
 		t.current.cancel()
 	}
-	s.end(t, event{err: temporal.NewHeartbeatTimeoutError()})
+	s.end(t, event{err: pick(s.random, temporal.NewHeartbeatTimeoutError(), temporal.NewApplicationError("gone", wire.ErrorWorkerGone))})
 }
 
 // passTime also ends the tasks that no worker has taken in time.

@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/system/outbound"
 )
-
-const maxRetryAfter = 24 * time.Hour
 
 // complaint is an error body, in any of the shapes that providers use.
 type complaint struct {
@@ -83,7 +82,7 @@ func (c complaint) retryDelay() time.Duration {
 	_ = json.Unmarshal([]byte(c.Details), &details) // Any other shape has no pause.
 	for _, detail := range details {
 		if pause, err := time.ParseDuration(detail.RetryDelay); err == nil {
-			return min(max(pause, 0), maxRetryAfter)
+			return min(max(pause, 0), outbound.MaxRetryAfter)
 		}
 	}
 	return 0
@@ -99,7 +98,7 @@ func statusError(response *http.Response, body []byte) *provider.Error {
 	failure := &provider.Error{
 		Kind:        classify(status, c.words()),
 		Message:     fmt.Sprintf("HTTP %d: %s", status, words),
-		RetryAfter:  cmp.Or(retryAfter(response.Header), c.retryDelay()),
+		RetryAfter:  cmp.Or(outbound.RetryAfter(response.Header), c.retryDelay()),
 		MaybeBilled: status == http.StatusGatewayTimeout,
 		AtGateway:   status == http.StatusGatewayTimeout,
 	}
@@ -117,16 +116,4 @@ func StreamError(event []byte) *provider.Error {
 		status = statusOfType[string(c.Type)]
 	}
 	return &provider.Error{Kind: classify(status, c.words()), Message: string(c.Message), RetryAfter: c.retryDelay()}
-}
-
-func retryAfter(header http.Header) time.Duration {
-	var seconds float64
-	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
-		seconds = ms / 1000
-	} else if s, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil && s > 0 {
-		seconds = s
-	} else if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		seconds = max(time.Until(at).Seconds(), 0)
-	}
-	return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
 }

@@ -2,7 +2,11 @@ package otlp_test
 
 import (
 	"context"
+	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -10,6 +14,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/observe/telemetry/otlp"
@@ -58,8 +64,30 @@ func TestSpansAreExportedOnlyOnceAnEndpointIsNamed(t *testing.T) {
 		t.Errorf("the collector got %s", got)
 	}
 
-	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")
-	if _, err := otlp.Setup(t.Context(), &options, zap.NewNop()); err == nil || !strings.Contains(err.Error(), "http/protobuf") {
-		t.Errorf("with a protocol that is not supported: %v", err)
+}
+
+func TestSpansGoOverHTTPAndAnUnknownProtocolIsOnlyWarnedOf(t *testing.T) {
+	received := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		received <- r.URL.Path + string(body)
+	}))
+	defer server.Close()
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL)
+	for protocol, exported := range map[string]bool{"http/protobuf": true, "http/json": false} {
+		t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+		core, logged := observer.New(zap.WarnLevel)
+		shutdown, err := otlp.Setup(t.Context(), new(client.Options), zap.New(core))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, end := telemetry.StartTool(t.Context(), "grep", "key-1")
+		end(false)
+		if err := shutdown(t.Context()); err != nil || (len(received) == 1) != exported || (logged.Len() == 1) == exported {
+			t.Fatalf("%s: %v, with %d exports and the warnings %v", protocol, err, len(received), logged.All())
+		}
+		if exported && !regexp.MustCompile(`(?s)^/v1/traces.*execute_tool grep`).MatchString(<-received) {
+			t.Error("the collector did not get the span")
+		}
 	}
 }

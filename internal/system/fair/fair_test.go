@@ -1,0 +1,76 @@
+package fair_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/reckon/reckon/internal/system/fair"
+)
+
+func TestSlotGoesToTheTenantWithTheFewestAndThenToTheOldestRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := fair.New(2)
+		for i := range 3 {
+			if slots.TryTake("big") != (i < 2) {
+				t.Fatal("there are not two slots")
+			}
+		}
+		granted := make(chan string, 4)
+		queue := func(tenant, name string, age time.Duration) {
+			go func() {
+				slots.Take(t.Context(), tenant, time.Now().Add(-age))
+				granted <- name
+			}()
+			synctest.Wait()
+		}
+		queue("big", "new", time.Minute)
+		queue("big", "back again", time.Hour)
+		queue("small", "small", 0)
+
+		for _, want := range []string{"small", "back again", "new"} {
+			slots.Release("big")
+			if got := <-granted; got != want {
+				t.Errorf("the slot went to %q, want %q", got, want)
+			}
+		}
+	})
+}
+
+func TestRequestThatGivesUpTakesNoSlot(t *testing.T) {
+	slots := fair.New(1)
+	slots.TryTake("a")
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if slots.Take(ended, "b", time.Now()) {
+		t.Error("there was no slot to get")
+	}
+	slots.Release("a")
+	if !slots.TryTake("c") {
+		t.Error("the slot has been lost")
+	}
+}
+
+func TestTenantsTakeTurnsAtASingleSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := fair.New(1)
+		slots.TryTake("a")
+		granted := make(chan string, 4)
+		for _, tenant := range []string{"a", "a", "a", "b"} {
+			go func() {
+				slots.Take(t.Context(), tenant, time.Now())
+				granted <- tenant
+			}()
+			synctest.Wait()
+		}
+		order := "a"
+		for range 4 {
+			slots.Release(order[len(order)-1:])
+			order += <-granted
+		}
+		if order != "aabaa" {
+			t.Errorf("the slot went to %s", order)
+		}
+	})
+}
