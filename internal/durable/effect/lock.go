@@ -55,7 +55,7 @@ func (j *Journal) Held(e store.Effect) bool {
 	return seen.held || err != nil
 }
 
-// acquire returns errHeld rather than wait.
+// acquire returns errHeld rather than wait for an owner.
 func acquire(path string) (lock, error) {
 	// The data directory may have been restored under a running worker.
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -66,7 +66,7 @@ func acquire(path string) (lock, error) {
 		if err != nil {
 			return lock{}, err
 		}
-		if err := flock(file, syscall.LOCK_EX); err != nil {
+		if err := lockAsOwner(file); err != nil {
 			_ = file.Close()
 			return lock{}, err
 		}
@@ -80,6 +80,25 @@ func acquire(path string) (lock, error) {
 			return lock{file, inodeOf(opened)}, nil
 		}
 		_ = file.Close()
+	}
+}
+
+// lockAsOwner waits out those who only look at a lock. A host's next worker looks at them all just as
+// the dead one's calls are sent again, and a call that was turned away would then need a person.
+func lockAsOwner(file *os.File) error {
+	const looksLast = 2 * time.Second
+	for until := time.Now().Add(looksLast); ; time.Sleep(time.Millisecond) {
+		err := flock(file, syscall.LOCK_EX)
+		if !errors.Is(err, errHeld) || time.Now().After(until) {
+			return err
+		}
+		// Only an owner's lock keeps a look out.
+		if err := flock(file, syscall.LOCK_SH); err != nil {
+			return err
+		}
+		if err := flock(file, syscall.LOCK_UN); err != nil {
+			return err
+		}
 	}
 }
 

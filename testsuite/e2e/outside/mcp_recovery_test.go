@@ -263,6 +263,7 @@ func (b *bank) seeThrough(t *testing.T, run *client.Run, payee string) (parked b
 	})
 	want := 1
 	if parked = len(status.Pending) > 0; parked {
+		t.Logf("the payment to %s needs a person: %s", payee, status.Pending[0].Reason)
 		truth := agent.VerdictApplied
 		if b.payments(payee) == 0 {
 			truth = agent.VerdictNotApplied
