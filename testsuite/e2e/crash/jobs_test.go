@@ -120,7 +120,7 @@ func TestJobThatIsNotProvenStoppedIsUnresolved(t *testing.T) {
 
 func TestJobBelongsToItsRunAlone(t *testing.T) {
 	w := newWorld(t)
-	w.script(inBackground(arguments{"command": "true"}), done)
+	w.script(inBackground(arguments{"command": awaitGate}), done)
 	w.Embedded()
 	rig.Result(t, w.start(), agent.Succeeded)
 	id := jobID.FindStringSubmatch(heard(w.Model, "tool")[0])[1]
