@@ -46,6 +46,10 @@ func (r *run) askAhead(ctx workflow.Context, g *round, last []*openCall) {
 	})
 }
 
+// goesAlong reports whether a call in the workspace may take the shared queue too. Should another
+// host's worker get it after all, that hands it back, and the next dispatch goes to the host.
+func (g *round) goesAlong(input wire.CallToolInput) bool { return g.alone && input.Awaited }
+
 // takeEarlyReply returns what came of the turn that was sent ahead, unless that was nothing.
 func (r *run) takeEarlyReply(ctx workflow.Context) (reply wire.AskModelOutput, came bool, err error) {
 	early := r.early

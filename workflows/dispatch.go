@@ -74,7 +74,7 @@ func (r *run) attempt(ctx workflow.Context, input wire.CallToolInput, tries wire
 		DisableEagerExecution: tries.HandedBack > 0 || input.Attempt > 1,
 	}
 	r.Position.expect(input)
-	if input.Call.InWorkspace {
+	if input.Call.InWorkspace && !r.round.goesAlong(input) {
 		output, err = onceAtHome(ctx, r, wire.CallTool, input, options)
 	} else {
 		output, err = track(ctx, &r.Position, wire.CallTool, input, options)

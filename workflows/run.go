@@ -98,6 +98,8 @@ func newRun(ctx workflow.Context, from *carried) *run {
 
 // live is the story of a run. It returns nil once the run has its answer.
 func (r *run) live(ctx workflow.Context, request converter.RawValue) error {
+	// Each marker updates the search attributes, and those of one workflow task share the write.
+	hasChange(ctx, changeFewerHops)
 	if r.Step == 0 {
 		if err := r.open(ctx, request); err != nil {
 			return err

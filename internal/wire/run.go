@@ -131,8 +131,8 @@ type AskModelOutput struct {
 	AwaitsBudget bool `json:"starved,omitempty"`
 	// Pause means that there is no reply until a model can be asked again.
 	Pause *Pause `json:"pause,omitempty"`
-	// Usage is the run's so far.
-	Usage agent.Usage `json:"usage"`
+	// Usage is the run's so far. A stored step leaves it out.
+	Usage agent.Usage `json:"usage,omitzero"`
 }
 
 // Pause is a wait for a model.

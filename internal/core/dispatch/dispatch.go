@@ -212,6 +212,8 @@ func (a *attempt) load(ctx context.Context) error {
 		return err
 	case retired && r.Plan.Host != here:
 		return fmt.Errorf("%w: host %s has been retired", task.ErrHandBack, here)
+	case a.call.InWorkspace && r.Plan.Host != "" && r.Plan.Host != here:
+		return fmt.Errorf("%w: its workspace is on host %s", task.ErrHandBack, r.Plan.Host)
 	case a.call.Kind != wire.KindTool && a.call.Kind != wire.KindFollow:
 		return nil
 	case a.call.Index >= len(a.step.Calls):

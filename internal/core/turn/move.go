@@ -35,7 +35,10 @@ type move struct {
 	hurried bool
 }
 
-func endWith(step store.Step) move { return move{reply: &step.Reply, failure: step.Failure} }
+func endWith(s *run.State, step store.Step) move {
+	step.Reply.Usage = s.Run.Usage
+	return move{reply: &step.Reply, failure: step.Failure}
+}
 
 // play makes moves until one ends the activity.
 func (t *turn) play(ctx context.Context, choose func(*run.State) move, buy func(context.Context, paidCall) (move, error)) (wire.AskModelOutput, error) {

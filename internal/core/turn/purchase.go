@@ -156,10 +156,17 @@ func (t *turn) buy(ctx context.Context, call paidCall, shown bool, keep func(*ru
 			}
 			s.Run.InFlight = nil
 		}
-		if got.failure == nil {
-			s.Tx.Charge(&s.Run, got.usage)
+		if got.failure != nil {
+			keep(s, got)
+			return
 		}
+		// The reply and its calls share a row of the ledger.
+		charge := got.usage
+		before := s.Run.Usage.ToolCalls
+		s.Run.Usage = policy.Sum(s.Run.Usage, charge)
 		keep(s, got)
+		charge.ToolCalls = s.Run.Usage.ToolCalls - before
+		s.Tx.Book(&s.Run, charge)
 	}
 	// A reply has been paid for, so it waits for a store that is down.
 	for {

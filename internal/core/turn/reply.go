@@ -59,7 +59,6 @@ func (t *turn) recordReply(s *run.State, call paidCall, got bought) store.Step {
 		s.Run.Patience.Cuts = 0
 		t.admitCalls(s, &step)
 	}
-	step.Reply.Usage = s.Run.Usage
 	s.Tx.PutStep(t.run.Key, number, step)
 	s.Tx.Emit(s.Run, agent.EventUsage, agent.EventData{Turn: number, Usage: &s.Run.Usage})
 	return step
@@ -136,9 +135,7 @@ func (t *turn) admitCalls(s *run.State, step *store.Step) {
 		step.Reply.Calls = append(step.Reply.Calls, call)
 		step.Reply.Final = step.Reply.Final || final
 	}
-	if count > 0 {
-		s.Tx.Charge(&s.Run, agent.Usage{ToolCalls: count})
-	}
+	s.Run.Usage.ToolCalls += count
 }
 
 // waitingBytes is the size of the arguments that the run's status may come to show.

@@ -30,7 +30,7 @@ func (t *turn) beginStep(s *run.State) *store.Step {
 	case stuck:
 		failure = agent.Errorf(agent.CodeNoProgress, "the model keeps calling %s with the same arguments and the same result", last.Calls[0].Name)
 	case failure != nil && t.in.Lending && policy.MayAsk(t.unspent(s)) == nil:
-		return &store.Step{Reply: wire.AskModelOutput{AwaitsBudget: true, Usage: s.Run.Usage}}
+		return &store.Step{Reply: wire.AskModelOutput{AwaitsBudget: true}}
 	}
 	if failure == nil {
 		return nil

@@ -97,7 +97,7 @@ func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModel
 func (t *turn) chooseMove(s *run.State) move {
 	t.run.Receive(s, t.in.Inbox)
 	if step, stored := s.Tx.FindStep(t.run.Key, t.in.Step); stored {
-		return endWith(step)
+		return endWith(s, step)
 	}
 	if t.in.Ahead != nil && !t.isReady(s) {
 		return move{reply: &wire.AskModelOutput{NotReady: true}}
@@ -106,7 +106,7 @@ func (t *turn) chooseMove(s *run.State) move {
 		return move{await: true}
 	}
 	if step := t.beginStep(s); step != nil {
-		return endWith(*step)
+		return endWith(s, *step)
 	}
 	m, instead := t.pick(s, t.own)
 	if instead != nil {
@@ -169,12 +169,12 @@ func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
 		failure := got.refusal()
 		switch {
 		case beaten:
-			next = endWith(stored)
+			next = endWith(s, stored)
 		case s.Session.Head != call.head: // The reply is to a conversation that has moved on.
 		case failure == nil:
 			noteAnswer(s, t.own, call.model)
 			t.endTrial(s)
-			next = endWith(t.recordReply(s, call, got))
+			next = endWith(s, t.recordReply(s, call, got))
 			t.hint(s, next.reply)
 			t.run.Context(s) // the next turn then has nothing to read
 		case failure.Kind == provider.Overflow:

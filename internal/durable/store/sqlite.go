@@ -23,9 +23,10 @@ type sqliteFile struct {
 	inUse   *flock.Flock
 }
 
+// sqliteDSN keeps temporary data in memory. Otherwise each upsert would map and unmap 64 KiB for its journal.
 func sqliteDSN(path string) string {
 	return (&url.URL{Scheme: "file", Opaque: (&url.URL{Path: path}).EscapedPath()}).String() +
-		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=fullfsync(on)"
+		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=fullfsync(on)&_pragma=temp_store(memory)"
 }
 
 func (s *Store) openSQLite(ctx context.Context, path string) error {

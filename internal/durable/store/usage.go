@@ -22,6 +22,11 @@ const (
 // at most. The caller stores the run.
 func (tx *Tx) Charge(r *Run, u agent.Usage) {
 	r.Usage = policy.Sum(r.Usage, u)
+	tx.Book(r, u)
+}
+
+// Book is [Tx.Charge] for what the run's usage has already.
+func (tx *Tx) Book(r *Run, u agent.Usage) {
 	r.Charges++
 	now := tx.Now()
 	amounts := []any{

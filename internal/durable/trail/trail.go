@@ -15,14 +15,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// tailBytes holds many entries, since their summaries are short.
-const tailBytes = 8 << 10
+const (
+	// tailBytes holds the longest entry, with room to spare.
+	tailBytes = 8 << 10
+	// tailLines is few, since each task of a run decodes them.
+	tailLines = 4
+)
 
 // Entry is a claim that was committed.
 type Entry struct {
@@ -127,7 +132,11 @@ func (t *Trails) Tail(session string) ([]Entry, error) {
 		return nil, err
 	}
 	tail, err := io.ReadAll(io.NewSectionReader(file, max(info.Size()-tailBytes, 0), tailBytes))
-	return parse(tail), err
+	lines := slices.Collect(bytes.Lines(tail))
+	if latest := parse(bytes.Join(lines[max(len(lines)-tailLines, 0):], nil)); len(latest) > 0 {
+		return latest, err
+	}
+	return parse(tail), err // a full disk has cut several short
 }
 
 // All returns a session's entries, oldest first.

@@ -27,7 +27,7 @@ func contenders(b *testing.B, server *rig.Server, store string, j job) (*testsui
 
 func BenchmarkTrivialRound(b *testing.B) {
 	for _, c := range [][2]string{{"read", "look"}, {"effect", "act"}, {"workspace", writeFile}} {
-		b.Run(c[0], func(b *testing.B) { measureRounds(b, rig.Shared(b), job{Tool: c[1], Rounds: 50}, 7) })
+		b.Run(c[0], func(b *testing.B) { measureRounds(b, rig.Shared(b), job{Tool: c[1], Rounds: 50}, 15) })
 	}
 }
 
@@ -45,7 +45,7 @@ func BenchmarkRunsAtOnce(b *testing.B) { measureThroughput(b, func(testing.TB) s
 func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
 	for _, runs := range []int{50, 500} {
 		b.Run(strconv.Itoa(runs), func(b *testing.B) {
-			j := job{Tool: "act", Rounds: max(1000/runs, 10)}
+			j := job{Tool: "act", Rounds: 20}
 			_, base, reckon := contenders(b, rig.NewServer(b), newStore(b), j)
 			together := func(run func()) time.Duration {
 				began := time.Now()
