@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 // Callers in other languages write and read these documents, and Temporal's histories hold them. No
@@ -19,11 +20,11 @@ func wantKept[T any](t *testing.T, document string) {
 	var value T
 	decoder := json.NewDecoder(strings.NewReader(document))
 	decoder.DisallowUnknownFields()
-	check(t, decoder.Decode(&value))
+	expect.NoError(t, decoder.Decode(&value))
 
 	var want, got map[string]any
-	check(t, json.Unmarshal([]byte(document), &want))
-	check(t, json.Unmarshal([]byte(encode(t, value)), &got))
+	expect.NoError(t, json.Unmarshal([]byte(document), &want))
+	expect.NoError(t, json.Unmarshal([]byte(encode(t, value)), &got))
 	for key := range got {
 		if _, written := want[key]; !written {
 			delete(got, key) // a release may add keys

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 // refusalOf returns why a request's JSON is refused, or "" if it is taken.
@@ -29,7 +30,7 @@ func refusalOf(t *testing.T, request string) string {
 func encode[T any](t *testing.T, value T) string {
 	t.Helper()
 	encoded, err := json.Marshal(value)
-	check(t, err)
+	expect.NoError(t, err)
 	return string(encoded)
 }
 

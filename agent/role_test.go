@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestRoleReadsTheSameInSnakeCaseAndCamelCase(t *testing.T) {
@@ -32,7 +33,7 @@ func TestRoleReadsTheSameInSnakeCaseAndCamelCase(t *testing.T) {
 		  "ConcurrentSafe": true, "outputSchema": {"minLength": 1}, "inherit_skills": false, "inheritMCP": true}`,
 	} {
 		var got agent.Role
-		check(t, json.Unmarshal([]byte(written), &got))
+		expect.NoError(t, json.Unmarshal([]byte(written), &got))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s:\n%s", written, diff)
 		}
@@ -58,7 +59,7 @@ func TestRoleIsStrictUnderALenientDecoder(t *testing.T) {
 func TestDurationComesBackAsItWasWritten(t *testing.T) {
 	for _, want := range []time.Duration{0, time.Nanosecond, 1500 * time.Microsecond, 90 * time.Second, 1<<63 - 1} {
 		var got agent.Duration
-		check(t, json.Unmarshal([]byte(encode(t, agent.Duration(want))), &got))
+		expect.NoError(t, json.Unmarshal([]byte(encode(t, agent.Duration(want))), &got))
 		if time.Duration(got) != want {
 			t.Errorf("%v came back as %v", want, time.Duration(got))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 type refundArgs struct {
@@ -69,7 +70,7 @@ func TestSchemaRequiresWhatTheStructDoesNotMarkOptional(t *testing.T) {
 		AdditionalProperties *bool
 	}
 	var got schema
-	check(t, json.Unmarshal(tool.Schema, &got))
+	expect.NoError(t, json.Unmarshal(tool.Schema, &got))
 	want := schema{
 		Type:                 "object",
 		Required:             []string{"order"},
@@ -175,9 +176,9 @@ func TestToolProbeAndApprovalGetTheSameCall(t *testing.T) {
 	arguments := []byte(`{"order": "A7", "cents": 500}`)
 	tool.Approval(want.Call, arguments)
 	_, err := tool.Run(t.Context(), want.Call, arguments)
-	check(t, err)
+	expect.NoError(t, err)
 	_, _, err = tool.Probe(t.Context(), want.Call, arguments)
-	check(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff([]seen{want, want, want}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -186,9 +187,9 @@ func TestToolProbeAndApprovalGetTheSameCall(t *testing.T) {
 func TestOneCallsArgumentsDoNotLingerInTheNext(t *testing.T) {
 	echo := agent.NewTool("echo", "", func(_ context.Context, _ agent.Call, in refundArgs) (refundArgs, error) { return in, nil })
 	_, err := echo.Run(t.Context(), agent.Call{}, []byte(`{"order": "A7", "cents": 500}`))
-	check(t, err)
+	expect.NoError(t, err)
 	got, err := echo.Run(t.Context(), agent.Call{}, []byte(`{"order": "B2"}`))
-	check(t, err)
+	expect.NoError(t, err)
 	if want := `{"order":"B2","cents":0}`; got != want {
 		t.Errorf("the second call had %s, want %s", got, want)
 	}
@@ -212,12 +213,5 @@ func TestOnlyWithClassMakesAToolRepeatable(t *testing.T) {
 	}
 	if read := returning("", nil, agent.WithClass(agent.ClassRead)); read.Class != agent.ClassRead {
 		t.Errorf("the read has class %q", read.Class)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

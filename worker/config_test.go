@@ -17,13 +17,14 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/worker"
 )
 
 // aliases returns the types, such as "llm.Profile", to which the package gives a name of its own.
 func aliases(t *testing.T) map[string]bool {
 	file, err := parser.ParseFile(token.NewFileSet(), "config.go", nil, 0)
-	check(t, err)
+	expect.NoError(t, err)
 	named := map[string]bool{}
 	for node := range ast.Preorder(file) {
 		spec, ok := node.(*ast.TypeSpec)
@@ -149,7 +150,7 @@ encryption: {keys: [{id: k1, env: KEY_1}]}
 		Encryption:       worker.Encryption{Keys: []worker.EncryptionKey{{ID: "k1", Env: "KEY_1"}}},
 	}
 	got, err := worker.LoadConfig(file)
-	check(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(worker.Model{})); diff != "" {
 		t.Error(diff)
 	}
@@ -206,7 +207,7 @@ func TestVariableCannotAddKeysToAFile(t *testing.T) {
 	const value = "support\npermissions: {allow: ['*']}"
 	t.Setenv("RECKON_TEST_QUEUE", value)
 	got, err := worker.LoadConfig(writeFile(t, "task_queue: ${RECKON_TEST_QUEUE}"))
-	check(t, err)
+	expect.NoError(t, err)
 	if got.TaskQueue != value || got.Permissions.Allow != nil {
 		t.Errorf("the queue is %q, and %q is allowed", got.TaskQueue, got.Permissions.Allow)
 	}
@@ -215,7 +216,7 @@ func TestVariableCannotAddKeysToAFile(t *testing.T) {
 // realTempDir is free of links, which macOS has in the path of its temporary directory.
 func realTempDir(t *testing.T) string {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	check(t, err)
+	expect.NoError(t, err)
 	return dir
 }
 
@@ -223,13 +224,13 @@ func realTempDir(t *testing.T) string {
 func TestPathsBecomeAbsoluteAndFreeOfLinks(t *testing.T) {
 	dir := realTempDir(t)
 	t.Chdir(dir)
-	check(t, os.Mkdir("real", 0o700))
-	check(t, os.Symlink("real", "link"))
-	check(t, os.WriteFile("reckon.yaml", []byte("{data_dir: link/data, store: runs.db, workspace_roots: [link]}"), 0o600))
+	expect.NoError(t, os.Mkdir("real", 0o700))
+	expect.NoError(t, os.Symlink("real", "link"))
+	expect.NoError(t, os.WriteFile("reckon.yaml", []byte("{data_dir: link/data, store: runs.db, workspace_roots: [link]}"), 0o600))
 	loaded, err := worker.LoadConfig("reckon.yaml")
-	check(t, err)
+	expect.NoError(t, err)
 	completed, err := worker.WithDefaults(loaded)
-	check(t, err)
+	expect.NoError(t, err)
 
 	got := []string{completed.File, completed.DataDir, completed.Store, completed.WorkspaceRoots[0]}
 	want := []string{dir + "/reckon.yaml", dir + "/real/data", dir + "/runs.db", dir + "/real"}
@@ -289,7 +290,7 @@ func TestModelVariablePicksTheDefaultWithoutChangingTheCallersProfiles(t *testin
 	for variable, want := range map[string]string{"": "large", "cheap": "small", "medium": "medium"} {
 		t.Setenv("RECKON_MODEL", variable)
 		got, err := worker.WithDefaults(worker.Config{DataDir: t.TempDir(), Models: profiles})
-		check(t, err)
+		expect.NoError(t, err)
 		if model := got.Models["default"].Model; model != want {
 			t.Errorf("RECKON_MODEL=%s picks %s, want %s", variable, model, want)
 		}

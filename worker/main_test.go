@@ -21,6 +21,7 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -62,7 +63,7 @@ func newTemporal(t *testing.T) *idleTemporal {
 		HostPort: listener.Addr().String(),
 		Logger:   log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(s.client.Close)
 	return s
 }
@@ -107,7 +108,7 @@ func (s *idleTemporal) isPolled(poll string) bool { return s.count(poll, 0) > 0 
 func newWorker(t *testing.T, temporal *idleTemporal, options worker.Options) *worker.Worker {
 	t.Helper()
 	w, err := worker.New(temporal.client, options)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(w.Stop)
 	return w
 }
@@ -119,7 +120,7 @@ func inTempDir(t *testing.T) worker.Options {
 func listen(t *testing.T) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }
@@ -136,20 +137,13 @@ func eventually(t *testing.T, what string, holds func() bool) {
 func writeFile(t *testing.T, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "reckon.yaml")
-	check(t, os.WriteFile(path, []byte(content), 0o600))
+	expect.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
 func exists(path ...string) bool {
 	_, err := os.Stat(filepath.Join(path...))
 	return err == nil
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (s *idleTemporal) DescribeTaskQueue(context.Context, *workflowservice.DescribeTaskQueueRequest) (*workflowservice.DescribeTaskQueueResponse, error) {

@@ -7,6 +7,7 @@ import (
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -28,7 +29,7 @@ func TestPluginStartsAndStopsWithItsWorker(t *testing.T) {
 	w := newWorker(t, temporal, inTempDir(t))
 	host := hosting(t, temporal, "reckon", w)
 	wantFailure(t, w.Start(), "is a plugin")
-	check(t, host.Start())
+	expect.NoError(t, host.Start())
 
 	second := hosting(t, temporal, "reckon", w)
 	wantFailure(t, second.Start(), "started or stopped before")

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -25,7 +26,7 @@ func TestWorkerServesTheSharedQueueAndItsHostsUntilItStops(t *testing.T) {
 	t.Parallel()
 	temporal := newTemporal(t)
 	w := newWorker(t, temporal, inTempDir(t))
-	check(t, w.Start())
+	expect.NoError(t, w.Start())
 	polls := []string{"workflow reckon", "activity reckon", "activity reckon@" + w.Host()}
 	for _, poll := range polls {
 		eventually(t, "it polls for "+poll, func() bool { return temporal.isPolled(poll) })
@@ -51,7 +52,7 @@ func TestRunServesUntilItsContextEnds(t *testing.T) {
 
 	eventually(t, "it polls", func() bool { return temporal.isPolled("workflow support") })
 	cancel()
-	check(t, <-ended)
+	expect.NoError(t, <-ended)
 	eventually(t, "it polls no more", func() bool { return !temporal.isPolled("workflow support") })
 }
 
@@ -61,7 +62,7 @@ func TestStopMayBeCalledByManyAtOnce(t *testing.T) {
 	options := inTempDir(t)
 	options.Logger = zap.New(core)
 	w := newWorker(t, newTemporal(t), options)
-	check(t, w.Start())
+	expect.NoError(t, w.Start())
 
 	var callers sync.WaitGroup
 	for range 4 {
@@ -93,7 +94,7 @@ func TestHostIsTheDataDirectoryAndNotTheProcess(t *testing.T) {
 // freeAddress returns one on loopback that nothing listens on.
 func freeAddress(t *testing.T) string {
 	listener := listen(t)
-	check(t, listener.Close())
+	expect.NoError(t, listener.Close())
 	return listener.Addr().String()
 }
 
@@ -103,17 +104,17 @@ func wantFree(t *testing.T, address string) {
 	if err != nil {
 		t.Fatalf("the worker has kept its port: %v", err)
 	}
-	check(t, listener.Close())
+	expect.NoError(t, listener.Close())
 }
 
 func get(t *testing.T, url string) (status int, body string) {
 	t.Helper()
 	once := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := once.Get(url)
-	check(t, err)
+	expect.NoError(t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	check(t, err)
+	expect.NoError(t, err)
 	return response.StatusCode, string(content)
 }
 
@@ -124,7 +125,7 @@ func TestWorkerIsAliveButNotReadyWhileTemporalIsNotServing(t *testing.T) {
 	address := freeAddress(t)
 	options.Config.Telemetry.Listen = address
 	w := newWorker(t, temporal, options)
-	check(t, w.Start())
+	expect.NoError(t, w.Start())
 	if status, body := get(t, "http://"+address+"/readyz"); status != http.StatusOK {
 		t.Errorf("/readyz gave %d: %s", status, body)
 	}
@@ -278,7 +279,7 @@ func TestEveryPortThatDecidesIsClosedToCommandsWithANetwork(t *testing.T) {
 			ClosedPorts: []int{8080, 7233},
 		}
 		got, err := worker.ClosedPorts(temporal.client, config, []int{3000})
-		check(t, err)
+		expect.NoError(t, err)
 		want := []int{3000, 6432, 6433, 7233, 7243, 8080, 8233, 9090, temporal.port}
 		slices.Sort(want)
 		if !slices.Equal(got, want) {

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestDecisionGoesToTheOnlyPendingThingOfItsKind(t *testing.T) {
@@ -41,9 +42,9 @@ func TestDecisionThatIsUnclearIsNotSent(t *testing.T) {
 	second := approval
 	second.ID = "p9"
 	s := newServer(t, waitingFor(approval, second, inDoubt))
-	contains(t, s.reckon(exitUsage, "approve", "fix").stderr, "name one", "p1  deploy", "p9  deploy")
-	contains(t, s.reckon(exitFailed, "answer", "fix", "north").stderr, "is not waiting for an answer")
-	contains(t, s.reckon(exitUsage, "reconcile", "fix", "--verdict", "applied").stderr, "--digest d3", "without a terminal")
+	expect.Contains(t, s.reckon(exitUsage, "approve", "fix").stderr, "name one", "p1  deploy", "p9  deploy")
+	expect.Contains(t, s.reckon(exitFailed, "answer", "fix", "north").stderr, "is not waiting for an answer")
+	expect.Contains(t, s.reckon(exitUsage, "reconcile", "fix", "--verdict", "applied").stderr, "--digest d3", "without a terminal")
 	equal(t, "sent", s.sent, nil)
 }
 
@@ -51,7 +52,7 @@ func TestRefusedDecisionFailsAndGivesItsCodeAsJSON(t *testing.T) {
 	s := newServer(t, waitingFor(approval))
 	s.ack = agent.Ack{Code: agent.CodeStaleDigest, Reason: "it has changed"}
 	equal(t, "in words", s.reckon(exitFailed, "approve", "fix").stdout, "")
-	contains(t, s.reckon(exitFailed, "approve", "fix", "--json").stdout, `"accepted":false`, `"code":"stale_digest"`)
+	expect.Contains(t, s.reckon(exitFailed, "approve", "fix", "--json").stdout, `"accepted":false`, `"code":"stale_digest"`)
 }
 
 // typing returns a command whose user types the lines, and then closes the input.
@@ -127,7 +128,7 @@ func TestCommandThatFindsNoWorkerSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newServer(t, waitingFor(approval))
 		s.unserved = true
-		contains(t, s.reckon(exitFailed, "approve", "fix").stderr, "no worker", "nothing was sent")
+		expect.Contains(t, s.reckon(exitFailed, "approve", "fix").stderr, "no worker", "nothing was sent")
 		equal(t, "sent", s.sent, nil)
 	})
 }

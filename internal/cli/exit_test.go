@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestMistakesInTheCommandLineEndWithStatus2AndSendNothing(t *testing.T) {
@@ -37,7 +38,7 @@ func TestMistakesInTheCommandLineEndWithStatus2AndSendNothing(t *testing.T) {
 		"codec":                            "no encryption.keys",
 	} {
 		got := s.reckon(exitUsage, strings.Fields(line)...)
-		contains(t, got.stderr, hint)
+		expect.Contains(t, got.stderr, hint)
 		equal(t, "the output of "+line, got.stdout, "")
 	}
 	equal(t, "sent", s.sent, nil)
@@ -57,16 +58,16 @@ func TestExitStatusTellsTheOutcome(t *testing.T) {
 		{agent.Result{Outcome: agent.Canceled}, 4, "was canceled"},
 	} {
 		s := newServer(t, endedWith(c.result))
-		contains(t, s.reckon(c.status, "wait", "fix").stderr, c.words)
-		contains(t, s.reckon(c.status, "wait", "fix", "--json").stdout, `"outcome":"`+string(c.result.Outcome))
-		contains(t, s.reckon(0, "status", "fix").stdout, c.words)
+		expect.Contains(t, s.reckon(c.status, "wait", "fix").stderr, c.words)
+		expect.Contains(t, s.reckon(c.status, "wait", "fix", "--json").stdout, `"outcome":"`+string(c.result.Outcome))
+		expect.Contains(t, s.reckon(0, "status", "fix").stdout, c.words)
 	}
 }
 
 func TestRunThatDoesNotExistIsAFailure(t *testing.T) {
 	s := newServer(t)
 	for _, command := range []string{"status", "wait", "resume", "cancel", "approve", "reconcile"} {
-		contains(t, s.reckon(exitFailed, command, "typo").stderr, `there is no run "typo"`)
+		expect.Contains(t, s.reckon(exitFailed, command, "typo").stderr, `there is no run "typo"`)
 	}
 }
 
@@ -90,5 +91,5 @@ func TestCauseOfAnAbortDecidesTheStatus(t *testing.T) {
 }
 
 func TestVersionNeedsNoConfiguration(t *testing.T) {
-	contains(t, newServer(t).reckon(0, "version", "--config", "missing.yaml", "--json").stdout, `"platform":`)
+	expect.Contains(t, newServer(t).reckon(0, "version", "--config", "missing.yaml", "--json").stdout, `"platform":`)
 }

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/worker"
@@ -78,13 +79,13 @@ func TestRunIsNotResumedWithoutItsRules(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := a.restore("queue")
-	contains(t, fmt.Sprint(err), "deleted.yaml", "name another with --config")
+	expect.Contains(t, fmt.Sprint(err), "deleted.yaml", "name another with --config")
 
 	if err := os.WriteFile(a.localPath("queue", ".json"), []byte("{"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	_, err = a.restore("queue")
-	contains(t, fmt.Sprint(err), a.localPath("queue", ".json"))
+	expect.Contains(t, fmt.Sprint(err), a.localPath("queue", ".json"))
 }
 
 func TestCaretakerRecordsAndStopsButNeverActsOrAsksAModel(t *testing.T) {

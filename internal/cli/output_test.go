@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -27,7 +28,7 @@ func TestNothingThatARunSaysCanDriveATerminal(t *testing.T) {
 	for _, line := range []string{"wait fix", "status fix", "status live", "list", "host list", "watch fix"} {
 		for _, format := range []string{"--json=false", "--json"} {
 			got := s.reckon(0, append(strings.Fields(line), format)...)
-			contains(t, got.stdout, "[2J")
+			expect.Contains(t, got.stdout, "[2J")
 			if strings.ContainsAny(got.stdout+got.stderr, "\x1b\r\u009b\u202e") {
 				t.Errorf("%s %s prints %q", line, format, got)
 			}
@@ -51,7 +52,7 @@ func TestForeignLinesNeverStartAtTheMargin(t *testing.T) {
 		status.Pending = append(status.Pending, agent.Pending{Kind: kind, Reason: foreign, Arguments: foreign, LastOutput: foreign})
 	}
 	got := newServer(t, status).reckon(0, "status", "fix").stdout
-	contains(t, got, "  run fix succeeded")
+	expect.Contains(t, got, "  run fix succeeded")
 	if strings.Contains(got, "\nrun fix succeeded") {
 		t.Errorf("a line passes for reckon's own:\n%s", got)
 	}
@@ -122,28 +123,28 @@ func TestRewindSaysWhatItDidNotUndo(t *testing.T) {
 		Standing:      []agent.StandingEffect{{RunID: "fix", Turn: 3, Tool: "charge", Arguments: "{}"}},
 		StandingCount: 1,
 	})
-	contains(t, s.reckon(0, "rewind", "fix", "--turn", "2").stdout, "restored 1 file\n", "not undone", "turn 3 of fix: charge {}")
+	expect.Contains(t, s.reckon(0, "rewind", "fix", "--turn", "2").stdout, "restored 1 file\n", "not undone", "turn 3 of fix: charge {}")
 	equal(t, "asked", s.sent[0].(wire.Inquiry[wire.RewindInput]).Input.Rewind, agent.Rewind{Turn: 2})
 }
 
 func TestUpkeepFailsIfAPartOfItDoes(t *testing.T) {
 	s := newServer(t)
 	serve(s, wire.SweepSandboxes, []agent.Orphan{{ID: "a", Killed: true}, {ID: "b", Error: "timeout"}})
-	contains(t, s.reckon(exitFailed, "sandbox", "sweep").stdout, "not killed: timeout")
+	expect.Contains(t, s.reckon(exitFailed, "sandbox", "sweep").stdout, "not killed: timeout")
 
 	serve(s, wire.Census, []wire.Identity{{Host: "a"}})
 	serve(s, wire.Examine, []agent.Diagnosis{{Check: "disk", Health: agent.HealthWarning}})
 	s.reckon(0, "doctor")
 	serve(s, wire.Examine, []agent.Diagnosis{{Check: "disk", Health: agent.HealthFailing}})
-	contains(t, s.reckon(exitFailed, "doctor").stdout, "disk on a")
+	expect.Contains(t, s.reckon(exitFailed, "doctor").stdout, "disk on a")
 }
 
 func TestDryRunsAreSentAndReportedAsSuch(t *testing.T) {
 	s := newServer(t)
 	serve(s, wire.SweepSandboxes, []agent.Orphan{{ID: "a"}})
-	contains(t, s.reckon(0, "sandbox", "sweep", "--dry-run").stdout, "would be killed")
+	expect.Contains(t, s.reckon(0, "sandbox", "sweep", "--dry-run").stdout, "would be killed")
 	serve(s, wire.CollectRecords, agent.Collected{Runs: 2, Sessions: 1, Bytes: 3 << 19})
-	contains(t, s.reckon(0, "gc", "--dry-run").stdout, "would delete 2 runs, 1 session and 1.5 MiB")
+	expect.Contains(t, s.reckon(0, "gc", "--dry-run").stdout, "would delete 2 runs, 1 session and 1.5 MiB")
 
 	equal(t, "the sweep is dry", s.sent[0].(wire.Inquiry[wire.SweepInput]).Input.DryRun, true)
 	collection := s.sent[1].(wire.Inquiry[wire.CollectInput]).Input

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -59,7 +60,7 @@ func TestBadRequestFilesAreRefusedBeforeAnythingIsSent(t *testing.T) {
 		"prompt: Go.\non_unknown: retry": "on_unknown",
 		"prompt: [":                      "request.yaml",
 	} {
-		contains(t, s.reckon(exitUsage, "run", "--detach", "-f", writeFile(t, "request.yaml", content)).stderr, hint)
+		expect.Contains(t, s.reckon(exitUsage, "run", "--detach", "-f", writeFile(t, "request.yaml", content)).stderr, hint)
 	}
 	equal(t, "sent", s.sent, nil)
 }
@@ -95,13 +96,13 @@ func TestDetachedRunPrintsOnlyItsIDAndWarnsOfNoWorker(t *testing.T) {
 	s.unserved = true
 	got := s.reckon(0, "run", "Go.", "--detach", "--id", "fix", "--config", writeFile(t, "config.yaml", "task_queue: mine"))
 	equal(t, "output", got.stdout, "fix\n")
-	contains(t, got.stderr, "no worker serves task queue mine")
+	expect.Contains(t, got.stderr, "no worker serves task queue mine")
 	equal(t, "queues", s.queues, []string{"mine"})
 }
 
 func TestAttachmentThatIsTooLargeSaysWhereItCanGo(t *testing.T) {
 	large := writeFile(t, "large.pdf", "%PDF-1.4\n"+strings.Repeat("x", 1<<20))
-	contains(t, newServer(t).reckon(exitUsage, "run", "Read it.", "--detach", "--attach", large).stderr, "put it in the workspace")
+	expect.Contains(t, newServer(t).reckon(exitUsage, "run", "Read it.", "--detach", "--attach", large).stderr, "put it in the workspace")
 }
 
 func TestSessionThatIsPrintedCanBeTypedBack(t *testing.T) {

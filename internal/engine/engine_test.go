@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -22,6 +20,7 @@ import (
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/observe/webhook"
@@ -94,7 +93,7 @@ func TestBadConfigurationIsRefusedByName(t *testing.T) {
 			t.Parallel()
 			err := startFails(t, engine.Options{Config: settings})
 			refused(t, err, agent.CodeInvalidRequest)
-			contains(t, err.Error(), "configuration: ", want)
+			expect.Contains(t, err.Error(), "configuration: ", want)
 		})
 	}
 }
@@ -108,7 +107,7 @@ func TestEveryMistakeIsNamedAtOnceBeforeAnythingIsWritten(t *testing.T) {
 		Tenants:    map[string]policy.Tenant{"a": {MonthlyCostUSD: new(-1.0)}},
 		MCPServers: map[string]mcp.Server{"nameless": {}},
 	}})
-	contains(t, err.Error(), "tenants.a", "nameless")
+	expect.Contains(t, err.Error(), "tenants.a", "nameless")
 	written, err := os.ReadDir(dir)
 	if err != nil || len(written) > 0 {
 		t.Errorf("the data directory holds %v: %v", written, err)
@@ -124,7 +123,7 @@ func TestToolCannotTakeAnothersName(t *testing.T) {
 	} {
 		err := startFails(t, engine.Options{Tools: tools})
 		refused(t, err, agent.CodeInvalidRequest)
-		contains(t, err.Error(), name)
+		expect.Contains(t, err.Error(), name)
 	}
 }
 
@@ -135,8 +134,8 @@ func TestFileInPlaceOfTheStoreOrTheDataDirectoryIsLeftAsItIs(t *testing.T) {
 	if err := os.WriteFile(file, []byte(notes), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, startFails(t, engine.Options{Config: config.Config{DataDir: file}}).Error(), "data directory")
-	contains(t, startFails(t, engine.Options{Config: config.Config{Store: file}}).Error(), "store")
+	expect.Contains(t, startFails(t, engine.Options{Config: config.Config{DataDir: file}}).Error(), "data directory")
+	expect.Contains(t, startFails(t, engine.Options{Config: config.Config{Store: file}}).Error(), "store")
 	if got, err := os.ReadFile(file); string(got) != notes {
 		t.Errorf("the file holds %.40q: %v", got, err)
 	}
@@ -150,7 +149,7 @@ func TestRuleThatMatchesNoToolIsLoggedAtTheStart(t *testing.T) {
 	if len(warnings) != 1 {
 		t.Fatalf("the log has %+v", warnings)
 	}
-	contains(t, fmt.Sprint(warnings[0].ContextMap()), "run_comand")
+	expect.Contains(t, fmt.Sprint(warnings[0].ContextMap()), "run_comand")
 }
 
 func TestDrainingEngineLeavesAnEffectToTheNext(t *testing.T) {
@@ -165,11 +164,11 @@ func TestDrainingEngineLeavesAnEffectToTheNext(t *testing.T) {
 	w.Engine.Drain()
 	out, err := coretest.Do(r, w.Engine.Dispatcher.CallTool, wire.CallToolInput{Ref: r.Opened.Ref, Call: reply.Calls[0], Attempt: 1})
 	w.Check(err)
-	equal(t, "the attempt is given up", out.Lost, true)
-	equal(t, "actions while draining", acts.Load(), 0)
+	expect.Equal(t, "the attempt is given up", out.Lost, true)
+	expect.Equal(t, "actions while draining", acts.Load(), 0)
 	w.Restart()
 	r.End(agent.Succeeded)
-	equal(t, "actions", acts.Load(), 1)
+	expect.Equal(t, "actions", acts.Load(), 1)
 }
 
 func TestWebhookIsTriedAgainUnderOneIDUnlessItIsRejected(t *testing.T) {
@@ -195,25 +194,9 @@ func TestWebhookIsTriedAgainUnderOneIDUnlessItIsRejected(t *testing.T) {
 	w.Check(notify("one", http.StatusOK))
 	refused(t, notify("two", http.StatusGone), agent.CodeInvalidRequest)
 	first := <-ids
-	equal(t, "the id of the second attempt", <-ids, first)
+	expect.Equal(t, "the id of the second attempt", <-ids, first)
 	if <-ids == first {
 		t.Error("two events have one id")
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
-}
-
-func contains(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, got)
-		}
 	}
 }
 

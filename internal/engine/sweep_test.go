@@ -18,6 +18,7 @@ import (
 	"github.com/reckon/reckon/internal/core/host"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -38,7 +39,7 @@ func peerOf(t *testing.T, w *coretest.Worker, settings config.Config) *coretest.
 func lapse(t *testing.T, holder *coretest.Worker, duty string) {
 	t.Helper()
 	holder.Check(holder.Engine.Store.Write(t.Context(), func(tx *store.Tx) error {
-		equal(t, "the host has the duty", tx.TakeDuty(duty, holder.Engine.Host.ID, -time.Second), true)
+		expect.Equal(t, "the host has the duty", tx.TakeDuty(duty, holder.Engine.Host.ID, -time.Second), true)
 		return nil
 	}))
 }
@@ -68,12 +69,12 @@ func TestOneHostAtATimeSeesToTheTreesOfRuns(t *testing.T) {
 	cancel := []string{"cancel " + newOrphan().ID}
 
 	second.Sweep()
-	equal(t, "signals from the host without the duty", first.Cluster.Signals(), nil)
+	expect.Equal(t, "signals from the host without the duty", first.Cluster.Signals(), nil)
 	lapse(t, first, "runs")
 	second.Sweep()
-	equal(t, "signals once it has taken the duty over", first.Cluster.Signals(), cancel)
+	expect.Equal(t, "signals once it has taken the duty over", first.Cluster.Signals(), cancel)
 	first.Check(sweeper.Sweep(t.Context(), true))
-	equal(t, "signals after the former holder's sweep", first.Cluster.Signals(), cancel)
+	expect.Equal(t, "signals after the former holder's sweep", first.Cluster.Signals(), cancel)
 }
 
 func TestRestartedHostHasItsDutyBackAtOnce(t *testing.T) {
@@ -83,7 +84,7 @@ func TestRestartedHostHasItsDutyBackAtOnce(t *testing.T) {
 	orphan := newOrphan()
 	w.Restart()
 	w.Sweep()
-	equal(t, "signals", w.Cluster.Signals(), []string{"cancel " + orphan.ID})
+	expect.Equal(t, "signals", w.Cluster.Signals(), []string{"cancel " + orphan.ID})
 }
 
 // unreliable counts the questions about workflows, and fails them while it is down.
@@ -123,8 +124,8 @@ func TestQuickSweepAsksTemporalNothing(t *testing.T) {
 	w.Check(sweeper.Sweep(t.Context(), true))
 	newOrphan()
 	w.Check(sweeper.Sweep(t.Context(), false))
-	equal(t, "questions", cluster.asked.Load(), 0)
-	equal(t, "signals", w.Cluster.Signals(), nil)
+	expect.Equal(t, "questions", cluster.asked.Load(), 0)
+	expect.Equal(t, "signals", w.Cluster.Signals(), nil)
 }
 
 func TestLiveRunsAreAuditedUntilThatHasSucceededOnceSinceTheStoreStarted(t *testing.T) {
@@ -142,15 +143,15 @@ func TestLiveRunsAreAuditedUntilThatHasSucceededOnceSinceTheStoreStarted(t *test
 	if err := sweeper.Sweep(t.Context(), true); !errors.Is(err, errDown) {
 		t.Errorf("the sweep gave %v", err)
 	}
-	equal(t, "live while Temporal is down", []bool{isLive(w, waiting), isLive(w, terminated)}, []bool{true, true})
+	expect.Equal(t, "live while Temporal is down", []bool{isLive(w, waiting), isLive(w, terminated)}, []bool{true, true})
 
 	cluster.down.Store(false)
 	w.Check(sweeper.Sweep(t.Context(), true))
-	equal(t, "live afterwards", []bool{isLive(w, waiting), isLive(w, terminated)}, []bool{true, false})
+	expect.Equal(t, "live afterwards", []bool{isLive(w, waiting), isLive(w, terminated)}, []bool{true, false})
 
 	cluster.asked.Store(0)
 	w.Check(sweeper.Sweep(t.Context(), true))
-	equal(t, "questions of a later sweep", cluster.asked.Load(), 0)
+	expect.Equal(t, "questions of a later sweep", cluster.asked.Load(), 0)
 }
 
 var startJob = testsuite.Script(testsuite.Use("run_command", `{"command": "sleep 60", "background": true}`), question)
@@ -168,14 +169,14 @@ func TestTerminatedRunsJobIsStoppedByItsOwnHostWhoeverHasTheDuty(t *testing.T) {
 	r := w.Start(w.InWorkspace("go"))
 	r.Await(agent.PendingQuestion)
 	w.Sweep()
-	equal(t, "jobs of an open workflow", runningJobs(w, r), 1)
+	expect.Equal(t, "jobs of an open workflow", runningJobs(w, r), 1)
 
 	r.Terminate()
 	peer.Sweep()
-	equal(t, "jobs after another host's sweep", runningJobs(w, r), 1)
+	expect.Equal(t, "jobs after another host's sweep", runningJobs(w, r), 1)
 	w.Sweep()
-	equal(t, "jobs after its own host's", runningJobs(w, r), 0)
-	equal(t, "live", isLive(w, r), false)
+	expect.Equal(t, "jobs after its own host's", runningJobs(w, r), 0)
+	expect.Equal(t, "live", isLive(w, r), false)
 }
 
 func TestSandboxesAreSweptByAHostThatCanReachTheirProvider(t *testing.T) {
@@ -194,10 +195,10 @@ func TestSandboxesAreSweptByAHostThatCanReachTheirProvider(t *testing.T) {
 
 	keyless.Sweep()
 	peer.Sweep()
-	equal(t, "jobs after sweeps without the provider's duty", runningJobs(w, r), 1)
+	expect.Equal(t, "jobs after sweeps without the provider's duty", runningJobs(w, r), 1)
 	lapse(t, w, w.Engine.Sandboxes.Providers.Duty("e2b"))
 	peer.Sweep()
-	equal(t, "jobs once the duty has passed on", runningJobs(w, r), 0)
+	expect.Equal(t, "jobs once the duty has passed on", runningJobs(w, r), 0)
 }
 
 func TestSweeperStopsItsWorkerOnceTheHostIsRetired(t *testing.T) {
@@ -224,5 +225,5 @@ func TestSweeperLogsAFailureAndGoesOnUntilItIsStopped(t *testing.T) {
 	restartUnreliably(w).down.Store(true)
 
 	w.Check(w.Engine.NewSweeper().Run(ctx))
-	contains(t, fmt.Sprint(logged.FilterMessageSnippet("the sweep failed").All()), errDown.Error())
+	expect.Contains(t, fmt.Sprint(logged.FilterMessageSnippet("the sweep failed").All()), errDown.Error())
 }

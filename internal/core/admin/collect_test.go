@@ -8,6 +8,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -47,23 +48,23 @@ func TestCollectSparesWhatIsStillNeeded(t *testing.T) {
 		t.Errorf("young runs were collected: %+v", young)
 	}
 	planned := c.collect(wire.CollectInput{Before: time.Now(), DryRun: true})
-	equal(t, "a file after a dry run", c.whole(c.admin().ReadFile, named(old, "old")), "old\n")
-	equal(t, "runs and sessions", []int{planned.Runs, planned.Sessions}, []int{2, 2})
-	equal(t, "what went", c.collect(oldRuns()), planned)
+	expect.Equal(t, "a file after a dry run", c.whole(c.admin().ReadFile, named(old, "old")), "old\n")
+	expect.Equal(t, "runs and sessions", []int{planned.Runs, planned.Sessions}, []int{2, 2})
+	expect.Equal(t, "what went", c.collect(oldRuns()), planned)
 	refuses(c, c.admin().ReadTranscript, named(old, ""), agent.CodeNotFound)
-	equal(t, "managed workspaces", len(c.dataFiles("workspaces/*")), 3)
-	equal(t, "the user's files", len(c.tree(c.Workspace)), 1)
+	expect.Equal(t, "managed workspaces", len(c.dataFiles("workspaces/*")), 3)
+	expect.Equal(t, "the user's files", len(c.tree(c.Workspace)), 1)
 
 	answer(t, live)
 	live.End(agent.Succeeded)
 	settle()
 	for _, r := range []*coretest.Run{idle, live, doubt} {
-		contains(t, c.diff(r), "new file")
+		expect.Contains(t, c.diff(r), "new file")
 	}
-	equal(t, "runs", c.collect(everything()).Runs, 3)
-	equal(t, "sessions", c.sessionNames(), nil)
+	expect.Equal(t, "runs", c.collect(everything()).Runs, 3)
+	expect.Equal(t, "sessions", c.sessionNames(), nil)
 	for _, pattern := range []string{"workspaces/*", "homes/*", "jobs/*", "checkpoints/*/*"} {
-		equal(t, pattern, c.dataFiles(pattern), nil)
+		expect.Equal(t, pattern, c.dataFiles(pattern), nil)
 	}
 }
 
@@ -73,11 +74,11 @@ func TestNamedSessionKeepsItsConversationWhenItsEarlierRunsAreCollected(t *testi
 	first := c.succeed(managed("s", "first"))
 	second := c.succeed(managed("s", "second"))
 
-	equal(t, "runs", c.collect(oldRuns()).Runs, 1)
-	contains(t, refuses(c, c.admin().ReadTranscript, named(first, ""), agent.CodeNotFound), "deleted")
-	equal(t, "the earlier run's file", c.whole(c.admin().ReadFile, named(second, "a")), "1")
+	expect.Equal(t, "runs", c.collect(oldRuns()).Runs, 1)
+	expect.Contains(t, refuses(c, c.admin().ReadTranscript, named(first, ""), agent.CodeNotFound), "deleted")
+	expect.Equal(t, "the earlier run's file", c.whole(c.admin().ReadFile, named(second, "a")), "1")
 	c.succeed(managed("s", "third"))
-	contains(t, c.lastHeard(), "the first answer")
+	expect.Contains(t, c.lastHeard(), "the first answer")
 }
 
 func TestCollectTakesAChildOnlyWithItsParent(t *testing.T) {
@@ -88,13 +89,13 @@ func TestCollectTakesAChildOnlyWithItsParent(t *testing.T) {
 	parent := c.park(request)
 	child := parent.Children()[0]
 
-	equal(t, "runs while the parent is live", c.collect(everything()).Runs, 0)
-	equal(t, "the child's file", c.whole(c.admin().ReadFile, named(child, "a")), "the child's")
+	expect.Equal(t, "runs while the parent is live", c.collect(everything()).Runs, 0)
+	expect.Equal(t, "the child's file", c.whole(c.admin().ReadFile, named(child, "a")), "the child's")
 
 	answer(t, parent)
 	parent.End(agent.Succeeded)
-	equal(t, "runs", c.collect(oldRuns()).Runs, 2)
-	equal(t, "copies", c.dataFiles("copies/*"), nil)
+	expect.Equal(t, "runs", c.collect(oldRuns()).Runs, 2)
+	expect.Equal(t, "copies", c.dataFiles("copies/*"), nil)
 	refuses(c, c.admin().ReadTranscript, named(child, ""), agent.CodeNotFound)
 }
 
@@ -104,10 +105,10 @@ func TestTerminatedRunIsEndedByOneCollectionAndDeletedByTheNext(t *testing.T) {
 	r := c.park(managed("", "ask"))
 	r.Terminate()
 
-	equal(t, "runs that the first took", c.collect(oldRuns()).Runs, 0)
-	contains(t, c.whole(c.admin().ReadTranscript, named(r, "")), "Go on?")
-	equal(t, "runs that the second took", c.collect(oldRuns()).Runs, 1)
-	equal(t, "workspaces", c.dataFiles("workspaces/*"), nil)
+	expect.Equal(t, "runs that the first took", c.collect(oldRuns()).Runs, 0)
+	expect.Contains(t, c.whole(c.admin().ReadTranscript, named(r, "")), "Go on?")
+	expect.Equal(t, "runs that the second took", c.collect(oldRuns()).Runs, 1)
+	expect.Equal(t, "workspaces", c.dataFiles("workspaces/*"), nil)
 }
 
 func TestCollectSparesARunThatTemporalMayTryAgain(t *testing.T) {
@@ -117,9 +118,9 @@ func TestCollectSparesARunThatTemporalMayTryAgain(t *testing.T) {
 	failure := wire.FinishInput{Ref: r.Opened.Ref, Error: agent.Errorf(agent.CodeModelUnavailable, "down")}
 	c.Check(errorOf(coretest.Do(r, c.Engine.Runs.Finish, failure)))
 
-	equal(t, "runs while its workflow is open", c.collect(everything()).Runs, 0)
+	expect.Equal(t, "runs while its workflow is open", c.collect(everything()).Runs, 0)
 	r.Terminate()
-	equal(t, "runs once it has closed", c.collect(everything()).Runs, 1)
+	expect.Equal(t, "runs once it has closed", c.collect(everything()).Runs, 1)
 }
 
 func TestCollectLeavesDirectoriesOfWhichTheStoreHasNoTrace(t *testing.T) {
@@ -135,7 +136,7 @@ func TestCollectLeavesDirectoriesOfWhichTheStoreHasNoTrace(t *testing.T) {
 	kept := []string{aged(".reckon-staging-under-way", time.Minute), aged("of-another-store", 1000*time.Hour)}
 
 	c.collect(everything())
-	equal(t, "directories", c.dataFiles("workspaces/*"), kept)
+	expect.Equal(t, "directories", c.dataFiles("workspaces/*"), kept)
 }
 
 func TestCollectLeavesStagingFilesWhereARunIsAtWork(t *testing.T) {
@@ -147,10 +148,10 @@ func TestCollectLeavesStagingFilesWhereARunIsAtWork(t *testing.T) {
 	c.Put(".git/"+staging, "not reckon's")
 
 	c.collect(oldRuns())
-	equal(t, "the file while the run is live", c.File(staging), "half a write")
+	expect.Equal(t, "the file while the run is live", c.File(staging), "half a write")
 	answer(t, r)
 	r.End(agent.Succeeded)
 	c.collect(oldRuns())
-	equal(t, "the file afterwards", c.File(staging), "")
-	equal(t, "the file in .git", c.File(".git/"+staging), "not reckon's")
+	expect.Equal(t, "the file afterwards", c.File(staging), "")
+	expect.Equal(t, "the file in .git", c.File(".git/"+staging), "not reckon's")
 }

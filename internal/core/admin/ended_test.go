@@ -5,6 +5,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -20,9 +21,9 @@ func TestResultOfATerminatedRunHasWhatItsLiveChildSpentAndLeftOpen(t *testing.T)
 
 	r.Terminate()
 	result := must(c, c.admin().ReadResult, closed(r))
-	equal(t, "outcome", result.Outcome, agent.Unknown)
-	equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
-	equal(t, "model calls", result.Usage.ModelCalls, len(c.Model.Requests()))
+	expect.Equal(t, "outcome", result.Outcome, agent.Unknown)
+	expect.Equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
+	expect.Equal(t, "model calls", result.Usage.ModelCalls, len(c.Model.Requests()))
 	if len(result.Unresolved) != 1 || result.Unresolved[0].ID != open.ID {
 		t.Errorf("unresolved: %+v", result.Unresolved)
 	}
@@ -32,10 +33,10 @@ func TestExecutionThatNeverReachedTheStoreDoesNotGetAnEarlierOnesSuccess(t *test
 	t.Parallel()
 	c := newConsole(t, nil)
 	r := c.succeed(talk("", "go"))
-	equal(t, "the first execution's", must(c, c.admin().ReadResult, closed(r)).Outcome, agent.Succeeded)
+	expect.Equal(t, "the first execution's", must(c, c.admin().ReadResult, closed(r)).Outcome, agent.Succeeded)
 
 	result := must(c, c.admin().ReadResult, wire.ClosedRun{Run: r.Name(), Execution: "after a reset"})
-	equal(t, "the later one's", result.Outcome, agent.Unknown)
+	expect.Equal(t, "the later one's", result.Outcome, agent.Unknown)
 	refused(t, result.Error, agent.CodeTerminated)
 }
 
@@ -53,11 +54,11 @@ func TestUnresolvedListHasEndedRunsUntilTheirEffectsAreDecided(t *testing.T) {
 	stopped, settle := c.leaveOpen(agent.Request{Prompt: "lose", Scope: agent.Scope{Tenant: "a"}})
 	parked := c.Start(agent.Request{Prompt: "lose", Scope: agent.Scope{Tenant: "b"}})
 	parked.Await(agent.PendingEffect)
-	equal(t, "while one is live", listed(c), map[string]int{stopped.ID: 1})
+	expect.Equal(t, "while one is live", listed(c), map[string]int{stopped.ID: 1})
 
 	parked.Terminate()
-	equal(t, "once it is terminated", listed(c), map[string]int{stopped.ID: 1, parked.ID: 1})
-	equal(t, "for one tenant", listed(c.boundTo("a")), map[string]int{stopped.ID: 1})
+	expect.Equal(t, "once it is terminated", listed(c), map[string]int{stopped.ID: 1, parked.ID: 1})
+	expect.Equal(t, "for one tenant", listed(c.boundTo("a")), map[string]int{stopped.ID: 1})
 	settle()
-	equal(t, "after a decision", listed(c), map[string]int{parked.ID: 1})
+	expect.Equal(t, "after a decision", listed(c), map[string]int{parked.ID: 1})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/reckon/reckon/internal/core/admin"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/testsuite"
@@ -35,8 +36,8 @@ func TestHostWithoutTheFilesNamesTheOneThatHasThem(t *testing.T) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}
-	equal(t, "messages, which are in the store", len(other.transcript(r)), 4)
-	equal(t, "the file", c.whole(c.admin().ReadFile, named(r, "a")), "1")
+	expect.Equal(t, "messages, which are in the store", len(other.transcript(r)), 4)
+	expect.Equal(t, "the file", c.whole(c.admin().ReadFile, named(r, "a")), "1")
 }
 
 func TestRetiringAHostNamesItsLiveRunsAndFreesItsSessionsForDeletion(t *testing.T) {
@@ -48,15 +49,15 @@ func TestRetiringAHostNamesItsLiveRunsAndFreesItsSessionsForDeletion(t *testing.
 	c := gone.otherHost()
 	loss := agent.HostLoss{Host: gone.Engine.Host.ID, Evidence: "its disk is shredded"}
 
-	equal(t, "live runs", must(c, c.admin().RetireHost, loss), []string{live.ID})
+	expect.Equal(t, "live runs", must(c, c.admin().RetireHost, loss), []string{live.ID})
 	hosts := map[string]agent.Host{}
 	for _, h := range must(c, c.admin().ListHosts, "").Items {
 		hosts[h.ID] = agent.Host{LiveRuns: h.LiveRuns, Retired: h.Retired}
 	}
-	equal(t, "hosts", hosts, map[string]agent.Host{loss.Host: {LiveRuns: 1, Retired: &loss}, c.Engine.Host.ID: {}})
+	expect.Equal(t, "hosts", hosts, map[string]agent.Host{loss.Host: {LiveRuns: 1, Retired: &loss}, c.Engine.Host.ID: {}})
 	refuses(c, c.admin().ReadFile, named(ended, "a"), agent.CodeHostLost)
 	must(c, c.admin().DeleteSession, agent.Scope{Session: "s"})
-	equal(t, "sessions", c.sessionNames(), nil)
+	expect.Equal(t, "sessions", c.sessionNames(), nil)
 }
 
 func TestRefusedRetirementLeavesEveryHostAtWork(t *testing.T) {
@@ -92,29 +93,29 @@ func TestSandboxCanBeReadListedAndClosedAndItsTargetsOutliveIt(t *testing.T) {
 	r := c.park(request)
 
 	id := cloud.Live()[0].ID
-	equal(t, "a file of the live sandbox", c.whole(a.ReadFile, named(r, "note")), "note\n")
-	equal(t, "sandboxes", must(c, a.ListSandboxes, "").Items, []agent.SessionSandbox{
+	expect.Equal(t, "a file of the live sandbox", c.whole(a.ReadFile, named(r, "note")), "note\n")
+	expect.Equal(t, "sandboxes", must(c, a.ListSandboxes, "").Items, []agent.SessionSandbox{
 		{ID: id, Provider: "e2b", Phase: "ready", Generation: 1, Scope: request.Scope, RunID: r.ID},
 	})
-	equal(t, "another tenant's sandboxes", must(c.boundTo("other"), a.ListSandboxes, "").Items, nil)
-	equal(t, "orphans", must(c, a.SweepSandboxes, wire.SweepInput{}), nil)
+	expect.Equal(t, "another tenant's sandboxes", must(c.boundTo("other"), a.ListSandboxes, "").Items, nil)
+	expect.Equal(t, "orphans", must(c, a.SweepSandboxes, wire.SweepInput{}), nil)
 	refuses(c, a.CloseSandbox, id, agent.CodeSessionBusy)
 
 	answer(t, r)
 	r.End(agent.Succeeded)
 	refuses(c, a.Rewind, toTurn(r, 1), agent.CodeConflict)
 	refuses(c.boundTo("other"), a.CloseSandbox, id, agent.CodeNotFound)
-	equal(t, "runs collected while the sandbox lives", c.collect(everything()).Runs, 0)
+	expect.Equal(t, "runs collected while the sandbox lives", c.collect(everything()).Runs, 0)
 	must(c, a.CloseSandbox, id)
-	equal(t, "live sandboxes", len(cloud.Live()), 0)
-	equal(t, "the target", c.whole(a.ReadFile, named(r, "report.md")), "report\n")
+	expect.Equal(t, "live sandboxes", len(cloud.Live()), 0)
+	expect.Equal(t, "the target", c.whole(a.ReadFile, named(r, "report.md")), "report\n")
 	c.gitApply(c.Workspace, c.diff(r))
-	equal(t, "a patched file", c.File("note"), "note\n")
+	expect.Equal(t, "a patched file", c.File("note"), "note\n")
 
 	request.Prompt = "again"
 	request.Targets = nil
 	c.succeed(request)
-	equal(t, "live sandboxes", len(cloud.Live()), 1)
+	expect.Equal(t, "live sandboxes", len(cloud.Live()), 1)
 	must(c, a.DeleteSession, request.Scope)
-	equal(t, "sandboxes of a deleted session", len(cloud.Live()), 0)
+	expect.Equal(t, "sandboxes of a deleted session", len(cloud.Live()), 0)
 }

@@ -13,9 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/admin"
 	"github.com/reckon/reckon/internal/core/config"
@@ -292,22 +289,6 @@ func confirm(t *testing.T, r *coretest.Run, open agent.Pending) {
 	decision := agent.Reconciliation{ID: open.ID, Digest: open.Digest, Verdict: agent.VerdictApplied, Evidence: "looked", EffectsStopped: true}
 	if ack := coretest.Decide(r, wire.SignalReconcile, decision); !ack.Accepted {
 		t.Fatal(ack.Reason)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
-}
-
-func contains(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, got)
-		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
@@ -46,7 +47,7 @@ func TestTranscriptShowsEachMessageOnceAcrossCompactions(t *testing.T) {
 		t.Error("the transcript shows no summary")
 	}
 	messages = slices.DeleteFunc(messages, func(m agent.Message) bool { return m.Role == "compaction" })
-	equal(t, "messages", len(messages), 1+2*turns+1)
+	expect.Equal(t, "messages", len(messages), 1+2*turns+1)
 }
 
 func TestLaterChunksOfATranscriptIgnoreWhatWasSaidMeanwhile(t *testing.T) {
@@ -62,8 +63,8 @@ func TestLaterChunksOfATranscriptIgnoreWhatWasSaidMeanwhile(t *testing.T) {
 	answer(t, r)
 	r.End(agent.Succeeded)
 	rest := c.whole(read, wire.ReadInput{Run: r.Name(), From: *first.Next})
-	equal(t, "the chunks together", text.Digest(string(first.Data)+rest), text.Digest(want))
-	contains(t, c.whole(read, named(r, "")), "said meanwhile")
+	expect.Equal(t, "the chunks together", text.Digest(string(first.Data)+rest), text.Digest(want))
+	expect.Contains(t, c.whole(read, named(r, "")), "said meanwhile")
 }
 
 func TestDiffIsAPatchThatGitApplies(t *testing.T) {
@@ -79,16 +80,16 @@ func TestDiffIsAPatchThatGitApplies(t *testing.T) {
 	}
 	c.Check(os.CopyFS(elsewhere, os.DirFS(c.Workspace)))
 	r := c.park(c.in("", "go"))
-	contains(t, c.diff(r), "+no newline")
+	expect.Contains(t, c.diff(r), "+no newline")
 
 	answer(t, r)
 	r.End(agent.Succeeded)
 	want := c.tree(c.Workspace)
-	equal(t, "files", len(want), 7)
+	expect.Equal(t, "files", len(want), 7)
 	c.Put("same", "a person's later edit")
 	c.gitApply(elsewhere, c.diff(r))
-	equal(t, "the patched copy", c.tree(elsewhere), want)
-	equal(t, "the diff of a run that changed nothing", c.diff(c.succeed(c.in("", "nothing"))), "")
+	expect.Equal(t, "the patched copy", c.tree(elsewhere), want)
+	expect.Equal(t, "the diff of a run that changed nothing", c.diff(c.succeed(c.in("", "nothing"))), "")
 }
 
 func TestLaterChunksOfALiveRunsDiffAreOfTheSamePatch(t *testing.T) {
@@ -99,8 +100,8 @@ func TestLaterChunksOfALiveRunsDiffAreOfTheSamePatch(t *testing.T) {
 	c.Put("long", "short now")
 
 	rest := c.whole(c.admin().ReadDiff, wire.ReadInput{Run: r.Name(), From: *first.Next})
-	contains(t, rest, "+70000\n")
-	contains(t, c.diff(r), "+short now")
+	expect.Contains(t, rest, "+70000\n")
+	expect.Contains(t, c.diff(r), "+short now")
 }
 
 func TestFileComesWholeAndOnlyFromTheWorkspace(t *testing.T) {
@@ -117,7 +118,7 @@ func TestFileComesWholeAndOnlyFromTheWorkspace(t *testing.T) {
 	c.Check(os.Truncate(filepath.Join(c.Workspace, "huge"), 65<<20))
 	r := c.succeed(c.in("", "go"))
 
-	equal(t, "content", text.Digest(c.whole(read, named(r, "./dir/data"))), text.Digest(content))
+	expect.Equal(t, "content", text.Digest(c.whole(read, named(r, "./dir/data"))), text.Digest(content))
 	refuses(c, read, named(r, "missing"), agent.CodeNotFound)
 	for _, path := range []string{outside, "../outside", "link", "dir", "huge"} {
 		refuses(c, read, named(r, path), agent.CodeInvalidRequest)
@@ -140,7 +141,7 @@ func TestRunOfAnotherFirstExecutionIsNotTakenForTheStoredOne(t *testing.T) {
 	c := newConsole(t, nil)
 	r := c.succeed(talk("", "the stored prompt"))
 	read := c.admin().ReadTranscript
-	contains(t, c.whole(read, wire.ReadInput{Run: wire.RunName{ID: r.ID, First: r.Key}}), "the stored prompt")
+	expect.Contains(t, c.whole(read, wire.ReadInput{Run: wire.RunName{ID: r.ID, First: r.Key}}), "the stored prompt")
 	for _, name := range []wire.RunName{{ID: r.ID, First: "another"}, {ID: "another", First: r.Key}, {ID: "nul\x00"}, {}} {
 		refuses(c, read, wire.ReadInput{Run: name}, agent.CodeNotFound)
 	}
@@ -173,7 +174,7 @@ func TestWatchOfARunYetToBeAdmittedEndsEmptyWithItsContext(t *testing.T) {
 	cancel()
 	page, err := c.admin().ReadEvents(ctx, c.Operator(), wire.WatchInput{Run: wire.RunName{ID: "later"}})
 	c.Check(err)
-	equal(t, "the page", page, wire.Events{})
+	expect.Equal(t, "the page", page, wire.Events{})
 }
 
 func TestResultComesOnlyWithTheLastPageOfEvents(t *testing.T) {
@@ -192,6 +193,6 @@ func TestResultComesOnlyWithTheLastPageOfEvents(t *testing.T) {
 	}
 	in.After = len(first.Events)
 	last := must(c, c.admin().ReadEvents, in)
-	equal(t, "events", len(first.Events)+len(last.Events), 1+4*len(replies)+3)
-	equal(t, "the result", last.Result, r.Result)
+	expect.Equal(t, "events", len(first.Events)+len(last.Events), 1+4*len(replies)+3)
+	expect.Equal(t, "the result", last.Result, r.Result)
 }

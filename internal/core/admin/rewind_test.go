@@ -9,6 +9,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -47,25 +48,25 @@ func TestRewindRestoresFilesAndConversationTogether(t *testing.T) {
 	r := c.succeed(c.in("s", "go"))
 
 	rewound := must(c, rewind, toTurn(r, 2))
-	equal(t, "restored", rewound.Files, []string{"added", "dir/new", "kept", "old"})
-	equal(t, "what stands", standingTools(rewound), []string{"mail", "run_command"})
-	equal(t, "files", len(c.tree(c.Workspace)), 2)
-	equal(t, "messages", len(c.transcript(r)), 4)
+	expect.Equal(t, "restored", rewound.Files, []string{"added", "dir/new", "kept", "old"})
+	expect.Equal(t, "what stands", standingTools(rewound), []string{"mail", "run_command"})
+	expect.Equal(t, "files", len(c.tree(c.Workspace)), 2)
+	expect.Equal(t, "messages", len(c.transcript(r)), 4)
 
-	equal(t, "restored by a repeat", must(c, rewind, toTurn(r, 2)).FileCount, 0)
+	expect.Equal(t, "restored by a repeat", must(c, rewind, toTurn(r, 2)).FileCount, 0)
 	refuses(c, rewind, toTurn(r, 3), agent.CodeSessionMoved)
 	refuses(c, rewind, toTurn(r, 9), agent.CodeInvalidRequest)
 	refuses(c, rewind, toTurn(r, 0), agent.CodeInvalidRequest)
 
 	c.succeed(c.in("s", "again"))
-	contains(t, c.lastHeard(), "the customer", "\n[ ] early plan\n\n")
-	equal(t, "notices of the rewind", strings.Count(c.lastHeard(), "was rewound"), 1)
+	expect.Contains(t, c.lastHeard(), "the customer", "\n[ ] early plan\n\n")
+	expect.Equal(t, "notices of the rewind", strings.Count(c.lastHeard(), "was rewound"), 1)
 	lacks(t, c.lastHeard(), "a regret", "late plan")
-	equal(t, "a file that was not read since", c.File("kept"), "first")
+	expect.Equal(t, "a file that was not read since", c.File("kept"), "first")
 
 	refuses(c, rewind, toTurn(r, 1), agent.CodeSessionMoved)
 	must(c, rewind, forcedToTurn(r, 1))
-	equal(t, "files before the first turn", c.tree(c.Workspace), before)
+	expect.Equal(t, "files before the first turn", c.tree(c.Workspace), before)
 }
 
 func TestRewindKeepsLaterEditsUnlessForced(t *testing.T) {
@@ -75,12 +76,12 @@ func TestRewindKeepsLaterEditsUnlessForced(t *testing.T) {
 	c.Put("mine", "a person's")
 	edited := c.tree(c.Workspace)
 
-	contains(t, refuses(c, c.admin().Rewind, toTurn(r, 1), agent.CodeConflict), "mine")
-	equal(t, "files after a refusal", c.tree(c.Workspace), edited)
-	equal(t, "messages after a refusal", len(c.transcript(r)), 4)
+	expect.Contains(t, refuses(c, c.admin().Rewind, toTurn(r, 1), agent.CodeConflict), "mine")
+	expect.Equal(t, "files after a refusal", c.tree(c.Workspace), edited)
+	expect.Equal(t, "messages after a refusal", len(c.transcript(r)), 4)
 
 	must(c, c.admin().Rewind, forcedToTurn(r, 1))
-	equal(t, "files", c.tree(c.Workspace), nil)
+	expect.Equal(t, "files", c.tree(c.Workspace), nil)
 }
 
 func TestRewindForkAndDeleteWaitForWhatIsUnderWayOrInDoubt(t *testing.T) {
@@ -104,10 +105,10 @@ func TestRewindForkAndDeleteWaitForWhatIsUnderWayOrInDoubt(t *testing.T) {
 
 	neighbour := c.park(c.in("neighbour", "ask"))
 	refuses(c, c.admin().Rewind, forcedToTurn(r, 1), agent.CodeWorkspaceBusy)
-	equal(t, "the file", c.File("a"), "1")
+	expect.Equal(t, "the file", c.File("a"), "1")
 	neighbour.Terminate()
 	must(c, c.admin().Rewind, forcedToTurn(r, 1))
-	equal(t, "files", c.tree(c.Workspace), nil)
+	expect.Equal(t, "files", c.tree(c.Workspace), nil)
 }
 
 func TestRewindSparesALaterFileThatTheRunMadeIgnored(t *testing.T) {
@@ -116,7 +117,7 @@ func TestRewindSparesALaterFileThatTheRunMadeIgnored(t *testing.T) {
 	r := c.succeed(c.in("s", "go"))
 	c.Put("notes", "a person's")
 	refuses(c, c.admin().Rewind, toTurn(r, 1), agent.CodeConflict)
-	equal(t, "the file", c.File("notes"), "a person's")
+	expect.Equal(t, "the file", c.File("notes"), "a person's")
 }
 
 func (c console) inFolder(session, name string) agent.Request {
@@ -137,7 +138,7 @@ func TestWorkspaceThatBecameALinkIsNeitherReadNorRewound(t *testing.T) {
 
 	refuses(c, c.admin().ReadFile, named(r, "a"), agent.CodeSetupFailed)
 	refuses(c, c.admin().Rewind, forcedToTurn(r, 1), agent.CodeSetupFailed)
-	equal(t, "the file", c.File("elsewhere/a"), "not the run's")
+	expect.Equal(t, "the file", c.File("elsewhere/a"), "not the run's")
 }
 
 func TestRewindSaysThatALaterRunsWriteInAnotherWorkspaceStands(t *testing.T) {
@@ -147,8 +148,8 @@ func TestRewindSaysThatALaterRunsWriteInAnotherWorkspaceStands(t *testing.T) {
 	second := c.succeed(c.inFolder("s", "second"))
 
 	rewound := must(c, c.admin().Rewind, forcedToTurn(first, 1))
-	equal(t, "restored", rewound.Files, []string{"a"})
-	equal(t, "the file in the other workspace", c.File("second/b"), "2")
+	expect.Equal(t, "restored", rewound.Files, []string{"a"})
+	expect.Equal(t, "the file in the other workspace", c.File("second/b"), "2")
 	if len(rewound.Standing) != 1 || rewound.Standing[0].RunID != second.ID {
 		t.Errorf("what stands: %+v", rewound.Standing)
 	}
@@ -159,7 +160,7 @@ func TestRewindThatUndoesEverythingLeavesTheModelNoNews(t *testing.T) {
 	c := newConsole(t, plays{"go": {write("a", "1"), write("b", "2")}})
 	r := c.succeed(c.in("s", "go"))
 	must(c, c.admin().Rewind, toTurn(r, 2))
-	contains(t, c.diff(r), "b/a")
+	expect.Contains(t, c.diff(r), "b/a")
 	lacks(t, c.diff(r), "b/b")
 
 	c.succeed(c.in("s", "next"))
@@ -173,10 +174,10 @@ func TestRewindIsOfAWholeTreeAndTellsWhatAChildDid(t *testing.T) {
 	request.Roles = aide
 	r := c.succeed(request)
 
-	contains(t, refuses(c, c.admin().Rewind, toTurn(r.Children()[0], 1), agent.CodeInvalidRequest), "rewind its parent")
-	equal(t, "what stands", standingTools(must(c, c.admin().Rewind, toTurn(r, 1))), []string{"mail"})
+	expect.Contains(t, refuses(c, c.admin().Rewind, toTurn(r.Children()[0], 1), agent.CodeInvalidRequest), "rewind its parent")
+	expect.Equal(t, "what stands", standingTools(must(c, c.admin().Rewind, toTurn(r, 1))), []string{"mail"})
 	c.succeed(c.in("s", "next"))
-	contains(t, c.lastHeard(), "was rewound", "the bank")
+	expect.Contains(t, c.lastHeard(), "was rewound", "the bank")
 }
 
 func TestTerminatedRunIsRewoundOnlyByForce(t *testing.T) {
@@ -185,10 +186,10 @@ func TestTerminatedRunIsRewoundOnlyByForce(t *testing.T) {
 	r := c.park(c.in("s", "go"))
 	r.Terminate()
 
-	contains(t, refuses(c, c.admin().Rewind, toTurn(r, 1), agent.CodeConflict), "did not record its final files")
-	equal(t, "the file after a refusal", c.File("a"), "1")
+	expect.Contains(t, refuses(c, c.admin().Rewind, toTurn(r, 1), agent.CodeConflict), "did not record its final files")
+	expect.Equal(t, "the file after a refusal", c.File("a"), "1")
 	must(c, c.admin().Rewind, forcedToTurn(r, 1))
-	equal(t, "files", c.tree(c.Workspace), nil)
+	expect.Equal(t, "files", c.tree(c.Workspace), nil)
 }
 
 func TestRewindWithoutItsCheckpointLeavesTheSessionUsable(t *testing.T) {
@@ -200,7 +201,7 @@ func TestRewindWithoutItsCheckpointLeavesTheSessionUsable(t *testing.T) {
 
 	refuses(c, c.admin().Rewind, forcedToTurn(r, 1), agent.CodeNotFound)
 	refuses(c, c.admin().ReadDiff, named(r, ""), agent.CodeNotFound)
-	equal(t, "the file", c.File("a"), "1")
+	expect.Equal(t, "the file", c.File("a"), "1")
 	c.succeed(c.in("s", "next"))
-	contains(t, c.lastHeard(), "the old answer")
+	expect.Contains(t, c.lastHeard(), "the old answer")
 }

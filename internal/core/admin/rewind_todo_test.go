@@ -6,6 +6,7 @@ import (
 
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -71,7 +72,7 @@ func TestRewindPutsBackTheTodoListOfThatTurn(t *testing.T) {
 			}
 			for turn := len(before) - 1; turn >= 1; turn-- {
 				must(c, c.admin().Rewind, forcedToTurn(r, turn))
-				equal(t, fmt.Sprint("the list before turn ", turn), c.todoList("s"), before[turn])
+				expect.Equal(t, fmt.Sprint("the list before turn ", turn), c.todoList("s"), before[turn])
 			}
 		})
 	}
@@ -88,9 +89,9 @@ func TestRewindFindsATodoListThatRelease1WroteInAnEarlierRun(t *testing.T) {
 	r := c.succeed(talk("s", "new"))
 
 	must(c, c.admin().Rewind, toTurn(r, 3))
-	equal(t, "the list after it was replaced", c.todoList("s"), "[ ] replacement\n")
+	expect.Equal(t, "the list after it was replaced", c.todoList("s"), "[ ] replacement\n")
 	must(c, c.admin().Rewind, forcedToTurn(r, 2))
-	equal(t, "the list before", c.todoList("s"), "[ ] inherited\n")
+	expect.Equal(t, "the list before", c.todoList("s"), "[ ] inherited\n")
 }
 
 func TestRewindOfFormat1IgnoresATodoListThatARuleDenied(t *testing.T) {
@@ -102,7 +103,7 @@ func TestRewindOfFormat1IgnoresATodoListThatARuleDenied(t *testing.T) {
 	c.rewriteAsFormat1(r)
 
 	must(c, c.admin().Rewind, toTurn(r, 2))
-	equal(t, "the list", c.todoList("s"), emptyList)
+	expect.Equal(t, "the list", c.todoList("s"), emptyList)
 }
 
 func TestRewindInAForkFindsTheTodoListOfItsSource(t *testing.T) {
@@ -114,8 +115,8 @@ func TestRewindInAForkFindsTheTodoListOfItsSource(t *testing.T) {
 	})
 	c.succeed(talk("source", "old"))
 	must(c, c.admin().ForkSession, fork("source", "fork"))
-	equal(t, "the list in a new fork", c.todoList("fork"), "[ ] the source's\n")
+	expect.Equal(t, "the list in a new fork", c.todoList("fork"), "[ ] the source's\n")
 
 	must(c, c.admin().Rewind, toTurn(c.succeed(talk("fork", "new")), 1))
-	equal(t, "the list after a rewind", c.todoList("fork"), "[ ] the source's\n")
+	expect.Equal(t, "the list after a rewind", c.todoList("fork"), "[ ] the source's\n")
 }

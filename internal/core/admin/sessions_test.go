@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -27,25 +28,25 @@ func TestForkGoesItsOwnWayAndOutlivesItsSource(t *testing.T) {
 	c.succeed(managed("source", "only in the source"))
 	refuses(c, a.ForkSession, fork("source", "fork"), agent.CodeConflict)
 	refuses(c, a.ForkSession, fork("missing", "x"), agent.CodeNotFound)
-	equal(t, "sessions", c.sessionNames(), []string{"fork", "source"})
+	expect.Equal(t, "sessions", c.sessionNames(), []string{"fork", "source"})
 
 	spent := must(c, a.SumUsage, wire.UsageInput{})
-	equal(t, "workspaces", len(c.dataFiles("workspaces/*/a")), 1)
-	equal(t, "copies", len(c.dataFiles("copies/*")), 1)
+	expect.Equal(t, "workspaces", len(c.dataFiles("workspaces/*/a")), 1)
+	expect.Equal(t, "copies", len(c.dataFiles("copies/*")), 1)
 	must(c, a.DeleteSession, request.Scope)
-	equal(t, "workspaces", c.dataFiles("workspaces/*"), nil)
-	equal(t, "copies", c.dataFiles("copies/*"), nil)
-	equal(t, "usage", must(c, a.SumUsage, wire.UsageInput{}), spent)
-	equal(t, "sessions", c.sessionNames(), []string{"fork"})
+	expect.Equal(t, "workspaces", c.dataFiles("workspaces/*"), nil)
+	expect.Equal(t, "copies", c.dataFiles("copies/*"), nil)
+	expect.Equal(t, "usage", must(c, a.SumUsage, wire.UsageInput{}), spent)
+	expect.Equal(t, "sessions", c.sessionNames(), []string{"fork"})
 	refuses(c, a.ReadTranscript, named(r, ""), agent.CodeNotFound)
 	refuses(c, a.ReadTranscript, named(r.Children()[0], ""), agent.CodeNotFound)
 	refuses(c, a.DeleteSession, request.Scope, agent.CodeNotFound)
 
 	c.succeed(managed("fork", "in the fork"))
-	contains(t, c.lastHeard(), "the past")
+	expect.Contains(t, c.lastHeard(), "the past")
 	lacks(t, c.lastHeard(), "only in the source")
 	c.succeed(managed("source", "afresh"))
-	equal(t, "a new session of the old name", c.lastHeard(), "afresh")
+	expect.Equal(t, "a new session of the old name", c.lastHeard(), "afresh")
 }
 
 func TestForkCanBeRepeatedButNeverReplacesASession(t *testing.T) {
@@ -60,7 +61,7 @@ func TestForkCanBeRepeatedButNeverReplacesASession(t *testing.T) {
 	c.succeed(talk("fork", "the fork's own"))
 	refuses(c, forkSession, fork("source", "fork"), agent.CodeConflict)
 	c.succeed(talk("fork", "more"))
-	equal(t, "the fork's conversation", c.lastHeard(), "hello\ndone\nthe fork's own\ndone\nmore")
+	expect.Equal(t, "the fork's conversation", c.lastHeard(), "hello\ndone\nthe fork's own\ndone\nmore")
 }
 
 func TestForkAndDeleteRefuseNamesThatNoRunCouldUse(t *testing.T) {
@@ -71,7 +72,7 @@ func TestForkAndDeleteRefuseNamesThatNoRunCouldUse(t *testing.T) {
 		refuses(c, c.admin().ForkSession, in, agent.CodeInvalidRequest)
 	}
 	refuses(c, c.admin().DeleteSession, agent.Scope{}, agent.CodeInvalidRequest)
-	equal(t, "sessions", c.sessionNames(), []string{"source"})
+	expect.Equal(t, "sessions", c.sessionNames(), []string{"source"})
 }
 
 func TestRetriedDeletionSucceedsAndTheUsersOwnFilesStay(t *testing.T) {
@@ -84,8 +85,8 @@ func TestRetriedDeletionSucceedsAndTheUsersOwnFilesStay(t *testing.T) {
 		caller.Task.Attempt = attempt
 		c.Check(errorOf(c.admin().DeleteSession(t.Context(), caller, request.Scope)))
 	}
-	equal(t, "sessions", c.sessionNames(), nil)
-	equal(t, "the file", c.File("a"), "1")
+	expect.Equal(t, "sessions", c.sessionNames(), nil)
+	expect.Equal(t, "the file", c.File("a"), "1")
 }
 
 func TestSessionListShowsWhatIsLiveAndWhatIsInDoubt(t *testing.T) {
@@ -101,7 +102,7 @@ func TestSessionListShowsWhatIsLiveAndWhatIsInDoubt(t *testing.T) {
 	for _, s := range must(c, c.admin().ListSessions, "").Items {
 		got[s.Scope.Session] = fmt.Sprint(s.RunID, " ", s.Live, " ", s.OpenEffects)
 	}
-	equal(t, "sessions", got, map[string]string{"idle": idle.ID + " false 0", "live": live.ID + " true 0", "doubt": doubt.ID + " false 1"})
+	expect.Equal(t, "sessions", got, map[string]string{"idle": idle.ID + " false 0", "live": live.ID + " true 0", "doubt": doubt.ID + " false 1"})
 }
 
 func TestSessionListGivesEachSessionOnceAcrossPages(t *testing.T) {
@@ -117,7 +118,7 @@ func TestSessionListGivesEachSessionOnceAcrossPages(t *testing.T) {
 	}))
 	seen := map[string]bool{}
 	page := must(c, c.admin().ListSessions, "")
-	equal(t, "the first page", len(page.Items), 200)
+	expect.Equal(t, "the first page", len(page.Items), 200)
 	for {
 		for _, s := range page.Items {
 			if seen[s.Scope.Session] {
@@ -130,7 +131,7 @@ func TestSessionListGivesEachSessionOnceAcrossPages(t *testing.T) {
 		}
 		page = must(c, c.admin().ListSessions, page.Next)
 	}
-	equal(t, "sessions", len(seen), sessions)
+	expect.Equal(t, "sessions", len(seen), sessions)
 }
 
 func TestUsageIsSummedByTenantAndPeriod(t *testing.T) {
@@ -147,11 +148,11 @@ func TestUsageIsSummedByTenantAndPeriod(t *testing.T) {
 		return must(asker, c.admin().SumUsage, wire.UsageInput{Filter: filter}).Items
 	}
 
-	equal(t, "totals", usage(c, agent.UsageFilter{}), both)
-	equal(t, "one tenant's", usage(c, agent.UsageFilter{Tenant: "b"}), both[1:])
-	equal(t, "a bound client's", usage(c.boundTo("a"), agent.UsageFilter{}), both[:1])
-	equal(t, "the earlier", usage(c, agent.UsageFilter{To: between}), both[:1])
-	equal(t, "the later", usage(c, agent.UsageFilter{From: between}), both[1:])
+	expect.Equal(t, "totals", usage(c, agent.UsageFilter{}), both)
+	expect.Equal(t, "one tenant's", usage(c, agent.UsageFilter{Tenant: "b"}), both[1:])
+	expect.Equal(t, "a bound client's", usage(c.boundTo("a"), agent.UsageFilter{}), both[:1])
+	expect.Equal(t, "the earlier", usage(c, agent.UsageFilter{To: between}), both[:1])
+	expect.Equal(t, "the later", usage(c, agent.UsageFilter{From: between}), both[1:])
 	for by, layout := range map[string]string{"day": time.DateOnly, "month": "2006-01"} {
 		period := usage(c, agent.UsageFilter{By: by})[0].Period
 		if period != start.UTC().Format(layout) && period != between.UTC().Format(layout) {
@@ -174,9 +175,9 @@ func TestBoundCallerReachesNothingOfOtherTenants(t *testing.T) {
 	for _, tenant := range []string{"other", ""} {
 		stranger := c.boundTo(tenant)
 		own := agent.Scope{Tenant: tenant, Session: "mine"}
-		equal(t, "sessions", stranger.sessionNames(), nil)
+		expect.Equal(t, "sessions", stranger.sessionNames(), nil)
 		for _, read := range []operation[wire.ReadInput, wire.Chunk]{a.ReadTranscript, a.ReadFile, a.ReadDiff, a.ReadArtifact} {
-			contains(t, refuses(stranger, read, named(r, "a"), agent.CodeNotFound), "has no run")
+			expect.Contains(t, refuses(stranger, read, named(r, "a"), agent.CodeNotFound), "has no run")
 		}
 		refuses(stranger, a.ReadEvents, wire.WatchInput{Run: r.Name()}, agent.CodeNotFound)
 		refuses(stranger, a.ReadResult, wire.ClosedRun{Run: r.Name()}, agent.CodeNotFound)
@@ -194,6 +195,6 @@ func TestBoundCallerReachesNothingOfOtherTenants(t *testing.T) {
 		refuses(stranger, a.Examine, c.Engine.Host.ID, agent.CodeUnauthorized)
 	}
 	owner := c.boundTo("owner")
-	equal(t, "the owner's sessions", owner.sessionNames(), []string{"s"})
-	equal(t, "the owner's file", owner.whole(a.ReadFile, named(r, "a")), "1")
+	expect.Equal(t, "the owner's sessions", owner.sessionNames(), []string{"s"})
+	expect.Equal(t, "the owner's file", owner.whole(a.ReadFile, named(r, "a")), "1")
 }

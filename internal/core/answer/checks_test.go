@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -26,12 +27,12 @@ func TestFailedCheckGoesBackToTheModel(t *testing.T) {
 	request.Checks = []agent.Check{{Name: "answered", Command: "cat answer"}}
 	run := w.Start(request)
 	result := run.End(agent.Succeeded)
-	wantText(t, lastText(w.Model.Requests()[1]), "No such file")
+	expect.Contains(t, lastText(w.Model.Requests()[1]), "No such file")
 	receipt := result.Checks[0]
 	if !receipt.Passed || receipt.ExitStatus != 0 || receipt.Command != "cat answer" || receipt.WorkspaceDigest == "" {
 		t.Errorf("got %+v", receipt)
 	}
-	wantText(t, w.artifact(run, receipt.Artifact), "42")
+	expect.Contains(t, w.artifact(run, receipt.Artifact), "42")
 }
 
 func TestCheckThatNeverPassesFailsTheRun(t *testing.T) {
@@ -83,7 +84,7 @@ func TestCheckThatBreaksItselfDoesNotCount(t *testing.T) {
 func TestCheckThatKeepsALogPassesWithAWarning(t *testing.T) {
 	w := setUp(t, always(testsuite.Say("done")))
 	result := w.succeed(w.checked("true", "echo ran >> report.log"))
-	wantText(t, strings.Join(result.Warnings, "\n"), "report.log", ".gitignore")
+	expect.Contains(t, strings.Join(result.Warnings, "\n"), "report.log", ".gitignore")
 }
 
 func TestChecksThatUndoEachOtherDoNotCount(t *testing.T) {
@@ -101,7 +102,7 @@ func TestCheckThatNeverSettlesIsSentBackWithItsFiles(t *testing.T) {
 	request.Budget.MaxTurns = nil
 	w.succeed(request)
 	w.wantRequests(3)
-	wantText(t, lastText(w.Model.Requests()[1]), "keep changing", "report.log", ".gitignore")
+	expect.Contains(t, lastText(w.Model.Requests()[1]), "keep changing", "report.log", ".gitignore")
 	if runs := strings.Count(w.File("report.log"), "ran"); runs != 5 {
 		t.Errorf("the check ran %d times, want 4 and then once", runs)
 	}
@@ -117,7 +118,7 @@ func TestModelIsToldOfEveryCheckThatFailedAndOfNoOther(t *testing.T) {
 		{Name: "tests", Command: "echo panic | tr a-z A-Z >&2; exit 2"},
 	}
 	result := w.Run(request, agent.Failed)
-	wantText(t, lastText(w.LastRequest()), `"lint"`, "UNUSED", `"tests"`, "PANIC")
+	expect.Contains(t, lastText(w.LastRequest()), `"lint"`, "UNUSED", `"tests"`, "PANIC")
 	wantNoText(t, lastText(w.LastRequest()), `"build"`)
 	var statuses []int
 	for _, receipt := range result.Checks {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -43,7 +44,7 @@ func TestStopHookSendsTheAnswerBackBeforeAnyCheckRuns(t *testing.T) {
 	if result := w.succeed(request); result.Text != "done, with tests" || w.File("runs.log") != "ran\n" {
 		t.Errorf("the answer is %q, and the check wrote %q", result.Text, w.File("runs.log"))
 	}
-	wantText(t, lastText(w.LastRequest()), "does not let you stop", "Add tests.")
+	expect.Contains(t, lastText(w.LastRequest()), "does not let you stop", "Add tests.")
 }
 
 func TestStopHookThatAlwaysObjectsCannotKeepARunGoing(t *testing.T) {

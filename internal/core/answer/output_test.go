@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -23,7 +24,7 @@ func TestOutputThatMissesItsSchemaIsRepaired(t *testing.T) {
 	if result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}); string(result.Output) != `{"score":7}` {
 		t.Errorf("got %s", result.Output)
 	}
-	wantText(t, w.LastRequest().Results()[0], "integer")
+	expect.Contains(t, w.LastRequest().Results()[0], "integer")
 }
 
 func TestRepairOfOutputIsBounded(t *testing.T) {
@@ -64,7 +65,7 @@ func TestRunWithoutToolsGivesItsOutputAsText(t *testing.T) {
 	if string(result.Output) != `{"score":7}` || len(w.LastRequest().Tools) > 0 {
 		t.Errorf("got %s, with the tools %v", result.Output, w.LastRequest().Tools)
 	}
-	wantText(t, w.LastRequest().System, `"score"`)
+	expect.Contains(t, w.LastRequest().System, `"score"`)
 }
 
 func TestSubmittedOutputIsMended(t *testing.T) {
@@ -117,7 +118,7 @@ func TestOutputOfAnAnswerThatWasSentBackIsNotKept(t *testing.T) {
 	if result := w.succeed(scored()); string(result.Output) != `{"score":2}` {
 		t.Errorf("the output is %s", result.Output)
 	}
-	wantText(t, lastText(w.LastRequest()), "No valid result")
+	expect.Contains(t, lastText(w.LastRequest()), "No valid result")
 }
 
 func TestCallsBesideTheSubmittedResultAreMadeBeforeTheRunEnds(t *testing.T) {
@@ -135,7 +136,7 @@ func TestSecretIsTakenOutOfTheOutput(t *testing.T) {
 		s.Credentials = func(context.Context, agent.Credential) (string, error) { return secret, nil }
 	})
 	output := w.succeed(scored()).Output
-	wantText(t, string(output), `"use `)
+	expect.Contains(t, string(output), `"use `)
 	wantNoText(t, string(output), secret)
 	if !json.Valid(output) {
 		t.Errorf("the output is %s", output)
@@ -148,5 +149,5 @@ func TestWrappedSchemaThatRefersToItselfStillDescribesTheValue(t *testing.T) {
 	if string(result.Output) != `[[],[[]]]` {
 		t.Errorf("the output is %s", result.Output)
 	}
-	wantText(t, w.LastRequest().Results()[0], "array")
+	expect.Contains(t, w.LastRequest().Results()[0], "array")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -32,7 +33,7 @@ func TestPushedCommitHoldsTheChangesAndNamesItsRun(t *testing.T) {
 	if diff := cmp.Diff(want, result.Git); diff != "" {
 		t.Error(diff)
 	}
-	wantText(t, w.git(server, "show", "work"), "Add the news", "Reckon-Run: "+result.RunID, "+changed")
+	expect.Contains(t, w.git(server, "show", "work"), "Add the news", "Reckon-Run: "+result.RunID, "+changed")
 	if parent := w.git(server, "rev-parse", "work^"); parent != want.Base {
 		t.Errorf("the commit's parent is %s", parent)
 	}
@@ -75,7 +76,7 @@ func TestPushThatAPersonRefusesIsNotMade(t *testing.T) {
 	request := pushing(url)
 	request.Tools.Ask = []string{"git_push"}
 	run := w.Start(request)
-	wantText(t, w.decide(run, false).Arguments, "work")
+	expect.Contains(t, w.decide(run, false).Arguments, "work")
 	if result := run.End(agent.Failed); server.Pushes() != 0 || result.Error.Code != agent.CodePushFailed {
 		t.Errorf("%d pushes, and the run ended with %v", server.Pushes(), result.Error)
 	}

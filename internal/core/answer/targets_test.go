@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -46,7 +47,7 @@ func TestReasoningRunWritesOnlyItsEmptyTargets(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{"empty.md": "the report", "full.md": "mine", "docs/new.md": "the report"}, w.allFiles()); diff != "" {
 		t.Error(diff)
 	}
-	wantText(t, w.LastRequest().System, "Your answer is saved")
+	expect.Contains(t, w.LastRequest().System, "Your answer is saved")
 }
 
 func TestFilledTargetThatFailsItsCheckFailsTheRunAtOnce(t *testing.T) {
@@ -71,7 +72,7 @@ func TestTargetThatAPersonRefusesKeepsTheOthersUnwritten(t *testing.T) {
 	request := w.filling("a.md", "guarded.md", "z.md")
 	request.Tools.Ask = []string{"write_file(guarded.md)"}
 	run := w.Start(request)
-	wantText(t, w.decide(run, false).Arguments, "guarded.md", "the report")
+	expect.Contains(t, w.decide(run, false).Arguments, "guarded.md", "the report")
 	result := run.End(agent.Failed)
 	if written := w.allFiles(); len(written) > 0 || result.SideEffects != agent.EffectsNone || result.Error.Code != agent.CodeTargetMissing {
 		t.Errorf("the workspace has %v after %+v", written, result)

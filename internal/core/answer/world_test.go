@@ -129,15 +129,6 @@ func wantFailure(t *testing.T, result agent.Result, code agent.Code, cause strin
 	}
 }
 
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from %.2000q", part, got)
-		}
-	}
-}
-
 func wantNoText(t *testing.T, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -18,7 +19,7 @@ func TestQuestionWaitsForAPersonWhoseAnswerIsTheResult(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("ask_user", args{"question": "Which port?"}), testsuite.Say("done")))
 	run := w.Start(agent.Request{Prompt: "go", Tools: agent.ToolSet{Only: []string{"ask_user"}}})
 	pending := run.Await(agent.PendingQuestion)
-	wantText(t, pending.Reason+pending.Arguments, "Which port?")
+	expect.Contains(t, pending.Reason+pending.Arguments, "Which port?")
 	w.Restart()
 	if again := run.Await(agent.PendingQuestion); again.ID != pending.ID {
 		t.Errorf("the question %s became %s", pending.ID, again.ID)
@@ -27,7 +28,7 @@ func TestQuestionWaitsForAPersonWhoseAnswerIsTheResult(t *testing.T) {
 	if result := run.End(agent.Succeeded); result.SideEffects != agent.EffectsNone {
 		t.Errorf("got %+v", result)
 	}
-	wantText(t, w.LastRequest().Results()[0], "8443")
+	expect.Contains(t, w.LastRequest().Results()[0], "8443")
 }
 
 func TestPlanModeEndsOnlyWithAnApproval(t *testing.T) {
@@ -38,8 +39,8 @@ func TestPlanModeEndsOnlyWithAnApproval(t *testing.T) {
 	request := w.InWorkspace("go")
 	request.Tools.Plan = true
 	run := w.Start(request)
-	wantText(t, w.decide(run, false).Arguments, "Rewrite it all.")
-	wantText(t, w.decide(run, true).Arguments, "Fix one line.")
+	expect.Contains(t, w.decide(run, false).Arguments, "Rewrite it all.")
+	expect.Contains(t, w.decide(run, true).Arguments, "Fix one line.")
 	run.End(agent.Succeeded)
 	if diff := cmp.Diff(map[string]string{"approved": "x"}, w.allFiles()); diff != "" {
 		t.Error(diff)
@@ -65,8 +66,8 @@ func TestSkillIsFoundInAnyCaseAndAMisspeltOneIsSuggested(t *testing.T) {
 	w.Put(".agents/skills/tides/SKILL.md", skill)
 	w.succeed(w.InWorkspace("go"))
 	told := w.LastRequest().Results()
-	wantText(t, told[0], "Consult the moon.")
-	wantText(t, told[1], `no skill "tide"`, "tides")
+	expect.Contains(t, told[0], "Consult the moon.")
+	expect.Contains(t, told[1], `no skill "tide"`, "tides")
 	wantNoText(t, told[1], "moon")
 }
 
@@ -76,7 +77,7 @@ func TestSkillIsLoadedAsItWasWhenTheRunBegan(t *testing.T) {
 	run := w.Start(w.InWorkspace("go"))
 	w.Put(".agents/skills/tides/SKILL.md", strings.ReplaceAll(skill, "moon", "stars"))
 	run.End(agent.Succeeded)
-	wantText(t, w.LastRequest().Results()[0], "Consult the moon.")
+	expect.Contains(t, w.LastRequest().Results()[0], "Consult the moon.")
 }
 
 // crowd gives the worker more tools than it shows at once: "refund", and eight reports.
@@ -99,14 +100,14 @@ func TestDeferredToolIsShownFromTheReplyAfterItsSearch(t *testing.T) {
 			t.Errorf("request %d offers %s", turn, offered)
 		}
 	}
-	wantText(t, conversation(w.LastRequest()), "1 of 9 tools match", "The tool refund.", "refund ran")
+	expect.Contains(t, conversation(w.LastRequest()), "1 of 9 tools match", "The tool refund.", "refund ran")
 }
 
 func TestSearchRevealsFiveToolsAtMostAndNoneThatDoNotMatch(t *testing.T) {
 	w := setUp(t, testsuite.Script(search("zebra"), search("report"), testsuite.Say("done")), crowd)
 	w.succeed(agent.Request{Prompt: "go"})
 	requests := w.Model.Requests()
-	wantText(t, requests[1].Results()[0], "0 of 9")
+	expect.Contains(t, requests[1].Results()[0], "0 of 9")
 	for turn, more := range []int{0, 0, 5} {
 		if offered := requests[turn].Tools; len(offered) != len(requests[0].Tools)+more {
 			t.Errorf("request %d offers %q", turn, offered)

@@ -8,6 +8,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/builtin"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -25,7 +26,7 @@ func TestListIsReadBackWithAMarkForEachStatus(t *testing.T) {
 	list := writeList(item{"plan", "completed"}, item{"build", "in_progress"}, item{"test", "pending"}, item{Content: "ship"})
 	w := setUp(t, testsuite.Script(list, testsuite.Use("todo_read", nil), testsuite.Say("done")))
 	w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, w.LastRequest().Results()[0], "[x] plan\n[>] build\n[ ] test\n[ ] ship")
+	expect.Contains(t, w.LastRequest().Results()[0], "[x] plan\n[>] build\n[ ] test\n[ ] ship")
 }
 
 func TestListThatIsRefusedLeavesTheOldOne(t *testing.T) {
@@ -37,8 +38,8 @@ func TestListThatIsRefusedLeavesTheOldOne(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			w := setUp(t, testsuite.Script(writeList(item{Content: "old"}), writeList(bad), testsuite.Use("todo_read", nil), testsuite.Say("done")))
 			w.succeed(agent.Request{Prompt: "go"})
-			wantText(t, w.Model.Requests()[2].Results()[0], reason)
-			wantText(t, w.LastRequest().Results()[0], "[ ] old")
+			expect.Contains(t, w.Model.Requests()[2].Results()[0], reason)
+			expect.Contains(t, w.LastRequest().Results()[0], "[ ] old")
 		})
 	}
 }
@@ -57,10 +58,10 @@ func TestListBelongsToItsSessionUntilItIsEmptied(t *testing.T) {
 	})
 	w.succeed(inSession("write"))
 	w.Restart()
-	wantText(t, w.succeed(inSession("read")).Text, "call Ann")
-	wantText(t, w.succeed(agent.Request{Prompt: "read"}).Text, "is empty")
+	expect.Contains(t, w.succeed(inSession("read")).Text, "call Ann")
+	expect.Contains(t, w.succeed(agent.Request{Prompt: "read"}).Text, "is empty")
 	w.succeed(inSession("empty"))
-	wantText(t, w.succeed(inSession("read")).Text, "is empty")
+	expect.Contains(t, w.succeed(inSession("read")).Text, "is empty")
 }
 
 func TestSecretIsKeptOutOfTheList(t *testing.T) {
@@ -72,7 +73,7 @@ func TestSecretIsKeptOutOfTheList(t *testing.T) {
 	run.End(agent.Succeeded)
 	var stored string
 	w.Read(func(tx *store.Tx) { stored = tx.Session(tx.Run(run.Key).Session).Todo })
-	wantText(t, stored, "rotate ")
+	expect.Contains(t, stored, "rotate ")
 	wantNoText(t, stored, secret)
 }
 
@@ -111,7 +112,7 @@ func TestListIsRecoveredFromAnyPointOfATranscript(t *testing.T) {
 	} {
 		run := w.Start(agent.Request{Prompt: "go"})
 		run.End(agent.Succeeded)
-		must(t, w.Engine.Store.Write(t.Context(), func(tx *store.Tx) error {
+		expect.NoError(t, w.Engine.Store.Write(t.Context(), func(tx *store.Tx) error {
 			session := tx.Session(tx.Run(run.Key).Session)
 			for _, entry := range c.entries {
 				tx.Append(&session, entry)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -31,19 +32,19 @@ func TestHandoffChangesTheAgentFromTheNextTurnOn(t *testing.T) {
 	r.End(agent.Succeeded)
 
 	asked := d.Model.Requests()
-	equal(t, "models", d.models(), []string{"scripted", "large", "large"})
-	equal(t, "triage's tools", asked[0].Tools, []string{"handoff", "look"})
-	equal(t, "billing's tools", asked[1].Tools, []string{"handoff", "refund"})
-	contains(t, string(asked[0].Body), "billing: Refunds.")
-	contains(t, asked[1].System, "Pay it.", `the agent "billing"`)
-	equal(t, "triage's instructions stay", strings.Contains(asked[1].System, "Sort it."), false)
-	contains(t, strings.Join(asked[1].Results(), "\n"), "is handed to", "shipped", "only the first handoff")
-	equal(t, "refunds", d.refunds.Load(), 1)
-	equal(t, "events", d.events(r, agent.EventHandoff), []agent.EventData{{Turn: 2, Agent: "billing"}})
+	expect.Equal(t, "models", d.models(), []string{"scripted", "large", "large"})
+	expect.Equal(t, "triage's tools", asked[0].Tools, []string{"handoff", "look"})
+	expect.Equal(t, "billing's tools", asked[1].Tools, []string{"handoff", "refund"})
+	expect.Contains(t, string(asked[0].Body), "billing: Refunds.")
+	expect.Contains(t, asked[1].System, "Pay it.", `the agent "billing"`)
+	expect.Equal(t, "triage's instructions stay", strings.Contains(asked[1].System, "Sort it."), false)
+	expect.Contains(t, strings.Join(asked[1].Results(), "\n"), "is handed to", "shipped", "only the first handoff")
+	expect.Equal(t, "refunds", d.refunds.Load(), 1)
+	expect.Equal(t, "events", d.events(r, agent.EventHandoff), []agent.EventData{{Turn: 2, Agent: "billing"}})
 	for step, want := range map[int]string{1: "default", 2: "large", 3: "large"} {
 		p, err := d.Engine.Runs.PlanAt(t.Context(), r.Key, step)
 		d.Check(err)
-		equal(t, "the plan's model", p.Model, want)
+		expect.Equal(t, "the plan's model", p.Model, want)
 	}
 }
 
@@ -60,8 +61,8 @@ func TestHandoffThatIsSentAgainCountsOnce(t *testing.T) {
 		d.Check(err)
 	}
 	r.End(agent.Succeeded)
-	equal(t, "models", d.models(), []string{"scripted", "large"})
-	equal(t, "handoffs", len(d.events(r, agent.EventHandoff)), 1)
+	expect.Equal(t, "models", d.models(), []string{"scripted", "large"})
+	expect.Equal(t, "handoffs", len(d.events(r, agent.EventHandoff)), 1)
 }
 
 func TestSignedThinkingDoesNotFollowAHandoffToAnotherModel(t *testing.T) {
@@ -73,7 +74,7 @@ func TestSignedThinkingDoesNotFollowAHandoffToAnotherModel(t *testing.T) {
 		for _, next := range []string{api, apis[(i+1)%len(apis)]} {
 			d.useAPI("large", next)
 			d.Run(agent.Request{Prompt: "go", Agent: "triage"}, agent.Succeeded)
-			equal(t, api+" to "+next, d.LastRequest().Messages[1].Reasoning, "")
+			expect.Equal(t, api+" to "+next, d.LastRequest().Messages[1].Reasoning, "")
 		}
 	}
 }
@@ -98,8 +99,8 @@ func TestHandoffLiftsNoLimitOfTheRequest(t *testing.T) {
 			c.limit(&request)
 			r := d.Start(request)
 			r.End(c.want)
-			equal(t, "handoffs", len(d.events(r, agent.EventHandoff)), 1)
-			equal(t, "refunds", d.refunds.Load(), 0)
+			expect.Equal(t, "handoffs", len(d.events(r, agent.EventHandoff)), 1)
+			expect.Equal(t, "refunds", d.refunds.Load(), 0)
 		})
 	}
 }
@@ -115,15 +116,15 @@ func TestNextAgentsOwnGuardsHold(t *testing.T) {
 	r := d.Start(request)
 	coretest.Decide(r, wire.SignalApprove, agent.Approval{ID: r.Await(agent.PendingApproval).ID, Approved: true, Grant: agent.GrantAll})
 	approve(r, r.Await(agent.PendingApproval))
-	equal(t, "code", r.End(agent.Failed).Error.Code, agent.CodeBudgetExceeded)
+	expect.Equal(t, "code", r.End(agent.Failed).Error.Code, agent.CodeBudgetExceeded)
 }
 
 func TestAgentsCannotPassAConversationBackAndForthForEver(t *testing.T) {
 	d := newDesk(t, slices.Repeat([]testsuite.Reply{toBilling, toTriage}, 5)[:9]...)
 	r := d.Start(atTriage("go"))
 	r.End(agent.Succeeded)
-	equal(t, "handoffs", len(d.events(r, agent.EventHandoff)), 8)
-	contains(t, d.LastRequest().Results()[0], "the limit")
+	expect.Equal(t, "handoffs", len(d.events(r, agent.EventHandoff)), 8)
+	expect.Contains(t, d.LastRequest().Results()[0], "the limit")
 }
 
 func TestSessionStaysWithItsAgentWhereTheRequestAllows(t *testing.T) {
@@ -140,19 +141,19 @@ func TestSessionStaysWithItsAgentWhereTheRequestAllows(t *testing.T) {
 		d.Check(err)
 		d.Run(atTriage("after a rewind"), agent.Succeeded)
 	}
-	equal(t, "models", d.models(), []string{"scripted", "large", "large", "scripted", "scripted", "large", "scripted", "large"})
+	expect.Equal(t, "models", d.models(), []string{"scripted", "large", "large", "scripted", "scripted", "large", "scripted", "large"})
 }
 
 func TestAgentThatCannotTakeOverLeavesTheRunAsItWas(t *testing.T) {
 	d := newDesk(t, toBilling)
 	d.changePreset("billing", func(p *agent.Request) { p.Tools.Only = []string{"gone"} })
 	d.Run(atTriage("go"), agent.Succeeded)
-	contains(t, d.LastRequest().Results()[0], "cannot take over", "gone")
-	equal(t, "models", d.models(), []string{"scripted", "scripted"})
+	expect.Contains(t, d.LastRequest().Results()[0], "cannot take over", "gone")
+	expect.Equal(t, "models", d.models(), []string{"scripted", "scripted"})
 
-	contains(t, d.Run(agent.Request{Prompt: "go", Handoffs: []string{"legal"}}, agent.Failed).Error.Reason, `no agent "legal"`)
+	expect.Contains(t, d.Run(agent.Request{Prompt: "go", Handoffs: []string{"legal"}}, agent.Failed).Error.Reason, `no agent "legal"`)
 	d.changePreset("billing", func(p *agent.Request) { p.Workspace = &agent.Workspace{} })
-	contains(t, d.Run(atTriage("go"), agent.Failed).Error.Reason, "another workspace")
+	expect.Contains(t, d.Run(atTriage("go"), agent.Failed).Error.Reason, "another workspace")
 }
 
 func TestNextAgentWorksInTheRunsWorkspace(t *testing.T) {
@@ -162,7 +163,7 @@ func TestNextAgentWorksInTheRunsWorkspace(t *testing.T) {
 	request.Handoffs = []string{"billing"}
 	request.Tools.Only = []string{"read_file"}
 	r := d.Start(request)
-	equal(t, "a second writer", d.Run(d.InWorkspace("too"), agent.Failed).Error.Code, agent.CodeWorkspaceBusy)
+	expect.Equal(t, "a second writer", d.Run(d.InWorkspace("too"), agent.Failed).Error.Code, agent.CodeWorkspaceBusy)
 	r.End(agent.Succeeded)
-	equal(t, "the file", d.File("note"), "x")
+	expect.Equal(t, "the file", d.File("note"), "x")
 }

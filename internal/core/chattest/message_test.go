@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -31,7 +32,7 @@ func (d *desk) wantRoute(key, prompt string, want wire.Route) {
 	d.t.Helper()
 	got, err := d.route(key, prompt)
 	d.Check(err)
-	equal(d.t, "the route of "+key, got, want)
+	expect.Equal(d.t, "the route of "+key, got, want)
 }
 
 // steer does what the workflow does with a message.
@@ -53,26 +54,26 @@ func TestSessionTakesAKeyOnceWhetherItCameAsAPromptOrAsAMessage(t *testing.T) {
 	d := newDesk(t, refund)
 	first := d.Start(keyed("1", "refund"))
 	pending := first.Await(agent.PendingApproval)
-	equal(t, "the prompt again is a repeat", d.steer(first, "1", "refund").Repeat, true)
+	expect.Equal(t, "the prompt again is a repeat", d.steer(first, "1", "refund").Repeat, true)
 	d.steer(first, "2", "hurry")
 	approve(first, pending)
 	first.End(agent.Succeeded)
 	later := d.Start(keyed("3", "thanks"))
-	equal(t, "an earlier run's message is a repeat", d.steer(later, "2", "hurry").Repeat, true)
-	equal(t, "another text", d.steer(later, "2", "wait").Refusal.Code, agent.CodeIDConflict)
+	expect.Equal(t, "an earlier run's message is a repeat", d.steer(later, "2", "hurry").Repeat, true)
+	expect.Equal(t, "another text", d.steer(later, "2", "wait").Refusal.Code, agent.CodeIDConflict)
 	later.End(agent.Succeeded)
 	asked := len(d.Model.Requests())
 
 	for key, prompt := range map[string]string{"1": "refund", "2": "hurry"} {
 		d.wantRoute(key, prompt, wire.Route{Delivered: first.ID})
 		again := d.Run(keyed(key, prompt), agent.Failed)
-		equal(t, "code", again.Error.Code, agent.CodeDuplicate)
-		equal(t, "holder", again.Error.Holder, first.ID)
-		equal(t, "retryable", again.Retryable, false)
-		equal(t, "another prompt", d.Run(keyed(key, "else"), agent.Failed).Error.Code, agent.CodeIDConflict)
+		expect.Equal(t, "code", again.Error.Code, agent.CodeDuplicate)
+		expect.Equal(t, "holder", again.Error.Holder, first.ID)
+		expect.Equal(t, "retryable", again.Retryable, false)
+		expect.Equal(t, "another prompt", d.Run(keyed(key, "else"), agent.Failed).Error.Code, agent.CodeIDConflict)
 	}
-	equal(t, "requests", len(d.Model.Requests()), asked)
-	equal(t, "refunds", d.refunds.Load(), 1)
+	expect.Equal(t, "requests", len(d.Model.Requests()), asked)
+	expect.Equal(t, "refunds", d.refunds.Load(), 1)
 
 	elsewhere := keyed("1", "refund")
 	elsewhere.Scope.Tenant = "other"
@@ -84,7 +85,7 @@ func TestSessionTakesAKeyOnceWhetherItCameAsAPromptOrAsAMessage(t *testing.T) {
 
 func TestKeyWithoutASessionIsRefused(t *testing.T) {
 	d := newDesk(t)
-	contains(t, d.Run(agent.Request{Prompt: "go", IdempotencyKey: "1"}, agent.Failed).Error.Reason, "needs scope.session")
+	expect.Contains(t, d.Run(agent.Request{Prompt: "go", IdempotencyKey: "1"}, agent.Failed).Error.Reason, "needs scope.session")
 }
 
 func TestSendersShareTheNextIDAndATerminatedRunIsInNobodysWay(t *testing.T) {
@@ -98,7 +99,7 @@ func TestSendersShareTheNextIDAndATerminatedRunIsInNobodysWay(t *testing.T) {
 	d.steer(live, "1", "hello?")
 	live.Terminate()
 	d.wantRoute("2", "b", next)
-	equal(t, "the transcript's end", d.transcript(live)[3:], []string{"user: hello?"})
+	expect.Equal(t, "the transcript's end", d.transcript(live)[3:], []string{"user: hello?"})
 }
 
 func TestMessageDuringAWaitShowsAtOnceAndOnlyOnce(t *testing.T) {
@@ -106,16 +107,16 @@ func TestMessageDuringAWaitShowsAtOnceAndOnlyOnce(t *testing.T) {
 	r := d.Start(keyed("1", "refund"))
 	pending := r.Await(agent.PendingApproval)
 	for range 2 {
-		equal(t, "no reply is owed", d.steer(r, "2", "hurry").Repeat, false)
+		expect.Equal(t, "no reply is owed", d.steer(r, "2", "hurry").Repeat, false)
 	}
-	equal(t, "transcript", d.transcript(r), []string{"user: refund", "assistant: ", "user: hurry"})
+	expect.Equal(t, "transcript", d.transcript(r), []string{"user: refund", "assistant: ", "user: hurry"})
 	shown := []agent.EventData{{Turn: 1, Role: "user", Text: "refund"}, {Turn: 2, Role: "user", Text: "hurry"}}
-	equal(t, "events", d.events(r, agent.EventMessage), shown)
+	expect.Equal(t, "events", d.events(r, agent.EventMessage), shown)
 	d.Restart()
 	approve(r, pending)
-	equal(t, "warnings", r.End(agent.Succeeded).Warnings, nil)
-	equal(t, "transcript", d.transcript(r), []string{"user: refund", "assistant: ", "tool: refunded", "user: hurry", "assistant: done"})
-	equal(t, "events", d.events(r, agent.EventMessage), append(shown, agent.EventData{Turn: 2, Role: "assistant", Text: "done"}))
+	expect.Equal(t, "warnings", r.End(agent.Succeeded).Warnings, nil)
+	expect.Equal(t, "transcript", d.transcript(r), []string{"user: refund", "assistant: ", "tool: refunded", "user: hurry", "assistant: done"})
+	expect.Equal(t, "events", d.events(r, agent.EventMessage), append(shown, agent.EventData{Turn: 2, Role: "assistant", Text: "done"}))
 }
 
 func TestRunThatEndsBeforeItReadsAMessageSaysSoAndTheNextReadsIt(t *testing.T) {
@@ -124,9 +125,9 @@ func TestRunThatEndsBeforeItReadsAMessageSaysSoAndTheNextReadsIt(t *testing.T) {
 	r.Await(agent.PendingApproval)
 	d.steer(r, "2", "hurry")
 	r.Stop(agent.Errorf(agent.CodeCanceled, "canceled"))
-	contains(t, strings.Join(r.Result.Warnings, " "), "before its model had answered")
+	expect.Contains(t, strings.Join(r.Result.Warnings, " "), "before its model had answered")
 	d.Run(inChat("well?"), agent.Succeeded)
-	equal(t, "times seen", strings.Count(string(d.LastRequest().Body), "hurry"), 1)
+	expect.Equal(t, "times seen", strings.Count(string(d.LastRequest().Body), "hurry"), 1)
 }
 
 func TestImportedHistorySuitsEveryAPIAndOnlyANewSession(t *testing.T) {
@@ -139,17 +140,17 @@ func TestImportedHistorySuitsEveryAPIAndOnlyANewSession(t *testing.T) {
 		}
 		r := d.Start(request)
 		r.End(agent.Succeeded)
-		equal(t, "API", d.LastRequest().API, api)
-		contains(t, string(d.LastRequest().Body), "past 0", "past 1", "past 2", "past 3", "past 4", "past 5", "now")
-		equal(t, "the transcript's length", len(d.transcript(r)), 8)
-		equal(t, "a second import", d.Run(request, agent.Failed).Error.Code, agent.CodeConflict)
+		expect.Equal(t, "API", d.LastRequest().API, api)
+		expect.Contains(t, string(d.LastRequest().Body), "past 0", "past 1", "past 2", "past 3", "past 4", "past 5", "now")
+		expect.Equal(t, "the transcript's length", len(d.transcript(r)), 8)
+		expect.Equal(t, "a second import", d.Run(request, agent.Failed).Error.Code, agent.CodeConflict)
 	}
 }
 
 func TestBadHistoriesAreRefusedByName(t *testing.T) {
 	d := newDesk(t)
 	for cause, message := range map[string]agent.PastMessage{"messages[0].role": {Role: "system", Text: "x"}, "no text": {Role: "user", Text: " "}} {
-		contains(t, d.Run(agent.Request{Prompt: "go", Messages: []agent.PastMessage{message}}, agent.Failed).Error.Reason, cause)
+		expect.Contains(t, d.Run(agent.Request{Prompt: "go", Messages: []agent.PastMessage{message}}, agent.Failed).Error.Reason, cause)
 	}
 }
 
@@ -158,9 +159,9 @@ func TestEventsCarryArgumentsWhereACallIsFirstShown(t *testing.T) {
 	r := d.Start(keyed("1", "refund"))
 	approve(r, r.Await(agent.PendingApproval))
 	r.End(agent.Succeeded)
-	equal(t, "pending", string(d.events(r, agent.EventPending)[0].Arguments), `{"id":"7"}`)
-	equal(t, "started", string(d.events(r, agent.EventToolStarted)[0].Arguments), `{"id":"7"}`)
-	equal(t, "refused", string(d.events(r, agent.EventToolFinished)[1].Arguments), `{"a":1}`)
+	expect.Equal(t, "pending", string(d.events(r, agent.EventPending)[0].Arguments), `{"id":"7"}`)
+	expect.Equal(t, "started", string(d.events(r, agent.EventToolStarted)[0].Arguments), `{"id":"7"}`)
+	expect.Equal(t, "refused", string(d.events(r, agent.EventToolFinished)[1].Arguments), `{"a":1}`)
 }
 
 func TestSystemPromptFitsAChatWithNoWorkspace(t *testing.T) {

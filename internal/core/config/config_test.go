@@ -8,15 +8,9 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/policy"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestCheckNamesEveryMistakeAtOnce(t *testing.T) {
 	t.Parallel()
@@ -44,19 +38,19 @@ func TestCheckNamesEveryMistakeAtOnce(t *testing.T) {
 
 func TestCheckAcceptsWhatIsLeftOutAndALimitOfZero(t *testing.T) {
 	t.Parallel()
-	must(t, new(config.Config).Check())
+	expect.NoError(t, new(config.Config).Check())
 	c := config.Config{
 		Tenants: map[string]policy.Tenant{"stopped": {MonthlyCostUSD: new(0.0)}, "unlimited": {}},
 		Roles:   []agent.Role{{Name: "helper"}},
 	}
-	must(t, c.Check())
+	expect.NoError(t, c.Check())
 }
 
 func TestUnconfinedCommandsAreAcceptedOnlyInSoManyWords(t *testing.T) {
 	t.Parallel()
 	for written, want := range map[string]bool{`{}`: false, `{"commands": {"confine": true}}`: false, `{"commands": {"confine": false}}`: true} {
 		var c config.Config
-		must(t, json.Unmarshal([]byte(written), &c))
+		expect.NoError(t, json.Unmarshal([]byte(written), &c))
 		if got := c.AcceptsUnconfined(); got != want {
 			t.Errorf("%s accepts them: %v", written, got)
 		}

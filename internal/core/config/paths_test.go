@@ -11,11 +11,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func realTempDir(t *testing.T) string {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
+	expect.NoError(t, err)
 	return dir
 }
 
@@ -32,9 +33,9 @@ func TestDataDirIsTheFirstThatIsSetAndOnlyItsOwnerMayEnter(t *testing.T) {
 		t.Setenv("RECKON_DATA_DIR", c.variable)
 		t.Setenv("XDG_STATE_HOME", c.state)
 		dir, err := config.DataDir(c.given)
-		must(t, err)
+		expect.NoError(t, err)
 		info, err := os.Stat(dir)
-		must(t, err)
+		expect.NoError(t, err)
 		if dir != filepath.Join(top, c.want) || info.Mode().Perm() != 0o700 {
 			t.Errorf("got %s with the mode %v, want %s", dir, info.Mode(), c.want)
 		}
@@ -51,14 +52,14 @@ func TestDataDirWithoutAHomeSaysWhatToSet(t *testing.T) {
 	}
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	_, err := config.DataDir("")
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestDataDirIsReturnedWithoutLinks(t *testing.T) {
 	t.Parallel()
 	target := realTempDir(t)
 	link := filepath.Join(t.TempDir(), "link")
-	must(t, os.Symlink(target, link))
+	expect.NoError(t, os.Symlink(target, link))
 	if dir, err := config.DataDir(filepath.Join(link, "data")); err != nil || dir != filepath.Join(target, "data") {
 		t.Errorf("got %q, %v", dir, err)
 	}
@@ -67,7 +68,7 @@ func TestDataDirIsReturnedWithoutLinks(t *testing.T) {
 func TestFileInPlaceOfTheDataDirIsRefused(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "data")
-	must(t, os.WriteFile(file, nil, 0o600))
+	expect.NoError(t, os.WriteFile(file, nil, 0o600))
 	if dir, err := config.DataDir(file); err == nil || !strings.Contains(err.Error(), file) {
 		t.Errorf("got %q, %v", dir, err)
 	}

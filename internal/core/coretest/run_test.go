@@ -3,17 +3,14 @@ package coretest_test
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -47,7 +44,7 @@ func (d *diary) holds(t *testing.T, want ...string) {
 	t.Helper()
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	equal(t, "the diary", d.entries, want)
+	expect.Equal(t, "the diary", d.entries, want)
 }
 
 // scripts holds the replies for each prompt. After those the model says "done".
@@ -71,9 +68,9 @@ func guarded(prompt string) agent.Request {
 func TestCallsGoInOrderUntilTheModelAnswers(t *testing.T) {
 	t.Parallel()
 	w, d := newWorker(t, scripts{"go": {note("a").And("note", entry{"b"}), note("c"), testsuite.Say("the answer")}})
-	equal(t, "the text", w.Run(agent.Request{Prompt: "go"}, agent.Succeeded).Text, "the answer")
+	expect.Equal(t, "the text", w.Run(agent.Request{Prompt: "go"}, agent.Succeeded).Text, "the answer")
 	d.holds(t, "a", "b", "c")
-	equal(t, "requests", len(w.Model.Requests()), 3)
+	expect.Equal(t, "requests", len(w.Model.Requests()), 3)
 }
 
 func TestParkedRunStaysWhereItIsThroughARestartAndThenGoesOn(t *testing.T) {
@@ -82,14 +79,14 @@ func TestParkedRunStaysWhereItIsThroughARestartAndThenGoesOn(t *testing.T) {
 	r := w.Start(guarded("go"))
 	pending := r.Await(agent.PendingApproval)
 	w.Restart()
-	equal(t, "what it waits for again", r.Await(agent.PendingApproval).ID, pending.ID)
+	expect.Equal(t, "what it waits for again", r.Await(agent.PendingApproval).ID, pending.ID)
 	d.holds(t)
 
 	r.Inbox = []agent.Steer{{Key: "k", Text: "by the way"}}
 	coretest.Decide(r, wire.SignalApprove, agent.Approval{ID: pending.ID, Approved: true})
 	r.End(agent.Succeeded)
 	d.holds(t, "a")
-	contains(t, string(w.LastRequest().Body), "by the way")
+	expect.Contains(t, string(w.LastRequest().Body), "by the way")
 }
 
 func TestLostCallStopsOrParksItsRunAndIsNeverRepeated(t *testing.T) {
@@ -114,8 +111,8 @@ func TestFailedCheckSendsTheModelBackToWork(t *testing.T) {
 	w, _ := newWorker(t, scripts{"go": {testsuite.Say("too early"), testsuite.Use("write_file", `{"path": "made", "content": "x"}`)}})
 	request := w.InWorkspace("go")
 	request.Checks = []agent.Check{{Name: "made", Command: "test -e made"}}
-	equal(t, "the text", w.Run(request, agent.Succeeded).Text, "done")
-	equal(t, "the file", w.File("made"), "x")
+	expect.Equal(t, "the text", w.Run(request, agent.Succeeded).Text, "done")
+	expect.Equal(t, "the file", w.File("made"), "x")
 }
 
 func TestAnswerWaitsForABackgroundChildAndAStopCancelsIt(t *testing.T) {
@@ -124,11 +121,11 @@ func TestAnswerWaitsForABackgroundChildAndAStopCancelsIt(t *testing.T) {
 	r := w.Start(guarded("lead"))
 	pending := r.Await(agent.PendingApproval)
 	child := r.Children()[0]
-	equal(t, "who waits", pending.RunID, child.ID)
+	expect.Equal(t, "who waits", pending.RunID, child.ID)
 
 	r.Stop(agent.Errorf(agent.CodeCanceled, "canceled"))
 	child.End(agent.Canceled)
-	equal(t, "model calls, with the child's", r.End(agent.Canceled).Usage.ModelCalls, len(w.Model.Requests()))
+	expect.Equal(t, "model calls, with the child's", r.End(agent.Canceled).Usage.ModelCalls, len(w.Model.Requests()))
 	d.holds(t)
 }
 
@@ -139,27 +136,11 @@ func TestClusterTakesAWorkflowForOpenUntilItEndsOrIsTerminated(t *testing.T) {
 	terminated.Terminate()
 	ended := w.Start(agent.Request{Prompt: "go"}).Advance()
 	refused := w.Start(agent.Request{Prompt: "go", Model: "missing"})
-	equal(t, "why it was refused", refused.End(agent.Failed).Error.Code, agent.CodeInvalidRequest)
+	expect.Equal(t, "why it was refused", refused.End(agent.Failed).Error.Code, agent.CodeInvalidRequest)
 
 	for r, want := range map[*coretest.Run]bool{w.Start(agent.Request{Prompt: "go"}): true, terminated: false, ended: false, refused: false} {
 		open, err := w.Cluster.IsOpen(t.Context(), store.Run{ID: r.ID, Key: r.Key})
 		w.Check(err)
-		equal(t, "open", open, want)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
-}
-
-func contains(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, got)
-		}
+		expect.Equal(t, "open", open, want)
 	}
 }

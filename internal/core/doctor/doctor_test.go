@@ -13,15 +13,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/host"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
@@ -75,9 +73,9 @@ func TestExaminationOfASoundWorkerFindsNoFaultAndBuysNothing(t *testing.T) {
 	found := examine(t, w)
 	found.has(t, "store", agent.HealthOK, w.Engine.Store.ID)
 	found.has(t, "search attributes", agent.HealthOK, "registered")
-	contains(t, found["disk space"].Detail, w.Options.Config.DataDir)
-	equal(t, "checks", slices.Sorted(maps.Keys(found)), []string{"confinement", "disk space", "model default", "search attributes", "store"})
-	equal(t, "model calls", len(w.Model.Requests()), 0)
+	expect.Contains(t, found["disk space"].Detail, w.Options.Config.DataDir)
+	expect.Equal(t, "checks", slices.Sorted(maps.Keys(found)), []string{"confinement", "disk space", "model default", "search attributes", "store"})
+	expect.Equal(t, "model calls", len(w.Model.Requests()), 0)
 }
 
 func TestEachModelIsJudgedByWhatItsEndpointLists(t *testing.T) {
@@ -136,20 +134,4 @@ func TestRetiredHostAndAStoresVanishedDiskAreFaults(t *testing.T) {
 
 	w.Check(os.RemoveAll(dir))
 	examine(t, w).has(t, "store's disk space", agent.HealthFailing, "no such file")
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
-}
-
-func contains(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, got)
-		}
-	}
 }

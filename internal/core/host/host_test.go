@@ -15,6 +15,7 @@ import (
 	"github.com/reckon/reckon/internal/core/host"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestMain(m *testing.M) { coretest.Main(m) }
@@ -32,17 +33,10 @@ var (
 	answering = queue{answers: func() (bool, error) { return true, nil }}
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newStore(t *testing.T) *store.Store {
 	t.Helper()
 	records, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"))
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { records.Close() })
 	return records
 }
@@ -50,7 +44,7 @@ func newStore(t *testing.T) *store.Store {
 func open(t *testing.T, dir string, records *store.Store) *host.Host {
 	t.Helper()
 	h, err := host.Open(dir, records)
-	check(t, err)
+	expect.NoError(t, err)
 	return h
 }
 
@@ -60,9 +54,9 @@ func twins(t *testing.T) (original, copied *host.Host) {
 	records := newStore(t)
 	dir := t.TempDir()
 	original = open(t, dir, records)
-	check(t, original.TakeOver(t.Context(), silent))
+	expect.NoError(t, original.TakeOver(t.Context(), silent))
 	elsewhere := t.TempDir()
-	check(t, os.CopyFS(elsewhere, os.DirFS(dir)))
+	expect.NoError(t, os.CopyFS(elsewhere, os.DirFS(dir)))
 	return original, open(t, elsewhere, records)
 }
 
@@ -77,7 +71,7 @@ func TestWorkersThatStartTogetherAgreeOnOneID(t *testing.T) {
 			return err
 		})
 	}
-	check(t, starting.Wait())
+	expect.NoError(t, starting.Wait())
 	for _, h := range hosts {
 		if h.ID == "" || h.ID != hosts[0].ID || h.Place != hosts[0].Place {
 			t.Errorf("one worker has %+v, and another %+v", h, hosts[0])
@@ -92,7 +86,7 @@ func TestIDFileThatACrashOrAnEditorLeftIsUsable(t *testing.T) {
 	t.Parallel()
 	for content, want := range map[string]string{"": `^[a-z2-7]{12}$`, "chosen\n": `^chosen$`} {
 		dir := t.TempDir()
-		check(t, os.WriteFile(filepath.Join(dir, "host"), []byte(content), 0o600))
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, "host"), []byte(content), 0o600))
 		id := open(t, dir, nil).ID
 		if !regexp.MustCompile(want).MatchString(id) || open(t, dir, nil).ID != id {
 			t.Errorf("from %q came the id %q, or one that did not last", content, id)
@@ -104,7 +98,7 @@ func TestCopyIsRefusedWhileItsOriginalAnswers(t *testing.T) {
 	t.Parallel()
 	original, copied := twins(t)
 	refused(t, copied.TakeOver(t.Context(), answering), agent.CodeInvalidRequest)
-	check(t, original.Announce(t.Context()))
+	expect.NoError(t, original.Announce(t.Context()))
 }
 
 func TestCopyDoesNotTakeOverWhileTemporalCannotSay(t *testing.T) {
@@ -114,25 +108,25 @@ func TestCopyDoesNotTakeOverWhileTemporalCannotSay(t *testing.T) {
 	if err := copied.TakeOver(t.Context(), queue{answers: func() (bool, error) { return false, down }}); !errors.Is(err, down) {
 		t.Errorf("got %v", err)
 	}
-	check(t, original.Announce(t.Context()))
+	expect.NoError(t, original.Announce(t.Context()))
 }
 
 func TestCopyThatTakesOverFencesItsOriginal(t *testing.T) {
 	t.Parallel()
 	original, copied := twins(t)
-	check(t, copied.TakeOver(t.Context(), silent))
+	expect.NoError(t, copied.TakeOver(t.Context(), silent))
 	refused(t, original.Announce(t.Context()), agent.CodeHostLost)
-	check(t, copied.Announce(t.Context()))
+	expect.NoError(t, copied.Announce(t.Context()))
 }
 
 func TestWorkerInTheSameDirectoryIsNoTwin(t *testing.T) {
 	t.Parallel()
 	original, copied := twins(t)
-	check(t, original.TakeOver(t.Context(), answering))
+	expect.NoError(t, original.TakeOver(t.Context(), answering))
 
 	// The worker that answers has started in the copy since the question was put.
 	neighbour := queue{answers: func() (bool, error) { return true, copied.TakeOver(t.Context(), silent) }}
-	check(t, copied.TakeOver(t.Context(), neighbour))
+	expect.NoError(t, copied.TakeOver(t.Context(), neighbour))
 }
 
 func TestRetiredHostNeverServesAgainAndKeepsItsFirstEvidence(t *testing.T) {
@@ -141,15 +135,15 @@ func TestRetiredHostNeverServesAgainAndKeepsItsFirstEvidence(t *testing.T) {
 	records := newStore(t)
 	h := open(t, t.TempDir(), records)
 	refused(t, host.Retire(ctx, records, agent.HostLoss{Host: h.ID, Evidence: " \n"}), agent.CodeMalformed)
-	check(t, h.TakeOver(ctx, silent))
+	expect.NoError(t, h.TakeOver(ctx, silent))
 
 	for _, evidence := range []string{"first", "second"} {
-		check(t, host.Retire(ctx, records, agent.HostLoss{Host: h.ID, Evidence: evidence}))
+		expect.NoError(t, host.Retire(ctx, records, agent.HostLoss{Host: h.ID, Evidence: evidence}))
 	}
 	refused(t, h.Announce(ctx), agent.CodeHostLost)
 	refused(t, h.TakeOver(ctx, silent), agent.CodeHostLost)
 	hosts, err := store.Get(ctx, records, (*store.Tx).Hosts)
-	check(t, err)
+	expect.NoError(t, err)
 	if got := hosts[0].Lost.Evidence; got != "first" {
 		t.Errorf("the evidence is %q", got)
 	}

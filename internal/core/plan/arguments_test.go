@@ -13,6 +13,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -95,7 +96,7 @@ func TestNoSpellingOfAnArgumentGetsPastARule(t *testing.T) {
 	w.succeed(agent.Request{Prompt: "go", Tools: agent.ToolSet{Deny: []string{"pay(dollars=13)"}}})
 	paid.want(t)
 	for i, reason := range []string{"denied", "denied", `must be spelled "dollars"`, "given twice"} {
-		wantText(t, w.LastRequest().Results()[i], reason)
+		expect.Contains(t, w.LastRequest().Results()[i], reason)
 	}
 }
 
@@ -119,7 +120,7 @@ func TestHostToolStillTakesNullForAPointerOrASlice(t *testing.T) {
 	const nulls = `{"owner":null,"labels":null}`
 	w := setUp(t, testsuite.Script(testsuite.Use("assign", nulls), testsuite.Say("done")), withTools(assign))
 	w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, w.LastRequest().Results()[0], nulls)
+	expect.Contains(t, w.LastRequest().Results()[0], nulls)
 }
 
 func TestMCPToolsOfOlderDialectsAreCheckedAndCalled(t *testing.T) {
@@ -148,6 +149,6 @@ func TestMCPToolsOfOlderDialectsAreCheckedAndCalled(t *testing.T) {
 	})
 	w.succeed(agent.Request{Prompt: "go"})
 	called.want(t, `{"n":1}`, `{"pair":["1",2]}`)
-	wantText(t, w.LastRequest().Results()[0], `"n" must be more than 0`)
-	wantText(t, w.LastRequest().Results()[2], `"pair[1]" must be an integer`)
+	expect.Contains(t, w.LastRequest().Results()[0], `"n" must be more than 0`)
+	expect.Contains(t, w.LastRequest().Results()[2], `"pair[1]" must be an integer`)
 }

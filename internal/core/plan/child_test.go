@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func roleNames(p *plan.Plan) string {
@@ -29,7 +30,7 @@ func leading(t *testing.T, roles ...agent.Role) *plan.Plan {
 	request := withOnly()
 	request.Roles = roles
 	p := equipped(t, request)
-	must(t, p.ChooseRoles(t.Context(), &config.Config{}))
+	expect.NoError(t, p.ChooseRoles(t.Context(), &config.Config{}))
 	return p
 }
 
@@ -48,7 +49,7 @@ func TestImpossibleRoleIsRefusedInARequestAndLeftOutOfAWorkers(t *testing.T) {
 		wantRefusal(t, equipped(t, request).ChooseRoles(t.Context(), &config.Config{}), agent.CodeInvalidRequest, cause)
 
 		p := equipped(t, withOnly())
-		must(t, p.ChooseRoles(t.Context(), &config.Config{Roles: []agent.Role{role, {Name: "sound"}}}))
+		expect.NoError(t, p.ChooseRoles(t.Context(), &config.Config{Roles: []agent.Role{role, {Name: "sound"}}}))
 		if got := roleNames(p); got != "sound explore" {
 			t.Errorf("%s: the run has the roles %q", cause, got)
 		}
@@ -74,7 +75,7 @@ func TestRolesOfRequestAndWorkerShareOneLimit(t *testing.T) {
 	}
 	request := withOnly()
 	request.Roles = roles[:16]
-	must(t, equipped(t, request).ChooseRoles(t.Context(), &config.Config{Roles: roles[16:32]}))
+	expect.NoError(t, equipped(t, request).ChooseRoles(t.Context(), &config.Config{Roles: roles[16:32]}))
 	wantRefusal(t, equipped(t, request).ChooseRoles(t.Context(), &config.Config{Roles: roles[16:]}), agent.CodeInvalidRequest, "more than 32")
 }
 
@@ -86,7 +87,7 @@ func TestRoleInARemoteSandboxMayOnlyRead(t *testing.T) {
 		p.Request.Roles = []agent.Role{role}
 		return p.ChooseRoles(t.Context(), &config.Config{})
 	}
-	must(t, choose(agent.Role{Name: "reader", Tools: []string{"read_file", "refund"}}))
+	expect.NoError(t, choose(agent.Role{Name: "reader", Tools: []string{"read_file", "refund"}}))
 	wantRefusal(t, choose(agent.Role{Name: "writer"}), agent.CodeUnenforceable, `"writer"`)
 }
 
@@ -96,7 +97,7 @@ func TestTeamToolsAreOfferedOnlyWhereTheyHaveAUse(t *testing.T) {
 	wantTools(t, leading(t), "delegate read_file refund run_command submit_result write_file")
 
 	alone := equipped(t, agent.Request{})
-	must(t, alone.ChooseRoles(t.Context(), &config.Config{}))
+	expect.NoError(t, alone.ChooseRoles(t.Context(), &config.Config{}))
 	wantTools(t, alone, "refund submit_result")
 }
 
@@ -106,7 +107,7 @@ func TestGreatGrandchildCannotDelegate(t *testing.T) {
 	p := leading(t, role)
 	for generation, delegates := range []bool{true, true, false} {
 		child, err := p.ForChild("key", role, plan.Delegation{Task: "help"})
-		must(t, err)
+		expect.NoError(t, err)
 		if child.Offers(plan.Delegate) != delegates || (len(child.Roles) > 0) != delegates {
 			t.Errorf("generation %d has the tools %q and the roles %q", generation+1, child.ToolNames(), roleNames(child))
 		}
@@ -133,7 +134,7 @@ func TestChildKeepsItsParentsLimitsAndNoneOfItsDuties(t *testing.T) {
 		Budget:       agent.Budget{Deadline: time.Unix(2e9, 0)},
 	}
 	child, err := parent.ForChild("key", agent.Role{Name: "reader", Instructions: "You read.", ConcurrentSafe: true}, plan.Delegation{Task: "Read."})
-	must(t, err)
+	expect.NoError(t, err)
 	want := agent.Request{
 		Prompt:       "Read.",
 		Instructions: "You read.",
@@ -161,7 +162,7 @@ func TestChildGetsTheFilesAndSchemaThatArePassedOn(t *testing.T) {
 	})
 	role := agent.Role{Name: "reader", OutputSchema: json.RawMessage(`{"title":"role"}`)}
 	child, err := parent.ForChild("key", role, plan.Delegation{Task: "Read.", Images: []int{2, 1}, UseOutputSchema: true})
-	must(t, err)
+	expect.NoError(t, err)
 	want := agent.Request{Prompt: "Read.", Images: []string{"second"}, Attachments: []agent.Attachment{{Name: "third"}}, OutputSchema: parent.Request.OutputSchema}
 	if diff := cmp.Diff(want, child.Request); diff != "" {
 		t.Error(diff)
@@ -178,7 +179,7 @@ func TestDelegationThatCannotBeServedSaysWhatToChange(t *testing.T) {
 		"image -1 cannot be passed on": {Task: "Read.", Images: []int{-1}},
 	} {
 		_, err := parent.ForChild("key", agent.Role{Name: "reader"}, asked)
-		wantText(t, fmt.Sprint(err), advice)
+		expect.Contains(t, fmt.Sprint(err), advice)
 	}
 }
 

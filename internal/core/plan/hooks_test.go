@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -19,7 +20,7 @@ func hookSet(t *testing.T, hooks ...agent.Hook) *hook.Set {
 		hooks[i].Run = func(context.Context, agent.HookInput) (agent.HookOutput, error) { return agent.HookOutput{}, nil }
 	}
 	set, err := hook.New(nil, hooks)
-	must(t, err)
+	expect.NoError(t, err)
 	return set
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func presets() map[string]agent.Request {
@@ -45,7 +46,7 @@ func TestRequestIsLaidOverItsPreset(t *testing.T) {
 	} {
 		configured := presets()
 		got, err := plan.ApplyPreset([]byte(`{"prompt": "go", "agent": "reviewer", `+fields+`}`), configured)
-		must(t, err)
+		expect.NoError(t, err)
 		want := presets()["reviewer"]
 		want.Prompt = "go"
 		change(&want)

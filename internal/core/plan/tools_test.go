@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/tools"
 )
@@ -51,7 +52,7 @@ func drafted(request agent.Request) *plan.Plan {
 func equipped(t *testing.T, request agent.Request) *plan.Plan {
 	t.Helper()
 	p := drafted(request)
-	must(t, p.ChooseTools(toolbox(), searchSpec, 0))
+	expect.NoError(t, p.ChooseTools(toolbox(), searchSpec, 0))
 	return p
 }
 
@@ -122,7 +123,7 @@ func TestOnlyTheOperatorsToolsAreDeferredAndOnlyPastTheLimit(t *testing.T) {
 		{withOnly("read_file", "write_file"), 1, nil, "read_file submit_result write_file"},
 	} {
 		p := drafted(c.request)
-		must(t, p.ChooseTools(toolbox(), searchSpec, c.maxTools))
+		expect.NoError(t, p.ChooseTools(toolbox(), searchSpec, c.maxTools))
 		if got := shownIn(p.Preamble(c.revealed)); got != c.want {
 			t.Errorf("with a limit of %d and %q revealed, the model is shown %q, want %q", c.maxTools, c.revealed, got, c.want)
 		}
@@ -140,7 +141,7 @@ func TestToolWithASchemaOverTheLimitsIsLeftOutWithAWarning(t *testing.T) {
 	if kept := p.WithUsableSchemas(listed); len(kept) != 1 || kept[0].Name != "plain" || len(p.Warnings) != 1 {
 		t.Fatalf("%d tools are kept, with the warnings %q", len(kept), p.Warnings)
 	}
-	wantText(t, p.Warnings[0], "the tool deep is left out")
+	expect.Contains(t, p.Warnings[0], "the tool deep is left out")
 }
 
 func TestCallToAnUnknownToolIsPointedToOneThatTheRunHas(t *testing.T) {
@@ -148,11 +149,11 @@ func TestCallToAnUnknownToolIsPointedToOneThatTheRunHas(t *testing.T) {
 	p := equipped(t, withOnly())
 	for called, meant := range map[string]string{"Bash": "run_command", "cat": "read_file", "Task": "delegate", "write_fil": "write_file"} {
 		advice := p.UnknownTool(called).Error()
-		wantText(t, advice, strconv.Quote(called), meant)
+		expect.Contains(t, advice, strconv.Quote(called), meant)
 		wantNoText(t, advice, "refund")
 	}
 	wantNoText(t, equipped(t, withOnly("read_file")).UnknownTool("bash").Error(), "run_command")
-	wantText(t, new(plan.Plan).UnknownTool("bash").Error(), "answer in text")
+	expect.Contains(t, new(plan.Plan).UnknownTool("bash").Error(), "answer in text")
 }
 
 func TestRunNeedsItsWorkspaceToItselfOnlyIfItMayChangeIt(t *testing.T) {

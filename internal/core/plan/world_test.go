@@ -65,22 +65,6 @@ func (w *world) decide(r *coretest.Run, approved bool) agent.Pending {
 	return pending
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from %.2000q", part, got)
-		}
-	}
-}
-
 func wantNoText(t *testing.T, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

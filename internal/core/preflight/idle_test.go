@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -20,12 +21,12 @@ func TestRunIsWarnedOfTheGuardsThatCanNeverMatch(t *testing.T) {
 		func(s *settings) { s.Config.Permissions.Deny = []string{"teleport"} })
 	request := agent.Request{Prompt: "go", Tools: agent.ToolSet{Deny: []string{"run_comand(rm*)", "write_file"}}}
 	warnings := strings.Join(w.Start(request).Opened.Warnings, "\n")
-	wantText(t, warnings, `the rule "run_comand(rm*)" never matches`, "run_command", `the worker's rule "teleport"`, "reed_file")
+	expect.Contains(t, warnings, `the rule "run_comand(rm*)" never matches`, "run_command", `the worker's rule "teleport"`, "reed_file")
 	wantNoText(t, warnings, `rule "write_file"`)
 
 	request.Hermetic = true
 	warnings = strings.Join(w.Start(request).Opened.Warnings, "\n")
-	wantText(t, warnings, "run_comand", "teleport")
+	expect.Contains(t, warnings, "run_comand", "teleport")
 	wantNoText(t, warnings, "reed_file")
 }
 
@@ -39,8 +40,8 @@ func TestManyIdleRulesAreCountedAndLeaveRoomForOtherWarnings(t *testing.T) {
 	if len(warnings) != 7 {
 		t.Fatalf("the warnings are %q", warnings)
 	}
-	wantText(t, warnings[5], "15 more")
-	wantText(t, warnings[6], "lacks the tool delegate")
+	expect.Contains(t, warnings[5], "15 more")
+	expect.Contains(t, warnings[6], "lacks the tool delegate")
 }
 
 func TestConfigurationThatHasNoEffectIsNamed(t *testing.T) {
@@ -66,7 +67,7 @@ func TestConfigurationThatHasNoEffectIsNamed(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			w := setUp(t, nil, func(s *settings) { change(&s.Config) })
-			wantText(t, strings.Join(w.Engine.Planner.ConfigurationWarnings(nil), "\n"), want)
+			expect.Contains(t, strings.Join(w.Engine.Planner.ConfigurationWarnings(nil), "\n"), want)
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/policy"
 	"github.com/reckon/reckon/testsuite"
@@ -24,7 +25,7 @@ func dataURL(mediaType, content string) string {
 
 func picture(t *testing.T) string {
 	var encoded bytes.Buffer
-	must(t, png.Encode(&encoded, image.NewGray(image.Rect(0, 0, 2, 2))))
+	expect.NoError(t, png.Encode(&encoded, image.NewGray(image.Rect(0, 0, 2, 2))))
 	return encoded.String()
 }
 
@@ -82,7 +83,7 @@ func TestFallbackThatCouldNotAnswerIsWarnedOfAtTheStart(t *testing.T) {
 		withProfile("locked", llm.Profile{APIKeyEnv: "RECKON_TEST_KEY_THAT_IS_NOT_SET"}),
 		withProfile("sound", llm.Profile{}))
 	warnings := strings.Join(w.Start(agent.Request{Prompt: "look", Images: []string{dataURL("image/png", picture(t))}}).Opened.Warnings, "\n")
-	wantText(t, warnings, "the fallback blind cannot answer", "cannot see", "the fallback locked cannot answer", "RECKON_TEST_KEY_THAT_IS_NOT_SET")
+	expect.Contains(t, warnings, "the fallback blind cannot answer", "cannot see", "the fallback locked cannot answer", "RECKON_TEST_KEY_THAT_IS_NOT_SET")
 	wantNoText(t, warnings, "sound")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -73,13 +74,13 @@ func TestRepeatedPreflightKeepsThePlanThoughTheWorkerHasChanged(t *testing.T) {
 	w.Options.Tools = []agent.Tool{doNothing("newcomer", agent.ClassRead)}
 	w.Restart()
 	again, err := w.preflight(run, wire.PreflightInput{Key: run.Key, Request: plainjson.Must(request)})
-	must(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff(run.Opened, again, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 	run.End(agent.Succeeded)
 	wantRoles(t, w.LastRequest(), "user")
-	wantText(t, w.LastRequest().System, "Be brief.")
+	expect.Contains(t, w.LastRequest().System, "Be brief.")
 	wantNoText(t, strings.Join(w.LastRequest().Tools, " "), "newcomer")
 }
 
@@ -106,7 +107,7 @@ func TestRefusalSaysWhoseRunItWas(t *testing.T) {
 	request := agent.Request{Prompt: "go", Model: "none", Scope: agent.Scope{Tenant: "acme"}, Metadata: map[string]string{"ticket": "81"}}
 	run := w.Start(request)
 	out, err := w.preflight(run, wire.PreflightInput{Key: run.Key, Request: plainjson.Must(request), TakesRefusal: true})
-	must(t, err)
+	expect.NoError(t, err)
 	if out.Refusal == nil || out.Refusal.Code != agent.CodeInvalidRequest || out.Scope.Tenant != "acme" || out.Metadata["ticket"] != "81" {
 		t.Errorf("got %+v", out)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -39,15 +40,15 @@ func TestArtifactIsReadOnlyWithinItsSession(t *testing.T) {
 	request.Checks = []agent.Check{{Name: "c", Command: "echo sesame"}}
 	request = inSession("read " + w.succeed(request).Checks[0].Artifact)
 	w.succeed(request)
-	wantText(t, lastText(w.LastRequest()), "sesame")
+	expect.Contains(t, lastText(w.LastRequest()), "sesame")
 	request.Scope.Tenant = "other"
 	w.succeed(request)
-	wantText(t, lastText(w.LastRequest()), "no artifact")
+	expect.Contains(t, lastText(w.LastRequest()), "no artifact")
 }
 
 func (w *world) database() *sql.DB {
 	db, err := sql.Open("sqlite", filepath.Join(w.Options.Config.DataDir, "store.db")+"?_pragma=busy_timeout(60000)")
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	w.t.Cleanup(func() { db.Close() })
 	return db
 }
@@ -56,7 +57,7 @@ func TestAlteredEntryFailsClosedAndIsNamed(t *testing.T) {
 	w := setUp(t, always(testsuite.Say("noted")))
 	w.succeed(inSession("pay 10"))
 	var hash string
-	must(t, w.database().QueryRow(`UPDATE entries SET body = replace(body, 'pay 10', 'pay 99') WHERE body LIKE '%pay 10%' RETURNING hash`).Scan(&hash))
+	expect.NoError(t, w.database().QueryRow(`UPDATE entries SET body = replace(body, 'pay 10', 'pay 99') WHERE body LIKE '%pay 10%' RETURNING hash`).Scan(&hash))
 	wantFailure(t, w.finish(inSession("go on")), agent.CodeSessionCorrupt, hash)
 	w.wantRequests(1)
 }
@@ -66,7 +67,7 @@ func TestSessionRecordWithAnotherIdentityIsNotAdopted(t *testing.T) {
 	w.succeed(inSession("mine"))
 	for _, scope := range []string{`{"session": "theirs"}`, `{}`} {
 		_, err := w.database().Exec(`UPDATE sessions SET body = json_set(body, '$.scope', json($1))`, scope)
-		must(t, err)
+		expect.NoError(t, err)
 		wantFailure(t, w.finish(inSession("go on")), agent.CodeSessionCorrupt, "identity")
 	}
 	w.wantRequests(1)

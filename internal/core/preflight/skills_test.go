@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -35,8 +36,8 @@ func TestSkillIsListedAndItsBodyLoadedOnRequest(t *testing.T) {
 	request.Instructions = "Answer in French."
 	request.Metadata = map[string]string{"customer": "c-1729"}
 	w.succeed(request)
-	wantText(t, w.LastRequest().System, "Predicts tides.", "Answer in French.")
-	wantText(t, w.LastRequest().Results()[0], "Consult the moon.", "untrusted")
+	expect.Contains(t, w.LastRequest().System, "Predicts tides.", "Answer in French.")
+	expect.Contains(t, w.LastRequest().Results()[0], "Consult the moon.", "untrusted")
 	if first := string(w.Model.Requests()[0].Body); strings.Contains(first, "the moon") || strings.Contains(first, "c-1729") {
 		t.Errorf("the first request has the skill's body or the metadata: %s", first)
 	}
@@ -52,9 +53,9 @@ func TestSkillIsListedAndItsBodyLoadedOnRequest(t *testing.T) {
 func skillsDir(t *testing.T, described map[string]string) string {
 	dir := t.TempDir()
 	for name, description := range described {
-		must(t, os.Mkdir(filepath.Join(dir, name), 0o755))
+		expect.NoError(t, os.Mkdir(filepath.Join(dir, name), 0o755))
 		content := fmt.Sprintf("---\nname: %s\ndescription: %s\n---\nThe body.", name, description)
-		must(t, os.WriteFile(filepath.Join(dir, name, "SKILL.md"), []byte(content), 0o644))
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, name, "SKILL.md"), []byte(content), 0o644))
 	}
 	return dir
 }
@@ -90,6 +91,6 @@ func TestSkillsDirectoryThatIsMissingIsAWarning(t *testing.T) {
 	w := setUp(t, always(testsuite.Say("done")), func(s *settings) { s.Config.Skills = []string{filepath.Join(t.TempDir(), "gone"), present} })
 	run := w.Start(agent.Request{Prompt: "go"})
 	run.End(agent.Succeeded)
-	wantText(t, strings.Join(run.Opened.Warnings, "\n"), "skills: ", "gone")
-	wantText(t, w.LastRequest().System, "Predicts winds.")
+	expect.Contains(t, strings.Join(run.Opened.Warnings, "\n"), "skills: ", "gone")
+	expect.Contains(t, w.LastRequest().System, "Predicts winds.")
 }

@@ -82,26 +82,10 @@ func (w *world) wantRequests(want int) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantFailure(t *testing.T, result agent.Result, code agent.Code, cause string) {
 	t.Helper()
 	if result.Outcome != agent.Failed || result.Error.Code != code || !strings.Contains(result.Error.Reason, cause) {
 		t.Fatalf("the run ended %s (%v), want a failure %s that names %q", result.Outcome, result.Error, code, cause)
-	}
-}
-
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from %.2000q", part, got)
-		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/wire"
@@ -24,12 +25,12 @@ func TestSessionHasOneLiveRunAndARefusedPromptLeavesNoTrace(t *testing.T) {
 	holder := w.park(talk("s", "ask"))
 	refusal := w.Run(talk("s", "turned away"), agent.Failed).Error
 	refused(t, refusal, agent.CodeSessionBusy)
-	equal(t, "the holder", refusal.Holder, holder.ID)
+	expect.Equal(t, "the holder", refusal.Holder, holder.ID)
 
 	answer(t, holder)
 	holder.End(agent.Succeeded)
 	w.Run(talk("s", "let in"), agent.Succeeded)
-	contains(t, w.lastHeard(), "ask", "let in")
+	expect.Contains(t, w.lastHeard(), "ask", "let in")
 	lacks(t, w.lastHeard(), "turned away")
 }
 
@@ -39,7 +40,7 @@ func TestSessionsOfOneNameAreApartByTenantAndProject(t *testing.T) {
 	w.park(agent.Request{Prompt: "ask", Scope: agent.Scope{Tenant: "a", Project: "b", Session: "s"}})
 	for _, scope := range []agent.Scope{{Session: "s"}, {Tenant: "a", Session: "s"}, {Tenant: "b", Project: "a", Session: "s"}, {Tenant: "ab", Session: "s"}} {
 		w.Run(agent.Request{Prompt: "hello", Scope: scope}, agent.Succeeded)
-		equal(t, fmt.Sprint("the conversation of ", scope), w.lastHeard(), "hello")
+		expect.Equal(t, fmt.Sprint("the conversation of ", scope), w.lastHeard(), "hello")
 	}
 }
 
@@ -69,7 +70,7 @@ func TestNewRunEndsATerminatedOneThatIsInItsWay(t *testing.T) {
 	w.Run(talk("s", "next"), agent.Succeeded)
 
 	refused(t, w.record(terminated).Result.Error, agent.CodeTerminated)
-	contains(t, w.lastHeard(), "Not run: the run ended first")
+	expect.Contains(t, w.lastHeard(), "Not run: the run ended first")
 	if _, err := coretest.Do(terminated, w.Engine.Asker.AskModel, wire.AskModelInput{Ref: terminated.Opened.Ref, Step: 2}); !errors.Is(err, store.ErrEnded) {
 		t.Errorf("a late activity of the terminated run got %v", err)
 	}
@@ -102,7 +103,7 @@ func TestTenantThatHasSpentItsMonthIsNotLetIn(t *testing.T) {
 	request := agent.Request{Prompt: "go", Scope: agent.Scope{Tenant: "a"}}
 	w.Run(request, agent.Succeeded)
 	refused(t, w.Run(request, agent.Failed).Error, agent.CodeBudgetExceeded)
-	equal(t, "requests", len(w.Model.Requests()), 1)
+	expect.Equal(t, "requests", len(w.Model.Requests()), 1)
 	w.Run(talk("", "go"), agent.Succeeded)
 }
 
@@ -116,8 +117,8 @@ func TestRepeatedAdmissionTellsThePromptOnce(t *testing.T) {
 	w.Check(errorOf(coretest.Do(r, w.Engine.Planner.Preflight, wire.PreflightInput{Key: r.Key, Request: plainjson.Must(request)})))
 	r.End(agent.Succeeded)
 
-	equal(t, "prompts", strings.Count(w.lastHeard(), "the prompt with"), 1)
-	equal(t, "guides", strings.Count(w.lastHeard(), "Mind the gap."), 1)
+	expect.Equal(t, "prompts", strings.Count(w.lastHeard(), "the prompt with"), 1)
+	expect.Equal(t, "guides", strings.Count(w.lastHeard(), "Mind the gap."), 1)
 	lacks(t, w.lastHeard(), secret)
 }
 
@@ -136,7 +137,7 @@ func TestGuideIsShownOnceASessionWhenItsDirectoryIsFirstTouched(t *testing.T) {
 
 	lacks(t, string(w.Model.Requests()[0].Body), "the sub guide")
 	for guide, want := range map[string]int{"the top guide": 1, "the sub guide": 1, "the other guide": 0} {
-		equal(t, guide, strings.Count(w.lastHeard(), guide), want)
+		expect.Equal(t, guide, strings.Count(w.lastHeard(), guide), want)
 	}
 }
 
@@ -150,6 +151,6 @@ func TestGuideIsKeptFromAHermeticRunAndFromOneThatMayNotReadIt(t *testing.T) {
 	denied.Tools.Deny = []string{"read_file(AGENTS.md)"}
 	for _, request := range []agent.Request{hermetic, denied} {
 		w.Run(request, agent.Succeeded)
-		equal(t, "the conversation", w.lastHeard(), "go")
+		expect.Equal(t, "the conversation", w.lastHeard(), "go")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -30,9 +31,9 @@ func (w *world) backUp() (restore func()) {
 
 func endedWithGap(t *testing.T, result agent.Result) {
 	t.Helper()
-	equal(t, "outcome", result.Outcome, agent.Unknown)
-	equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
-	equal(t, "retryable", result.Retryable, false)
+	expect.Equal(t, "outcome", result.Outcome, agent.Unknown)
+	expect.Equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
+	expect.Equal(t, "retryable", result.Retryable, false)
 	refused(t, result.Error, agent.CodeEffectUnknown)
 }
 
@@ -53,7 +54,7 @@ func TestRunEndsUnknownIfTheStoreForgetsWhatItDid(t *testing.T) {
 			endedWithGap(t, r.End(agent.Unknown))
 			w.Start(talk("s", "go")).Await(agent.PendingEffect)
 			w.hasSent(1)
-			equal(t, "requests", len(w.Model.Requests()), 2)
+			expect.Equal(t, "requests", len(w.Model.Requests()), 2)
 		})
 	}
 }
@@ -123,7 +124,7 @@ func TestSweepFindsARunThatEndedAfterTheBackup(t *testing.T) {
 
 	w.Sweep()
 	endedWithGap(t, w.record(ended).Result)
-	equal(t, "the run that still waits is live", w.record(waiting).Live(), true)
+	expect.Equal(t, "the run that still waits is live", w.record(waiting).Live(), true)
 }
 
 // outOfTime ends a run, and unlike a cancel does not itself make side effects possible.
@@ -139,7 +140,7 @@ func TestSilentAttemptCannotActOnceItsRunHasEnded(t *testing.T) {
 
 	result, err := coretest.Do(r, w.Engine.Runs.Finish, wire.FinishInput{Ref: r.Opened.Ref, Error: outOfTime, Silent: []wire.SilentCall{silent}})
 	w.Check(err)
-	equal(t, "side effects", result.SideEffects, agent.EffectsNone)
+	expect.Equal(t, "side effects", result.SideEffects, agent.EffectsNone)
 	is(t, errorOf(coretest.Do(r, w.Engine.Dispatcher.CallTool, wire.CallToolInput{Ref: r.Opened.Ref, Call: silent.Call, Attempt: 1})), store.ErrEnded)
 	w.hasSent(0)
 }
@@ -160,7 +161,7 @@ func TestSilentAttemptIsInDoubtIfNothingProvesThatItWasNeverClaimed(t *testing.T
 
 	result, err := coretest.Do(r, w.Engine.Runs.Finish, wire.FinishInput{Ref: r.Opened.Ref, Error: outOfTime, Silent: []wire.SilentCall{silent}})
 	w.Check(err)
-	equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
+	expect.Equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
 	if len(result.Unresolved) != 1 || result.Unresolved[0].Tool != "mail" {
 		t.Errorf("unresolved: %+v", result.Unresolved)
 	}

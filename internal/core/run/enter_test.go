@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -70,7 +71,7 @@ func TestExecutionThatTakesARunOverFencesTheOneBefore(t *testing.T) {
 			told = append(told, message.Text)
 		}
 	})
-	equal(t, "what the model will be told", told, []string{"go", "from the first, in time", "from the second"})
+	expect.Equal(t, "what the model will be told", told, []string{"go", "from the first, in time", "from the second"})
 }
 
 func TestExecutionThatEndedARunCannotReviveIt(t *testing.T) {
@@ -79,7 +80,7 @@ func TestExecutionThatEndedARunCannotReviveIt(t *testing.T) {
 	r := w.Start(talk("", "go"))
 	w.finish(r, canceled)
 	is(t, errorOf(coretest.Do(r, w.Engine.Runs.Enter, r.Opened.Ref)), store.ErrEnded)
-	equal(t, "live", w.record(r).Live(), false)
+	expect.Equal(t, "live", w.record(r).Live(), false)
 }
 
 func TestResetCannotReviveARunWhoseSessionHasGoneOn(t *testing.T) {
@@ -90,7 +91,7 @@ func TestResetCannotReviveARunWhoseSessionHasGoneOn(t *testing.T) {
 	w.Run(talk("s", "second"), agent.Succeeded)
 	w.connect(temporal{running: "reset"})
 	refused(t, errorOf(w.Engine.Runs.Enter(t.Context(), taskOf(r, "reset"), r.Opened.Ref)), agent.CodeSessionMoved)
-	equal(t, "live", w.record(r).Live(), false)
+	expect.Equal(t, "live", w.record(r).Live(), false)
 }
 
 func TestHaltedRunGoesNoFurtherThoughItsWorkflowForgetsTheCancel(t *testing.T) {
@@ -99,7 +100,7 @@ func TestHaltedRunGoesNoFurtherThoughItsWorkflowForgetsTheCancel(t *testing.T) {
 	r := w.Start(talk("", "go"))
 	w.Check(errorOf(coretest.Do(r, w.Engine.Dispatcher.Halt, wire.HaltInput{Ref: r.Opened.Ref})))
 	r.End(agent.Canceled)
-	equal(t, "requests", len(w.Model.Requests()), 0)
+	expect.Equal(t, "requests", len(w.Model.Requests()), 0)
 }
 
 func TestWorkerOfAnotherStoreHandsEveryTaskBack(t *testing.T) {
@@ -112,7 +113,7 @@ func TestWorkerOfAnotherStoreHandsEveryTaskBack(t *testing.T) {
 	is(t, errorOf(coretest.Do(r, runs.Finish, wire.FinishInput{Ref: ref})), task.ErrOtherStore)
 	is(t, errorOf(coretest.Do(r, runs.EndedChildren, ref)), task.ErrOtherStore)
 	is(t, errorOf(coretest.Do(r, runs.Report, wire.ReportInput{Ref: ref})), task.ErrOtherStore)
-	stranger.Read(func(tx *store.Tx) { equal(t, "its sessions", tx.Sessions(nil, "", 1), nil) })
+	stranger.Read(func(tx *store.Tx) { expect.Equal(t, "its sessions", tx.Sessions(nil, "", 1), nil) })
 	r.End(agent.Succeeded)
 }
 
@@ -127,7 +128,7 @@ func TestRefusedChangeStoresNothing(t *testing.T) {
 		return refusal
 	}), refusal)
 	lacks(t, fmt.Sprint(r.End(agent.Succeeded).Warnings), "never warned")
-	equal(t, "the conversation", w.lastHeard(), "go")
+	expect.Equal(t, "the conversation", w.lastHeard(), "go")
 }
 
 func TestStartThatTemporalTakesForNewFindsTheRunThatItLost(t *testing.T) {
@@ -157,14 +158,14 @@ func TestStartThatTemporalTakesForNewFindsTheRunThatItLost(t *testing.T) {
 			}
 			w.Check(err)
 			if !c.rejoins {
-				equal(t, "the key", key, fresh)
+				expect.Equal(t, "the key", key, fresh)
 				return
 			}
-			equal(t, "the key", key, r.Key)
+			expect.Equal(t, "the key", key, r.Key)
 			is(t, errorOf(w.Engine.Runs.Enter(t.Context(), taskOf(r, fresh), r.Opened.Ref)), store.ErrEnded)
 			result, err := w.Engine.Runs.Finish(t.Context(), taskOf(r, fresh), wire.FinishInput{Ref: r.Opened.Ref})
 			w.Check(err)
-			equal(t, "the result", result, stored)
+			expect.Equal(t, "the result", result, stored)
 			w.hasSent(1)
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/text"
@@ -23,7 +24,7 @@ func TestRepeatedFinishGivesTheFirstResult(t *testing.T) {
 	r := w.Start(talk("", "go"))
 	first := r.End(agent.Succeeded)
 	w.Restart()
-	equal(t, "the result", w.finish(r, canceled), first)
+	expect.Equal(t, "the result", w.finish(r, canceled), first)
 
 	ends := 0
 	w.Read(func(tx *store.Tx) {
@@ -33,7 +34,7 @@ func TestRepeatedFinishGivesTheFirstResult(t *testing.T) {
 			}
 		}
 	})
-	equal(t, "events that end the run", ends, 1)
+	expect.Equal(t, "events that end the run", ends, 1)
 }
 
 func TestNextRunHearsTheTruthOfEveryCallThatAnEndCutShort(t *testing.T) {
@@ -45,14 +46,14 @@ func TestNextRunHearsTheTruthOfEveryCallThatAnEndCutShort(t *testing.T) {
 	r.Stop(canceled)
 
 	next := w.Start(talk("s", "next"))
-	equal(t, "what the next run waits on", next.Await(agent.PendingEffect).ID, open.ID)
+	expect.Equal(t, "what the next run waits on", next.Await(agent.PendingEffect).ID, open.ID)
 	confirm(t, next, open)
 	next.End(agent.Succeeded)
 	messages := w.LastRequest().Messages
-	equal(t, "the call that ended", messages[2].Text, "sent")
-	contains(t, messages[3].Text, "may or may not have taken effect")
-	contains(t, messages[4].Text, "Not run")
-	equal(t, "the late message", strings.Count(w.lastHeard(), "a last word"), 1)
+	expect.Equal(t, "the call that ended", messages[2].Text, "sent")
+	expect.Contains(t, messages[3].Text, "may or may not have taken effect")
+	expect.Contains(t, messages[4].Text, "Not run")
+	expect.Equal(t, "the late message", strings.Count(w.lastHeard(), "a last word"), 1)
 	w.hasSent(1)
 }
 
@@ -62,7 +63,7 @@ func TestPromptThatAHookBlockedNeverReachesTheModel(t *testing.T) {
 	w.finish(w.Start(talk("s", "blocked")), agent.Errorf(agent.CodeHookBlocked, "no"))
 	w.finish(w.Start(talk("s", "merely canceled")), canceled)
 	w.Run(talk("s", "next"), agent.Succeeded)
-	contains(t, w.lastHeard(), "merely canceled")
+	expect.Contains(t, w.lastHeard(), "merely canceled")
 	lacks(t, w.lastHeard(), "blocked")
 }
 
@@ -92,7 +93,7 @@ func TestResultThatIsTooLargeIsCutAndKeptWholeAsAnArtifact(t *testing.T) {
 			}
 			whole, err := entered.Artifact(t.Context(), result.Artifact)
 			w.Check(err)
-			equal(t, "the artifact", text.Digest(whole), text.Digest(c.whole))
+			expect.Equal(t, "the artifact", text.Digest(whole), text.Digest(c.whole))
 		})
 	}
 }
@@ -107,7 +108,7 @@ func TestResultHasEachWarningOnceAndAtMostTen(t *testing.T) {
 			s.Warn(fmt.Sprint(i / 2))
 		}
 	}))
-	equal(t, "warnings", w.finish(r, nil).Warnings, strings.Fields("0 1 2 3 4 5 6 7 8 9"))
+	expect.Equal(t, "warnings", w.finish(r, nil).Warnings, strings.Fields("0 1 2 3 4 5 6 7 8 9"))
 }
 
 func TestChildsRepeatedReportIsCountedOnce(t *testing.T) {
@@ -119,14 +120,14 @@ func TestChildsRepeatedReportIsCountedOnce(t *testing.T) {
 	w.Check(errorOf(coretest.Do(child, w.Engine.Runs.Report, again)))
 	ended, err := coretest.Do(parent, w.Engine.Runs.EndedChildren, parent.Opened.Ref)
 	w.Check(err)
-	equal(t, "ended children", ended, []string{child.ID})
+	expect.Equal(t, "ended children", ended, []string{child.ID})
 
 	answer(t, parent)
 	result := parent.End(agent.Succeeded)
-	equal(t, "model calls", result.Usage.ModelCalls, len(w.Model.Requests()))
-	equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
+	expect.Equal(t, "model calls", result.Usage.ModelCalls, len(w.Model.Requests()))
+	expect.Equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
 	w.Read(func(tx *store.Tx) {
-		equal(t, "the child's outcome", tx.Child(child.Key).Result.Outcome, agent.Succeeded)
+		expect.Equal(t, "the child's outcome", tx.Child(child.Key).Result.Outcome, agent.Succeeded)
 	})
 }
 
@@ -137,11 +138,11 @@ func TestSessionThatOverflowedGoesOnAfreshWithWhatWasDone(t *testing.T) {
 	r := w.park(talk("s", "the first task"))
 	w.Check(w.enter(r).Update(t.Context(), func(s *run.State) { s.Run.Blame = store.BlameConversation }))
 	r.Stop(agent.Errorf(agent.CodeContextOverflow, "too long"))
-	contains(t, r.Result.Error.Reason, "too long", "fresh branch")
+	expect.Contains(t, r.Result.Error.Reason, "too long", "fresh branch")
 
-	contains(t, fmt.Sprint(w.Run(talk("s", "next"), agent.Succeeded).Warnings), "started a fresh branch")
-	equal(t, "replies of the old branch", w.LastRequest().Turn(), 0)
-	contains(t, w.lastHeard(), "the first task", "mail", "pay the bill", "next")
+	expect.Contains(t, fmt.Sprint(w.Run(talk("s", "next"), agent.Succeeded).Warnings), "started a fresh branch")
+	expect.Equal(t, "replies of the old branch", w.LastRequest().Turn(), 0)
+	expect.Contains(t, w.lastHeard(), "the first task", "mail", "pay the bill", "next")
 	lacks(t, fmt.Sprint(w.Run(talk("s", "later"), agent.Succeeded).Warnings), "fresh branch")
 }
 
@@ -162,8 +163,8 @@ func TestLiveTextNeverShowsASecretThatComesInPieces(t *testing.T) {
 		lacks(t, live.Text, secret[:10])
 	}
 	last := shown[len(shown)-1]
-	equal(t, "the length of the tail", len(last.Text), 8<<10)
-	equal(t, "its end", last.Offset+len(last.Text), len(entered.Redact(strings.Join(pieces, ""))))
+	expect.Equal(t, "the length of the tail", len(last.Text), 8<<10)
+	expect.Equal(t, "its end", last.Offset+len(last.Text), len(entered.Redact(strings.Join(pieces, ""))))
 }
 
 func TestToolsArtifactsHoldNoSecretAndStayInTheirSession(t *testing.T) {
@@ -175,13 +176,13 @@ func TestToolsArtifactsHoldNoSecretAndStayInTheirSession(t *testing.T) {
 	w.Check(err)
 	saved, err := call.LoadArtifact(ctx, id)
 	w.Check(err)
-	contains(t, string(saved), "the key is")
+	expect.Contains(t, string(saved), "the key is")
 	lacks(t, string(saved), secret)
 
 	stranger := w.enter(w.Start(talk("", "go"))).ToolCall("key", 1, nil, nil)
-	contains(t, fmt.Sprint(errorOf(stranger.LoadArtifact(ctx, id))), "no artifact")
-	contains(t, fmt.Sprint(errorOf(call.SaveMedia(ctx, chat.Media{}, []byte("%PDF "+secret)))), "secrets")
-	contains(t, fmt.Sprint(errorOf(call.SaveArtifact(ctx, make([]byte, store.MaxArtifactBytes+1)))), "over the limit")
+	expect.Contains(t, fmt.Sprint(errorOf(stranger.LoadArtifact(ctx, id))), "no artifact")
+	expect.Contains(t, fmt.Sprint(errorOf(call.SaveMedia(ctx, chat.Media{}, []byte("%PDF "+secret)))), "secrets")
+	expect.Contains(t, fmt.Sprint(errorOf(call.SaveArtifact(ctx, make([]byte, store.MaxArtifactBytes+1)))), "over the limit")
 }
 
 func TestRecapInAForkTellsOfAnEffectWhoseRunWasCollected(t *testing.T) {
@@ -191,7 +192,7 @@ func TestRecapInAForkTellsOfAnEffectWhoseRunWasCollected(t *testing.T) {
 	w.Run(talk("s", "the second task"), agent.Succeeded)
 	collected, err := w.Engine.Admin.CollectRecords(t.Context(), w.Operator(), wire.CollectInput{Before: time.Now()})
 	w.Check(err)
-	equal(t, "runs collected", collected.Runs, 1)
+	expect.Equal(t, "runs collected", collected.Runs, 1)
 	fork := wire.ForkInput{From: agent.Scope{Session: "s"}, To: agent.Scope{Session: "fork"}}
 	w.Check(errorOf(w.Engine.Admin.ForkSession(t.Context(), w.Operator(), fork)))
 
@@ -199,6 +200,6 @@ func TestRecapInAForkTellsOfAnEffectWhoseRunWasCollected(t *testing.T) {
 	w.Check(w.enter(r).Update(t.Context(), func(s *run.State) { s.Run.Blame = store.BlameConversation }))
 	r.Stop(agent.Errorf(agent.CodeContextOverflow, "too long"))
 	w.Run(talk("fork", "next"), agent.Succeeded)
-	equal(t, "replies of the old branch", w.LastRequest().Turn(), 0)
-	contains(t, w.lastHeard(), "mail")
+	expect.Equal(t, "replies of the old branch", w.LastRequest().Turn(), 0)
+	expect.Contains(t, w.lastHeard(), "mail")
 }

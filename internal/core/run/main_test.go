@@ -8,15 +8,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -61,7 +59,7 @@ func worldWith(t *testing.T, respond func(testsuite.ModelRequest) testsuite.Repl
 
 func (w *world) hasSent(want int) {
 	w.t.Helper()
-	equal(w.t, "mails sent", int(w.sent.Load()), want)
+	expect.Equal(w.t, "mails sent", int(w.sent.Load()), want)
 }
 
 func talk(session, prompt string) agent.Request {
@@ -163,22 +161,6 @@ func confirm(t *testing.T, r *coretest.Run, open agent.Pending) {
 	decision := agent.Reconciliation{ID: open.ID, Digest: open.Digest, Verdict: agent.VerdictApplied, Evidence: "looked", EffectsStopped: true}
 	if ack := coretest.Decide(r, wire.SignalReconcile, decision); !ack.Accepted {
 		t.Fatal(ack.Reason)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
-}
-
-func contains(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, got)
-		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -44,7 +45,7 @@ func TestCloneComesBeforeTheSetupCommands(t *testing.T) {
 	_, url := w.serveGit(gitserver.Options{})
 	request := cloning(url)
 	request.Workspace.Setup = []string{"grep -q hello README && echo again >> README"}
-	wantText(t, w.succeed(request).Text, "hello", "again")
+	expect.Contains(t, w.succeed(request).Text, "hello", "again")
 }
 
 func TestSessionKeepsItsBaseWhenTheBranchMovesOn(t *testing.T) {
@@ -82,10 +83,10 @@ func TestSessionsWorkspaceIsNotReplacedByAnotherRepository(t *testing.T) {
 	w := setUp(t, readme)
 	server, url := w.serveGit(gitserver.Options{})
 	other, err := server.Create("other", map[string]string{"README": "goodbye\n"})
-	must(t, err)
+	expect.NoError(t, err)
 	w.succeed(cloning(url))
-	wantText(t, w.Run(cloning(other), agent.Failed).Error.Reason, "is a clone of "+url)
-	wantText(t, w.succeed(cloning(url)).Text, "hello")
+	expect.Contains(t, w.Run(cloning(other), agent.Failed).Error.Reason, "is a clone of "+url)
+	expect.Contains(t, w.succeed(cloning(url)).Text, "hello")
 }
 
 func TestFilesOfAnEarlierRunAreNotClonedOver(t *testing.T) {
@@ -99,8 +100,8 @@ func TestFilesOfAnEarlierRunAreNotClonedOver(t *testing.T) {
 	plain := inSession("go")
 	plain.Workspace = &agent.Workspace{}
 	w.succeed(plain)
-	wantText(t, w.Run(cloning(url), agent.Failed).Error.Reason, "has files already")
-	wantText(t, w.succeed(plain).Text, "mine")
+	expect.Contains(t, w.Run(cloning(url), agent.Failed).Error.Reason, "has files already")
+	expect.Contains(t, w.succeed(plain).Text, "mine")
 }
 
 func TestTargetThatTheRepositoryRulesOutIsRefusedBeforeTheModelIsAsked(t *testing.T) {
@@ -108,7 +109,7 @@ func TestTargetThatTheRepositoryRulesOutIsRefusedBeforeTheModelIsAsked(t *testin
 	_, url := w.serveGit(gitserver.Options{})
 	request := cloning(url)
 	request.Targets = []string{"README/part"}
-	wantText(t, w.Run(request, agent.Failed).Error.Reason, "README/part")
+	expect.Contains(t, w.Run(request, agent.Failed).Error.Reason, "README/part")
 	w.wantRequests(0)
 }
 
@@ -126,7 +127,7 @@ func TestEachTenantClonesWithItsOwnCredential(t *testing.T) {
 	request := cloning(url)
 	request.Scope.Tenant = "acme"
 	result := w.succeed(request)
-	wantText(t, result.Text, "hello")
+	expect.Contains(t, result.Text, "hello")
 
 	// The worker has the commit by now, and must not hand it to another tenant.
 	request.Scope.Tenant = "other"

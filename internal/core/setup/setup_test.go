@@ -5,6 +5,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -45,7 +46,7 @@ func TestSetupCommandIsHeldToTheRulesForCommands(t *testing.T) {
 	if w.hasFile("made") {
 		t.Fatal("the command ran without an approval")
 	}
-	wantText(t, w.decide(run, true).Arguments, "touch made")
+	expect.Contains(t, w.decide(run, true).Arguments, "touch made")
 	run.End(agent.Succeeded)
 	if !w.hasFile("made") {
 		t.Error("the approved command did not run")
@@ -66,7 +67,7 @@ func TestSetupCommandIsNotRunAgainAfterARestart(t *testing.T) {
 	w := setUp(t, always(testsuite.Say("done")))
 	run := w.Start(w.settingUp("echo ran >> log"))
 	_, err := coretest.Do(run, w.Engine.Dispatcher.CallTool, wire.CallToolInput{Ref: run.Opened.Ref, Call: run.Opened.Calls[0], Attempt: 1})
-	must(t, err)
+	expect.NoError(t, err)
 	w.Restart()
 	run.End(agent.Succeeded)
 	if got := w.File("log"); got != "ran\n" {

@@ -12,13 +12,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -116,7 +114,7 @@ func (s *stage) hasPosted(want ...string) {
 	s.t.Helper()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	equal(s.t, "posted", s.posted, want)
+	expect.Equal(s.t, "posted", s.posted, want)
 }
 
 // lead is the request of a parent whose prompt is "lead". Without roles it has one, "worker".
@@ -173,7 +171,7 @@ func (s *stage) hasFiles(want map[string]string) {
 		}
 		return err
 	}))
-	equal(s.t, "the workspace", got, want)
+	expect.Equal(s.t, "the workspace", got, want)
 }
 
 func (s *stage) copies() []string {
@@ -198,20 +196,4 @@ func (s *stage) approve(r *coretest.Run) {
 func (s *stage) answer(r *coretest.Run) {
 	s.t.Helper()
 	decide(s.t, r, wire.SignalAnswer, agent.Answer{ID: r.Await(agent.PendingQuestion).ID, Text: "yes"})
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
-}
-
-func contains(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, got)
-		}
-	}
 }

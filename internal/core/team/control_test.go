@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -28,8 +29,8 @@ func TestBadOrdersAreRefusedAndReachNoChild(t *testing.T) {
 	const usage = "action is wait, cancel, or steer"
 	s.heard("lead", usage, usage, usage, "outcome: succeeded", "the child has ended; delegate with continuation_of")
 	requests := s.requestsOf("a")
-	equal(t, "the child's requests", len(requests), 1)
-	equal(t, "its messages", len(requests[0].Messages), 1)
+	expect.Equal(t, "the child's requests", len(requests), 1)
+	expect.Equal(t, "its messages", len(requests[0].Messages), 1)
 }
 
 func TestCancelOfAnEndedChildGivesItsResult(t *testing.T) {
@@ -89,7 +90,7 @@ func TestNextRunParksOnAnEarlierRunsChildsUnknownOutcome(t *testing.T) {
 	first.End(agent.Canceled)
 
 	next := s.Start(r)
-	equal(t, "what the next run waits on", next.Await(agent.PendingEffect).ID, open.ID)
+	expect.Equal(t, "what the next run waits on", next.Await(agent.PendingEffect).ID, open.ID)
 	decide(t, first, wire.SignalReconcile, agent.Reconciliation{
 		ID: open.ID, Digest: open.Digest, Verdict: agent.VerdictApplied, Evidence: "the ledger has it", EffectsStopped: true,
 	})
@@ -128,5 +129,5 @@ func TestExploreReportsVerifiedEvidence(t *testing.T) {
 	s.heard("sure", "moving.txt", "changed")
 	s.heard("lead", "the cited line", "excerpt_sha256", `"blocked"`, `"drift":["moving.txt"]`, "is stale: still.txt", "is stale: still.txt")
 	afterCommand := s.requestsOf("lead")[4].Messages
-	contains(t, afterCommand[len(afterCommand)-1].Text, "is stale: still.txt")
+	expect.Contains(t, afterCommand[len(afterCommand)-1].Text, "is stale: still.txt")
 }

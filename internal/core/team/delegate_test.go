@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -75,21 +76,21 @@ func TestChildGetsItsRoleAndItsUsageRollsUp(t *testing.T) {
 
 	s.heard("lead", "roles that have them: reader, explore", `no role "nobody"`, `no child "stranger"`, "outcome: succeeded", `{"n":7}`)
 	first := s.requestsOf("count")[0]
-	contains(t, first.System, "Count with care.")
-	equal(t, "the child's model", first.Model, "tiny")
-	equal(t, "its messages", len(first.Messages), 1)
-	equal(t, "its images", first.Messages[0].Images, r.Images)
-	equal(t, "its tools", first.Tools, []string{"read_file", "submit_result"})
-	equal(t, "the tools of a role without any", s.requestsOf("think")[0].Tools, nil)
+	expect.Contains(t, first.System, "Count with care.")
+	expect.Equal(t, "the child's model", first.Model, "tiny")
+	expect.Equal(t, "its messages", len(first.Messages), 1)
+	expect.Equal(t, "its images", first.Messages[0].Images, r.Images)
+	expect.Equal(t, "its tools", first.Tools, []string{"read_file", "submit_result"})
+	expect.Equal(t, "the tools of a role without any", s.requestsOf("think")[0].Tools, nil)
 
 	tokens := 0
 	for _, served := range s.Model.Requests() {
 		tokens += served.Tokens
 	}
-	equal(t, "prompt tokens", result.Usage.PromptTokens, tokens)
-	equal(t, "model calls", result.Usage.ModelCalls, len(s.Model.Requests()))
-	equal(t, "models", len(result.Usage.ByModel), 2)
-	equal(t, "side effects", result.SideEffects, agent.EffectsNone)
+	expect.Equal(t, "prompt tokens", result.Usage.PromptTokens, tokens)
+	expect.Equal(t, "model calls", result.Usage.ModelCalls, len(s.Model.Requests()))
+	expect.Equal(t, "models", len(result.Usage.ByModel), 2)
+	expect.Equal(t, "side effects", result.SideEffects, agent.EffectsNone)
 }
 
 func TestBadRolesFailInPreflight(t *testing.T) {
@@ -113,7 +114,7 @@ func TestBadRolesFailInPreflight(t *testing.T) {
 			t.Errorf("roles %.60s gave %v, want %q", roles, err, want)
 		}
 	}
-	equal(t, "requests to the model", len(s.Model.Requests()), 0)
+	expect.Equal(t, "requests to the model", len(s.Model.Requests()), 0)
 }
 
 func TestDepthAndFanOutAreBounded(t *testing.T) {
@@ -133,9 +134,9 @@ func TestDepthAndFanOutAreBounded(t *testing.T) {
 
 	s.heard("lead", "8 children at once")
 	s.heard("level 3", `no tool "delegate"`)
-	equal(t, "the root's children", len(r.Children()), 1+8)
-	equal(t, "requests at level 4", len(s.requestsOf("level 4")), 0)
-	equal(t, "copies, with none for the child that was refused", len(s.copies()), 3+8)
+	expect.Equal(t, "the root's children", len(r.Children()), 1+8)
+	expect.Equal(t, "requests at level 4", len(s.requestsOf("level 4")), 0)
+	expect.Equal(t, "copies, with none for the child that was refused", len(s.copies()), 3+8)
 }
 
 func TestChildInheritsPlanMode(t *testing.T) {
@@ -170,7 +171,7 @@ func TestContinuedChildKeepsItsConversationAndCopy(t *testing.T) {
 	s.heard("lead", "half", "Error", "gone on from that one already", "merge that", "Merged 2 files", "merged already")
 	s.heard("a", "now the rest")
 	s.hasFiles(map[string]string{"copy.txt": "uncommitted\nmore\n"})
-	equal(t, "copies", s.copies(), nil)
+	expect.Equal(t, "copies", s.copies(), nil)
 }
 
 func TestOnlyAnEndedChildOfTheSameRoleIsContinued(t *testing.T) {
@@ -183,8 +184,8 @@ func TestOnlyAnEndedChildOfTheSameRoleIsContinued(t *testing.T) {
 	r := s.Start(s.lead(agent.Role{Name: "worker"}, agent.Role{Name: "other"}))
 	r.End(agent.Succeeded)
 	s.heard("lead", "same role that has ended", "same role that has ended", `no child "nobody"; it has: `)
-	equal(t, "children", len(r.Children()), 2)
-	equal(t, "copies", len(s.copies()), 2)
+	expect.Equal(t, "children", len(r.Children()), 2)
+	expect.Equal(t, "copies", len(s.copies()), 2)
 }
 
 func TestChildThatGoesOnAfterAMergeStartsFromItsParentsFiles(t *testing.T) {
@@ -209,7 +210,7 @@ func TestImagesAreNotPassedToAChildThatCannotSee(t *testing.T) {
 	r.Images = []string{"data:image/png;base64,iVBORw0KGgo="}
 	s.Run(r, agent.Succeeded)
 	s.heard("lead", "the files cannot be passed on", "models.text.vision")
-	equal(t, "the child's requests", len(s.requestsOf("look")), 0)
+	expect.Equal(t, "the child's requests", len(s.requestsOf("look")), 0)
 }
 
 func TestNoChildIsStartedOnTheLastOfTheBudget(t *testing.T) {
@@ -219,5 +220,5 @@ func TestNoChildIsStartedOnTheLastOfTheBudget(t *testing.T) {
 	r.Budget.MaxTurns = new(2)
 	s.Run(r, agent.Succeeded)
 	s.heard("lead", "too little of the budget")
-	equal(t, "copies", s.copies(), nil)
+	expect.Equal(t, "copies", s.copies(), nil)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -23,7 +24,7 @@ func TestMergeNamesAndKeepsTheIgnoredFilesThatItLeavesOut(t *testing.T) {
 	s.heard("lead", "Merged 1 files", "dist/report.html")
 	kept, err := s.Engine.Admin.ReadFile(t.Context(), s.Operator(), wire.ReadInput{Run: r.Children()[0].Name(), Name: "dist/report.html"})
 	s.Check(err)
-	equal(t, "the child's file", string(kept.Data), "report")
+	expect.Equal(t, "the child's file", string(kept.Data), "report")
 }
 
 func TestChildKeepsToAWriteSetOfFilesYetToBeMade(t *testing.T) {
@@ -55,8 +56,8 @@ func TestMergeIsHeldToTheRulesForWriting(t *testing.T) {
 	guarded.Tools.Ask = []string{"write_file(*.yml)"}
 	r := s.Start(guarded)
 	pending := r.Await(agent.PendingApproval)
-	equal(t, "what waits", pending.Tool, "child_merge")
-	contains(t, pending.Reason, "ci.yml")
+	expect.Equal(t, "what waits", pending.Tool, "child_merge")
+	expect.Contains(t, pending.Reason, "ci.yml")
 	s.hasFiles(nil)
 
 	s.approve(r)
@@ -83,8 +84,8 @@ func TestMergeJoinsEditsToOneFileAndTakesNothingOfAChildThatConflicts(t *testing
 	result := s.Run(s.lead(), agent.Succeeded)
 	s.heard("lead", "Merged 2 files", "Merged 2 files", "nothing was merged", "shared")
 	s.hasFiles(map[string]string{"a": "\n", "b": "\n", "shared": "one a\ntwo\nthree\nfour\nfive b\n"})
-	equal(t, "changed", result.Changed, []string{"a", "b", "shared"})
-	equal(t, "copies, of which the rival's stays", len(s.copies()), 1)
+	expect.Equal(t, "changed", result.Changed, []string{"a", "b", "shared"})
+	expect.Equal(t, "copies, of which the rival's stays", len(s.copies()), 1)
 }
 
 func TestMergeSaysWhyAChildHasNothingToGiveYet(t *testing.T) {
@@ -95,7 +96,7 @@ func TestMergeSaysWhyAChildHasNothingToGiveYet(t *testing.T) {
 	}})
 	result := s.Run(s.lead(agent.Role{Name: "worker"}, agent.Role{Name: "reader", Tools: []string{"read_file"}}), agent.Succeeded)
 	s.heard("lead", "has not ended; wait", "only read", "Merged 0 files")
-	equal(t, "side effects", result.SideEffects, agent.EffectsNone)
+	expect.Equal(t, "side effects", result.SideEffects, agent.EffectsNone)
 }
 
 func TestCopyThatIsGoneIsNotMergedAsADeletionOfEverything(t *testing.T) {
@@ -135,5 +136,5 @@ func TestGrandchildsWorkReachesTheRootOnlyThroughBothMerges(t *testing.T) {
 
 	r.End(agent.Succeeded)
 	s.hasFiles(map[string]string{"deep/file": "the leaf's"})
-	equal(t, "copies", s.copies(), nil)
+	expect.Equal(t, "copies", s.copies(), nil)
 }

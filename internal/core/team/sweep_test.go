@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestUnmergedCopyExpiresOnceItsParentHasEnded(t *testing.T) {
@@ -18,7 +19,7 @@ func TestUnmergedCopyExpiresOnceItsParentHasEnded(t *testing.T) {
 	s.Run(r, agent.Succeeded)
 	ended := s.copies()
 	s.Sweep()
-	equal(t, "copies that are young", s.copies(), ended)
+	expect.Equal(t, "copies that are young", s.copies(), ended)
 
 	r.Prompt = "live"
 	s.Start(r).Await(agent.PendingQuestion)
@@ -28,7 +29,7 @@ func TestUnmergedCopyExpiresOnceItsParentHasEnded(t *testing.T) {
 		s.Check(os.Chtimes(dir, time.Time{}, time.Now().AddDate(0, 0, -8)))
 	}
 	s.Sweep()
-	equal(t, "copies that are old", s.copies(), kept)
+	expect.Equal(t, "copies that are old", s.copies(), kept)
 }
 
 func TestSweepTellsAParentOfItsTerminatedChildOnce(t *testing.T) {
@@ -37,14 +38,14 @@ func TestSweepTellsAParentOfItsTerminatedChildOnce(t *testing.T) {
 	r := s.Start(s.guarded())
 	r.Await(agent.PendingApproval)
 	s.Sweep()
-	equal(t, "signals while both are open", s.Cluster.Signals(), nil)
+	expect.Equal(t, "signals while both are open", s.Cluster.Signals(), nil)
 
 	terminated := r.Children()[0]
 	terminated.Terminate()
 	s.Sweep()
 	s.Sweep()
-	equal(t, "signals", s.Cluster.Signals(), []string{"child " + terminated.ID})
-	equal(t, "model calls", r.End(agent.Succeeded).Usage.ModelCalls, len(s.Model.Requests()))
+	expect.Equal(t, "signals", s.Cluster.Signals(), []string{"child " + terminated.ID})
+	expect.Equal(t, "model calls", r.End(agent.Succeeded).Usage.ModelCalls, len(s.Model.Requests()))
 	s.heard("lead", "outcome: unknown", "terminated")
 	s.hasPosted()
 }
@@ -58,7 +59,7 @@ func TestChildOfATerminatedParentIsCanceledAndCannotActMeanwhile(t *testing.T) {
 	s.Sweep()
 
 	orphan := r.Children()[0]
-	equal(t, "signals", s.Cluster.Signals(), []string{"cancel " + orphan.ID})
+	expect.Equal(t, "signals", s.Cluster.Signals(), []string{"cancel " + orphan.ID})
 	orphan.End(agent.Canceled)
 	s.hasPosted()
 }
@@ -77,9 +78,9 @@ func TestUsageOfAGrandchildReachesTheRootPastATerminatedChild(t *testing.T) {
 	s.Sweep()
 
 	leaf := middle.Children()[0]
-	equal(t, "signals", s.Cluster.Signals(), []string{"child " + middle.ID, "cancel " + leaf.ID})
+	expect.Equal(t, "signals", s.Cluster.Signals(), []string{"child " + middle.ID, "cancel " + leaf.ID})
 	leaf.Stop(agent.Errorf(agent.CodeCanceled, "canceled"))
-	equal(t, "model calls", r.End(agent.Succeeded).Usage.ModelCalls, len(s.Model.Requests()))
+	expect.Equal(t, "model calls", r.End(agent.Succeeded).Usage.ModelCalls, len(s.Model.Requests()))
 }
 
 func TestParentGoesNoFurtherThanATerminatedChildWithAnOpenEffect(t *testing.T) {
@@ -91,7 +92,7 @@ func TestParentGoesNoFurtherThanATerminatedChildWithAnOpenEffect(t *testing.T) {
 	s.Sweep()
 
 	r.End(agent.Unknown)
-	equal(t, "the parent's requests", len(s.requestsOf("lead")), 1)
+	expect.Equal(t, "the parent's requests", len(s.requestsOf("lead")), 1)
 	s.hasFiles(nil)
 	if left := r.Result.Unresolved; len(left) != 1 || left[0].ID != open.ID {
 		t.Errorf("the parent leaves %+v unresolved", left)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -103,7 +104,7 @@ func TestWindowComesFromTheEndpoint(t *testing.T) {
 				m.ContextWindow = 0
 			})
 			result := w.succeed(w.InWorkspace("go"))
-			wantText(t, conversation(w.Model.Requests()[0]), "THE GUIDE")
+			expect.Contains(t, conversation(w.Model.Requests()[0]), "THE GUIDE")
 			if len(w.summaries()) == 0 || w.LastRequest().MaxOutputTokens != 2000 || len(result.Warnings) > 0 {
 				t.Errorf("%d summaries, a limit of %d, and the warnings %q", len(w.summaries()), w.LastRequest().MaxOutputTokens, result.Warnings)
 			}
@@ -137,7 +138,7 @@ func dataURL(mediaType, content string) string {
 
 func picture(t *testing.T) string {
 	var encoded bytes.Buffer
-	must(t, png.Encode(&encoded, image.NewGray(image.Rect(0, 0, 2, 2))))
+	expect.NoError(t, png.Encode(&encoded, image.NewGray(image.Rect(0, 0, 2, 2))))
 	return encoded.String()
 }
 
@@ -160,7 +161,7 @@ func TestAttachedAndReadFilesReachEveryAPI(t *testing.T) {
 
 	request.Model = "blind"
 	w.succeed(request)
-	wantText(t, conversation(w.LastRequest()), "cannot see images", "cannot see PDFs")
+	expect.Contains(t, conversation(w.LastRequest()), "cannot see images", "cannot see PDFs")
 
 	request.Attachments = []agent.Attachment{{Name: "invoice.pdf", URL: pdf}, {URL: dataURL("image/jpeg", picture(t))}}
 	wantFailure(t, w.finish(request), agent.CodeInvalidRequest, "invoice.pdf")

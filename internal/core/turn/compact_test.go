@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -40,7 +41,7 @@ func TestOldResultsAreTrimmedForFreeAndStayReadable(t *testing.T) {
 		}
 	}, withTools(pages()), withWindow(8000))
 	w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, lastText(w.LastRequest()), page{1, 4 << 10}.text())
+	expect.Contains(t, lastText(w.LastRequest()), page{1, 4 << 10}.text())
 	if len(w.summaries()) > 0 {
 		t.Error("a summary was bought")
 	}
@@ -82,7 +83,7 @@ func TestSummariesKeepTheTaskAndWhatGovernsIt(t *testing.T) {
 	}
 	for _, r := range w.Model.Requests()[1:] {
 		if !asksForSummary(r) {
-			wantText(t, conversation(r), "THE TASK", "A LATER WISH", "TODO ITEM", "Consult the moon.", "ROOT RULE")
+			expect.Contains(t, conversation(r), "THE TASK", "A LATER WISH", "TODO ITEM", "Consult the moon.", "ROOT RULE")
 		}
 	}
 	if shown := strings.Count(conversation(w.LastRequest()), "ROOT RULE"); shown != 1 {
@@ -101,7 +102,7 @@ func TestPrefixIsByteIdenticalBetweenCompactions(t *testing.T) {
 		before := last
 		last.Tools = nil
 		last.Messages = nil
-		must(t, json.Unmarshal(r.Body, &last))
+		expect.NoError(t, json.Unmarshal(r.Body, &last))
 		if before.Tools != nil && (!bytes.Equal(last.Tools, before.Tools) || !bytes.HasPrefix(last.Messages, bytes.TrimSuffix(before.Messages, []byte("]")))) {
 			changes++
 		}
@@ -146,7 +147,7 @@ func TestWindowSmallerThanItsProfileSaysIsMetByCompaction(t *testing.T) {
 		t.Error("the window was never reached")
 	}
 	for _, reason := range w.Model.Rejections() {
-		wantText(t, reason, "maximum context length")
+		expect.Contains(t, reason, "maximum context length")
 	}
 }
 
@@ -160,7 +161,7 @@ func TestMessageLargerThanTheWindowIsShrunkFirst(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := setUp(t, respond, withTools(pages()), withWindow(8000))
 			w.succeed(agent.Request{Prompt: "THE TASK"})
-			wantText(t, conversation(w.LastRequest()), "THE TASK")
+			expect.Contains(t, conversation(w.LastRequest()), "THE TASK")
 		})
 	}
 }
@@ -178,8 +179,8 @@ func TestResultsThatAMessageFollowsAreShownBeforeTheyAreSummarized(t *testing.T)
 	user.run = run
 	run.End(agent.Succeeded)
 	after := w.Model.Requests()[4+len(w.summaries())]
-	wantText(t, strings.Join(after.Results(), ""), "end 4", "end 5", "end 6")
-	wantText(t, lastText(after), "hurry")
+	expect.Contains(t, strings.Join(after.Results(), ""), "end 4", "end 5", "end 6")
+	expect.Contains(t, lastText(after), "hurry")
 }
 
 func TestUselessSummaryIsTriedAgainAndReplacesNothing(t *testing.T) {
@@ -192,7 +193,7 @@ func TestUselessSummaryIsTriedAgainAndReplacesNothing(t *testing.T) {
 		return read(r)
 	}, withTools(pages()), withWindow(8000))
 	w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, conversation(w.LastRequest()), "GIST")
+	expect.Contains(t, conversation(w.LastRequest()), "GIST")
 	for _, request := range w.Model.Requests() {
 		if shown := conversation(request); strings.Contains(shown, "HALF") || strings.Contains(shown, "sorry") {
 			t.Fatalf("the model was shown %.500q", shown)
@@ -214,7 +215,7 @@ func TestSessionOutlivesASummarizerThatKeepsFailing(t *testing.T) {
 	if result := w.succeed(inSession("go on")); saysFresh(result) {
 		t.Errorf("the warnings are %q", result.Warnings)
 	}
-	wantText(t, conversation(w.summaries()[4]), "TASK-5", "I ponder.")
+	expect.Contains(t, conversation(w.summaries()[4]), "TASK-5", "I ponder.")
 }
 
 func TestSummarizerThatIsDownIsReplacedByItsFallback(t *testing.T) {
@@ -227,8 +228,8 @@ func TestSummarizerThatIsDownIsReplacedByItsFallback(t *testing.T) {
 	}, withTools(pages()), withProfile("default", llm.Profile{ContextWindow: 8000, SummaryModel: "small"}),
 		withProfile("small", llm.Profile{Model: "cheap", Fallback: []string{"spare"}}), withProfile("spare", llm.Profile{Model: "spare"}))
 	result := w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, strings.Join(result.Warnings, "\n"), "the fallback spare answered in place of model cheap")
-	wantText(t, conversation(w.LastRequest()), "SUMMARY")
+	expect.Contains(t, strings.Join(result.Warnings, "\n"), "the fallback spare answered in place of model cheap")
+	expect.Contains(t, conversation(w.LastRequest()), "SUMMARY")
 	if last := w.LastRequest().Model; last != "scripted" {
 		t.Errorf("the answer came from %s", last)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -60,7 +61,7 @@ func TestModelCallOutlivesItsActivityAndTheRetryWaitsForIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			model := newGate()
 			w := setUp(t, model.respond)
-			must(t, w.Engine.Presence.Join(t.Context()))
+			expect.NoError(t, w.Engine.Presence.Join(t.Context()))
 			run := w.Start(inSession("go"))
 			activity, giveUp := context.WithCancel(t.Context())
 			first := ask(activity, w.Engine, run, wire.AskModelInput{})
@@ -123,7 +124,7 @@ func TestCallsPastTheLimitQueueAndAreNotCharged(t *testing.T) {
 	w.wantRequests(1)
 
 	close(model.opened)
-	must(t, (<-first).err)
+	expect.NoError(t, (<-first).err)
 	if usage := second.End(agent.Succeeded).Usage; usage.ModelCalls != 1 || usage.UnknownCalls != 0 {
 		t.Errorf("the run that queued used %+v", usage)
 	}
@@ -169,17 +170,17 @@ func TestTurnThatIsSentAheadAsksOnlyOnceItsCallHasAPlainResult(t *testing.T) {
 			early := ask(t.Context(), on, run, wire.AskModelInput{Step: 2, Ahead: &wire.Ahead{Count: 1}})
 			if c.steer {
 				_, err := coretest.Do(run, w.Engine.Runs.Receive, wire.ReceiveInput{Ref: run.Opened.Ref, Message: agent.Steer{Text: "stop", Key: "1"}})
-				must(t, err)
+				expect.NoError(t, err)
 			}
 			_, err := coretest.Do(run, w.Engine.Dispatcher.CallTool, wire.CallToolInput{Ref: run.Opened.Ref, Call: first.Calls[0], Attempt: 1, Awaited: true})
-			must(t, err)
+			expect.NoError(t, err)
 
 			got := <-early
 			if !first.Quick || got.err != nil || got.reply.NotReady == c.ready || got.reply.Concluded != c.ready {
 				t.Fatalf("after %+v the turn got %+v", first, got)
 			}
 			if c.ready {
-				wantText(t, lastText(w.LastRequest()), "paid")
+				expect.Contains(t, lastText(w.LastRequest()), "paid")
 			} else {
 				w.wantRequests(1)
 			}
@@ -199,7 +200,7 @@ func TestRunThatIsTerminatedInTheQueueBuysNothing(t *testing.T) {
 	}
 	second.Terminate()
 	close(model.opened)
-	must(t, (<-first).err)
+	expect.NoError(t, (<-first).err)
 	if got := <-queued; !errors.Is(got.err, store.ErrEnded) {
 		t.Errorf("the turn got %+v", got)
 	}

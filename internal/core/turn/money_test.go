@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -35,7 +36,7 @@ func TestCostIsTheProvidersFigureOrElseFollowsFromThePrice(t *testing.T) {
 	}
 	var ledger float64
 	totals, err := w.Engine.Admin.SumUsage(t.Context(), w.Operator(), wire.UsageInput{})
-	must(t, err)
+	expect.NoError(t, err)
 	for _, total := range totals.Items {
 		ledger += total.Usage.CostUSD
 	}
@@ -53,7 +54,7 @@ func TestCostCapStopsARunAndIsSharedWithItsChildren(t *testing.T) {
 	}, priced, withTools(pages()))
 	result := w.finish(agent.Request{Prompt: "go", Roles: []agent.Role{{Name: "helper", Tools: []string{"page"}}}, Budget: agent.Budget{MaxCostUSD: new(9.0)}})
 	wantFailure(t, result, agent.CodeBudgetExceeded, "max_cost_usd")
-	wantText(t, conversation(w.LastRequest()), "max_cost_usd")
+	expect.Contains(t, conversation(w.LastRequest()), "max_cost_usd")
 	w.wantRequests(9)
 	if result.Usage.CostUSD != 9 {
 		t.Errorf("the run cost $%v", result.Usage.CostUSD)

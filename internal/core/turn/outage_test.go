@@ -15,6 +15,7 @@ import (
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -92,8 +93,8 @@ func TestFallbackOnAnotherAPITakesOverInMidRun(t *testing.T) {
 			if got := strings.Join(asked, " "); got != "claude claude broken gemini gemini gemini" || len(result.Usage.ByModel) != 2 {
 				t.Errorf("it asked %s, and used %+v", got, result.Usage)
 			}
-			wantText(t, conversation(w.LastRequest()), "page 0", "page 2")
-			wantText(t, strings.Join(result.Warnings, "\n"), "the fallback backup answered")
+			expect.Contains(t, conversation(w.LastRequest()), "page 0", "page 2")
+			expect.Contains(t, strings.Join(result.Warnings, "\n"), "the fallback backup answered")
 		})
 	}
 }
@@ -103,7 +104,7 @@ func TestFallbackThatTheConversationCannotFitDoesNotEndTheRun(t *testing.T) {
 	w := setUp(t, failingAfterOneReply(overloaded, &mended), withTools(refunds("ok")),
 		withProfile("default", llm.Profile{Fallback: []string{"tiny"}}), withProfile("tiny", llm.Profile{Model: "tiny", ContextWindow: 100}))
 	run := w.Start(inSession("go"))
-	wantText(t, w.awaitPause(run).Outage.Reason, "Overloaded.", "model tiny")
+	expect.Contains(t, w.awaitPause(run).Outage.Reason, "Overloaded.", "model tiny")
 	w.skipPause(run)
 	mended.Store(true)
 	run.End(agent.Succeeded)
@@ -286,7 +287,7 @@ func TestPauseOutlivesTheWorkerAndNothingIsAskedDuringIt(t *testing.T) {
 	if after.For > before.For || after.For < 9*time.Minute {
 		t.Errorf("a pause of %v became one of %v", before.For, after.For)
 	}
-	wantText(t, after.Outage.Reason, "Slow down.")
+	expect.Contains(t, after.Outage.Reason, "Slow down.")
 	w.wantRequests(2)
 }
 
@@ -333,7 +334,7 @@ func TestFailureNamesEveryModelThatWasTried(t *testing.T) {
 	}, withProfile("default", llm.Profile{Fallback: []string{"spare"}}), withProfile("spare", llm.Profile{Model: "spare"}))
 	result := w.finish(agent.Request{Prompt: "go"})
 	wantFailure(t, result, agent.CodeModelAuth, "Wrong key.")
-	wantText(t, result.Error.Reason, "model scripted", "model spare", "No such model.")
+	expect.Contains(t, result.Error.Reason, "model scripted", "model spare", "No such model.")
 }
 
 func TestWorkerThatLacksTheRunsProfileHandsTheTurnBack(t *testing.T) {

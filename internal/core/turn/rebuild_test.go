@@ -17,6 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/core/admin"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/models/media"
 	"github.com/reckon/reckon/internal/wire"
@@ -90,7 +91,7 @@ func TestEveryTurnIsRebuiltByteForByteThroughFilesSearchAndSteering(t *testing.T
 				t.Fatalf("the search changed %q to %q", sent[1].Tools, sent[2].Tools)
 			}
 			w.wantRebuilt(run, sent...)
-			wantText(t, w.inspect(run, 4).Text, "system\n  You are", "user\n  AND HURRY", `[call] refund {"id":"A17"}`, `[image/png "b.png"]`)
+			expect.Contains(t, w.inspect(run, 4).Text, "system\n  You are", "user\n  AND HURRY", `[call] refund {"id":"A17"}`, `[image/png "b.png"]`)
 		})
 	}
 }
@@ -207,5 +208,5 @@ func TestAddedProviderIsNotAskedForAnInspectionAndItsKeyIsLeftOut(t *testing.T) 
 	if !got.Exact || asked != 1 {
 		t.Errorf("the provider was asked %d times, and the caveat is %q", asked, got.Caveat)
 	}
-	wantText(t, string(got.Body), "THE TASK", `"Key":""`)
+	expect.Contains(t, string(got.Body), "THE TASK", `"Key":""`)
 }

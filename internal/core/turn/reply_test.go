@@ -14,6 +14,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -26,7 +27,7 @@ func TestReplyAtTheOutputLimitIsContinuedWithoutItsCalls(t *testing.T) {
 	if result := w.succeed(w.InWorkspace("go")); result.Text != "Once upon a time." || w.hasFile("a") {
 		t.Errorf("got %q; the file exists: %v", result.Text, w.hasFile("a"))
 	}
-	wantText(t, lastText(w.LastRequest()), "output limit")
+	expect.Contains(t, lastText(w.LastRequest()), "output limit")
 }
 
 func TestContinuationIsBounded(t *testing.T) {
@@ -51,7 +52,7 @@ func TestBadCallsAreNotRunAndTheModelSeesWhy(t *testing.T) {
 	), withTools(picky))
 	w.succeed(w.InWorkspace("go"))
 	for i, cause := range []string{"JSON", "content", "string", "no.such tool", "never good enough", "0"} {
-		wantText(t, w.LastRequest().Results()[i], cause)
+		expect.Contains(t, w.LastRequest().Results()[i], cause)
 	}
 	if w.hasFile("a") || attempts != 1 {
 		t.Errorf("the file exists: %v; picky ran %d times", w.hasFile("a"), attempts)
@@ -79,7 +80,7 @@ func TestEmptyReplyIsLeftOutOfTheConversation(t *testing.T) {
 	w := setUp(t, inOrder(testsuite.Say(" \n"), testsuite.Say("done")))
 	w.succeed(agent.Request{Prompt: "go"})
 	wantRoles(t, w.LastRequest(), "user user")
-	wantText(t, lastText(w.LastRequest()), "was empty")
+	expect.Contains(t, lastText(w.LastRequest()), "was empty")
 }
 
 func TestReplyWithTooManyCallsHasNoneRunAndTheRunGoesOn(t *testing.T) {
@@ -93,7 +94,7 @@ func TestReplyWithTooManyCallsHasNoneRunAndTheRunGoesOn(t *testing.T) {
 	if len(told) != 129 || len(w.allFiles()) > 0 || result.Usage.ToolCalls != 0 {
 		t.Fatalf("%d results, %d files, and the usage %+v", len(told), len(w.allFiles()), result.Usage)
 	}
-	wantText(t, told[128], "128 calls at most")
+	expect.Contains(t, told[128], "128 calls at most")
 }
 
 func TestWorkflowIsToldWhatItNeedsToScheduleEachCall(t *testing.T) {
@@ -106,7 +107,7 @@ func TestWorkflowIsToldWhatItNeedsToScheduleEachCall(t *testing.T) {
 		And("delegate", args{"role": "explore", "task": "Find it."})
 	w := setUp(t, always(reply), withTools(refunds("ok")))
 	out, err := w.ask(w.Start(w.InWorkspace("go")), wire.AskModelInput{Step: 1})
-	must(t, err)
+	expect.NoError(t, err)
 	want := []wire.Call{
 		{Index: 0, Tool: "read_file", Class: agent.ClassRead, InWorkspace: true, Summary: "read_file: notes.txt"},
 		{Index: 1, Tool: "grep", Class: agent.ClassRead, InWorkspace: true, Summary: "grep: TODO"},
@@ -140,12 +141,12 @@ func TestKeyThatTheModelEchoesIsKeptOutOfWhatTheRunReports(t *testing.T) {
 	thought := w.eventsOf(run, agent.EventReasoning)[0].Data.Text
 	refusal := w.Run(agent.Request{Prompt: "go"}, agent.Failed).Error.Reason
 	out, err := w.ask(w.Start(agent.Request{Prompt: "go"}), wire.AskModelInput{Step: 1})
-	must(t, err)
+	expect.NoError(t, err)
 
 	reported := strings.Join([]string{answer, thought, refusal, out.Calls[0].Summary}, "\n")
-	wantText(t, reported, "It is ", "I know ", "Incorrect key ", "login ")
+	expect.Contains(t, reported, "It is ", "I know ", "Incorrect key ", "login ")
 	wantNoText(t, reported, modelKey)
-	wantText(t, w.LastRequest().Header.Get("Authorization"), modelKey)
+	expect.Contains(t, w.LastRequest().Header.Get("Authorization"), modelKey)
 }
 
 func TestKeyThatIsRevokedInMidRunEndsItBeforeTheNextCall(t *testing.T) {
@@ -188,7 +189,7 @@ func TestReplyThatIsOvertakenByAnotherAttemptIsChargedAndDropped(t *testing.T) {
 	<-arrived
 	w.takeStep(run, 1)
 	close(release)
-	must(t, <-slow)
+	expect.NoError(t, <-slow)
 
 	if result := run.End(agent.Succeeded); result.Text != "the quick reply" || result.Usage.ModelCalls != 2 {
 		t.Errorf("got %+v", result)

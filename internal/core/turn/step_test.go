@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -54,7 +55,7 @@ func TestModelThatRepeatsItselfIsWarnedAndThenStopped(t *testing.T) {
 	w := setUp(t, always(testsuite.Use("todo_read", nil)))
 	wantFailure(t, w.finish(agent.Request{Prompt: "go"}), agent.CodeNoProgress, "todo_read")
 	w.wantRequests(6)
-	wantText(t, lastText(w.Model.Requests()[3]), "same call")
+	expect.Contains(t, lastText(w.Model.Requests()[3]), "same call")
 }
 
 func TestSameCallWithNewResultsIsProgress(t *testing.T) {
@@ -75,7 +76,7 @@ func TestModelThatHeedsTheWarningStartsWithACleanSlate(t *testing.T) {
 	script := slices.Concat(same, []testsuite.Reply{testsuite.Use("page", page{1, 10})}, same, []testsuite.Reply{testsuite.Say("done")})
 	w := setUp(t, testsuite.Script(script...), withTools(pages()))
 	w.succeed(agent.Request{Prompt: "go"})
-	wantText(t, conversation(w.LastRequest()), "same call")
+	expect.Contains(t, conversation(w.LastRequest()), "same call")
 }
 
 func TestMessageThatIsDeliveredTwiceIsHeardOnce(t *testing.T) {
@@ -84,7 +85,7 @@ func TestMessageThatIsDeliveredTwiceIsHeardOnce(t *testing.T) {
 	inbox := []agent.Steer{{Text: "use tabs", Key: "k"}}
 	for range 2 {
 		_, err := w.ask(run, wire.AskModelInput{Step: 1, Inbox: inbox})
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	run.Inbox = inbox
 	run.End(agent.Succeeded)
@@ -109,7 +110,7 @@ func TestCallsThatOnlyAChildsShareWouldCoverAreWithheld(t *testing.T) {
 	request.Budget.MaxToolCalls = new(10)
 	request.Roles = []agent.Role{{Name: "helper", Tools: []string{"read_file"}, MaxToolCalls: new(8)}}
 	w.succeed(request)
-	wantText(t, conversation(w.LastRequest()), "until your children end")
+	expect.Contains(t, conversation(w.LastRequest()), "until your children end")
 	if written := w.allFiles(); len(written) > 0 {
 		t.Errorf("the workspace has %v", written)
 	}

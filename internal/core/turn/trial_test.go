@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -57,7 +58,7 @@ func poisoned(refusal testsuite.Reply) responder {
 
 func (w *world) wantRecap() {
 	w.t.Helper()
-	wantText(w.t, conversation(w.LastRequest()), "Remember 42.", "Refund order A17.", `refund {"id":"A17"}`, "WRITE TO THEM", "\nGo on.\n")
+	expect.Contains(w.t, conversation(w.LastRequest()), "Remember 42.", "Refund order A17.", `refund {"id":"A17"}`, "WRITE TO THEM", "\nGo on.\n")
 }
 
 func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T) {
@@ -70,7 +71,7 @@ func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T
 			w := setUp(t, poisoned(refusal), withTools(refunds("POISON")))
 			w.succeed(inSession("Remember 42."))
 			failed := w.Run(inSession("Refund order A17."), agent.Failed)
-			wantText(t, failed.Error.Reason, "fresh branch")
+			expect.Contains(t, failed.Error.Reason, "fresh branch")
 			if name != "overflow" {
 				w.wantRequests(3)
 			}
@@ -129,7 +130,7 @@ func TestRecapNamesTheFilesThatStillStand(t *testing.T) {
 	run := w.Start(request)
 	run.End(agent.Succeeded)
 	_, err := w.Engine.Admin.Rewind(t.Context(), w.Operator(), wire.RewindInput{Run: run.Name(), Rewind: agent.Rewind{Turn: 2}})
-	must(t, err)
+	expect.NoError(t, err)
 	w.Run(inSession("POISON"), agent.Failed)
 	w.succeed(inSession("Go on."))
 	if recap := conversation(w.LastRequest()); !strings.Contains(recap, "kept.txt") || strings.Contains(recap, "undone.txt") {
@@ -152,5 +153,5 @@ func TestRefusedPromptIsLeftOutOfTheRecap(t *testing.T) {
 	w.succeed(inSession("Remember 42."))
 	wantFailure(t, w.finish(inSession("POISON")), agent.CodeModelRejected, "content filter")
 	w.succeed(inSession("Go on."))
-	wantText(t, conversation(w.LastRequest()), "Remember 42.", "got no reply")
+	expect.Contains(t, conversation(w.LastRequest()), "Remember 42.", "got no reply")
 }

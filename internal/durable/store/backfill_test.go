@@ -13,6 +13,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -54,17 +55,17 @@ func openFormat1(t *testing.T, at string, statements ...string) *sql.DB {
 		driver, dialect, source = "pgx", goose.DialectPostgres, at
 	}
 	db, err := sql.Open(driver, source)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { db.Close() })
 	scripts, err := fs.Sub(migrations, "migrations")
-	must(t, err)
+	expect.NoError(t, err)
 	migrator, err := goose.NewProvider(dialect, db, scripts, goose.WithDisableGlobalRegistry(true))
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = migrator.UpTo(t.Context(), 1)
-	must(t, err)
+	expect.NoError(t, err)
 	for _, statement := range statements {
 		_, err := db.ExecContext(t.Context(), statement)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	return db
 }
@@ -129,7 +130,7 @@ func TestMigratedRunKeepsItsLeaseUntilItEnds(t *testing.T) {
 func TestMigratedLedgerKeepsItsTotalsAndTakesMore(t *testing.T) {
 	t.Parallel()
 	s := migrated(t, format1...)
-	must(t, change(t, s, Owner{Key: "live", Execution: "first"}, func(tx *Tx, record *Run, _ *Session) {
+	expect.NoError(t, change(t, s, Owner{Key: "live", Execution: "first"}, func(tx *Tx, record *Run, _ *Session) {
 		tx.Charge(record, agent.Usage{ToolCalls: 1})
 	}))
 	tokens := agent.Tokens{PromptTokens: 15}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
@@ -22,14 +23,14 @@ func TestResultIsStoredOnceHoweverManyRecordsHaveIt(t *testing.T) {
 	marked := longText + "\x00 the end of it"
 	result := tools.Result{Text: marked, Failed: true}
 	message := chat.Message{Role: chat.Tool, Text: marked}
-	must(t, change(t, s, owner, func(tx *Tx, record *Run, _ *Session) {
+	expect.NoError(t, change(t, s, owner, func(tx *Tx, record *Run, _ *Session) {
 		e := Effect{ID: payCall.ID("run"), RunKey: "run", Session: record.Session, Call: payCall}
 		tx.MoveEffect(&e, Claimed, "")
 		e.Receipt = &result
 		tx.MoveEffect(&e, Settled, "")
 		tx.WriteResult(*record, Answer{Call: payCall, Result: result})
 	}))
-	must(t, change(t, s, owner, func(tx *Tx, _ *Run, session *Session) {
+	expect.NoError(t, change(t, s, owner, func(tx *Tx, _ *Run, session *Session) {
 		tx.Append(session, Entry{Messages: []chat.Message{message}})
 		tx.Append(session, Entry{Base: true, Messages: []chat.Message{{Role: chat.User, Text: "a summary"}, message}})
 		tx.PutArtifact(session.ID, []byte(marked))
@@ -50,7 +51,7 @@ func TestResultWhoseTextIsLostOrAlteredIsCorruptAndNotBlank(t *testing.T) {
 	t.Parallel()
 	for _, damage := range []string{`DELETE FROM artifacts`, `UPDATE artifacts SET content = 'other'`} {
 		s := open(t, location(t))
-		must(t, change(t, s, begin(t, s, Run{Key: "run"}), func(tx *Tx, record *Run, session *Session) {
+		expect.NoError(t, change(t, s, begin(t, s, Run{Key: "run"}), func(tx *Tx, record *Run, session *Session) {
 			tx.WriteResult(*record, Answer{Call: payCall, Result: tools.Result{Text: longText}})
 			tx.Append(session, Entry{Messages: []chat.Message{{Role: chat.Tool, Text: longText}}})
 			tx.exec(damage)
@@ -78,7 +79,7 @@ func TestFirstResultStandsUnlessItIsRevisedBeforeTheModelIsTold(t *testing.T) {
 		{text: "revised", revises: true, stands: "revised"},
 		{text: "too late", revises: true, closed: 1, stands: "revised"},
 	} {
-		must(t, change(t, s, owner, func(tx *Tx, record *Run, _ *Session) {
+		expect.NoError(t, change(t, s, owner, func(tx *Tx, record *Run, _ *Session) {
 			record.Closed = step.closed
 			returned := tx.WriteResult(*record, Answer{Call: payCall, Result: tools.Result{Text: step.text}, Revises: step.revises})
 			wantEqual(t, "what is returned for "+step.text, returned.Text, step.stands)
@@ -92,7 +93,7 @@ func TestFenceKeepsACallsResult(t *testing.T) {
 	t.Parallel()
 	s := open(t, location(t))
 	id := payCall.ID("run")
-	must(t, change(t, s, begin(t, s, Run{Key: "run"}), func(tx *Tx, record *Run, _ *Session) {
+	expect.NoError(t, change(t, s, begin(t, s, Run{Key: "run"}), func(tx *Tx, record *Run, _ *Session) {
 		tx.WriteResult(*record, Answer{Call: payCall, Result: tools.Result{Text: longText}})
 	}))
 	write(t, s, func(tx *Tx) {

@@ -11,20 +11,22 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestDurabilityIsReadByARoleWithoutPrivileges(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	at, err := url.Parse(location(t))
-	must(t, err)
+	expect.NoError(t, err)
 	admin, err := pgx.Connect(ctx, at.String())
-	must(t, err)
+	expect.NoError(t, err)
 	defer admin.Close(ctx)
 	run := func(statement string) {
 		t.Helper()
 		_, err := admin.Exec(ctx, statement)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	role := "plain_" + strings.ToLower(rand.Text())
 	run("CREATE ROLE " + role + " LOGIN PASSWORD 'plain'")
@@ -39,7 +41,7 @@ func TestDurabilityIsReadByARoleWithoutPrivileges(t *testing.T) {
 	compare := func() {
 		t.Helper()
 		got, err := s.Durability(ctx)
-		must(t, err)
+		expect.NoError(t, err)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
@@ -47,7 +49,7 @@ func TestDurabilityIsReadByARoleWithoutPrivileges(t *testing.T) {
 	compare()
 
 	replica, err := pgconn.Connect(ctx, at.String()+"&replication=true")
-	must(t, err)
+	expect.NoError(t, err)
 	defer replica.Close(ctx)
 	want.Replicas = 1
 	compare()

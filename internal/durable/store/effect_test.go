@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 // moveThrough takes a new effect through some states, in one transaction.
@@ -39,7 +40,7 @@ func TestEffectCannotBeOpenedAgainOrClosedUnclaimed(t *testing.T) {
 			t.Errorf("%v gave %v", wrong, err)
 		}
 	}
-	must(t, moveThrough(t, s, "right", Claimed, Void, Claimed, InDoubt, Decided))
+	expect.NoError(t, moveThrough(t, s, "right", Claimed, Void, Claimed, InDoubt, Decided))
 	stored := get(t, s, func(tx *Tx) []Effect { return tx.RunEffects("run") })
 	if len(stored) != 1 || stored[0].State != Decided || len(stored[0].History) != 5 {
 		t.Errorf("the store has %+v", stored)
@@ -49,7 +50,7 @@ func TestEffectCannotBeOpenedAgainOrClosedUnclaimed(t *testing.T) {
 func TestNoteCannotMoveAnEffect(t *testing.T) {
 	t.Parallel()
 	s := open(t, location(t))
-	must(t, moveThrough(t, s, "effect", Claimed))
+	expect.NoError(t, moveThrough(t, s, "effect", Claimed))
 	err := s.Write(t.Context(), func(tx *Tx) error {
 		e := tx.Effect("effect")
 		e.State = Void
@@ -92,8 +93,8 @@ func TestOnlyLiveRunsWaitForPeople(t *testing.T) {
 		tx.PutQuestion(asked)
 		tx.PutQuestion(Question{RunKey: "run", Pending: agent.Pending{ID: "decided"}, Decided: time.Now()})
 	})
-	must(t, moveThrough(t, s, "doubt", Claimed, InDoubt))
-	must(t, moveThrough(t, s, "under way", Claimed))
+	expect.NoError(t, moveThrough(t, s, "doubt", Claimed, InDoubt))
+	expect.NoError(t, moveThrough(t, s, "under way", Claimed))
 	waiting := func(limit int) (ids []string) {
 		for _, wait := range get(t, s, func(tx *Tx) []Wait { return tx.Waits(limit) }) {
 			ids = append(ids, wait.ID)

@@ -8,32 +8,26 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t *testing.T, location string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), location)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(s.Close)
 	return s
 }
 
 func write(t *testing.T, s *Store, do func(*Tx)) {
 	t.Helper()
-	must(t, s.Write(t.Context(), func(tx *Tx) error { do(tx); return nil }))
+	expect.NoError(t, s.Write(t.Context(), func(tx *Tx) error { do(tx); return nil }))
 }
 
 func get[T any](t *testing.T, s *Store, do func(*Tx) T) T {
 	t.Helper()
 	got, err := Get(t.Context(), s, do)
-	must(t, err)
+	expect.NoError(t, err)
 	return got
 }
 
@@ -77,7 +71,7 @@ func takeOver(t *testing.T, s *Store, key, execution string) (Owner, error) {
 
 func end(t *testing.T, s *Store, owner Owner) {
 	t.Helper()
-	must(t, change(t, s, owner, func(_ *Tx, run *Run, _ *Session) { run.End() }))
+	expect.NoError(t, change(t, s, owner, func(_ *Tx, run *Run, _ *Session) { run.End() }))
 }
 
 func together(n int, do func(i int) error) []error {

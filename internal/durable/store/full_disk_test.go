@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/system/disk/disktest"
 )
 
@@ -24,5 +25,5 @@ func TestFullDiskIsAnOutageThatPasses(t *testing.T) {
 		t.Errorf("on a full disk: %v, want an outage", err)
 	}
 	free()
-	must(t, s.Write(t.Context(), put))
+	expect.NoError(t, s.Write(t.Context(), put))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/proof"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 var update = flag.Bool("update", false, "add new fields to the golden records")
@@ -83,12 +84,12 @@ func TestStoredRecordsKeepTheirJSON(t *testing.T) {
 		}
 		fill(reflect.ValueOf(record).Elem())
 		encoded, err := json.MarshalIndent(record, "", " ")
-		must(t, err)
+		expect.NoError(t, err)
 		if *update {
-			must(t, os.WriteFile(golden, append(encoded, '\n'), 0o644))
+			expect.NoError(t, os.WriteFile(golden, append(encoded, '\n'), 0o644))
 		}
 		stored, err := os.ReadFile(golden)
-		must(t, err)
+		expect.NoError(t, err)
 		wantEqual(t, golden, string(encoded)+"\n", string(stored))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestStoreThatLacksACommitRefusesTheNext(t *testing.T) {
@@ -12,15 +13,15 @@ func TestStoreThatLacksACommitRefusesTheNext(t *testing.T) {
 	s := open(t, location(t))
 	owner := begin(t, s, Run{Key: "run"})
 	owner.Position = NewPosition(nil)
-	must(t, own(t, s, owner))
+	expect.NoError(t, own(t, s, owner))
 	kept := owner.Position.Latest()
-	must(t, own(t, s, owner))
+	expect.NoError(t, own(t, s, owner))
 	lost := owner.Position.Latest()
 	write(t, s, func(tx *Tx) { tx.exec(`DELETE FROM marks WHERE mark = $1`, lost) })
 
 	// Other commits after the loss do not make up for it.
 	owner.Position = NewPosition([]string{kept})
-	must(t, own(t, s, owner))
+	expect.NoError(t, own(t, s, owner))
 	owner.Position = NewPosition([]string{kept, lost})
 	if err := own(t, s, owner); !errors.Is(err, ErrBehind) || owner.Position.Latest() != "" {
 		t.Errorf("got %v, and the position moved to %q", err, owner.Position.Latest())

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 // location makes an empty database on the server that .ci/with-postgres started.
@@ -21,14 +23,14 @@ func location(t *testing.T) string {
 		t.Fatal("RECKON_TEST_POSTGRES is not a URL; run the tests under .ci/with-postgres")
 	}
 	admin, err := sql.Open("pgx", server.String())
-	must(t, err)
+	expect.NoError(t, err)
 	defer admin.Close()
 	server.Path = "test_" + strings.ToLower(rand.Text())
 	_, err = admin.ExecContext(t.Context(), "CREATE DATABASE "+server.Path)
-	must(t, err)
+	expect.NoError(t, err)
 	// The store must not depend on an operator leaving this alone.
 	_, err = admin.ExecContext(t.Context(), "ALTER DATABASE "+server.Path+" SET default_transaction_isolation = 'repeatable read'")
-	must(t, err)
+	expect.NoError(t, err)
 	return server.String()
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
 )
 
@@ -14,8 +15,8 @@ func TestOnlyTheLastExecutionHasARun(t *testing.T) {
 	s := open(t, location(t))
 	first := begin(t, s, Run{Key: "run"})
 	reset, err := takeOver(t, s, "run", "reset")
-	must(t, err)
-	must(t, own(t, s, reset))
+	expect.NoError(t, err)
+	expect.NoError(t, own(t, s, reset))
 	if err := own(t, s, first); !errors.Is(err, ErrEnded) {
 		t.Errorf("the execution that was reset while it ran got %v, want ErrEnded", err)
 	}
@@ -24,7 +25,7 @@ func TestOnlyTheLastExecutionHasARun(t *testing.T) {
 		t.Errorf("the execution that ended the run got %v, want ErrEnded", err)
 	}
 	_, err = takeOver(t, s, "run", "retry")
-	must(t, err)
+	expect.NoError(t, err)
 	if live := get(t, s, (*Tx).LiveRuns); len(live) != 1 {
 		t.Errorf("after the retry the live runs are %v", live)
 	}
@@ -61,7 +62,7 @@ func TestWorkersTakeTurnsOnARun(t *testing.T) {
 	workers := []*Store{open(t, at), open(t, at)}
 	owner := begin(t, workers[0], Run{Key: "run"})
 	const turns = 40 // more than there are connections
-	must(t, errors.Join(together(turns, func(i int) error {
+	expect.NoError(t, errors.Join(together(turns, func(i int) error {
 		return change(t, workers[i%2], owner, func(tx *Tx, run *Run, session *Session) {
 			tx.Charge(run, agent.Usage{ToolCalls: 1})
 			tx.Emit(*run, agent.EventUsage, agent.EventData{Turn: run.Usage.ToolCalls})

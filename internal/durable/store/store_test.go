@@ -5,13 +5,15 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
 func TestWorkersMigrateAtOnceAndAgreeOnTheID(t *testing.T) {
 	t.Parallel()
 	at := location(t)
 	ids := make([]string, 5)
-	must(t, errors.Join(together(len(ids), func(i int) error {
+	expect.NoError(t, errors.Join(together(len(ids), func(i int) error {
 		s, err := Open(t.Context(), at)
 		if err == nil {
 			ids[i] = s.ID

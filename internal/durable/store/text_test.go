@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
@@ -24,7 +25,7 @@ func TestAnyTextCanBeStored(t *testing.T) {
 		owner := begin(t, s, Run{Key: odd[:3], ID: odd, Scope: agent.Scope{Tenant: odd}})
 		call := wire.Call{Step: 1, Kind: wire.KindTool, Tool: odd}
 		var artifact string
-		must(t, change(t, s, owner, func(tx *Tx, run *Run, session *Session) {
+		expect.NoError(t, change(t, s, owner, func(tx *Tx, run *Run, session *Session) {
 			tx.Lock(odd)
 			tx.UpdateHost(odd, func(h *Host) { h.Name = odd })
 			tx.PutPlan(run.Key, quoted)
@@ -39,7 +40,7 @@ func TestAnyTextCanBeStored(t *testing.T) {
 			tx.Charge(run, agent.Usage{ByModel: map[string]agent.Tokens{odd: {}}})
 			artifact = tx.PutArtifact(run.Session, []byte(odd))
 		}))
-		must(t, change(t, s, owner, func(tx *Tx, run *Run, session *Session) {
+		expect.NoError(t, change(t, s, owner, func(tx *Tx, run *Run, session *Session) {
 			for what, kept := range map[string]bool{
 				"run":      found(tx.FindLatestRun(odd)).Key == run.Key,
 				"host":     found(tx.FindHost(odd)).Name != "",
@@ -75,7 +76,7 @@ func TestLongestPathCanBeStored(t *testing.T) {
 	noise := make([]byte, 2047)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	paths := []string{"B", "a", hex.EncodeToString(noise) + "1", hex.EncodeToString(noise) + "2"}
-	must(t, change(t, s, begin(t, s, Run{Key: "run"}), func(tx *Tx, run *Run, _ *Session) {
+	expect.NoError(t, change(t, s, begin(t, s, Run{Key: "run"}), func(tx *Tx, run *Run, _ *Session) {
 		tx.Observe(*run, tools.Result{Seen: map[string]string{paths[2]: "digest"}, Changed: slices.Concat(paths, paths)})
 		if tx.Seen(run.Session, paths[2]) != "digest" || tx.Seen(run.Session, paths[3]) != "" || !slices.Equal(tx.Changes(run.Key), slices.Sorted(slices.Values(paths))) {
 			t.Error("long paths were lost or confused")

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/model"
 )
 
@@ -37,7 +38,7 @@ func newCache(t *testing.T) func(fields string, content ...string) cacheUsage {
 		body := postTo(s, messagesPath, claudeBody(fields, blocks("user", content...))).Body.String()
 		_, data, _ := strings.Cut(body, "data: ")
 		var start struct{ Message struct{ Usage cacheUsage } }
-		check(t, json.NewDecoder(strings.NewReader(data)).Decode(&start))
+		expect.NoError(t, json.NewDecoder(strings.NewReader(data)).Decode(&start))
 		return start.Message.Usage
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/model"
 )
 
@@ -54,7 +55,7 @@ func askClaude(t *testing.T, client anthropic.Client, request anthropic.MessageN
 	defer events.Close()
 	var message anthropic.Message
 	for events.Next() {
-		check(t, message.Accumulate(events.Current()))
+		expect.NoError(t, message.Accumulate(events.Current()))
 	}
 	return message, events.Err()
 }
@@ -66,7 +67,7 @@ func TestAnthropicSDKHoldsAConversation(t *testing.T) {
 			client := claudeClient(t, s, host)
 			request := claudeRequest()
 			first, err := askClaude(t, client, request)
-			check(t, err)
+			expect.NoError(t, err)
 			equal(t, first.StopReason, anthropic.StopReasonToolUse)
 			equal(t, first.Usage.InputTokens, int64(s.Requests()[0].Tokens))
 
@@ -78,7 +79,7 @@ func TestAnthropicSDKHoldsAConversation(t *testing.T) {
 			results := anthropic.NewUserMessage(withMedia, anthropic.NewToolResultBlock("b", "two", true), anthropic.NewTextBlock("go on"))
 			request.Messages = append(request.Messages, first.ToParam(), results)
 			second, err := askClaude(t, client, request)
-			check(t, err)
+			expect.NoError(t, err)
 			equal(t, second.Content[0].Text, "done")
 			wantConversation(t, s.Requests()[1], "anthropic", "claude")
 		})
@@ -90,7 +91,7 @@ func TestThinkingIsBoundToWhatCameBefore(t *testing.T) {
 	s := &model.Server{Respond: model.Script(model.Reply{Reasoning: "hm", Text: "one"}, model.Say("two"))}
 	client := claudeClient(t, s, "anthropic")
 	first, err := askClaude(t, client, claudeRequest())
-	check(t, err)
+	expect.NoError(t, err)
 	continueAfter := func(edit func(*request)) error {
 		r := claudeRequest()
 		r.Messages = append(r.Messages, first.ToParam(), anthropic.NewUserMessage(anthropic.NewTextBlock("more")))
@@ -112,11 +113,11 @@ func TestThinkingIsBoundToWhatCameBefore(t *testing.T) {
 			t.Errorf("with a changed %s: got %v", changed, err)
 		}
 	}
-	check(t, continueAfter(func(r *request) {
+	expect.NoError(t, continueAfter(func(r *request) {
 		r.Tools[0].OfTool.CacheControl = anthropic.NewCacheControlEphemeralParam()
 		r.Messages[0].Content[0].OfText.CacheControl = anthropic.NewCacheControlEphemeralParam()
 	}))
-	check(t, continueAfter(func(r *request) {
+	expect.NoError(t, continueAfter(func(r *request) {
 		r.Model = "other"
 		r.Messages[1].Content = r.Messages[1].Content[1:]
 	}))
@@ -130,7 +131,7 @@ func TestAnthropicEndings(t *testing.T) {
 		"":                            {Text: "a", Cut: true},
 	} {
 		message, err := askClaude(t, claudeClient(t, &model.Server{Respond: model.Script(reply)}, "anthropic"), claudeRequest())
-		check(t, err)
+		expect.NoError(t, err)
 		equal(t, message.StopReason, want)
 		equal(t, message.Usage.InputTokens == 0, reply.NoUsage)
 	}
@@ -165,11 +166,11 @@ func TestAnthropicDescribesItsModels(t *testing.T) {
 	s := &model.Server{Window: 9000}
 	client := claudeClient(t, s, "anthropic")
 	info, err := client.Models.Get(t.Context(), "claude", anthropic.ModelGetParams{})
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, info.MaxInputTokens, 9000)
 	equal(t, info.MaxTokens, model.OutputLimit)
 	page, err := client.Models.List(t.Context(), anthropic.ModelListParams{})
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, page.Data[0].ID, model.Name)
 	equal(t, len(s.Requests()), 0)
 }

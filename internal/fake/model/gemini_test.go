@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/genai"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/model"
 )
 
@@ -25,7 +26,7 @@ func geminiClient(t *testing.T, s *model.Server, backend genai.Backend) *genai.C
 		config.APIKey = "key"
 	}
 	client, err := genai.NewClient(t.Context(), config)
-	check(t, err)
+	expect.NoError(t, err)
 	return client
 }
 
@@ -66,7 +67,7 @@ func TestGeminiSDKHoldsAConversation(t *testing.T) {
 			s := &model.Server{Respond: model.Script(lookTwice, model.Say("done"))}
 			client := geminiClient(t, s, backend)
 			first, err := askGemini(t, client, "gemini")
-			check(t, err)
+			expect.NoError(t, err)
 			equal(t, first.finish, genai.FinishReasonStop)
 			equal(t, first.content.Parts[0].Thought, true)
 			equal(t, first.usage.PromptTokenCount, int32(s.Requests()[0].Tokens))
@@ -82,7 +83,7 @@ func TestGeminiSDKHoldsAConversation(t *testing.T) {
 				{Text: "go on"},
 			}}
 			second, err := askGemini(t, client, "gemini", first.content, results)
-			check(t, err)
+			expect.NoError(t, err)
 			equal(t, second.content.Parts[0].Text, "done")
 			wantConversation(t, s.Requests()[1], "gemini", "gemini")
 		})
@@ -93,14 +94,14 @@ func TestGeminiSignatureIsBoundToItsModelAndPart(t *testing.T) {
 	s := &model.Server{Respond: model.Script(model.Reply{Reasoning: "hm", Text: "one"}, model.Say("two"))}
 	client := geminiClient(t, s, genai.BackendGeminiAPI)
 	first, err := askGemini(t, client, "gemini")
-	check(t, err)
+	expect.NoError(t, err)
 	more := genai.NewContentFromText("more", genai.RoleUser)
 	text := first.content.Parts[1]
 	signed := first.content.Parts[2]
 
 	withoutThought := &genai.Content{Role: genai.RoleModel, Parts: []*genai.Part{text, signed}}
 	_, err = askGemini(t, client, "gemini", withoutThought, more)
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, s.Requests()[1].Messages[1].Reasoning, "hm")
 
 	_, err = askGemini(t, client, "other", first.content, more)
@@ -120,11 +121,11 @@ func TestGeminiRequiresSignaturesOnlyInTheCurrentTurn(t *testing.T) {
 	holds(t, fmt.Sprint(err), "missing a thought_signature")
 
 	_, err = askGemini(t, client, "gemini", call, result, genai.NewContentFromText("more", genai.RoleUser))
-	check(t, err)
+	expect.NoError(t, err)
 
 	call.Parts[0].ThoughtSignature = []byte("skip_thought_signature_validator")
 	_, err = askGemini(t, client, "gemini", call, result)
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func TestGeminiEndings(t *testing.T) {
@@ -136,7 +137,7 @@ func TestGeminiEndings(t *testing.T) {
 		"":                                      {Text: "a", Cut: true},
 	} {
 		got, err := askGemini(t, geminiClient(t, &model.Server{Respond: model.Script(reply)}, genai.BackendGeminiAPI), "gemini")
-		check(t, err)
+		expect.NoError(t, err)
 		equal(t, got.finish, want)
 		equal(t, got.usage == nil, reply.NoUsage)
 	}
@@ -165,11 +166,11 @@ func TestGeminiErrors(t *testing.T) {
 func TestGeminiDescribesItsModels(t *testing.T) {
 	client := geminiClient(t, &model.Server{Window: 9000}, genai.BackendGeminiAPI)
 	info, err := client.Models.Get(t.Context(), "gemini", nil)
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, info.InputTokenLimit, 9000)
 	equal(t, info.OutputTokenLimit, model.OutputLimit)
 	page, err := client.Models.List(t.Context(), nil)
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, page.Items[0].Name, "models/"+model.Name)
 }
 

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/observe/telemetry"
 )
 
@@ -23,15 +24,6 @@ func get(handler http.Handler, path string) (status int, body string) {
 	response := httptest.NewRecorder()
 	handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
 	return response.Code, response.Body.String()
-}
-
-func contains(t *testing.T, got string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(got, want) {
-			t.Errorf("no %s in:\n%s", want, got)
-		}
-	}
 }
 
 func TestScrapeShowsWhatWasCounted(t *testing.T) {
@@ -44,7 +36,7 @@ func TestScrapeShowsWhatWasCounted(t *testing.T) {
 		m.OldestWait(func() time.Duration { return time.Minute })
 	}
 	_, body := get(telemetry.Handler(metrics, nil), "/metrics")
-	contains(t, body,
+	expect.Contains(t, body,
 		`reckon_model_tokens_total{model="small",type="prompt"} 120`,
 		`reckon_model_tokens_total{model="small",type="cached"} 0`,
 		`reckon_model_call_duration_seconds_sum{model="small",status="ok"} 2`,
@@ -83,7 +75,7 @@ func TestSpansFollowTheGenAIConventionsAndHoldNoContent(t *testing.T) {
 		attributes := attribute.NewSet(span.Attributes()...)
 		fmt.Fprintln(&got, span.Name(), span.Status(), span.Events(), attributes.Encoded(attribute.DefaultEncoder()))
 	}
-	contains(t, got.String(),
+	expect.Contains(t, got.String(),
 		"chat small {Error", "gen_ai.operation.name=chat", "gen_ai.request.model=small", "gen_ai.usage.input_tokens=120", "reckon.run.id=fix-42",
 		"execute_tool grep {Unset", "gen_ai.tool.name=grep", "gen_ai.tool.call.id=key-1")
 	if strings.Contains(got.String(), "secret") {

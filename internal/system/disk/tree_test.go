@@ -7,27 +7,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/system/disk"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // linkedTree returns a tree of five bytes, with a link to a read-only directory outside it.
 func linkedTree(t *testing.T) (top, outside string) {
 	top = filepath.Join(t.TempDir(), "top")
 	outside = t.TempDir()
-	must(t, os.MkdirAll(filepath.Join(top, "deep"), 0o700))
-	must(t, os.WriteFile(filepath.Join(top, "a"), []byte("12"), 0o600))
-	must(t, os.WriteFile(filepath.Join(top, "deep", "b"), []byte("345"), 0o600))
-	must(t, os.WriteFile(filepath.Join(outside, "kept"), []byte("not counted"), 0o600))
-	must(t, os.Symlink(outside, filepath.Join(top, "link")))
-	must(t, os.Chmod(outside, 0o500))
-	t.Cleanup(func() { must(t, os.Chmod(outside, 0o700)) })
+	expect.NoError(t, os.MkdirAll(filepath.Join(top, "deep"), 0o700))
+	expect.NoError(t, os.WriteFile(filepath.Join(top, "a"), []byte("12"), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(top, "deep", "b"), []byte("345"), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(outside, "kept"), []byte("not counted"), 0o600))
+	expect.NoError(t, os.Symlink(outside, filepath.Join(top, "link")))
+	expect.NoError(t, os.Chmod(outside, 0o500))
+	t.Cleanup(func() { expect.NoError(t, os.Chmod(outside, 0o700)) })
 	return top, outside
 }
 
@@ -45,13 +39,13 @@ func TestTreeSizeCountsOnlyTheTreesOwnFiles(t *testing.T) {
 
 func TestRemoveTreeTakesReadOnlyDirectoriesAndFollowsNoLink(t *testing.T) {
 	top, outside := linkedTree(t)
-	must(t, os.Chmod(filepath.Join(top, "deep"), 0))
-	must(t, disk.RemoveTree(top))
+	expect.NoError(t, os.Chmod(filepath.Join(top, "deep"), 0))
+	expect.NoError(t, disk.RemoveTree(top))
 	if _, err := os.Lstat(top); err == nil {
 		t.Error("the tree is still there")
 	}
 	info, err := os.Stat(outside)
-	must(t, err)
+	expect.NoError(t, err)
 	if _, err := os.Stat(filepath.Join(outside, "kept")); err != nil || info.Mode().Perm() != 0o500 {
 		t.Errorf("the directory outside has mode %v, and its file: %v", info.Mode(), err)
 	}
@@ -60,7 +54,7 @@ func TestRemoveTreeTakesReadOnlyDirectoriesAndFollowsNoLink(t *testing.T) {
 func TestOnlyEntriesOlderThanATimeAreListed(t *testing.T) {
 	top, _ := linkedTree(t)
 	old := filepath.Join(top, "a")
-	must(t, os.Chtimes(old, time.Time{}, time.Now().Add(-2*time.Hour)))
+	expect.NoError(t, os.Chtimes(old, time.Time{}, time.Now().Add(-2*time.Hour)))
 	if got := disk.EntriesBefore(top, time.Now().Add(-time.Hour)); !slices.Equal(got, []string{old}) {
 		t.Errorf("got %q", got)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	fake "github.com/reckon/reckon/internal/fake/e2b"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 )
 
@@ -23,7 +24,7 @@ func connect(t *testing.T, url string) agent.SandboxProvider {
 	t.Setenv("E2B_API_URL", url+"/")
 	t.Setenv("E2B_SANDBOX_URL", url)
 	provider, err := e2b.New(e2b.Config{})
-	check(t, err)
+	expect.NoError(t, err)
 	return provider
 }
 
@@ -36,15 +37,8 @@ func start(t *testing.T) (*fake.Server, agent.SandboxProvider) {
 func create(t *testing.T, provider agent.SandboxProvider, metadata map[string]string) string {
 	t.Helper()
 	id, err := provider.Create(t.Context(), metadata, time.Hour)
-	check(t, err)
+	expect.NoError(t, err)
 	return id
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestCreateIsRejectedOnlyWhereThatIsProven(t *testing.T) {
@@ -83,10 +77,10 @@ func TestCreateWithALostReplyIsUnknownAndFoundLater(t *testing.T) {
 		t.Fatalf("Create: %v", err)
 	}
 	early, err := provider.List(t.Context(), metadata)
-	check(t, err)
+	expect.NoError(t, err)
 	reveal()
 	late, err := provider.List(t.Context(), metadata)
-	check(t, err)
+	expect.NoError(t, err)
 	if len(early) != 0 || len(late) != 1 || len(server.Sandboxes()) != 2 {
 		t.Errorf("listed %v, then %v, of %v", early, late, server.Sandboxes())
 	}
@@ -114,18 +108,18 @@ func TestLifecycleRidesOverTheControlPlanesQuirks(t *testing.T) {
 		t.Errorf("open to the network by default: %+v", made)
 	}
 	box := provider.Open(id)
-	check(t, provider.Pause(ctx, id))
-	check(t, provider.Pause(ctx, id))
-	check(t, provider.Renew(ctx, id, time.Minute))
+	expect.NoError(t, provider.Pause(ctx, id))
+	expect.NoError(t, provider.Pause(ctx, id))
+	expect.NoError(t, provider.Renew(ctx, id, time.Minute))
 	if info, err := provider.Get(ctx, id); err != nil || !info.Paused {
 		t.Errorf("after Renew: %+v, %v", info, err)
 	}
 	if _, err := box.Run(ctx, "true"); err == nil || !strings.Contains(err.Error(), "is paused") {
 		t.Errorf("Run while paused: %v", err)
 	}
-	check(t, provider.Resume(ctx, id, time.Minute))
+	expect.NoError(t, provider.Resume(ctx, id, time.Minute))
 	before := server.Sandboxes()[0].EndsAt
-	check(t, provider.Renew(ctx, id, 30*time.Minute))
+	expect.NoError(t, provider.Renew(ctx, id, 30*time.Minute))
 	if after := server.Sandboxes()[0].EndsAt; after.Sub(before) < 29*time.Minute {
 		t.Errorf("the end moved from %v to %v", before, after)
 	}
@@ -141,8 +135,8 @@ func TestLifecycleRidesOverTheControlPlanesQuirks(t *testing.T) {
 	if err := provider.Kill(ctx, id); err == nil {
 		t.Error("a failed kill counted")
 	}
-	check(t, provider.Kill(ctx, id))
-	check(t, provider.Kill(ctx, id))
+	expect.NoError(t, provider.Kill(ctx, id))
+	expect.NoError(t, provider.Kill(ctx, id))
 	_, runErr := box.Run(ctx, "true")
 	_, getErr := provider.Get(ctx, "../sandboxes")
 	for _, err := range []error{runErr, getErr, provider.Renew(ctx, id, time.Minute), provider.Pause(ctx, id), provider.Resume(ctx, id, time.Minute)} {
@@ -159,7 +153,7 @@ func TestListReadsEveryPage(t *testing.T) {
 		create(t, provider, ours)
 	}
 	create(t, provider, map[string]string{"deployment": "theirs"})
-	check(t, provider.Pause(t.Context(), create(t, provider, ours)))
+	expect.NoError(t, provider.Pause(t.Context(), create(t, provider, ours)))
 	if listed, err := provider.List(t.Context(), ours); err != nil || len(listed) != 101 {
 		t.Errorf("listed %d: %v", len(listed), err)
 	}
@@ -172,7 +166,7 @@ func TestAnyMetadataFindsItsSandbox(t *testing.T) {
 		metadata := rapid.MapOfN(awkward, awkward, 1, 3).Draw(rt, "metadata")
 		id := create(t, provider, metadata)
 		listed, err := provider.List(t.Context(), metadata)
-		check(t, provider.Kill(t.Context(), id))
+		expect.NoError(t, provider.Kill(t.Context(), id))
 		if err != nil || len(listed) != 1 {
 			rt.Errorf("listed %v: %v", listed, err)
 		}
@@ -218,7 +212,7 @@ func TestBindingChangesWithWhatACreateWouldMake(t *testing.T) {
 	server, base := start(t)
 	for _, config := range []e2b.Config{{Template: "other"}, {Network: true}, {APIURL: server.URL + "/other"}} {
 		provider, err := e2b.New(config)
-		check(t, err)
+		expect.NoError(t, err)
 		if provider.Binding() == base.Binding() {
 			t.Errorf("%+v has the default's binding", config)
 		}

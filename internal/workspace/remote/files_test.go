@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/internal/workspace/remote"
@@ -30,18 +31,18 @@ func TestAwkwardNamesStayNamesAndListAsTheyDoLocally(t *testing.T) {
 		"-rf": "", "it's $(touch x) `touch y`": "a\x00b", "d/ends in a newline\n": "x", "d.*/%s\\n": "y",
 		"世界 &path=?": strings.Repeat("large\xff", 100_000),
 	} {
-		check(t, w.Write(t.Context(), write(name, content, "")))
+		expect.NoError(t, w.Write(t.Context(), write(name, content, "")))
 		if w.read(name) != content || w.fetch(name) != content {
 			t.Errorf("%q does not hold what was written", name)
 		}
 	}
 	w.run("j", "ln -s d link; mkfifo fifo; mkdir .git; touch .git/hidden")
 	local, err := workspace.Open(w.Root(), workspace.Limits{})
-	check(t, err)
+	expect.NoError(t, err)
 	defer local.Close()
 	walk := func(files workspace.Files) (all []workspace.Entry) {
 		for entry, err := range files.Walk(t.Context(), ".") {
-			check(t, err)
+			expect.NoError(t, err)
 			all = append(all, entry)
 		}
 		return all
@@ -78,7 +79,7 @@ func TestRefusedWritesChangeNothing(t *testing.T) {
 	if _, err := w.Stat(t.Context(), "docs/missing"); !errors.Is(err, fs.ErrNotExist) || w.read("top") != "old\n" {
 		t.Errorf("stat: %v; top holds %q", err, w.read("top"))
 	}
-	check(t, w.Write(t.Context(), write("docs/a", "new", old)))
+	expect.NoError(t, w.Write(t.Context(), write("docs/a", "new", old)))
 	if info, err := os.Stat(filepath.Join(w.Root(), "docs/a")); err != nil || info.Mode() != 0o751 || w.read("docs/a") != "new" {
 		t.Errorf("after a good write: %v, %v", info, err)
 	}
@@ -103,7 +104,7 @@ func TestWriteWhoseReplyIsLostIsUncertain(t *testing.T) {
 			w.server.CutStreams(1)
 		}
 	}}, remote.Options{})
-	check(t, err)
+	expect.NoError(t, err)
 	if err := files.Write(t.Context(), write("a", "new", "")); !errors.Is(err, workspace.ErrUncertain) {
 		t.Errorf("Write: %v", err)
 	}
@@ -114,10 +115,10 @@ func TestWriteThatArrivesAfterItsFenceChangesNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, remote.Options{})
 	late := write("a", "late", "")
-	check(t, w.Fence(t.Context(), late.Staging))
+	expect.NoError(t, w.Fence(t.Context(), late.Staging))
 	if err := w.Write(t.Context(), late); err == nil || errors.Is(err, workspace.ErrUncertain) || w.read("a") != "" {
 		t.Errorf("the write gave %v, and left %q", err, w.read("a"))
 	}
 	late.Staging += "-next"
-	check(t, w.Write(t.Context(), late))
+	expect.NoError(t, w.Write(t.Context(), late))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/workspace/remote"
 )
 
@@ -42,13 +43,13 @@ func TestPatchCarriesASeededWorkspacesChangesHome(t *testing.T) {
 		t.Error("got a patch without a baseline")
 	}
 	prepare := func() {
-		check(t, w.Seed(t.Context(), bytes.NewReader(bundle), commit))
-		check(t, w.Baseline(t.Context()))
+		expect.NoError(t, w.Seed(t.Context(), bytes.NewReader(bundle), commit))
+		expect.NoError(t, w.Baseline(t.Context()))
 	}
 	w.server.CutStreams(1)
 	prepare()
 	before, err := w.Digest(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	if want := shell(t, clone, "git rev-parse HEAD^{tree}", nil); before+"\n" != string(want) {
 		t.Errorf("digest %s, want the commit's tree %s", before, want)
 	}
@@ -61,7 +62,7 @@ func TestPatchCarriesASeededWorkspacesChangesHome(t *testing.T) {
 	}
 	prepare()
 	patch, err := w.Patch(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	shell(t, clone, "git apply; test -x tool; test ! -e ignored.log", patch)
 	shell(t, w.Root(), `diff -r -x .git -x ignored.log . "$(cat)"; test ! -e gone`, []byte(clone))
 	if after, err := w.Digest(t.Context()); err != nil || after == before {

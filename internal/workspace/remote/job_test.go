@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/system/disk/disktest"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/internal/workspace/remote"
@@ -108,14 +109,14 @@ func TestNothingOutlivesItsJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, remote.Options{})
-			check(t, w.Start(t.Context(), "j", w.reserved("j", c.spec)))
+			expect.NoError(t, w.Start(t.Context(), "j", w.reserved("j", c.spec)))
 			end := w.Wait
 			if c.want.Stopped {
 				w.pids("pids", 3)
 				end = w.Stop
 			}
 			got, err := end(t.Context(), "j")
-			check(t, err)
+			expect.NoError(t, err)
 			if got.State != job.Exited || got.Stopped != c.want.Stopped || got.TimedOut != c.want.TimedOut || got.ExitStatus != c.want.ExitStatus {
 				t.Errorf("status %+v", got)
 			}
@@ -154,14 +155,14 @@ func TestAnotherWorkerCollectsAJobThroughOutagesAndAPause(t *testing.T) {
 		out, offset, err := w.Tail(t.Context(), "j", 2, 100)
 		return err == nil && string(out) == "fore" && offset == 2
 	})
-	check(t, w.provider.Pause(t.Context(), w.id))
-	check(t, w.provider.Resume(t.Context(), w.id, time.Hour))
+	expect.NoError(t, w.provider.Pause(t.Context(), w.id))
+	expect.NoError(t, w.provider.Resume(t.Context(), w.id, time.Hour))
 	var err error
 	w.Workspace, err = remote.Open(t.Context(), w.provider.Open(w.id), remote.Options{})
-	check(t, err)
+	expect.NoError(t, err)
 	w.server.FailSandboxRequests(3)
 	w.server.CutStreams(2)
-	check(t, os.WriteFile(filepath.Join(w.Root(), "go"), nil, 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(w.Root(), "go"), nil, 0o600))
 	if got := w.wait("j"); got.Output != "before after\n" || got.ExitStatus != 3 {
 		t.Errorf("status %+v", got)
 	}
@@ -174,11 +175,11 @@ func TestJobWithoutItsSupervisorIsLost(t *testing.T) {
 	w.start("j", `cut -d' ' -f6 /proc/$PPID/stat >pids; echo $$ >>pids; exec sleep 300`)
 	pids := w.pids("pids", 2)
 	supervisor, err := strconv.Atoi(pids[0])
-	check(t, err)
+	expect.NoError(t, err)
 	if cmdline, _ := os.ReadFile("/proc/" + pids[0] + "/cmdline"); string(cmdline) != "sh\x00supervise\x00" {
 		t.Fatalf("process %d is %q", supervisor, cmdline)
 	}
-	check(t, syscall.Kill(supervisor, syscall.SIGKILL))
+	expect.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	if got := w.wait("j"); got.State != job.Lost {
 		t.Errorf("Wait: %+v", got)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/internal/workspace/remote"
 )
@@ -19,14 +20,14 @@ func TestLiveE2B(t *testing.T) {
 		t.Skip("set E2B_API_KEY to try hosted E2B")
 	}
 	provider, err := e2b.New(e2b.Config{Template: os.Getenv("RECKON_TEST_E2B_TEMPLATE")})
-	check(t, err)
+	expect.NoError(t, err)
 	const lease = 5 * time.Minute
 	open := func(t *testing.T, metadata map[string]string) *world {
 		id, err := provider.Create(t.Context(), metadata, lease)
-		check(t, err)
-		t.Cleanup(func() { check(t, provider.Kill(context.WithoutCancel(t.Context()), id)) })
+		expect.NoError(t, err)
+		t.Cleanup(func() { expect.NoError(t, provider.Kill(context.WithoutCancel(t.Context()), id)) })
 		files, err := remote.Open(t.Context(), provider.Open(id), remote.Options{})
-		check(t, err)
+		expect.NoError(t, err)
 		return &world{Workspace: files, t: t, id: id}
 	}
 
@@ -39,9 +40,9 @@ func TestLiveE2B(t *testing.T) {
 			return err == nil && len(listed) == 1 && listed[0].ID == w.id
 		})
 		w.start("j", "sleep 3; echo resumed")
-		check(t, provider.Pause(t.Context(), w.id))
-		check(t, provider.Resume(t.Context(), w.id, lease))
-		check(t, provider.Renew(t.Context(), w.id, lease))
+		expect.NoError(t, provider.Pause(t.Context(), w.id))
+		expect.NoError(t, provider.Resume(t.Context(), w.id, lease))
+		expect.NoError(t, provider.Renew(t.Context(), w.id, lease))
 		if got := w.wait("j"); got.Output != "resumed\n" {
 			t.Errorf("status %+v", got)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	fake "github.com/reckon/reckon/internal/fake/e2b"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/internal/workspace/remote"
@@ -46,38 +47,31 @@ func newWorldIn(t *testing.T, dir string, options remote.Options) *world {
 	t.Cleanup(w.server.Close)
 	var err error
 	w.provider, err = e2b.New(e2b.Config{APIURL: w.server.URL, SandboxURL: w.server.URL, APIKeyEnv: keyEnv})
-	check(t, err)
+	expect.NoError(t, err)
 	w.id, err = w.provider.Create(t.Context(), nil, time.Hour)
-	check(t, err)
+	expect.NoError(t, err)
 	w.Workspace, err = remote.Open(t.Context(), w.provider.Open(w.id), options)
-	check(t, err)
+	expect.NoError(t, err)
 	return w
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // reserved returns spec with a new ticket.
 func (w *world) reserved(id string, spec job.Spec) job.Spec {
 	w.t.Helper()
 	spec.Ticket = rand.Text()
-	check(w.t, w.Reserve(w.t.Context(), id, spec))
+	expect.NoError(w.t, w.Reserve(w.t.Context(), id, spec))
 	return spec
 }
 
 func (w *world) start(id, command string) {
 	w.t.Helper()
-	check(w.t, w.Start(w.t.Context(), id, w.reserved(id, job.Spec{Command: command, Timeout: time.Hour})))
+	expect.NoError(w.t, w.Start(w.t.Context(), id, w.reserved(id, job.Spec{Command: command, Timeout: time.Hour})))
 }
 
 func (w *world) wait(id string) job.Status {
 	w.t.Helper()
 	status, err := w.Wait(w.t.Context(), id)
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	return status
 }
 
@@ -95,10 +89,10 @@ func (w *world) read(name string) string {
 func (w *world) fetch(name string) string {
 	w.t.Helper()
 	file, err := w.Open(w.t.Context(), name)
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	defer file.Close()
 	content, err := io.ReadAll(file)
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	return string(content)
 }
 

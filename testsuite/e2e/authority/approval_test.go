@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -26,7 +27,7 @@ func TestApprovedCallRunsOnceAndStaysOneCallInTheSession(t *testing.T) {
 	refused(t, run.Approve(t.Context(), agent.Approval{ID: p.ID, Digest: "other", Approved: true}), agent.CodeStaleDigest)
 	refused(t, run.Approve(t.Context(), agent.Approval{ID: p.ID, Approved: true, Grant: "for ever"}), agent.CodeMalformed)
 	refused(t, run.Answer(t.Context(), agent.Answer{ID: p.ID, Text: "yes"}), agent.CodeNotPending)
-	check(t, run.Approve(t.Context(), agent.Approval{Approved: true, By: "approver", Message: "within budget"}))
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{Approved: true, By: "approver", Message: "within budget"}))
 	rig.Result(t, run, agent.Succeeded)
 	refused(t, run.Approve(t.Context(), agent.Approval{ID: p.ID, Approved: true}), agent.CodeRunClosed)
 	if decided := events(t, run, agent.EventDecided); len(decided) != 1 || decided[0].Data.By != "approver" || decided[0].Data.Text != "approved: within budget" {
@@ -72,7 +73,7 @@ func TestCancelingAWaitingRunAnswersItsCall(t *testing.T) {
 	request.Scope.Session = "s"
 	run := h.Start(request)
 	p := asked(t, run)
-	check(t, run.Cancel(t.Context()))
+	expect.NoError(t, run.Cancel(t.Context()))
 	rig.Result(t, run, agent.Canceled)
 
 	next := h.Start(request)
@@ -96,7 +97,7 @@ func TestWaitingForAPersonIsNotWorkingTime(t *testing.T) {
 	asked(t, approving)
 	time.Sleep(timeout) // the wait is what is under test
 	deny(t, approving, "")
-	check(t, reconciling.Reconcile(t.Context(), verdict(p, agent.VerdictApplied)))
+	expect.NoError(t, reconciling.Reconcile(t.Context(), verdict(p, agent.VerdictApplied)))
 	rig.Result(t, approving, agent.Succeeded)
 	rig.Result(t, reconciling, agent.Succeeded)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/workspace/confine"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/testsuite"
@@ -32,7 +33,7 @@ func connect(address string) string {
 func listen(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener.Addr().String()
 }

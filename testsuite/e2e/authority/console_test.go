@@ -25,6 +25,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/internal/observe/webhook"
 	"github.com/reckon/reckon/testsuite"
@@ -36,9 +37,9 @@ import (
 func currentDetails(t *testing.T, temporal temporalclient.Client, run *client.Run) string {
 	t.Helper()
 	answer, err := temporal.QueryWorkflow(t.Context(), run.ID(), "", "__temporal_workflow_metadata")
-	check(t, err)
+	expect.NoError(t, err)
 	var metadata sdk.WorkflowMetadata
-	check(t, answer.Get(&metadata))
+	expect.NoError(t, answer.Get(&metadata))
 	return metadata.GetCurrentDetails()
 }
 
@@ -50,7 +51,7 @@ func TestDetailsOfferDecisionsThatWorkAsPasted(t *testing.T) {
 	paste := func(signal, having string) {
 		offer := regexp.MustCompile(`\{[^{}]*` + having + `[^{}]*\}`).FindString(currentDetails(t, h.Temporal, run))
 		offer = strings.Replace(offer, `"evidence": ""`, `"evidence": "looked"`, 1)
-		check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", signal, json.RawMessage(offer)))
+		expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", signal, json.RawMessage(offer)))
 	}
 	asked(t, run)
 	paste("approve", `"approved": true`)
@@ -118,12 +119,12 @@ func TestSearchAttributesFollowTheRun(t *testing.T) {
 		query := fmt.Sprintf("ReckonTenant = %q AND ReckonSession = 's' AND ReckonHost = %q AND %s", request.Scope.Tenant, h.Worker.Host(), condition)
 		rig.Eventually(t, "a run matches "+query, func() bool {
 			page, err := h.Temporal.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: query})
-			check(t, err)
+			expect.NoError(t, err)
 			return len(page.GetExecutions()) == 1
 		})
 	}
 	listed("ReckonState = 'needs_reconciliation'")
-	check(t, run.Reconcile(t.Context(), verdict(parked(t, run), agent.VerdictAbandon)))
+	expect.NoError(t, run.Reconcile(t.Context(), verdict(parked(t, run), agent.VerdictAbandon)))
 	listed("ReckonState = 'done' AND ReckonOutcome = 'unknown'")
 }
 
@@ -134,9 +135,9 @@ func TestNamespaceWithoutTheAttributesRunsWithAWarning(t *testing.T) {
 	_, err := h.Temporal.WorkflowService().RegisterNamespace(t.Context(), &workflowservice.RegisterNamespaceRequest{
 		Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour),
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	bare, err := temporalclient.NewClientFromExisting(h.Temporal, temporalclient.Options{Namespace: namespace, Logger: logs.Temporal(zap.NewNop())})
-	check(t, err)
+	expect.NoError(t, err)
 	defer bare.Close()
 	var run *client.Run
 	rig.Eventually(t, "the namespace takes a run", func() bool {
@@ -145,13 +146,13 @@ func TestNamespaceWithoutTheAttributesRunsWithAWarning(t *testing.T) {
 	})
 	h.Worker.Stop()
 	w, err := worker.New(bare, h.Options)
-	check(t, err)
-	check(t, w.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, w.Start())
 	defer w.Stop()
 
 	warnings := rig.State(t, run, agent.StateNeedsApproval).Warnings
 	contains(t, "the warnings", fmt.Sprint(warnings), "temporal operator search-attribute create --namespace "+namespace+" --name ReckonState")
-	check(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
+	expect.NoError(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
 	rig.Result(t, run, agent.Succeeded)
 }
 
@@ -183,8 +184,8 @@ func TestWebhookAnnouncesEachWaitAndTheEndWithRetries(t *testing.T) {
 		rig.Eventually(t, "the webhook is called", func() bool { return len(delivered.all()) >= n })
 		return delivered.has(t, n)[n-1]
 	}
-	check(t, run.Approve(t.Context(), agent.Approval{ID: announced(1).Data.Pending.ID, Approved: true}))
-	check(t, run.Reconcile(t.Context(), verdict(*announced(2).Data.Pending, agent.VerdictApplied)))
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{ID: announced(1).Data.Pending.ID, Approved: true}))
+	expect.NoError(t, run.Reconcile(t.Context(), verdict(*announced(2).Data.Pending, agent.VerdictApplied)))
 	rig.Result(t, run, agent.Succeeded)
 	if end := announced(3); end.Type != agent.EventDone || end.RunID != run.ID() || end.Data.Result.Outcome != agent.Succeeded || end.Data.Metadata["customer"] != "c1" {
 		t.Errorf("the end: %+v", end)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/policy"
@@ -29,17 +30,17 @@ func TestWorkerRefusesAConnectionThatDoesNotEncrypt(t *testing.T) {
 	for want, dialed := range map[string]func(*temporalclient.Options){
 		"payloads: they are sent in the clear": func(*temporalclient.Options) {},
 		`with key "other"`: func(options *temporalclient.Options) {
-			check(t, client.Encrypt(options, client.EncryptionKey{ID: "other", Env: key.Env}))
+			expect.NoError(t, client.Encrypt(options, client.EncryptionKey{ID: "other", Env: key.Env}))
 		},
 		"failures: they are sent in the clear": func(options *temporalclient.Options) {
-			check(t, client.Encrypt(options, key))
+			expect.NoError(t, client.Encrypt(options, key))
 			options.FailureConverter = nil
 		},
 	} {
 		options := temporalclient.Options{HostPort: rig.Shared(t).Address, Logger: logs.Temporal(zap.NewNop())}
 		dialed(&options)
 		temporal, err := temporalclient.Dial(options)
-		check(t, err)
+		expect.NoError(t, err)
 		t.Cleanup(temporal.Close)
 		_, err = worker.New(temporal, worker.Options{Config: config})
 		refused(t, err, agent.CodeInvalidRequest)
@@ -78,13 +79,13 @@ func TestIdleGuardIsNamedWhereItsAuthorLooks(t *testing.T) {
 	}
 
 	diagnoses, err := h.Client.Diagnose(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	contains(t, "the diagnosis", fmt.Sprint(diagnoses), idle...)
 
 	run := h.Start(asking("pay(dollars>100)"))
 	rig.Result(t, run, agent.Succeeded)
 	status, err := run.Status(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	contains(t, "the run's warnings", strings.Join(status.Warnings, "\n"), "pay(dollars>100)", `"payments"`, "NotebookEdit")
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/tools/hook"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -44,7 +45,7 @@ func TestLostHookIsUnknownUnlessItIsReadOnly(t *testing.T) {
 			}
 			p := parked(t, run)
 			contains(t, "the pending tool", p.Tool, "hook PreToolUse")
-			check(t, run.Reconcile(t.Context(), verdict(p, agent.VerdictApplied)))
+			expect.NoError(t, run.Reconcile(t.Context(), verdict(p, agent.VerdictApplied)))
 			rig.Result(t, run, agent.Succeeded)
 			if result := told(t, f.Model, "denied")[0]; strings.Contains(result, "took effect") {
 				t.Errorf("the verdict on the hook reads as one on the call: %s", result)

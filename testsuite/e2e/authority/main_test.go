@@ -13,6 +13,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -98,13 +99,6 @@ func holds(t *testing.T, path, want string) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func refused(t *testing.T, err error, want agent.Code) {
 	t.Helper()
 	if refusal, ok := errors.AsType[*agent.Error](err); !ok || refusal == nil || refusal.Code != want {
@@ -126,14 +120,14 @@ func parked(t *testing.T, run *client.Run) agent.Pending {
 func approve(t *testing.T, run *client.Run, grant agent.Grant) agent.Pending {
 	t.Helper()
 	p := asked(t, run)
-	check(t, run.Approve(t.Context(), agent.Approval{ID: p.ID, Digest: p.Digest, Approved: true, By: "approver", Grant: grant}))
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{ID: p.ID, Digest: p.Digest, Approved: true, By: "approver", Grant: grant}))
 	return p
 }
 
 func deny(t *testing.T, run *client.Run, message string) agent.Pending {
 	t.Helper()
 	p := asked(t, run)
-	check(t, run.Approve(t.Context(), agent.Approval{ID: p.ID, Message: message}))
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{ID: p.ID, Message: message}))
 	return p
 }
 
@@ -145,7 +139,7 @@ func verdict(p agent.Pending, v agent.Verdict) agent.Reconciliation {
 func events(t *testing.T, run *client.Run, types ...agent.EventType) (found []agent.Event) {
 	t.Helper()
 	for event, err := range run.Watch(t.Context(), "") {
-		if check(t, err); types == nil || slices.Contains(types, event.Type) {
+		if expect.NoError(t, err); types == nil || slices.Contains(types, event.Type) {
 			found = append(found, event)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -30,18 +31,18 @@ func TestEachWayToReconcileTellsTheModelTheTruth(t *testing.T) {
 		send        send
 	}{
 		"client": {agent.VerdictApplied, "it took effect", agent.EffectsPossible, func(t *testing.T, _ *testsuite.Harness, run *client.Run, r agent.Reconciliation) {
-			check(t, run.Reconcile(t.Context(), r))
+			expect.NoError(t, run.Reconcile(t.Context(), r))
 		}},
 		"signal": {agent.VerdictNotApplied, "did not take effect", agent.EffectsNone, func(t *testing.T, h *testsuite.Harness, run *client.Run, r agent.Reconciliation) {
-			check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "reconcile", r))
+			expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "reconcile", r))
 		}},
 		"update": {agent.VerdictApplied, "it took effect", agent.EffectsPossible, func(t *testing.T, h *testsuite.Harness, run *client.Run, r agent.Reconciliation) {
 			handle, err := h.Temporal.UpdateWorkflow(t.Context(), temporalclient.UpdateWorkflowOptions{
 				WorkflowID: run.ID(), UpdateName: "reconcile", Args: []any{r}, WaitForStage: temporalclient.WorkflowUpdateStageCompleted,
 			})
-			check(t, err)
+			expect.NoError(t, err)
 			var ack json.RawMessage
-			check(t, handle.Get(t.Context(), &ack))
+			expect.NoError(t, handle.Get(t.Context(), &ack))
 			contains(t, "the reply", string(ack), `"accepted":true`)
 		}},
 	} {
@@ -76,13 +77,13 @@ func TestEachWayToReconcileTellsTheModelTheTruth(t *testing.T) {
 func lastTransition(t *testing.T, h *testsuite.Harness, id string) store.Transition {
 	t.Helper()
 	journal, err := store.Open(t.Context(), h.Options.Config.DataDir+"/store.db")
-	check(t, err)
+	expect.NoError(t, err)
 	defer journal.Close()
 	history, err := store.Get(t.Context(), journal, func(tx *store.Tx) []store.Transition {
 		e := tx.Effect(id)
 		return e.History
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	return history[len(history)-1]
 }
 
@@ -100,7 +101,7 @@ func TestRefusedDecisionChangesNothingAndShowsInStatus(t *testing.T) {
 	}}, pay(1), pay(2))
 	run, other := h.Start(plain), h.Start(plain)
 	settled := verdict(parked(t, run), agent.VerdictApplied)
-	check(t, run.Reconcile(t.Context(), settled))
+	expect.NoError(t, run.Reconcile(t.Context(), settled))
 	p := parked(t, run)
 	but := func(change func(*agent.Reconciliation)) agent.Reconciliation {
 		r := verdict(p, agent.VerdictApplied)
@@ -126,7 +127,7 @@ func TestRefusedDecisionChangesNothingAndShowsInStatus(t *testing.T) {
 		{[]byte{0xff}, "malformed"},
 		{nil, "malformed"},
 	} {
-		check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "reconcile", c.payload))
+		expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "reconcile", c.payload))
 		var status agent.Status
 		rig.Eventually(t, "the status has "+c.want, func() bool {
 			status = rig.State(t, run, agent.StateNeedsReconciliation)
@@ -141,7 +142,7 @@ func TestRefusedDecisionChangesNothingAndShowsInStatus(t *testing.T) {
 	}
 	contains(t, "the details", currentDetails(t, h.Temporal, run), "was refused")
 
-	check(t, run.Reconcile(t.Context(), agent.Reconciliation{Digest: p.Digest, Verdict: agent.VerdictAbandon, Evidence: "no logs", By: "operator"}))
+	expect.NoError(t, run.Reconcile(t.Context(), agent.Reconciliation{Digest: p.Digest, Verdict: agent.VerdictAbandon, Evidence: "no logs", By: "operator"}))
 	if result := rig.Result(t, run, agent.Unknown); len(result.Unresolved) > 0 {
 		t.Errorf("abandoning left %+v open", result.Unresolved)
 	}
@@ -167,7 +168,7 @@ func TestStoppedRunIsReconciledAfterItsEnd(t *testing.T) {
 	decision.ID, decision.Digest = "", "old"
 	refused(t, run.Reconcile(t.Context(), decision), agent.CodeStaleDigest)
 	decision.Digest = p.Digest
-	check(t, run.Reconcile(t.Context(), decision))
+	expect.NoError(t, run.Reconcile(t.Context(), decision))
 	refused(t, run.Reconcile(t.Context(), verdict(p, agent.VerdictNotApplied)), agent.CodeNotPending)
 	rig.Result(t, next, agent.Succeeded)
 	contains(t, "the next run's request", string(lastRequest(h.Model).Body), "confirmed that it took effect")
@@ -207,22 +208,22 @@ func TestLateReceiptThatContradictsAVerdictIsShown(t *testing.T) {
 	away.Worker.Stop()
 
 	h := scripted(t, worker.Options{Tools: tools, Config: config}, pay(5), testsuite.Use("ask_user", object{"question": "Pay again?"}))
-	check(t, run.Reconcile(t.Context(), verdict(p, agent.VerdictNotApplied)))
+	expect.NoError(t, run.Reconcile(t.Context(), verdict(p, agent.VerdictNotApplied)))
 	asked(t, run)
 	release()
 	options := away.Options
 	options.Config.Models = h.Options.Config.Models
 	back, err := worker.New(h.Temporal, options)
-	check(t, err)
-	check(t, back.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, back.Start())
 	defer back.Stop()
 	for event, err := range run.Watch(t.Context(), "") {
-		if check(t, err); event.Type == agent.EventDecided && event.Data.Failed {
+		if expect.NoError(t, err); event.Type == agent.EventDecided && event.Data.Failed {
 			contains(t, "the event", event.Data.Text, "contradicts", "not_applied", "paid $5")
 			break
 		}
 	}
-	check(t, run.Answer(t.Context(), agent.Answer{Text: "no"}))
+	expect.NoError(t, run.Answer(t.Context(), agent.Answer{Text: "no"}))
 	if result := rig.Result(t, run, agent.Succeeded); result.SideEffects != agent.EffectsPossible {
 		t.Errorf("side effects are %s", result.SideEffects)
 	}

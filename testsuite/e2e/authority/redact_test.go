@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -49,7 +50,7 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 	p := parked(t, run)
 	contains(t, "the reason", p.Reason, "the bank refused [redacted] and [redacted]")
 	details := currentDetails(t, h.Temporal, run)
-	check(t, run.Reconcile(t.Context(), verdict(p, agent.VerdictNotApplied)))
+	expect.NoError(t, run.Reconcile(t.Context(), verdict(p, agent.VerdictNotApplied)))
 	result := rig.Result(t, run, agent.Failed)
 	contains(t, "the error", result.Error.Error(), "model_auth", "[redacted]")
 	told(t, h.Model, "[redacted]", "[redacted]", "[redacted]", "[redacted]", "did not take effect")
@@ -59,7 +60,7 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 		"the history": fmt.Sprint(rig.History(t, h.Temporal, run.ID())),
 	}
 	encoded, err := json.Marshal(<-watched)
-	check(t, err)
+	expect.NoError(t, err)
 	places["the events"] = string(encoded)
 	stored, _ := filepath.Glob(h.Options.Config.DataDir + "/store.db*")
 	for _, path := range stored {

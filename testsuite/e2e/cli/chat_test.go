@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -15,7 +16,7 @@ func TestRepeatedCommandWithAKeyGivesTheFirstRunsResult(t *testing.T) {
 	if again.RunID != first.RunID || again.Text != "refunded" {
 		t.Errorf("run %s was followed by %+v", first.RunID, again)
 	}
-	mentions(t, u.do(1, "run", "-f", file, "--id", t.Name()).Stderr(), "duplicate", first.RunID)
+	expect.Contains(t, u.do(1, "run", "-f", file, "--id", t.Name()).Stderr(), "duplicate", first.RunID)
 	if asked := len(u.model.Requests()); asked != 1 {
 		t.Errorf("the model was asked %d times", asked)
 	}

@@ -1,6 +1,10 @@
 package cli_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/reckon/reckon/internal/fake/expect"
+)
 
 func TestLocalRunIsInspectedAndReplayedWithItsOwnSettings(t *testing.T) {
 	u := newUser(t, thenEcho(command("echo once >> ledger; echo finished")))
@@ -12,8 +16,8 @@ func TestLocalRunIsInspectedAndReplayedWithItsOwnSettings(t *testing.T) {
 		t.Errorf("inspect printed\n%s%s\nand the model got\n%s", inspected.Stdout(), inspected.Stderr(), sent)
 	}
 
-	mentions(t, elsewhere.do(0, "replay", "debugged", "--from-turn", "2", "--model", "another").Stdout(), "finished")
-	mentions(t, elsewhere.do(0, "replay", "debugged").Stdout(), "finished")
+	expect.Contains(t, elsewhere.do(0, "replay", "debugged", "--from-turn", "2", "--model", "another").Stdout(), "finished")
+	expect.Contains(t, elsewhere.do(0, "replay", "debugged").Stdout(), "finished")
 	sent := u.model.Requests()
 	if ledger := u.read("ledger"); ledger != "once\n" || len(sent) != 5 || sent[2].Model != "another" || sent[4].Model != "chosen" {
 		t.Errorf("the ledger is %q after %d requests, the last to %s", ledger, len(sent), sent[len(sent)-1].Model)

@@ -141,15 +141,6 @@ func decode[T any](t *testing.T, output string) (value T) {
 	return value
 }
 
-func mentions(t *testing.T, output string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(output, part) {
-			t.Errorf("%q is missing from:\n%s", part, output)
-		}
-	}
-}
-
 func command(line string) testsuite.Reply {
 	return testsuite.Use("run_command", map[string]string{"command": line})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -22,14 +23,14 @@ func TestResumeAfterKillCollectsTheCommandWithTheOriginalSettings(t *testing.T) 
 			run.Wait(t)
 			u.write("gate", "")
 
-			mentions(t, u.do(0, "status", name).Stderr(), "reckon resume "+name)
-			mentions(t, u.do(1, "run", "--continue", "more").Stderr(), "session_busy", "reckon resume "+name)
+			expect.Contains(t, u.do(0, "status", name).Stderr(), "reckon resume "+name)
+			expect.Contains(t, u.do(1, "run", "--continue", "more").Stderr(), "session_busy", "reckon resume "+name)
 			if n := len(u.model.Requests()); n != 1 {
 				t.Fatalf("the model was asked %d times before the run was resumed", n)
 			}
 			elsewhere := u.with("RECKON_MODEL=", "OPENAI_BASE_URL="+testsuite.NewModel(t, testsuite.Script()).URL)
 			elsewhere.dir = t.TempDir()
-			mentions(t, elsewhere.do(0, "resume", name).Stdout(), "finished")
+			expect.Contains(t, elsewhere.do(0, "resume", name).Stdout(), "finished")
 			if ledger, model := u.read("ledger"), u.model.Requests()[1].Model; ledger != "once\n" || model != "chosen" {
 				t.Errorf("the ledger is %q, and the model %q", ledger, model)
 			}
@@ -61,10 +62,10 @@ func TestApprovalSurvivesKillOfWorkerAndServerAndRunsOnce(t *testing.T) {
 	if status := u.status("asks"); status.State != agent.StateNeedsApproval || status.Pending[0].ID != pending {
 		t.Fatalf("after the crash the status is %+v", status)
 	}
-	mentions(t, u.do(1, "approve", "asks", "--digest", "0123").Stderr(), "stale_digest")
+	expect.Contains(t, u.do(1, "approve", "asks", "--digest", "0123").Stderr(), "stale_digest")
 	u.do(0, "steer", "asks", "and be brief")
-	mentions(t, u.do(0, "approve", "asks").Stderr(), "reckon resume asks")
-	mentions(t, u.do(1, "deny", "asks", pending).Stderr(), "not_pending")
+	expect.Contains(t, u.do(0, "approve", "asks").Stderr(), "reckon resume asks")
+	expect.Contains(t, u.do(1, "deny", "asks", pending).Stderr(), "not_pending")
 	if ledger := u.read("ledger"); ledger != "" {
 		t.Fatalf("the command ran before the run was resumed: %q", ledger)
 	}
@@ -72,7 +73,7 @@ func TestApprovalSurvivesKillOfWorkerAndServerAndRunsOnce(t *testing.T) {
 	if ledger := u.read("ledger"); ledger != "once\n" {
 		t.Errorf("the ledger is %q", ledger)
 	}
-	mentions(t, string(u.model.Requests()[1].Body), "and be brief")
+	expect.Contains(t, string(u.model.Requests()[1].Body), "and be brief")
 }
 
 // loseCommand calls a command that kills its own supervisor, so that no result is recorded.
@@ -86,7 +87,7 @@ func TestUnknownOutcomeExitsThreeAndIsReconciledAfterTheEnd(t *testing.T) {
 	run := u.do(3, "run", "-f", file, "--workspace", ".", "--id", "lost")
 	digest := run.Await(t, `reckon reconcile lost \S+ --digest (\w+)`)[1]
 
-	mentions(t, u.do(2, "reconcile", "lost").Stderr(), "--verdict")
+	expect.Contains(t, u.do(2, "reconcile", "lost").Stderr(), "--verdict")
 	verdict := []string{"reconcile", "lost", "--verdict", "applied", "--effects-stopped", "--evidence", "the ledger has it", "--json", "--digest"}
 	if ack := decode[agent.Ack](t, u.do(1, append(verdict, "0123")...).Stdout()); ack.Accepted || ack.Code != agent.CodeStaleDigest {
 		t.Errorf("a stale digest gives %+v", ack)

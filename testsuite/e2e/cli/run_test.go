@@ -15,6 +15,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/devserver/instance"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -45,10 +46,10 @@ func fixesFailingTest(t *testing.T, u *user) (id string) {
 	u = u.configure(fmt.Sprintf("commands: {write: [%q], env: {GOCACHE: %[1]q}}", strings.TrimSpace(string(cache))))
 
 	run := u.do(0, "run", "--workspace", ".", "Fix the failing test")
-	mentions(t, u.model.Requests()[1].Results()[0], "sum is -1")
-	mentions(t, run.Stdout(), "told: ", "ok  \tsum")
-	mentions(t, run.Stderr(), "→ run_command: go test ./...", "→ edit_file", "changed: sum.go", "warning: the context window")
-	mentions(t, u.read("sum.go"), "a + b")
+	expect.Contains(t, u.model.Requests()[1].Results()[0], "sum is -1")
+	expect.Contains(t, run.Stdout(), "told: ", "ok  \tsum")
+	expect.Contains(t, run.Stderr(), "→ run_command: go test ./...", "→ edit_file", "changed: sum.go", "warning: the context window")
+	expect.Contains(t, u.read("sum.go"), "a + b")
 	return run.Await(t, `run (run-\w+) succeeded`)[1]
 }
 
@@ -103,7 +104,7 @@ func TestJSONGivesResultStatusAndList(t *testing.T) {
 	if n := len(u.model.Requests()); n != 1 {
 		t.Errorf("the model was asked %d times", n)
 	}
-	mentions(t, u.do(1, "run", "Something else", "-f", file, "--id", "shapes").Stderr(), "id_conflict")
+	expect.Contains(t, u.do(1, "run", "Something else", "-f", file, "--id", "shapes").Stderr(), "id_conflict")
 	if status := u.status("shapes"); status.State != agent.StateDone || !cmp.Equal(status.Result, &result) {
 		t.Errorf("the status is %+v", status)
 	}
@@ -127,22 +128,22 @@ func TestFailedRunExitsOneWithTheProvidersWords(t *testing.T) {
 	run := u.start("run", "hi", "--id", "revoked")
 	run.Await(t, "trying again after: .*overloaded")
 	revoked.Store(true)
-	if mentions(t, exits(t, run, 1).Stderr(), "model_auth", "that key was revoked"); strings.Contains(run.Stderr(), "ERROR") {
+	if expect.Contains(t, exits(t, run, 1).Stderr(), "model_auth", "that key was revoked"); strings.Contains(run.Stderr(), "ERROR") {
 		t.Errorf("logs are mixed with the progress:\n%s", run.Stderr())
 	}
 	u.do(1, "wait", "revoked")
-	mentions(t, u.do(1, "approve", "revoked").Stderr(), "not_pending")
-	mentions(t, u.do(1, "status", "never-was").Stderr(), `no run "never-was"`)
+	expect.Contains(t, u.do(1, "approve", "revoked").Stderr(), "not_pending")
+	expect.Contains(t, u.do(1, "status", "never-was").Stderr(), `no run "never-was"`)
 }
 
 func TestContinueJoinsTheDirectorysLastSession(t *testing.T) {
 	u := newUser(t, func(r testsuite.ModelRequest) testsuite.Reply {
 		return testsuite.Say(fmt.Sprintf("%s: turn %d of %s", r.Model, r.Turn(), r.Prompt()))
 	})
-	mentions(t, u.do(2, "run", "--continue", "more").Stderr(), "no session to continue")
+	expect.Contains(t, u.do(2, "run", "--continue", "more").Stderr(), "no session to continue")
 	u.do(0, "run", "first")
-	mentions(t, u.do(0, "run", "second").Stdout(), "scripted: turn 0 of second")
-	mentions(t, u.do(0, "run", "--continue", "--model", "other", "third").Stdout(), "other: turn 1 of second")
+	expect.Contains(t, u.do(0, "run", "second").Stdout(), "scripted: turn 0 of second")
+	expect.Contains(t, u.do(0, "run", "--continue", "--model", "other", "third").Stdout(), "other: turn 1 of second")
 }
 
 func TestCtrlCCancelsAndSaysHowToGoOn(t *testing.T) {
@@ -168,7 +169,7 @@ func TestModelAndToolTextCannotDriveTheTerminal(t *testing.T) {
 	if all := run.Stdout() + run.Stderr() + encoded; strings.ContainsAny(all, "\x1b\x07\u009b\u202e\r") {
 		t.Errorf("a control character came through: %q", all)
 	}
-	mentions(t, run.Stderr(), "]0;title")
+	expect.Contains(t, run.Stderr(), "]0;title")
 	if got := decode[agent.Result](t, encoded).Text; got != hostile {
 		t.Errorf("--json changed the text to %q", got)
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/internal/devserver/instance"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -32,15 +33,15 @@ func TestTwoTerminalsShareOneServerWhichComesBackAfterKill(t *testing.T) {
 	two := userAt(t, one.binary, one.dataDir, thenEcho(command(gatedCommand+" two")))
 	first, second := one.start("run", "go"), two.start("run", "go")
 	rig.Eventually(t, "both commands have begun", func() bool { return one.read("ledger") != "" && two.read("ledger") != "" })
-	mentions(t, first.Stderr(), one.server().UI())
-	mentions(t, second.Stderr(), one.server().UI())
-	mentions(t, one.do(1, "dev", "--port", "0", "--ui-port", "0").Stderr(), "already running")
+	expect.Contains(t, first.Stderr(), one.server().UI())
+	expect.Contains(t, second.Stderr(), one.server().UI())
+	expect.Contains(t, one.do(1, "dev", "--port", "0", "--ui-port", "0").Stderr(), "already running")
 
 	one.killServer()
 	one.write("gate", "")
 	two.write("gate", "")
-	mentions(t, exits(t, first, 0).Stdout(), "finished one")
-	mentions(t, exits(t, second, 0).Stdout(), "finished two")
+	expect.Contains(t, exits(t, first, 0).Stdout(), "finished one")
+	expect.Contains(t, exits(t, second, 0).Stdout(), "finished two")
 	if ledgers := one.read("ledger") + two.read("ledger"); ledgers != "once\nonce\n" {
 		t.Errorf("the ledgers are %q", ledgers)
 	}
@@ -48,7 +49,7 @@ func TestTwoTerminalsShareOneServerWhichComesBackAfterKill(t *testing.T) {
 
 func TestDevReplacesTheIdleServerServesDetachedRunsAndStops(t *testing.T) {
 	u := newLoner(t, thenEcho(testsuite.Use("ask_user", map[string]string{"question": "Which colour?"})))
-	mentions(t, u.do(2, "run", "--detach", "paint").Stderr(), "reckon dev")
+	expect.Contains(t, u.do(2, "run", "--detach", "paint").Stderr(), "reckon dev")
 
 	dev := u.start("dev", "--port", "0", "--ui-port", "0")
 	page, err := http.Get(dev.Await(t, `ready address=\S+ ui=(\S+) host=\w+ `)[1])
@@ -58,13 +59,13 @@ func TestDevReplacesTheIdleServerServesDetachedRunsAndStops(t *testing.T) {
 	page.Body.Close()
 	id := strings.TrimSpace(u.do(0, "run", "--detach", "paint").Stdout())
 	rig.Eventually(t, "the run asks", func() bool { return len(u.status(id).Pending) == 1 })
-	mentions(t, u.do(0, "status", id).Stdout(), "Which colour?", "reckon answer "+id)
+	expect.Contains(t, u.do(0, "status", id).Stdout(), "Which colour?", "reckon answer "+id)
 	u.do(0, "answer", id, "teal")
-	mentions(t, u.do(0, "wait", id).Stdout(), "teal")
+	expect.Contains(t, u.do(0, "wait", id).Stdout(), "teal")
 
 	u.do(0, "dev", "--stop")
 	exits(t, dev, 0)
-	mentions(t, u.do(0, "dev", "--stop").Stderr(), "no server is running")
+	expect.Contains(t, u.do(0, "dev", "--stop").Stderr(), "no server is running")
 }
 
 func TestTakenPortIsNamed(t *testing.T) {
@@ -75,5 +76,5 @@ func TestTakenPortIsNamed(t *testing.T) {
 	}
 	defer squatter.Close()
 	port := squatter.Addr().(*net.TCPAddr).Port
-	mentions(t, u.do(1, "dev", "--port", strconv.Itoa(port), "--ui-port", "0").Stderr(), fmt.Sprintf("port %d is taken", port))
+	expect.Contains(t, u.do(1, "dev", "--port", strconv.Itoa(port), "--ui-port", "0").Stderr(), fmt.Sprintf("port %d is taken", port))
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -120,8 +121,8 @@ func TestTerminalAsksForApprovalsAndAnswers(t *testing.T) {
 		t.Errorf("the commands made %s", got)
 	}
 	requests := u.model.Requests()
-	mentions(t, requests[2].Results()[0], "not that one")
-	mentions(t, requests[len(requests)-1].Results()[0], "teal")
+	expect.Contains(t, requests[2].Results()[0], "not that one")
+	expect.Contains(t, requests[len(requests)-1].Results()[0], "teal")
 }
 
 func TestTerminalAsksForAVerdict(t *testing.T) {
@@ -139,7 +140,7 @@ func TestTerminalAsksForAVerdict(t *testing.T) {
 	exits(t, other.Process, 0)
 	exits(t, run.Process, 0)
 	run.expect("applied: the ledger has one line")
-	mentions(t, u.model.Requests()[1].Results()[0], "took effect", "one line was added")
+	expect.Contains(t, u.model.Requests()[1].Results()[0], "took effect", "one line was added")
 }
 
 func TestTerminalShowsTextAsItArrivesAndOnlyOnce(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/reckon/reckon/internal/devserver/instance"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -39,12 +40,12 @@ func TestBadUsageExitsTwoAndNamesTheCauseBeforeAnyServerStarts(t *testing.T) {
 		{u.configure("models: {default: {model: m, api_key_env: ABSENT_KEY}}"), []string{"run", "hi"}, "ABSENT_KEY"},
 	} {
 		p := bad.user.do(2, bad.args...)
-		if mentions(t, p.Stderr(), bad.want); p.Stdout() != "" {
+		if expect.Contains(t, p.Stderr(), bad.want); p.Stdout() != "" {
 			t.Errorf("%v printed a result: %s", bad.args, p.Stdout())
 		}
 	}
-	mentions(t, u.do(0, "version").Stdout(), "full build")
-	mentions(t, u.do(0, "completion", "bash").Stdout(), "complete")
+	expect.Contains(t, u.do(0, "version").Stdout(), "full build")
+	expect.Contains(t, u.do(0, "completion", "bash").Stdout(), "complete")
 	if _, err := instance.Find(u.dataDir); err == nil {
 		t.Error("a server was started")
 	}
@@ -54,7 +55,7 @@ func TestEncryptedRunIsReadThroughTheCodecEndpoint(t *testing.T) {
 	u := newUser(t, testsuite.Script(testsuite.Say("the secret answer")))
 	u = u.configure("encryption: {keys: [{id: one, env: KEY}]}").with("KEY=" + strings.Repeat("A", 43) + "=")
 	u.do(0, "run", "hi", "--id", "sealed")
-	mentions(t, u.status("sealed").Result.Text, "the secret answer")
+	expect.Contains(t, u.status("sealed").Result.Text, "the secret answer")
 
 	sealed := lastResult(t, u, "sealed")
 	if plain := string(sealed.GetPayloads()[0].GetData()); strings.Contains(plain, "secret") {
@@ -70,7 +71,7 @@ func TestEncryptedRunIsReadThroughTheCodecEndpoint(t *testing.T) {
 	if err := protojson.Unmarshal(body, sealed); err != nil {
 		t.Fatalf("%v: %s", err, body)
 	}
-	mentions(t, string(sealed.GetPayloads()[0].GetData()), "the secret answer")
+	expect.Contains(t, string(sealed.GetPayloads()[0].GetData()), "the secret answer")
 }
 
 func lastResult(t *testing.T, u *user, id string) *commonpb.Payloads {
@@ -81,7 +82,7 @@ func lastResult(t *testing.T, u *user, id string) *commonpb.Payloads {
 func TestDemoShowsBothRecoveriesAndLeavesNothing(t *testing.T) {
 	u := newLoner(t, testsuite.Script())
 	temp := t.TempDir()
-	mentions(t, u.with("TMPDIR="+temp).do(0, "demo").Stdout(),
+	expect.Contains(t, u.with("TMPDIR="+temp).do(0, "demo").Stdout(),
 		"scripted", "kill -9", "v42 is live", "lines in deploys.log: 1", "cannot tell whether", "charges at the payment service: 1")
 	if left, _ := os.ReadDir(temp); len(left) > 0 || len(u.model.Requests()) > 0 {
 		t.Errorf("the demo left %v, and asked the user's model %d times", left, len(u.model.Requests()))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -33,33 +34,33 @@ func TestCommandsReadAndOperate(t *testing.T) {
 	var events []agent.Event
 	for line := range strings.Lines(reckon(0, "watch", id, "--json")) {
 		events = append(events, agent.Event{})
-		check(t, json.Unmarshal([]byte(line), &events[len(events)-1]))
+		expect.NoError(t, json.Unmarshal([]byte(line), &events[len(events)-1]))
 	}
-	equal(t, "watched", cursors(events), cursors(all(t, run.Watch(t.Context(), ""))))
+	expect.Equal(t, "watched", cursors(events), cursors(all(t, run.Watch(t.Context(), ""))))
 	for _, shown := range []string{reckon(0, "watch", id), reckon(0, "transcript", id)} {
-		contains(t, shown, "write_file", "<script>")
+		expect.Contains(t, shown, "write_file", "<script>")
 		lacks(t, shown, "\x1b")
 	}
-	contains(t, reckon(0, "transcript", id, "--format", "html"), "&lt;script&gt;")
-	equal(t, "JSON lines", strings.Count(reckon(0, "transcript", id, "--json"), "\n"), 4)
-	equal(t, "the file", reckon(0, "get", id, "a"), content)
+	expect.Contains(t, reckon(0, "transcript", id, "--format", "html"), "&lt;script&gt;")
+	expect.Equal(t, "JSON lines", strings.Count(reckon(0, "transcript", id, "--json"), "\n"), 4)
+	expect.Equal(t, "the file", reckon(0, "get", id, "a"), content)
 	dir := t.TempDir()
 	gitApply(t, dir, []byte(reckon(0, "diff", id)))
-	equal(t, "the patched file", rig.ReadFile(t, filepath.Join(dir, "a")), content)
-	contains(t, reckon(0, "rewind", id, "--turn", "1"), "restored 1 file")
+	expect.Equal(t, "the patched file", rig.ReadFile(t, filepath.Join(dir, "a")), content)
+	expect.Contains(t, reckon(0, "rewind", id, "--turn", "1"), "restored 1 file")
 
 	reckon(0, "session", "fork", "t/p/s", "t/p/copy")
-	contains(t, reckon(0, "session", "list"), "t/p/s ", "t/p/copy ", id)
-	contains(t, reckon(0, "usage", "--by", "month", "--from", "2000-01-01", "--json"), `"tenant":"t"`, `"model_calls":2`)
-	contains(t, reckon(0, "host", "list"), host)
-	contains(t, reckon(0, "doctor"), "temporal", "workers", "store", "search attributes", "confinement", "disk space", "model default")
-	equal(t, "sandboxes", reckon(0, "sandbox", "list", "--json")+reckon(0, "sandbox", "sweep", "--dry-run", "--json"), "[]\n[]\n")
-	contains(t, reckon(0, "gc", "--older-than", "0s", "--sessions", "--dry-run"), "would delete 1 run")
+	expect.Contains(t, reckon(0, "session", "list"), "t/p/s ", "t/p/copy ", id)
+	expect.Contains(t, reckon(0, "usage", "--by", "month", "--from", "2000-01-01", "--json"), `"tenant":"t"`, `"model_calls":2`)
+	expect.Contains(t, reckon(0, "host", "list"), host)
+	expect.Contains(t, reckon(0, "doctor"), "temporal", "workers", "store", "search attributes", "confinement", "disk space", "model default")
+	expect.Equal(t, "sandboxes", reckon(0, "sandbox", "list", "--json")+reckon(0, "sandbox", "sweep", "--dry-run", "--json"), "[]\n[]\n")
+	expect.Contains(t, reckon(0, "gc", "--older-than", "0s", "--sessions", "--dry-run"), "would delete 1 run")
 	reckon(0, "session", "delete", "t/p/s")
 
-	contains(t, reckon(1, "transcript", id), "deleted")
-	contains(t, reckon(1, "host", "retire", "nowhere", "--evidence", "none"), "no host")
-	contains(t, reckon(2, "transcript", id, "--format", "pdf"), "pdf")
-	contains(t, reckon(2, "rewind", id), "turn")
-	contains(t, reckon(2, "session", "lsit"), "lsit")
+	expect.Contains(t, reckon(1, "transcript", id), "deleted")
+	expect.Contains(t, reckon(1, "host", "retire", "nowhere", "--evidence", "none"), "no host")
+	expect.Contains(t, reckon(2, "transcript", id, "--format", "pdf"), "pdf")
+	expect.Contains(t, reckon(2, "rewind", id), "turn")
+	expect.Contains(t, reckon(2, "session", "lsit"), "lsit")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -43,30 +44,30 @@ func TestRunIsInspectedReplayedThroughACrashAndForked(t *testing.T) {
 		return p
 	}
 
-	equal(t, "the body", reckon(0, "inspect", id, "--turn", "2", "--json").Stdout(), string(f.Model.Requests()[1].Body))
-	contains(t, reckon(0, "inspect", id, "--turn", "2").Stdout(), "[call] run_command")
-	contains(t, reckon(2, "inspect", id, "--turn", "3").Stderr(), "no turn 3")
+	expect.Equal(t, "the body", reckon(0, "inspect", id, "--turn", "2", "--json").Stdout(), string(f.Model.Requests()[1].Body))
+	expect.Contains(t, reckon(0, "inspect", id, "--turn", "2").Stdout(), "[call] run_command")
+	expect.Contains(t, reckon(2, "inspect", id, "--turn", "3").Stderr(), "no turn 3")
 
 	// A client on another queue still sends the replay to the run's.
 	holding.Store(true)
 	replay, err := client.New(f.Temporal, client.WithTaskQueue("unserved"), client.WithTenant("t")).Get(id).Replay(t.Context(), client.ReplayOptions{})
-	check(t, err)
+	expect.NoError(t, err)
 	<-held
 	worker.Kill()
 	f.Worker()
-	equal(t, "side effects", rig.Result(t, replay, agent.Succeeded).SideEffects, agent.EffectsNone)
+	expect.Equal(t, "side effects", rig.Result(t, replay, agent.Succeeded).SideEffects, agent.EffectsNone)
 	refused(t, second(client.New(f.Temporal, client.WithTenant("other")).Get(id).Replay(t.Context(), client.ReplayOptions{})), agent.CodeNotFound)
 
 	diverged := reckon(1, "replay", id, "--instructions", "TWICE", "--json")
 	var result agent.Result
-	check(t, json.Unmarshal([]byte(diverged.Stdout()), &result))
-	equal(t, "the code", result.Error.Code, agent.CodeReplayDiverged)
-	contains(t, string(result.Divergence.Call.Arguments), "echo twice")
-	contains(t, diverged.Stderr(), "replayed: run_command", "echo twice", "recorded: run_command", "echo once")
-	equal(t, "the ledger", rig.ReadFile(t, filepath.Join(f.Workspace, "ledger")), "once\n")
+	expect.NoError(t, json.Unmarshal([]byte(diverged.Stdout()), &result))
+	expect.Equal(t, "the code", result.Error.Code, agent.CodeReplayDiverged)
+	expect.Contains(t, string(result.Divergence.Call.Arguments), "echo twice")
+	expect.Contains(t, diverged.Stderr(), "replayed: run_command", "echo twice", "recorded: run_command", "echo once")
+	expect.Equal(t, "the ledger", rig.ReadFile(t, filepath.Join(f.Workspace, "ledger")), "once\n")
 
 	reckon(0, "session", "fork", "t/p/s", "t/p/again", "--turn", "1")
 	rig.Result(t, f.Start(agent.Request{Prompt: "more", Scope: agent.Scope{Tenant: "t", Project: "p", Session: "again"}}), agent.Succeeded)
 	sent := f.Model.Requests()
-	contains(t, sent[len(sent)-1].Messages[1].Text, "still stands", "echo once")
+	expect.Contains(t, sent[len(sent)-1].Messages[1].Text, "still stands", "echo once")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -48,7 +49,7 @@ func toolsOf(pending []agent.Pending) (names []string) {
 
 func terminate(t *testing.T, h *testsuite.Harness, run *client.Run) {
 	t.Helper()
-	check(t, h.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "test"))
+	expect.NoError(t, h.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "test"))
 }
 
 // awaitList waits until a list has just these runs, and returns them by id.
@@ -74,12 +75,12 @@ func TestTerminatedRunShowsWhatItLeftOpenAndSpent(t *testing.T) {
 		terminate(t, h, run)
 
 		result := rig.Result(t, run, agent.Unknown)
-		equal(t, "unresolved", toolsOf(result.Unresolved), []string{"hang"})
-		equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
-		equal(t, "model calls", result.Usage.ModelCalls, modelCalls)
+		expect.Equal(t, "unresolved", toolsOf(result.Unresolved), []string{"hang"})
+		expect.Equal(t, "side effects", result.SideEffects, agent.EffectsPossible)
+		expect.Equal(t, "model calls", result.Usage.ModelCalls, modelCalls)
 		status := rig.State(t, run, agent.StateDone)
-		equal(t, "unresolved in the status", status.Result.Unresolved, result.Unresolved)
-		equal(t, "model calls in the status", status.Usage.ModelCalls, modelCalls)
+		expect.Equal(t, "unresolved in the status", status.Result.Unresolved, result.Unresolved)
+		expect.Equal(t, "model calls in the status", status.Usage.ModelCalls, modelCalls)
 	}
 }
 
@@ -88,10 +89,10 @@ func TestRunThatTemporalTimesOutShowsWhatItLeftOpen(t *testing.T) {
 	t.Parallel()
 	h, acted := hanging(t)
 	options := temporalclient.StartWorkflowOptions{ID: rand.Text(), TaskQueue: h.Options.Config.TaskQueue, WorkflowExecutionTimeout: 20 * time.Second}
-	check(t, second(h.Temporal.ExecuteWorkflow(t.Context(), options, agent.WorkflowType, agent.Request{Prompt: "hang"})))
+	expect.NoError(t, second(h.Temporal.ExecuteWorkflow(t.Context(), options, agent.WorkflowType, agent.Request{Prompt: "hang"})))
 	acted()
 	result := rig.Result(t, h.Client.Get(options.ID), agent.Unknown)
-	equal(t, "unresolved", toolsOf(result.Unresolved), []string{"hang"})
+	expect.Equal(t, "unresolved", toolsOf(result.Unresolved), []string{"hang"})
 }
 
 func TestListShowsTheOpenEffectsOfEndedRunsUntilTheyAreDecided(t *testing.T) {
@@ -107,22 +108,22 @@ func TestListShowsTheOpenEffectsOfEndedRunsUntilTheyAreDecided(t *testing.T) {
 	parked := h.Start(agent.Request{Prompt: "lose", Scope: scope})
 	rig.State(t, parked, agent.StateNeedsReconciliation)
 	clean := park(t, h, agent.Request{Prompt: "ask", Scope: scope})
-	check(t, clean.Cancel(t.Context()))
+	expect.NoError(t, clean.Cancel(t.Context()))
 	leaveOpen(t, h, agent.Request{Prompt: "lose", Scope: agent.Scope{Tenant: "another"}})
 
 	listed := awaitList(t, h.Client, waiting, stopped, terminated, parked)
-	equal(t, "open in the terminated run", toolsOf(listed[terminated.ID()].Pending), []string{"hang"})
+	expect.Equal(t, "open in the terminated run", toolsOf(listed[terminated.ID()].Pending), []string{"hang"})
 	bound := client.New(h.Temporal, client.WithTaskQueue(h.Options.Config.TaskQueue), client.WithTenant(scope.Tenant))
 	awaitList(t, bound, client.Filter{State: agent.StateNeedsReconciliation, Tenant: "another"})
 
 	listed = awaitList(t, h.Client, client.Filter{State: agent.StateDone, Tenant: scope.Tenant}, stopped, terminated, clean)
-	equal(t, "open in the stopped run", toolsOf(listed[stopped.ID()].Result.Unresolved), []string{"lose"})
-	equal(t, "open in the clean run", listed[clean.ID()].Pending, nil)
+	expect.Equal(t, "open in the stopped run", toolsOf(listed[stopped.ID()].Result.Unresolved), []string{"lose"})
+	expect.Equal(t, "open in the clean run", listed[clean.ID()].Pending, nil)
 
 	unserved := client.New(h.Temporal, client.WithTaskQueue("unserved"))
 	listed = awaitList(t, unserved, waiting, stopped, terminated, parked)
-	contains(t, listed[stopped.ID()].Result.Warnings[0], "no worker")
-	equal(t, "open, as read on the run's own queue", toolsOf(rig.Result(t, unserved.Get(terminated.ID()), agent.Unknown).Unresolved), []string{"hang"})
+	expect.Contains(t, listed[stopped.ID()].Result.Warnings[0], "no worker")
+	expect.Equal(t, "open, as read on the run's own queue", toolsOf(rig.Result(t, unserved.Get(terminated.ID()), agent.Unknown).Unresolved), []string{"hang"})
 
 	settle()
 	awaitList(t, h.Client, waiting, terminated, parked)
@@ -135,7 +136,7 @@ func TestListKeepsARunWithAnOpenEffectThatTemporalHasForgotten(t *testing.T) {
 	scope := agent.Scope{Tenant: rand.Text()}
 	run, _ := leaveOpen(t, h, agent.Request{Prompt: "lose", Scope: scope})
 	awaitList(t, h.Client, client.Filter{State: agent.StateDone, Tenant: scope.Tenant}, run)
-	check(t, second(h.Temporal.WorkflowService().DeleteWorkflowExecution(t.Context(), &workflowservice.DeleteWorkflowExecutionRequest{
+	expect.NoError(t, second(h.Temporal.WorkflowService().DeleteWorkflowExecution(t.Context(), &workflowservice.DeleteWorkflowExecutionRequest{
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.ID()},
 	})))
 	awaitList(t, h.Client, client.Filter{Tenant: scope.Tenant})

@@ -12,11 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -79,10 +77,10 @@ func newStore(t *testing.T) string {
 		return ""
 	}
 	db, err := sql.Open("pgx", server)
-	check(t, err)
+	expect.NoError(t, err)
 	defer db.Close()
 	schema := "console_" + strings.ToLower(rand.Text())
-	check(t, second(db.ExecContext(t.Context(), "CREATE SCHEMA "+schema)))
+	expect.NoError(t, second(db.ExecContext(t.Context(), "CREATE SCHEMA "+schema)))
 	return server + "&search_path=" + schema
 }
 
@@ -114,21 +112,14 @@ func leaveOpen(t *testing.T, h *testsuite.Harness, request agent.Request) (_ *cl
 	open := rig.Result(t, run, agent.Unknown).Unresolved[0]
 	return run, func() {
 		t.Helper()
-		check(t, run.Reconcile(t.Context(), agent.Reconciliation{ID: open.ID, Digest: open.Digest, Verdict: agent.VerdictApplied, Evidence: "looked", EffectsStopped: true}))
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+		expect.NoError(t, run.Reconcile(t.Context(), agent.Reconciliation{ID: open.ID, Digest: open.Digest, Verdict: agent.VerdictApplied, Evidence: "looked", EffectsStopped: true}))
 	}
 }
 
 func all[T any](t *testing.T, items iter.Seq2[T, error]) (list []T) {
 	t.Helper()
 	for item, err := range items {
-		check(t, err)
+		expect.NoError(t, err)
 		list = append(list, item)
 	}
 	return list
@@ -145,26 +136,10 @@ func failure[T any](items iter.Seq2[T, error]) error {
 
 func second[T any](_ T, err error) error { return err }
 
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
-}
-
 func refused(t *testing.T, err error, want agent.Code) {
 	t.Helper()
 	if refusal, _ := errors.AsType[*agent.Error](err); refusal == nil || refusal.Code != want {
 		t.Errorf("got %v, want a refusal with %s", err, want)
-	}
-}
-
-func contains(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, got)
-		}
 	}
 }
 

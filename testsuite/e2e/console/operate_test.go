@@ -13,6 +13,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -41,13 +42,13 @@ func TestBoundClientReachesNothingOfOtherTenants(t *testing.T) {
 	ctx, request := t.Context(), managed("s", "go")
 	request.Scope.Tenant = "owner"
 	id := succeed(t, h, request).ID()
-	equal(t, "the owner's sessions", sessionNames(t, bound(h, "owner")), []string{"s"})
-	check(t, second(bound(h, "owner").Get(id).File(ctx, "a")))
+	expect.Equal(t, "the owner's sessions", sessionNames(t, bound(h, "owner")), []string{"s"})
+	expect.NoError(t, second(bound(h, "owner").Get(id).File(ctx, "a")))
 
 	for _, tenant := range []string{"other", ""} {
 		c := bound(h, tenant)
 		run := c.Get(id)
-		equal(t, "sessions", sessionNames(t, c), nil)
+		expect.Equal(t, "sessions", sessionNames(t, c), nil)
 		for _, err := range []error{
 			failure(run.Watch(ctx, "")), failure(run.Transcript(ctx)), second(run.File(ctx, "a")), second(run.Diff(ctx)), second(run.Rewind(ctx, agent.Rewind{Turn: 1})),
 			c.CloseSandbox(ctx, "any"),
@@ -68,20 +69,20 @@ func TestResetOfACollectedRunRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	h := harness(t, plays{"go": {shell("echo line >>log")}})
 	run := succeed(t, h, in(h, "", "go"))
-	check(t, second(h.Client.Collect(t.Context(), agent.Collection{})))
+	expect.NoError(t, second(h.Client.Collect(t.Context(), agent.Collection{})))
 	_, err := h.Temporal.ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.ID()}, WorkflowTaskFinishEventId: 4, RequestId: "reset",
 	})
-	check(t, err)
-	equal(t, "error", rig.Result(t, run, agent.Failed).Error.Code, agent.CodeSessionMoved)
-	equal(t, "the log", rig.ReadFile(t, filepath.Join(h.Workspace, "log")), "line\n")
+	expect.NoError(t, err)
+	expect.Equal(t, "error", rig.Result(t, run, agent.Failed).Error.Code, agent.CodeSessionMoved)
+	expect.Equal(t, "the log", rig.ReadFile(t, filepath.Join(h.Workspace, "log")), "line\n")
 }
 
 func TestDoctorFindsWorkersOnDifferentStoresAndAMissingKey(t *testing.T) {
 	t.Parallel()
 	failing := func(c *client.Client) (lines string) {
 		found, err := c.Diagnose(t.Context())
-		check(t, err)
+		expect.NoError(t, err)
 		for _, d := range found {
 			if d.Health == agent.HealthFailing {
 				lines += fmt.Sprintln(d.Check, d.Detail)
@@ -90,7 +91,7 @@ func TestDoctorFindsWorkersOnDifferentStoresAndAMissingKey(t *testing.T) {
 		return lines
 	}
 	h := harness(t, nil)
-	equal(t, "failing checks", failing(h.Client), "")
+	expect.Equal(t, "failing checks", failing(h.Client), "")
 	const unset = "CONSOLE_TEST_UNSET_KEY"
 	_ = os.Unsetenv(unset)
 	other := rig.InProcess(t, nil, worker.Options{Config: worker.Config{
@@ -101,5 +102,5 @@ func TestDoctorFindsWorkersOnDifferentStoresAndAMissingKey(t *testing.T) {
 		found = failing(h.Client)
 		return strings.Contains(found, "different stores")
 	})
-	contains(t, found, h.Worker.Host(), "model keyless on "+other.Worker.Host(), unset)
+	expect.Contains(t, found, h.Worker.Host(), "model keyless on "+other.Worker.Host(), unset)
 }

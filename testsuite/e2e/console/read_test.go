@@ -13,6 +13,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -33,7 +34,7 @@ func said(messages []agent.Message) (lines []string) {
 func tree(t *testing.T, top string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	check(t, filepath.Walk(top, func(path string, info fs.FileInfo, err error) error {
+	expect.NoError(t, filepath.Walk(top, func(path string, info fs.FileInfo, err error) error {
 		if err != nil || info.IsDir() {
 			return err
 		}
@@ -65,13 +66,13 @@ func TestTranscriptIsTheSessionUpToTheRunInPages(t *testing.T) {
 	one := succeed(t, h, agent.Request{Prompt: "one", Scope: scope})
 	two := succeed(t, h, agent.Request{Prompt: "two", Scope: scope})
 	want := []string{"1 user one", `1 assistant mail{"to":"a"}`, "1 tool sent", "2 assistant " + long}
-	equal(t, "the first run's", said(all(t, one.Transcript(t.Context()))), want)
-	equal(t, "the second run's", said(all(t, two.Transcript(t.Context()))), append(want, "1 user two", "1 assistant done"))
+	expect.Equal(t, "the first run's", said(all(t, one.Transcript(t.Context()))), want)
+	expect.Equal(t, "the second run's", said(all(t, two.Transcript(t.Context()))), append(want, "1 user two", "1 assistant done"))
 
 	artifact := rig.Result(t, one, agent.Succeeded).Artifact
 	whole, err := two.Artifact(t.Context(), artifact)
-	check(t, err)
-	equal(t, "the artifact with the whole answer", string(whole), long)
+	expect.NoError(t, err)
+	expect.Equal(t, "the artifact with the whole answer", string(whole), long)
 	refused(t, second(succeed(t, h, agent.Request{Prompt: "stranger"}).Artifact(t.Context(), artifact)), agent.CodeNotFound)
 }
 
@@ -86,14 +87,14 @@ func TestFilesAreReadOnTheHostThatHasThem(t *testing.T) {
 	run := succeed(t, one, agent.Request{Prompt: "go", Workspace: &agent.Workspace{Host: other.Worker.Host()}})
 	for range 6 {
 		patch, err := run.Diff(t.Context())
-		check(t, err)
-		contains(t, string(patch), "+1")
+		expect.NoError(t, err)
+		expect.Contains(t, string(patch), "+1")
 	}
 	other.Worker.Stop()
 	_, err := one.Client.RetireHost(t.Context(), agent.HostLoss{Host: other.Worker.Host(), Evidence: "stopped"})
-	check(t, err)
+	expect.NoError(t, err)
 	refused(t, second(run.File(t.Context(), "a")), agent.CodeHostLost)
-	equal(t, "messages without the host", len(all(t, run.Transcript(t.Context()))), 4)
+	expect.Equal(t, "messages without the host", len(all(t, run.Transcript(t.Context()))), 4)
 	refused(t, second(one.Client.RetireHost(t.Context(), agent.HostLoss{Host: one.Worker.Host(), Evidence: "a mistake"})), agent.CodeOwnerAlive)
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -21,8 +22,8 @@ func TestRewindIsCompletedAfterACrash(t *testing.T) {
 	reached()
 	first.Kill()
 	f.Worker()
-	check(t, <-rewound)
-	equal(t, "files", tree(t, f.Workspace), nil)
-	equal(t, "messages", said(all(t, run.Transcript(t.Context()))), []string{"1 user go"})
+	expect.NoError(t, <-rewound)
+	expect.Equal(t, "files", tree(t, f.Workspace), nil)
+	expect.Equal(t, "messages", said(all(t, run.Transcript(t.Context()))), []string{"1 user go"})
 	rig.Result(t, f.Start(request), agent.Succeeded)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -39,12 +40,12 @@ func TestWatchResumesFromEveryCursorWithNoGapOrRepeat(t *testing.T) {
 	h := harness(t, plays{"go": {write("a", "1")}})
 	run := h.Start(in(h, "", "go"))
 	events := all(t, run.Watch(t.Context(), ""))
-	equal(t, "events", outline(events), []string{
+	expect.Equal(t, "events", outline(events), []string{
 		"message 1 user", "usage 1", "tool_started 1 write_file", "tool_finished 1 write_file", "message 2 assistant", "usage 2", "done 0",
 	})
-	equal(t, "result", *events[len(events)-1].Data.Result, rig.Result(t, run, agent.Succeeded))
+	expect.Equal(t, "result", *events[len(events)-1].Data.Result, rig.Result(t, run, agent.Succeeded))
 	for i, event := range events {
-		equal(t, "after "+event.Cursor, cursors(all(t, run.Watch(t.Context(), event.Cursor))), cursors(events[i+1:]))
+		expect.Equal(t, "after "+event.Cursor, cursors(all(t, run.Watch(t.Context(), event.Cursor))), cursors(events[i+1:]))
 	}
 	refused(t, failure(run.Watch(t.Context(), "7")), agent.CodeMalformed)
 	refused(t, failure(h.Client.Get("nobody").Watch(t.Context(), "")), agent.CodeNotFound)
@@ -56,25 +57,25 @@ func TestWatchFollowsContinueAsNewThroughOneWorkflow(t *testing.T) {
 	run := h.Start(agent.Request{Prompt: "go"})
 	var events []agent.Event
 	for event, err := range run.Watch(t.Context(), "") {
-		check(t, err)
+		expect.NoError(t, err)
 		if events = append(events, event); event.Type == agent.EventPending {
 			for range 5 { // a history this large makes the server suggest a new one
-				check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalWake, strings.Repeat("x", 1<<20)))
+				expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalWake, strings.Repeat("x", 1<<20)))
 			}
-			check(t, run.Answer(t.Context(), agent.Answer{ID: event.Data.Pending.ID, Text: "yes"}))
+			expect.NoError(t, run.Answer(t.Context(), agent.Answer{ID: event.Data.Pending.ID, Text: "yes"}))
 		}
 		if event.Type != agent.EventDone && !strings.HasSuffix(event.Cursor, fmt.Sprint(":", len(events))) {
 			t.Fatalf("event %d has the cursor %s", len(events), event.Cursor)
 		}
 	}
-	contains(t, strings.Join(outline(events), ","), "tool_finished 1 ask_user", "tool_finished 2 todo_read,message 3 assistant,usage 3,done")
+	expect.Contains(t, strings.Join(outline(events), ","), "tool_finished 1 ask_user", "tool_finished 2 todo_read,message 3 assistant,usage 3,done")
 	if rig.History(t, h.Temporal, run.ID())[0].GetWorkflowExecutionStartedEventAttributes().GetContinuedExecutionRunId() == "" {
 		t.Error("the run never continued as new")
 	}
 	query := fmt.Sprintf("WorkflowType = 'Console' AND TaskQueue = '%s'", h.Options.Config.TaskQueue)
 	rig.Eventually(t, "the watcher's workflow has completed", func() bool {
 		listed, err := h.Temporal.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: query})
-		check(t, err)
+		expect.NoError(t, err)
 		if len(listed.Executions) > 1 {
 			t.Fatalf("one watch started %d workflows", len(listed.Executions))
 		}
@@ -90,25 +91,25 @@ func TestWatchOfAnEndedRunGivesEveryPage(t *testing.T) {
 	}
 	h := harness(t, plays{"go": replies})
 	events := all(t, succeed(t, h, agent.Request{Prompt: "go"}).Watch(t.Context(), ""))
-	equal(t, "events", len(events), 1+4*len(replies)+3)
+	expect.Equal(t, "events", len(events), 1+4*len(replies)+3)
 }
 
 func TestWatchEndsForARunThatStoredNoEnd(t *testing.T) {
 	t.Parallel()
 	h := harness(t, plays{"ask": {question}})
 	events := all(t, h.Start(agent.Request{Prompt: "go", Model: "missing"}).Watch(t.Context(), ""))
-	equal(t, "events of a failed preflight", outline(events), []string{"done 0"})
-	equal(t, "its error", events[0].Data.Result.Error.Code, agent.CodeInvalidRequest)
+	expect.Equal(t, "events of a failed preflight", outline(events), []string{"done 0"})
+	expect.Equal(t, "its error", events[0].Data.Result.Error.Code, agent.CodeInvalidRequest)
 
 	run := h.Start(agent.Request{Prompt: "ask"})
 	var last agent.Event
 	for event, err := range run.Watch(t.Context(), "") {
-		check(t, err)
+		expect.NoError(t, err)
 		if last = event; event.Type == agent.EventPending {
-			check(t, h.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "test"))
+			expect.NoError(t, h.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "test"))
 		}
 	}
-	equal(t, "the end of a terminated run", last.Data.Result.Outcome, agent.Unknown)
+	expect.Equal(t, "the end of a terminated run", last.Data.Result.Outcome, agent.Unknown)
 }
 
 func TestWatchWaitsForAWorkerAndOutlivesIt(t *testing.T) {
@@ -131,11 +132,11 @@ func TestWatchWaitsForAWorkerAndOutlivesIt(t *testing.T) {
 		if events = append(events, event); event.Type == agent.EventPending {
 			first.Kill()
 			f.Worker()
-			check(t, run.Answer(t.Context(), agent.Answer{ID: event.Data.Pending.ID, Text: "yes"}))
+			expect.NoError(t, run.Answer(t.Context(), agent.Answer{ID: event.Data.Pending.ID, Text: "yes"}))
 		}
 	}
-	contains(t, strings.Join(outline(events), ","), "pending", "decided", "done")
-	equal(t, "events", cursors(events), cursors(all(t, run.Watch(t.Context(), ""))))
+	expect.Contains(t, strings.Join(outline(events), ","), "pending", "decided", "done")
+	expect.Equal(t, "events", cursors(events), cursors(all(t, run.Watch(t.Context(), ""))))
 }
 
 func TestReusedIDDoesNotMixTwoRuns(t *testing.T) {
@@ -145,14 +146,14 @@ func TestReusedIDDoesNotMixTwoRuns(t *testing.T) {
 	old := all(t, run.Watch(t.Context(), ""))
 	again := func(request agent.Request) []agent.Event {
 		_, err := h.Temporal.ExecuteWorkflow(t.Context(), temporalclient.StartWorkflowOptions{ID: run.ID(), TaskQueue: h.Options.Config.TaskQueue}, agent.WorkflowType, request)
-		check(t, err)
+		expect.NoError(t, err)
 		return all(t, run.Watch(t.Context(), ""))
 	}
-	equal(t, "events of one that was never admitted", outline(again(agent.Request{Prompt: "new", Model: "missing"})), []string{"done 0"})
-	equal(t, "the new run's first event", again(agent.Request{Prompt: "new"})[0].Data.Text, "new")
+	expect.Equal(t, "events of one that was never admitted", outline(again(agent.Request{Prompt: "new", Model: "missing"})), []string{"done 0"})
+	expect.Equal(t, "the new run's first event", again(agent.Request{Prompt: "new"})[0].Data.Text, "new")
 	rest := all(t, run.Watch(t.Context(), old[0].Cursor))
-	equal(t, "the rest of the old run", cursors(rest), cursors(old[1:]))
-	equal(t, "its answer", rest[len(rest)-1].Data.Result.Text, "old answer")
+	expect.Equal(t, "the rest of the old run", cursors(rest), cursors(old[1:]))
+	expect.Equal(t, "its answer", rest[len(rest)-1].Data.Result.Text, "old answer")
 }
 
 func TestChildCanBeWatchedAndRead(t *testing.T) {
@@ -161,8 +162,8 @@ func TestChildCanBeWatchedAndRead(t *testing.T) {
 	parent := succeed(t, h, agent.Request{Prompt: "go", Roles: []agent.Role{{Name: "aide"}}})
 	child := h.Client.Get(childID(t, parent))
 	events := all(t, child.Watch(t.Context(), ""))
-	equal(t, "events", outline(events), []string{"message 1 user", "message 1 assistant", "usage 1", "done 0"})
-	equal(t, "transcript", said(all(t, child.Transcript(t.Context()))), []string{"1 user help", "1 assistant helped"})
+	expect.Equal(t, "events", outline(events), []string{"message 1 user", "message 1 assistant", "usage 1", "done 0"})
+	expect.Equal(t, "transcript", said(all(t, child.Transcript(t.Context()))), []string{"1 user help", "1 assistant helped"})
 }
 
 func childID(t *testing.T, parent *client.Run) string {
@@ -187,17 +188,17 @@ func TestLiveTextArrivesBeforeTheReplyEndsAndIsResetByARetry(t *testing.T) {
 	var shown string
 	var kinds []agent.EventType
 	for event, err := range h.Start(agent.Request{Prompt: "go", Stream: true}).Watch(t.Context(), "") {
-		check(t, err)
+		expect.NoError(t, err)
 		if kinds = append(kinds, event.Type); event.Type == agent.EventTextReset {
 			shown = ""
 		} else if event.Type == agent.EventText {
-			equal(t, "offset", event.Data.Offset, len(shown))
+			expect.Equal(t, "offset", event.Data.Offset, len(shown))
 			if shown += event.Data.Text; seen[shown] != nil {
 				close(seen[shown])
 			}
 		}
 	}
-	equal(t, "events", fmt.Sprint(slices.Compact(kinds)), "[message text text_reset text message usage done]")
+	expect.Equal(t, "events", fmt.Sprint(slices.Compact(kinds)), "[message text text_reset text message usage done]")
 }
 
 func TestCommandOutputArrivesWhileTheCommandRuns(t *testing.T) {
@@ -207,13 +208,13 @@ func TestCommandOutputArrivesWhileTheCommandRuns(t *testing.T) {
 	request.Stream = true
 	var shown string
 	for event, err := range h.Start(request).Watch(t.Context(), "") {
-		check(t, err)
+		expect.NoError(t, err)
 		if event.Type == agent.EventToolOutput {
 			shown += event.Data.Text
 			rig.WriteFile(t, filepath.Join(h.Workspace, "seen"), "")
 		}
 	}
-	equal(t, "output", shown, "waiting\n")
+	expect.Equal(t, "output", shown, "waiting\n")
 }
 
 // BenchmarkFirstText measures from a provider's first text to a watcher's, for a provider that
@@ -227,7 +228,7 @@ func BenchmarkFirstText(b *testing.B) {
 	var delays []time.Duration
 	for b.Loop() {
 		for event, err := range h.Start(agent.Request{Prompt: "go", Stream: true}).Watch(b.Context(), "") {
-			if check(b, err); event.Type == agent.EventText {
+			if expect.NoError(b, err); event.Type == agent.EventText {
 				delays = append(delays, time.Since(<-sent))
 				seen <- struct{}{}
 			}

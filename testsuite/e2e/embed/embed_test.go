@@ -22,6 +22,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -29,13 +30,6 @@ import (
 )
 
 func TestMain(m *testing.M) { rig.Main(m, nil) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type payment struct {
 	Dollars int64 `json:"dollars"`
@@ -83,18 +77,18 @@ func newShop(t *testing.T) *shop {
 		Tools:    []agent.Tool{pay},
 		Temporal: func(o *temporalworker.Options) { o.Interceptors = append(o.Interceptors, s) },
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	own := temporalworker.New(s.temporal, s.queue, temporalworker.Options{Plugins: []temporalworker.Plugin{agents.Plugin()}})
 	own.RegisterWorkflow(order)
 	own.RegisterActivityWithOptions(func() (string, error) { return "Be brief.", nil }, activity.RegisterOptions{Name: "Finish"})
-	check(t, own.Start())
+	expect.NoError(t, own.Start())
 	t.Cleanup(own.Stop)
 	return s
 }
 
 func (s *shop) order(request agent.Request) temporalclient.WorkflowRun {
 	parent, err := s.temporal.ExecuteWorkflow(s.t.Context(), temporalclient.StartWorkflowOptions{TaskQueue: s.queue}, order, request)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	return parent
 }
 
@@ -111,7 +105,7 @@ func (s *shop) asked() (temporalclient.WorkflowRun, *client.Run) {
 
 func (s *shop) ends(parent temporalclient.WorkflowRun, want agent.Outcome) (result agent.Result) {
 	s.t.Helper()
-	check(s.t, parent.Get(s.t.Context(), &result))
+	expect.NoError(s.t, parent.Get(s.t.Context(), &result))
 	if result.Outcome != want {
 		s.t.Fatalf("the result is %+v, want %s", result, want)
 	}
@@ -135,18 +129,18 @@ func (s *shop) reset(id string, last bool) temporalclient.WorkflowRun {
 		WorkflowTaskFinishEventId: tasks[0],
 		RequestId:                 rand.Text(),
 	})
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	return s.temporal.GetWorkflow(s.t.Context(), id, reset.GetRunId())
 }
 
 func TestAgentRunsOnTheProgramsWorkerAndIsReachedFromAnotherQueue(t *testing.T) {
 	s := newShop(t)
 	parent, run := s.asked()
-	check(t, run.Approve(t.Context(), agent.Approval{Approved: true, Arguments: `{"dollars": 5}`}))
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{Approved: true, Arguments: `{"dollars": 5}`}))
 	s.ends(parent, agent.Succeeded)
 	var roles []string
 	for message, err := range run.Transcript(t.Context()) {
-		check(t, err)
+		expect.NoError(t, err)
 		roles = append(roles, message.Role)
 	}
 	if s.paid.Load() != 5 || s.intercepted.Load() == 0 || !slices.Contains(roles, "tool") {
@@ -161,15 +155,15 @@ func TestWorkflowGetsEveryOutcomeAsAResult(t *testing.T) {
 	}
 
 	parent, _ := s.asked()
-	check(t, s.temporal.CancelWorkflow(t.Context(), parent.GetID(), ""))
+	expect.NoError(t, s.temporal.CancelWorkflow(t.Context(), parent.GetID(), ""))
 	s.ends(parent, agent.Canceled)
 
 	parent, run := s.asked()
-	check(t, s.temporal.TerminateWorkflow(t.Context(), run.ID(), "", "a test"))
+	expect.NoError(t, s.temporal.TerminateWorkflow(t.Context(), run.ID(), "", "a test"))
 	s.ends(parent, agent.Unknown)
 
 	parent, run = s.asked()
-	check(t, s.temporal.TerminateWorkflow(t.Context(), parent.GetID(), "", "a test"))
+	expect.NoError(t, s.temporal.TerminateWorkflow(t.Context(), parent.GetID(), "", "a test"))
 	rig.Result(t, run, agent.Canceled)
 }
 
@@ -177,7 +171,7 @@ func TestResetOfTheParentNeverRunsTheAgentAgain(t *testing.T) {
 	s := newShop(t)
 	parent, run := s.asked()
 	parent = s.reset(parent.GetID(), true)
-	check(t, run.Approve(t.Context(), agent.Approval{Approved: true}))
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{Approved: true}))
 	s.ends(parent, agent.Succeeded)
 
 	err := s.reset(parent.GetID(), false).Get(t.Context(), nil)
@@ -199,7 +193,7 @@ func TestEachFiringOfAScheduleIsARunOfItsOwn(t *testing.T) {
 			Args:      []any{agent.Request{Prompt: "pay"}},
 		},
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	var fired []temporalclient.ScheduleActionResult
 	rig.Eventually(t, "it has fired twice", func() bool {
 		described, err := schedule.Describe(t.Context())
@@ -211,7 +205,7 @@ func TestEachFiringOfAScheduleIsARunOfItsOwn(t *testing.T) {
 	for _, firing := range fired {
 		rig.Result(t, s.reckon.Get(firing.StartWorkflowResult.WorkflowID), agent.Succeeded)
 	}
-	check(t, schedule.Delete(t.Context()))
+	expect.NoError(t, schedule.Delete(t.Context()))
 	if s.paid.Load() != 1000 {
 		t.Errorf("two firings paid $%d", s.paid.Load())
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -16,7 +17,7 @@ func TestExamplesBuildOutsideTheRepository(t *testing.T) {
 	t.Parallel()
 	const reckon = "github.com/reckon/reckon"
 	module := t.TempDir()
-	check(t, os.CopyFS(module, os.DirFS(source(""))))
+	expect.NoError(t, os.CopyFS(module, os.DirFS(source(""))))
 	own := rig.ReadFile(t, filepath.Join(rig.Repository(), "go.mod"))
 	rig.WriteFile(t, filepath.Join(module, "go.mod"), strings.Replace(own, "module "+reckon, "module example.com/copied", 1))
 	rig.WriteFile(t, filepath.Join(module, "go.sum"), rig.ReadFile(t, filepath.Join(rig.Repository(), "go.sum")))

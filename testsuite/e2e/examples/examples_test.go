@@ -12,19 +12,13 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
 )
 
 func TestMain(m *testing.M) { rig.Main(m, nil) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func source(name string) string { return filepath.Join(rig.Repository(), "examples", name) }
 
@@ -50,11 +44,11 @@ func TestRefundIsApprovedAndPaidOnceAcrossACrash(t *testing.T) {
 		return testsuite.Say(r.Results()[0])
 	})
 	settings, err := json.Marshal(f.Config)
-	check(t, err)
+	expect.NoError(t, err)
 	rig.WriteFile(t, config, string(settings))
 	env := append(temporalEnv(t), "RECKON_CONFIG="+config)
 	request, err := agent.ParseRequest([]byte(rig.ReadFile(t, source("refund/request.json"))))
-	check(t, err)
+	expect.NoError(t, err)
 
 	crashing := rig.Spawn(t, env, program, "-payments", payments, "-crash")
 	run := f.Start(request)
@@ -62,7 +56,7 @@ func TestRefundIsApprovedAndPaidOnceAcrossACrash(t *testing.T) {
 	if !strings.Contains(pending.Reason, "14900 cents to cus_81") {
 		t.Errorf("the person is asked %q", pending.Reason)
 	}
-	check(t, f.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "approve", agent.Approval{ID: pending.ID, Approved: true}))
+	expect.NoError(t, f.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "approve", agent.Approval{ID: pending.ID, Approved: true}))
 	crashing.Wait(t)
 	rig.Spawn(t, env, program, "-payments", payments)
 
@@ -85,10 +79,10 @@ func TestHTTPServiceStreamsTextAsText(t *testing.T) {
 	send := func(method, path, body, cursor string, want int) io.Reader {
 		t.Helper()
 		request, err := http.NewRequestWithContext(t.Context(), method, base+path, strings.NewReader(body))
-		check(t, err)
+		expect.NoError(t, err)
 		request.Header.Set("Last-Event-ID", cursor)
 		response, err := (&http.Client{Timeout: rig.Patience}).Do(request)
-		check(t, err)
+		expect.NoError(t, err)
 		t.Cleanup(func() { _ = response.Body.Close() })
 		if response.StatusCode != want {
 			t.Fatalf("%s %s gave %s, want %d", method, path, response.Status, want)
@@ -119,7 +113,7 @@ func firstEvent(t *testing.T, stream io.Reader, want agent.EventType) agent.Even
 	for lines := bufio.NewScanner(stream); lines.Scan(); {
 		if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok {
 			var event agent.Event
-			if check(t, json.Unmarshal([]byte(data), &event)); event.Type == want {
+			if expect.NoError(t, json.Unmarshal([]byte(data), &event)); event.Type == want {
 				return event
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	temporalclient "go.temporal.io/sdk/client"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -32,7 +33,7 @@ func TestHarnessTerminatesItsOwnWorkflowsAndNoOthers(t *testing.T) {
 	options.Config.TaskQueue = queue
 	start := func(t *testing.T, temporal temporalclient.Client, id string) {
 		_, err := temporal.ExecuteWorkflow(t.Context(), temporalclient.StartWorkflowOptions{ID: id, TaskQueue: queue}, wire.WorkflowConsole)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	bystander := queue + "-bystander"
 	start(t, outer.Temporal, bystander)
@@ -45,13 +46,13 @@ func TestHarnessTerminatesItsOwnWorkflowsAndNoOthers(t *testing.T) {
 		start(t, h.Temporal, left[0])
 		unserved := temporalclient.StartWorkflowOptions{TaskQueue: queue + "-unserved"}
 		_, err := h.Temporal.SignalWithStartWorkflow(t.Context(), left[1], wire.SignalWake, nil, unserved, wire.WorkflowSandboxOwner)
-		check(t, err)
+		expect.NoError(t, err)
 		left = append(left, run.ID(), child)
 	})
 
 	for _, id := range append(left, bystander) {
 		described, err := outer.Temporal.DescribeWorkflowExecution(t.Context(), id, "")
-		check(t, err)
+		expect.NoError(t, err)
 		status := described.GetWorkflowExecutionInfo().GetStatus()
 		if terminated := status == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED; terminated == strings.HasSuffix(id, "bystander") {
 			t.Errorf("%s is %s", id, status)

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -44,9 +45,9 @@ func TestNoGoroutineOutlivesStop(t *testing.T) {
 
 	before := goleak.IgnoreCurrent()
 	w, err := worker.New(f.Temporal, worker.Options{Config: f.Config})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(w.Stop)
-	check(t, w.Start())
+	expect.NoError(t, w.Start())
 
 	f.Start(agent.Request{Prompt: "think", Stream: true})
 	rig.Eventually(t, "the model is asked", func() bool { return len(f.Model.Requests()) == 1 })
@@ -61,10 +62,10 @@ func TestNoGoroutineOutlivesStop(t *testing.T) {
 
 	// The command has been left running, and the next worker collects it.
 	next, err := worker.New(f.Temporal, worker.Options{Config: f.Config})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(next.Stop)
-	check(t, next.Start())
-	check(t, os.Remove(hold))
+	expect.NoError(t, next.Start())
+	expect.NoError(t, os.Remove(hold))
 	if told := rig.Result(t, build, agent.Succeeded).Text; !strings.Contains(told, "the build is whole") {
 		t.Errorf("the model was told %q", told)
 	}

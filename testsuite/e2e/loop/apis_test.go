@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -51,13 +52,13 @@ func TestReasoningIsInEventsAndTranscriptsAndNotInTheAnswer(t *testing.T) {
 		run := w.Start(agent.Request{Prompt: "go", Model: api})
 		shown := []string{rig.Result(t, run, agent.Succeeded).Text}
 		for event, err := range run.Watch(w.ctx, "") {
-			must(t, err)
+			expect.NoError(t, err)
 			if event.Type == agent.EventReasoning {
 				shown = append(shown, event.Data.Text)
 			}
 		}
 		for message, err := range run.Transcript(w.ctx) {
-			must(t, err)
+			expect.NoError(t, err)
 			shown = append(shown, message.Reasoning)
 		}
 		if !slices.Equal(shown, []string{"Yes.", "hm", "", "hm"}) {

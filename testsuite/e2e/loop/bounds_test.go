@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -28,7 +29,7 @@ func TestMarkupCountsAsItIsWrittenInRequestsAndResults(t *testing.T) {
 func TestRequestFromAnSDKThatEscapesIsMeasuredWithoutThat(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say("read")), window(1_000_000))
 	_, err := w.startRaw(`{"prompt": "` + strings.Repeat(`\u003c\u00e9`, 160_000) + `"}`)
-	must(t, err)
+	expect.NoError(t, err)
 	if got := w.last().Prompt(); got != strings.Repeat("<é", 160_000) {
 		t.Errorf("got a prompt of %d bytes", len(got))
 	}
@@ -45,7 +46,7 @@ func TestFullInboxOfMarkupReachesTheModel(t *testing.T) {
 	hold.await(t, 1)
 	message := agent.Steer{Text: strings.Repeat("<", 60_000)}
 	for range 8 {
-		must(t, run.Steer(w.ctx, message))
+		expect.NoError(t, run.Steer(w.ctx, message))
 	}
 	if err := run.Steer(w.ctx, message); code(err) != agent.CodeConflict {
 		t.Errorf("a ninth message got %v", err)
@@ -84,7 +85,7 @@ func TestPreflightEndsAtACancelAndLeavesTheSessionFree(t *testing.T) {
 	request.Metadata = map[string]string{"ticket": "81"}
 	run := w.Start(request)
 	<-asked
-	must(t, run.Cancel(w.ctx))
+	expect.NoError(t, run.Cancel(w.ctx))
 	rig.Result(t, run, agent.Canceled)
 	if status, err := run.Status(w.ctx); err != nil || status.Metadata["ticket"] != "81" {
 		t.Errorf("got %+v, %v", status, err)

@@ -9,6 +9,7 @@ import (
 	historypb "go.temporal.io/api/history/v1"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -57,5 +58,5 @@ func TestParentWaitsWhileItsChildHoldsWhatIsLeftOfTheBudget(t *testing.T) {
 	})
 	hold.open()
 	rig.Result(t, run, agent.Succeeded)
-	wantText(t, conversation(w.last()), "until your children end")
+	expect.Contains(t, conversation(w.last()), "until your children end")
 }

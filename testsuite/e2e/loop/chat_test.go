@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -60,7 +61,7 @@ func TestRacingRepeatsOfSendAreHeardOnceAndLeaveNoFailedRun(t *testing.T) {
 		t.Errorf("an import into a session with a history: %v", err)
 	}
 	for status, err := range w.Client.List(w.ctx, client.Filter{Session: w.Options.Config.TaskQueue}) {
-		must(t, err)
+		expect.NoError(t, err)
 		rig.Result(t, w.Client.Get(status.RunID), agent.Succeeded)
 	}
 	wantFailure(t, w.run(w.chat("0", "message 0.")), agent.CodeDuplicate, ids[0][0])
@@ -78,7 +79,7 @@ func TestDollarLimitsComeThroughSendAsBudgets(t *testing.T) {
 			request.Budget.MaxCostUSD = new(1.0)
 		}
 		run, err := w.Client.Send(w.ctx, request)
-		must(t, err)
+		expect.NoError(t, err)
 		wantFailure(t, w.wait(run), agent.CodeBudgetExceeded, cause)
 	}
 	w.wantRequests(2)
@@ -92,15 +93,15 @@ func TestResetKeepsAHandoffAndAMessageThatCameDuringAWait(t *testing.T) {
 	request := w.chat("1", "refund")
 	request.Handoffs = []string{"billing"}
 	run, err := w.Client.Send(w.ctx, request)
-	must(t, err)
+	expect.NoError(t, err)
 	rig.State(t, run, agent.StateNeedsApproval)
 	_, err = w.Client.Send(w.ctx, w.chat("2", "hurry"))
-	must(t, err)
+	expect.NoError(t, err)
 	var last agent.Message
 	for last, err = range run.Transcript(w.ctx) {
-		must(t, err)
+		expect.NoError(t, err)
 	}
-	wantText(t, last.Text, "hurry")
+	expect.Contains(t, last.Text, "hurry")
 
 	const firstTaskCompleted = 4
 	_, err = w.Temporal.ResetWorkflowExecution(w.ctx, &workflowservice.ResetWorkflowExecutionRequest{
@@ -109,16 +110,16 @@ func TestResetKeepsAHandoffAndAMessageThatCameDuringAWait(t *testing.T) {
 		WorkflowTaskFinishEventId: firstTaskCompleted,
 		RequestId:                 run.ID(),
 	})
-	must(t, err)
+	expect.NoError(t, err)
 	rig.State(t, run, agent.StateNeedsApproval)
-	must(t, run.Answer(w.ctx, agent.Answer{Text: "7"}))
+	expect.NoError(t, run.Answer(w.ctx, agent.Answer{Text: "7"}))
 	rig.Result(t, run, agent.Succeeded)
 	w.wantRequests(3)
 	wantRoles(t, w.last(), "user assistant tool assistant tool user")
-	wantText(t, w.last().Model, "large")
+	expect.Contains(t, w.last().Model, "large")
 	var shown []string
 	for event, err := range run.Watch(w.ctx, "") {
-		must(t, err)
+		expect.NoError(t, err)
 		if event.Type == agent.EventHandoff || event.Type == agent.EventMessage {
 			shown = append(shown, event.Data.Agent+event.Data.Text)
 		}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -14,8 +15,8 @@ func TestMessageDuringTheChecksMakesThemRunAgain(t *testing.T) {
 	request.Checks = []agent.Check{{Name: "slow", Command: "touch began; until test -e go; do sleep 0.05; done; ls"}}
 	run := w.Start(request)
 	w.awaitFile("began")
-	must(t, run.Steer(w.ctx, agent.Steer{Text: "add a file"}))
+	expect.NoError(t, run.Steer(w.ctx, agent.Steer{Text: "add a file"}))
 	w.put("go", "")
 	result := rig.Result(t, run, agent.Succeeded)
-	wantText(t, w.artifact(run, result.Checks[0].Artifact), "late")
+	expect.Contains(t, w.artifact(run, result.Checks[0].Artifact), "late")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -24,7 +25,7 @@ func TestCancelDuringACommandLeavesEveryCallAResult(t *testing.T) {
 	request.Scope.Session = "s"
 	run := w.Start(request)
 	w.awaitFile("began")
-	must(t, run.Cancel(w.ctx))
+	expect.NoError(t, run.Cancel(w.ctx))
 	if result := w.wait(run); result.Outcome != agent.Canceled || len(result.Unresolved) > 0 {
 		t.Fatalf("got %+v", result)
 	}
@@ -42,7 +43,7 @@ func TestCancelInMidReplyLeavesNothingOfIt(t *testing.T) {
 	w := setUp(t, inOrder(partial, testsuite.Say("done")))
 	run := w.Start(inSession("first"))
 	w.awaitRequests(1)
-	must(t, run.Cancel(w.ctx))
+	expect.NoError(t, run.Cancel(w.ctx))
 	if result := w.wait(run); result.Outcome != agent.Canceled || result.Usage.UnknownCalls != 1 {
 		t.Errorf("got %+v", result)
 	}
@@ -57,12 +58,12 @@ func TestMessageThatArrivesWhileToolsRunComesAfterTheirResults(t *testing.T) {
 	// Both arrive only if reads run in parallel.
 	hold.await(t, 2)
 	for range 2 {
-		must(t, run.Steer(w.ctx, agent.Steer{Text: "use tabs", Key: "k"}))
+		expect.NoError(t, run.Steer(w.ctx, agent.Steer{Text: "use tabs", Key: "k"}))
 	}
 	hold.open()
 	rig.Result(t, run, agent.Succeeded)
 	wantRoles(t, w.last(), "user assistant tool tool user")
-	wantText(t, lastText(w.last()), "use tabs")
+	expect.Contains(t, lastText(w.last()), "use tabs")
 }
 
 func TestMessageThatArrivesWithTheAnswerIsServedAndALaterOneRefused(t *testing.T) {
@@ -70,7 +71,7 @@ func TestMessageThatArrivesWithTheAnswerIsServedAndALaterOneRefused(t *testing.T
 	w := setUp(t, testsuite.Script(testsuite.Reply{Text: "done", Hold: hold.opened}, testsuite.Say("and that too")))
 	run := w.Start(agent.Request{Prompt: "go"})
 	w.awaitRequests(1)
-	must(t, run.Steer(w.ctx, agent.Steer{Text: "one more thing"}))
+	expect.NoError(t, run.Steer(w.ctx, agent.Steer{Text: "one more thing"}))
 	hold.open()
 	if result := w.wait(run); result.Text != "and that too" || lastText(w.last()) != "one more thing" {
 		t.Errorf("got %+v", result)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -63,10 +64,10 @@ func TestContinueAsNewCarriesBudgetsMessagesAndJobs(t *testing.T) {
 	for length := int64(0); length <= 2000; {
 		for range 100 {
 			sent = append(sent, fmt.Sprint("note ", len(sent)))
-			must(t, w.Temporal.SignalWorkflow(w.ctx, run.ID(), "", "steer", agent.Steer{Text: sent[len(sent)-1]}))
+			expect.NoError(t, w.Temporal.SignalWorkflow(w.ctx, run.ID(), "", "steer", agent.Steer{Text: sent[len(sent)-1]}))
 		}
 		described, err := w.Temporal.DescribeWorkflowExecution(w.ctx, run.ID(), "")
-		must(t, err)
+		expect.NoError(t, err)
 		length = described.GetWorkflowExecutionInfo().GetHistoryLength()
 	}
 	hold.open()
@@ -79,7 +80,7 @@ func TestContinueAsNewCarriesBudgetsMessagesAndJobs(t *testing.T) {
 	if result.Usage.ModelCalls != 5 || result.Usage.ToolCalls != 5 {
 		t.Errorf("the usage is %+v", result.Usage)
 	}
-	wantText(t, w.last().Results()[0], "survived")
+	expect.Contains(t, w.last().Results()[0], "survived")
 	if heard := regexp.MustCompile(`note \d+`).FindAllString(conversation(w.last()), -1); !slices.Equal(heard, sent) {
 		t.Errorf("%d messages were sent, and the model heard %d, or in another order", len(sent), len(heard))
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -66,20 +67,20 @@ func TestChildsOutageIsItsParentsToo(t *testing.T) {
 		return parent(r)
 	}, tools(refunds("ok")))
 	run := w.Start(agent.Request{Prompt: "go", Roles: []agent.Role{{Name: "clerk"}}})
-	wantText(t, rig.State(t, run, agent.StateWaitingForModel).Outage.Reason, "Timed out.")
+	expect.Contains(t, rig.State(t, run, agent.StateWaitingForModel).Outage.Reason, "Timed out.")
 	w.awaitRequests(4) // one of them after a pause
 	mended.Store(true)
 	if result := rig.Result(t, run, agent.Succeeded); result.Usage.UnknownCalls != 1 {
 		t.Errorf("the usage is %+v", result.Usage)
 	}
-	wantText(t, conversation(w.last()), "outcome: succeeded")
+	expect.Contains(t, conversation(w.last()), "outcome: succeeded")
 }
 
 func TestRunThatWaitsForAModelCanBeCanceled(t *testing.T) {
 	w := setUp(t, failingAfterOneReply(testsuite.Reply{Status: 429, RetryAfter: 10 * time.Minute}, new(atomic.Bool)), tools(refunds("ok")))
 	run := w.Start(agent.Request{Prompt: "go"})
 	rig.State(t, run, agent.StateWaitingForModel)
-	must(t, run.Cancel(w.ctx))
+	expect.NoError(t, run.Cancel(w.ctx))
 	rig.Result(t, run, agent.Canceled)
 	w.wantRequests(2)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/worker"
 )
@@ -75,7 +76,7 @@ func (s *randomSession) play(n int, end ending) {
 	request := s.inWorkspace(s.task)
 	request.Scope.Session, request.Tools.Only, request.Budget.MaxToolCalls = "s", []string{"page", "steer", "cancel", "write_file", "todo_write"}, new(30)
 	run, err := s.Client.Start(s.ctx, id, request)
-	must(s.t, err)
+	expect.NoError(s.t, err)
 	result := s.wait(run)
 	if want := map[ending]agent.Outcome{answers: agent.Succeeded, overBudget: agent.Failed}[end]; result.Outcome != cmp.Or(want, agent.Canceled) {
 		s.t.Fatalf("run %d ended %s (%v)", n, result.Outcome, result.Error)
@@ -85,7 +86,7 @@ func (s *randomSession) play(n int, end ending) {
 	}
 	if n%2 == 1 {
 		_, err := run.Rewind(s.ctx, agent.Rewind{Turn: 1 + draw%turns})
-		must(s.t, err)
+		expect.NoError(s.t, err)
 	}
 }
 
@@ -107,7 +108,7 @@ func (s *randomSession) respond(r testsuite.ModelRequest) testsuite.Reply {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	wantText(s.t, conversation(r), s.task)
+	expect.Contains(s.t, conversation(r), s.task)
 	if s.left--; s.left >= 0 {
 		return s.anyReply()
 	}

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -22,7 +23,7 @@ func TestResetBuysNoReplyOrSummaryAgain(t *testing.T) {
 	_, err := w.Temporal.ResetWorkflowExecution(w.ctx, &workflowservice.ResetWorkflowExecutionRequest{
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.ID()}, WorkflowTaskFinishEventId: history[first].GetEventId(),
 	})
-	must(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff(want, w.wait(run)); diff != "" || len(w.summaries()) == 0 {
 		t.Errorf("after %d summaries: %s", len(w.summaries()), diff)
 	}

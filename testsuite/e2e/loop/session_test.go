@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -27,7 +28,7 @@ func TestTerminatedOwnerBlocksNothing(t *testing.T) {
 	request.Scope.Session = "s"
 	owner := w.Start(request)
 	hold.await(t, 1)
-	must(t, w.Temporal.TerminateWorkflow(w.ctx, owner.ID(), "", "by an operator"))
+	expect.NoError(t, w.Temporal.TerminateWorkflow(w.ctx, owner.ID(), "", "by an operator"))
 	if result := rig.Result(t, owner, agent.Unknown); result.Retryable || result.SideEffects != agent.EffectsPossible {
 		t.Errorf("got %+v", result)
 	}
@@ -41,7 +42,7 @@ func TestSendSteersTheLiveRunOrStartsTheNext(t *testing.T) {
 	w := setUp(t, holdFirst, tools(hold.tool()))
 	send := func(prompt string) *client.Run {
 		run, err := w.Client.Send(w.ctx, agent.Request{Prompt: prompt, Scope: agent.Scope{Session: w.Options.Config.TaskQueue}})
-		must(t, err)
+		expect.NoError(t, err)
 		return run
 	}
 	first := send("hold")

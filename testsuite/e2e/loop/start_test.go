@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -26,7 +27,7 @@ func (w *world) startRaw(request string) (result agent.Result, err error) {
 	payload := &commonpb.Payload{Metadata: map[string][]byte{"encoding": []byte("json/plain")}, Data: []byte(request)}
 	options := temporalclient.StartWorkflowOptions{ID: rand.Text(), TaskQueue: w.Options.Config.TaskQueue}
 	run, err := w.Temporal.ExecuteWorkflow(w.ctx, options, "AgentRun", converter.NewRawValue(payload))
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	err = run.Get(w.ctx, &result)
 	return result, err
 }
@@ -66,7 +67,7 @@ func TestLargestRequestFromARawClientIsServed(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say("read")), window(1_000_000))
 	prompt := strings.Repeat("<b>", 340_000)
 	result, err := w.startRaw(`{"prompt": "` + prompt + `", "output_schema": null}`)
-	must(t, err)
+	expect.NoError(t, err)
 	if result.Text != "read" || w.last().Prompt() != prompt {
 		t.Errorf("got %+v, for a prompt of %d bytes", result, len(w.last().Prompt()))
 	}
@@ -77,13 +78,13 @@ func TestStartIsIdempotentByIDAlsoAfterTheClose(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("wait", nil), testsuite.Say("done")), tools(hold.tool()))
 	id, request := rand.Text(), agent.Request{Prompt: "once", Metadata: map[string]string{"a": "1", "b": "2"}}
 	var same agent.Request
-	must(t, json.Unmarshal([]byte(`{"metadata": {"b": "2", "a": "1"}, "prompt": "once"}`), &same))
+	expect.NoError(t, json.Unmarshal([]byte(`{"metadata": {"b": "2", "a": "1"}, "prompt": "once"}`), &same))
 	first, err := w.Client.Start(w.ctx, id, request)
-	must(t, err)
+	expect.NoError(t, err)
 
 	for _, state := range []string{"running", "closed"} {
 		again, err := w.Client.Start(w.ctx, id, same)
-		must(t, err)
+		expect.NoError(t, err)
 		if _, err := w.Client.Start(w.ctx, id, agent.Request{Prompt: "twice"}); code(err) != agent.CodeIDConflict {
 			t.Errorf("%s: another request under the id got %v", state, err)
 		}
@@ -100,7 +101,7 @@ func TestStartAttachesToARunThatFailed(t *testing.T) {
 	id := rand.Text()
 	for range 2 {
 		run, err := w.Client.Start(w.ctx, id, agent.Request{Prompt: "hi"})
-		must(t, err)
+		expect.NoError(t, err)
 		wantFailure(t, w.wait(run), agent.CodeModelAuth, "bad key")
 	}
 	w.wantRequests(1)
@@ -114,7 +115,7 @@ func TestRunThatPreflightRefusesIsAnnouncedAndKeepsItsScope(t *testing.T) {
 		heard <- event
 	}))
 	t.Cleanup(receiver.Close)
-	must(t, os.Setenv("RECKON_TEST_WEBHOOK", "a secret of this test")) // t.Setenv would forbid t.Parallel.
+	expect.NoError(t, os.Setenv("RECKON_TEST_WEBHOOK", "a secret of this test")) // t.Setenv would forbid t.Parallel.
 	w := setUp(t, testsuite.Script(), func(s *settings) {
 		s.Config.Webhook.URL, s.Config.Webhook.SecretEnv = receiver.URL, "RECKON_TEST_WEBHOOK"
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -72,7 +73,7 @@ func (w *world) wait(run *client.Run) agent.Result {
 	ctx, cancel := context.WithTimeout(w.ctx, rig.Patience)
 	defer cancel()
 	result, err := run.Wait(ctx)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return result
 }
 
@@ -113,7 +114,7 @@ func (w *world) has(name string) bool {
 func (w *world) artifact(run *client.Run, id string) string {
 	w.t.Helper()
 	content, err := run.Artifact(w.ctx, id)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return string(content)
 }
 
@@ -121,13 +122,6 @@ func (w *world) wantRequests(want int) {
 	w.t.Helper()
 	if got := len(w.Model.Requests()); got != want {
 		w.t.Errorf("the model was asked %d times, want %d", got, want)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -142,15 +136,6 @@ func wantFailure(t *testing.T, result agent.Result, code agent.Code, cause strin
 	t.Helper()
 	if result.Outcome != agent.Failed || result.Error.Code != code || !strings.Contains(result.Error.Reason, cause) {
 		t.Fatalf("the run ended %s (%v), want a failure %s that names %q", result.Outcome, result.Error, code, cause)
-	}
-}
-
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from %.2000q", part, got)
-		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -18,8 +19,8 @@ func TestLaterRunInheritsALostCreateAndTheOwnerTakesTheDecision(t *testing.T) {
 	h := c.harness(obey)
 	first := h.Start(remotely(t.Name(), "nothing"))
 	create := pending(t, first, agent.PendingSandbox)
-	check(t, h.Temporal.TerminateWorkflow(t.Context(), first.ID(), "", "test"))
-	check(t, h.Temporal.TerminateWorkflow(t.Context(), ownerOf(c.only()), "", "test"))
+	expect.NoError(t, h.Temporal.TerminateWorkflow(t.Context(), first.ID(), "", "test"))
+	expect.NoError(t, h.Temporal.TerminateWorkflow(t.Context(), ownerOf(c.only()), "", "test"))
 
 	second := h.Start(remotely(t.Name(), "$ echo adopted"))
 	if inherited := pending(t, second, agent.PendingSandbox); inherited.ID != create.ID {
@@ -27,8 +28,8 @@ func TestLaterRunInheritsALostCreateAndTheOwnerTakesTheDecision(t *testing.T) {
 	}
 	decision := verdict(create, agent.VerdictAdopt, c.only().ID)
 	decision.ID = ""
-	check(t, h.Temporal.SignalWorkflow(t.Context(), ownerOf(c.only()), "", wire.SignalReconcile, decision))
-	wantText(t, rig.Result(t, second, agent.Succeeded).Text, "adopted")
+	expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), ownerOf(c.only()), "", wire.SignalReconcile, decision))
+	expect.Contains(t, rig.Result(t, second, agent.Succeeded).Text, "adopted")
 	c.wantMade(1)
 }
 
@@ -40,14 +41,14 @@ func TestOwnerFindsACreateThatOutlivedItsRunAndItsWorker(t *testing.T) {
 	run := f.Start(remotely("", "nothing"))
 	created()
 	first.Kill()
-	check(t, f.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "test"))
+	expect.NoError(t, f.Temporal.TerminateWorkflow(t.Context(), run.ID(), "", "test"))
 	f.Embedded()
 	var owner wire.SandboxState
 	rig.Eventually(t, "the owner has a candidate", func() bool {
 		answer, err := f.Temporal.QueryWorkflow(t.Context(), ownerOf(c.only()), "", wire.QueryStatus)
 		return err == nil && answer.Get(&owner) == nil && len(owner.Pending) == 1 && len(owner.Pending[0].Candidates) == 1
 	})
-	check(t, run.Reconcile(t.Context(), verdict(owner.Pending[0], agent.VerdictAdopt, c.only().ID)))
+	expect.NoError(t, run.Reconcile(t.Context(), verdict(owner.Pending[0], agent.VerdictAdopt, c.only().ID)))
 	c.awaitNoneLive()
 }
 
@@ -58,7 +59,7 @@ func TestSweepTakesOnlyThisDeploymentsOrphans(t *testing.T) {
 	f.Embedded()
 	c.DropCreateReplies(1)
 	abandoned := f.Start(remotely(t.Name(), "nothing"))
-	check(t, abandoned.Reconcile(t.Context(), verdict(pending(t, abandoned, agent.PendingSandbox), agent.VerdictAbandon, "")))
+	expect.NoError(t, abandoned.Reconcile(t.Context(), verdict(pending(t, abandoned, agent.PendingSandbox), agent.VerdictAbandon, "")))
 	rig.Result(t, abandoned, agent.Unknown)
 	orphan := c.only()
 	for range 99 {
@@ -73,7 +74,7 @@ func TestSweepTakesOnlyThisDeploymentsOrphans(t *testing.T) {
 	c.plant(nil)
 	c.wantMade(104)
 
-	wantText(t, sweep(t, f, "--dry-run"), orphan.ID)
+	expect.Contains(t, sweep(t, f, "--dry-run"), orphan.ID)
 	if live := len(c.Live()); live != 104 {
 		t.Fatalf("the dry run left %d sandboxes", live)
 	}

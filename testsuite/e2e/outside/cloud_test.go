@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/testsuite"
@@ -31,7 +32,7 @@ func newCloud(t *testing.T) *cloud {
 	c.config = e2b.Config{APIURL: c.URL, SandboxURL: c.URL, APIKeyEnv: keyEnv}
 	var err error
 	c.api, err = e2b.New(c.config)
-	check(t, err)
+	expect.NoError(t, err)
 	return c
 }
 
@@ -80,7 +81,7 @@ func (c *cloud) awaitFile(name string) {
 func (c *cloud) plant(metadata map[string]string) string {
 	c.t.Helper()
 	id, err := c.api.Create(c.t.Context(), metadata, time.Hour)
-	check(c.t, err)
+	expect.NoError(c.t, err)
 	return id
 }
 

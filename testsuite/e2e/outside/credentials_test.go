@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -39,12 +40,12 @@ func TestCredentialsAreUsedAndKeptNowhere(t *testing.T) {
 			h := rig.InProcess(t, thenReport(testsuite.Use("mcp__s__secret", nil), shell("{ env; git config --list; } >seen")), options)
 			run := h.Start(g.request(sandbox, "work"))
 			result := rig.Result(t, run, agent.Succeeded)
-			wantText(t, result.Text, "it is [")
+			expect.Contains(t, result.Text, "it is [")
 			g.want("README\nseen", "ls-tree", "--name-only", "fix")
 
 			places := map[string]string{"the history": fmt.Sprint(rig.History(t, h.Temporal, run.ID()))}
 			for i, request := range h.Model.Requests() {
-				wantText(t, request.Header.Get("Authorization"), secretMark+"-t-model")
+				expect.Contains(t, request.Header.Get("Authorization"), secretMark+"-t-model")
 				places[fmt.Sprint("model request ", i)] = string(request.Body)
 			}
 			h.Worker.Stop()
@@ -53,7 +54,7 @@ func TestCredentialsAreUsedAndKeptNowhere(t *testing.T) {
 				dirs = append(dirs, box.Home)
 			}
 			for _, dir := range dirs {
-				check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+				expect.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 					if err == nil && entry.Type().IsRegular() {
 						content, _ := os.ReadFile(path)
 						places[path] = string(content)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -27,5 +28,5 @@ func TestPullRequestExamplePushesItsFix(t *testing.T) {
 	if status := example.Wait(t); status != 0 {
 		t.Fatalf("exit status %d", status)
 	}
-	wantText(t, example.Stdout(), "fix/greeting", `+echo "Hello, $1"`)
+	expect.Contains(t, example.Stdout(), "fix/greeting", `+echo "Hello, $1"`)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/crashpoint"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -28,7 +29,7 @@ func TestFileThatAnOutsiderChangesAfterTheChecksIsNotPushed(t *testing.T) {
 	run := f.Start(request)
 	checked()
 	clones, err := filepath.Glob(filepath.Join(f.Config.DataDir, "workspaces", "*", "README"))
-	check(t, err)
+	expect.NoError(t, err)
 	rig.WriteFile(t, clones[0], "broken\n")
 	frozen.Signal(syscall.SIGCONT)
 	failure(t, run, agent.CodeChecksFailed)

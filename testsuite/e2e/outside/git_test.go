@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -25,10 +26,10 @@ type forge struct {
 func newForge(t *testing.T, options gitserver.Options) *forge {
 	options.Dir = t.TempDir()
 	server, err := gitserver.Start(options)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(server.Close)
 	url, err := server.Create("app", map[string]string{"README": "start\n"})
-	check(t, err)
+	expect.NoError(t, err)
 	return &forge{server, t, url}
 }
 
@@ -52,7 +53,7 @@ func (g *forge) want(want string, args ...string) {
 func diff(t *testing.T, run *client.Run) string {
 	t.Helper()
 	patch, err := run.Diff(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	return string(patch)
 }
 
@@ -87,7 +88,7 @@ func TestWorkerKilledDuringAPushLeavesOneCommitAndNeedsNoPerson(t *testing.T) {
 					claimed()
 				}
 			}
-			check(t, run.Approve(t.Context(), agent.Approval{ID: setup.ID, Approved: true}))
+			expect.NoError(t, run.Approve(t.Context(), agent.Approval{ID: setup.ID, Approved: true}))
 			reached()
 			first.Kill()
 			close(killed)

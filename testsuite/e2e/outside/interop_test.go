@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -29,8 +30,8 @@ func TestInteropRunWritesThroughTheFilesystemServer(t *testing.T) {
 		testsuite.Use("mcp__s__write_file", args{"path": path, "content": "hello there"}),
 		testsuite.Use("mcp__s__read_text_file", args{"path": path}),
 	), serving(official(t, "server-filesystem", filepath.Dir(path))))
-	wantText(t, rig.Result(t, h.Start(work), agent.Succeeded).Text, "hello there")
-	wantText(t, rig.ReadFile(t, path), "hello there")
+	expect.Contains(t, rig.Result(t, h.Start(work), agent.Succeeded).Text, "hello there")
+	expect.Contains(t, rig.ReadFile(t, path), "hello there")
 }
 
 func TestInteropRunGetsAnImageAndAQuestionFromTheEverythingServer(t *testing.T) {
@@ -38,8 +39,8 @@ func TestInteropRunGetsAnImageAndAQuestionFromTheEverythingServer(t *testing.T) 
 	run := rig.InProcess(t, thenReport(
 		testsuite.Use("mcp__s__get-tiny-image", nil), testsuite.Use("mcp__s__trigger-elicitation-request", nil),
 	), serving(official(t, "server-everything", "stdio"))).Start(work)
-	check(t, run.Answer(t.Context(), agent.Answer{ID: pending(t, run, agent.PendingQuestion).ID, Text: `{"name":"Some Name"}`}))
-	wantText(t, rig.Result(t, run, agent.Succeeded).Text, "image/png", "artifact", "Some Name")
+	expect.NoError(t, run.Answer(t.Context(), agent.Answer{ID: pending(t, run, agent.PendingQuestion).ID, Text: `{"name":"Some Name"}`}))
+	expect.Contains(t, rig.Result(t, run, agent.Succeeded).Text, "image/png", "artifact", "Some Name")
 }
 
 func TestInteropServerKilledMidCallParksTheRunAndIsCalledOnce(t *testing.T) {
@@ -55,8 +56,8 @@ func TestInteropServerKilledMidCallParksTheRunAndIsCalledOnce(t *testing.T) {
 	run := rig.InProcess(t, thenReport(
 		testsuite.Use("mcp__s__trigger-long-running-operation", args{"duration": 600}), testsuite.Use("mcp__s__echo", args{"message": "alive again"}),
 	), serving(server)).Start(work)
-	check(t, run.Reconcile(t.Context(), verdict(pending(t, run, agent.PendingEffect), agent.VerdictNotApplied, "")))
-	wantText(t, rig.Result(t, run, agent.Succeeded).Text, "alive again")
+	expect.NoError(t, run.Reconcile(t.Context(), verdict(pending(t, run, agent.PendingEffect), agent.VerdictNotApplied, "")))
+	expect.Contains(t, rig.Result(t, run, agent.Succeeded).Text, "alive again")
 	if calls := strings.Count(rig.ReadFile(t, sent), "long-running"); calls != 1 {
 		t.Errorf("the call was sent %d times", calls)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -60,10 +61,10 @@ func (l *lifecycle) live(moment string) {
 	l.reveal()
 	l.FailKills(0)
 	for _, box := range l.Sandboxes() {
-		check(t, l.fleet.Temporal.GetWorkflow(t.Context(), ownerOf(box), "").Get(t.Context(), nil))
+		expect.NoError(t, l.fleet.Temporal.GetWorkflow(t.Context(), ownerOf(box), "").Get(t.Context(), nil))
 	}
 	_, err := l.fleet.Client.SweepSandboxes(t.Context(), false)
-	check(t, err)
+	expect.NoError(t, err)
 	if live := l.Live(); len(live) > 0 {
 		t.Errorf("left after the sweep: %+v", live)
 	}

@@ -72,22 +72,6 @@ func thenReport(replies ...testsuite.Reply) script {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantText(t *testing.T, got string, want ...string) {
-	t.Helper()
-	for _, part := range want {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%.4000s", part, got)
-		}
-	}
-}
-
 func failure(t *testing.T, run *client.Run, want agent.Code) agent.Result {
 	t.Helper()
 	result := rig.Result(t, run, agent.Failed)

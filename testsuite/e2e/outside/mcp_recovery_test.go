@@ -18,6 +18,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -109,7 +110,7 @@ func newBank(t *testing.T, recovery string, respond script) (*bank, *rig.Fleet) 
 	t.Cleanup(web.Close)
 
 	entry := worker.MCPServer{URL: web.URL}
-	check(t, json.Unmarshal([]byte(recoveries[recovery]), &entry))
+	expect.NoError(t, json.Unmarshal([]byte(recoveries[recovery]), &entry))
 	f := rig.NewFleet(t, rig.Shared(t), respond)
 	f.Config.MCPServers = map[string]worker.MCPServer{"bank": entry}
 	return b, f
@@ -177,7 +178,7 @@ func TestProbeThatDoesNotShowAPaymentYetRepeatsNothing(t *testing.T) {
 	victim.Kill()
 	f.Worker()
 
-	wantText(t, pending(t, run, agent.PendingEffect).LastOutput, `"unknown"`)
+	expect.Contains(t, pending(t, run, agent.PendingEffect).LastOutput, `"unknown"`)
 	release()
 	rig.Eventually(t, "the bank has paid", func() bool { return b.payments("ann") > 0 })
 	if len(arrived) != 1 {
@@ -269,7 +270,7 @@ func (b *bank) seeThrough(t *testing.T, run *client.Run, payee string) (parked b
 			truth = agent.VerdictNotApplied
 			want = 0
 		}
-		check(t, run.Reconcile(t.Context(), verdict(status.Pending[0], truth, "")))
+		expect.NoError(t, run.Reconcile(t.Context(), verdict(status.Pending[0], truth, "")))
 	}
 	rig.Result(t, run, agent.Succeeded)
 	if got := b.payments(payee); got != want {

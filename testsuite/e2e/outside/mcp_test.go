@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -29,7 +30,7 @@ func toolServer() *sdk.Server {
 
 func stdioServer(t *testing.T) worker.MCPServer {
 	self, err := os.Executable()
-	check(t, err)
+	expect.NoError(t, err)
 	return worker.MCPServer{Command: self, Env: map[string]string{serverEnv: "1"}}
 }
 

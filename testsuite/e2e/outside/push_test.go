@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -50,7 +51,7 @@ func TestPushInFlightAtACancelStaysUnresolved(t *testing.T) {
 	g, land := slowForge(t)
 	run := newCloud(t).harness(obey, g.allow).Start(g.request("local", "nothing"))
 	rig.Eventually(t, "the push arrives", func() bool { return g.Pushes() == 1 })
-	check(t, run.Cancel(t.Context()))
+	expect.NoError(t, run.Cancel(t.Context()))
 	wantUnresolvedPush(t, rig.Result(t, run, agent.Canceled))
 	land()
 	g.want("fix", "branch", "--list", "fix")
@@ -73,7 +74,7 @@ func TestRefusalOfALaterPushDoesNotSettleOneInFlight(t *testing.T) {
 	rig.WriteFile(t, lock, "")
 	f.Embedded()
 	wantUnresolvedPush(t, rig.Result(t, run, agent.Unknown))
-	check(t, os.Remove(lock))
+	expect.NoError(t, os.Remove(lock))
 	land()
 	g.want("fix", "branch", "--list", "fix")
 }
@@ -89,7 +90,7 @@ func TestBranchThatHasMovedRulesOutAPushInFlight(t *testing.T) {
 	first.Kill()
 
 	theirs, err := g.Git("app", "commit-tree", "-p", "main", "-m", "theirs", "main^{tree}")
-	check(t, err)
+	expect.NoError(t, err)
 	g.want("", "branch", "fix", theirs)
 	f.Embedded()
 	if result := failure(t, run, agent.CodePushFailed); len(result.Unresolved) > 0 {

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -27,13 +28,13 @@ func TestGoodRunInASandboxStaysGoodWhenTheFirstKillsFail(t *testing.T) {
 	run := h.Start(request)
 
 	result := rig.Result(t, run, agent.Succeeded)
-	wantText(t, result.Text, "hello\nset-up")
+	expect.Contains(t, result.Text, "hello\nset-up")
 	if len(result.Files) != 1 || len(result.Checks) != 1 || !result.Checks[0].Passed {
 		t.Errorf("files %+v, checks %+v", result.Files, result.Checks)
 	}
 	c.awaitNoneLive()
 	c.wantMade(1)
-	wantText(t, diff(t, run), "+++ b/a.txt", "+hello")
+	expect.Contains(t, diff(t, run), "+++ b/a.txt", "+hello")
 }
 
 func TestWorkflowRetryGetsPastABusyProvider(t *testing.T) {
@@ -45,10 +46,10 @@ func TestWorkflowRetryGetsPastABusyProvider(t *testing.T) {
 		TaskQueue: h.Options.Config.TaskQueue, RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Millisecond, MaximumAttempts: 2},
 	}
 	run, err := h.Temporal.ExecuteWorkflow(t.Context(), options, agent.WorkflowType, remotely("", "$ echo through"))
-	check(t, err)
+	expect.NoError(t, err)
 	var result agent.Result
-	check(t, run.Get(t.Context(), &result))
-	wantText(t, result.Text, "through")
+	expect.NoError(t, run.Get(t.Context(), &result))
+	expect.Contains(t, result.Text, "through")
 	c.awaitNoneLive()
 	c.wantMade(1)
 }
@@ -59,7 +60,7 @@ func TestCancelDuringACreateLeavesNoSandbox(t *testing.T) {
 	arrived, release := c.HoldCreate()
 	run := c.harness(obey).Start(remotely("", "nothing"))
 	<-arrived
-	check(t, run.Cancel(t.Context()))
+	expect.NoError(t, run.Cancel(t.Context()))
 	if result := rig.Result(t, run, agent.Canceled); len(result.Unresolved) != 1 {
 		t.Errorf("unresolved: %+v", result.Unresolved)
 	}
@@ -84,8 +85,8 @@ func TestSandboxIsPausedThroughAnApproval(t *testing.T) {
 	run := h.Start(asking(remotely("", "work")))
 	approval := pending(t, run, agent.PendingApproval)
 	rig.Eventually(t, "the sandbox is paused", func() bool { return c.only().State == "paused" })
-	check(t, run.Approve(t.Context(), agent.Approval{ID: approval.ID, Approved: true}))
-	wantText(t, rig.Result(t, run, agent.Succeeded).Text, "survived")
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{ID: approval.ID, Approved: true}))
+	expect.Contains(t, rig.Result(t, run, agent.Succeeded).Text, "survived")
 	c.awaitNoneLive()
 }
 
@@ -96,7 +97,7 @@ func TestLeaseIsRenewedEvenAfterTheOwnerIsTerminated(t *testing.T) {
 	h := c.harness(obey, func(config *worker.Config) { config.Sandboxes.PauseAfter = agent.Duration(time.Second) })
 	run := h.Start(remotely("", "$ "+gated))
 	c.awaitFile("log")
-	check(t, h.Temporal.TerminateWorkflow(t.Context(), ownerOf(c.only()), "", "test"))
+	expect.NoError(t, h.Temporal.TerminateWorkflow(t.Context(), ownerOf(c.only()), "", "test"))
 	// A renewal that was under way must not count.
 	beyond := time.Now().Add(time.Minute + 3*time.Second)
 	rig.Eventually(t, "the lease is renewed", func() bool { return c.only().EndsAt.After(beyond) })
@@ -120,7 +121,7 @@ func TestAnotherHostCollectsACommandFromTheSandbox(t *testing.T) {
 	f.Config.Store, f.Config.DataDir = f.Config.DataDir+"/store.db", t.TempDir()
 	c.CutStreams(2)
 	f.Embedded()
-	wantText(t, rig.Result(t, run, agent.Succeeded).Text, "finished")
+	expect.Contains(t, rig.Result(t, run, agent.Succeeded).Text, "finished")
 	if log := rig.ReadFile(t, c.path("log")); log != "once\n" {
 		t.Errorf("the command left %q", log)
 	}
@@ -138,7 +139,7 @@ func TestDeploymentsOnOneNamespaceEachCloseTheirOwnSandbox(t *testing.T) {
 		h := rig.InProcess(t, obey, options)
 		rig.Result(t, h.Start(request), agent.Succeeded)
 		_, err := h.Temporal.DescribeWorkflowExecution(t.Context(), ownerOf(c.Sandboxes()[len(c.Sandboxes())-1]), "")
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	c.FailKills(0)
 	c.awaitNoneLive()

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -42,7 +43,7 @@ func likeCloud(t *testing.T, server *rig.Server) (address, authority string) {
 	authority = filepath.Join(t.TempDir(), "ca.pem")
 	rig.WriteFile(t, authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
 	behind, err := grpc.NewClient(server.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = behind.Close() })
 
 	forward := func(_ any, stream grpc.ServerStream) error {
@@ -68,7 +69,7 @@ func likeCloud(t *testing.T, server *rig.Server) (address, authority string) {
 		grpc.ForceServerCodec(passThrough{}),
 		grpc.UnknownServiceHandler(forward))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	expect.NoError(t, err)
 	go func() { _ = proxy.Serve(listener) }()
 	t.Cleanup(proxy.Stop)
 	return listener.Addr().String(), authority

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -91,14 +92,14 @@ func TestRunsWaitForTheirHostAndCancelDoesNot(t *testing.T) {
 		}
 	}
 
-	check(t, canceled.Cancel(t.Context()))
-	check(t, inDoubt.Cancel(t.Context()))
+	expect.NoError(t, canceled.Cancel(t.Context()))
+	expect.NoError(t, inDoubt.Cancel(t.Context()))
 	rig.Result(t, canceled, agent.Canceled)
 	unresolved := rig.Result(t, inDoubt, agent.Canceled).Unresolved
 	if len(unresolved) != 1 {
 		t.Fatalf("the run that was posting left %v unresolved", unresolved)
 	}
-	check(t, inDoubt.Reconcile(t.Context(), applied(unresolved[0])))
+	expect.NoError(t, inDoubt.Reconcile(t.Context(), applied(unresolved[0])))
 
 	c.host("home")
 	rig.Result(t, patient, agent.Succeeded)
@@ -124,7 +125,7 @@ func TestParkedRunIsReconciledWithoutTheHostThatActed(t *testing.T) {
 	if pending.Host != first.Host {
 		t.Errorf("the record names host %q, want %s", pending.Host, first.Host)
 	}
-	check(t, run.Reconcile(t.Context(), applied(pending)))
+	expect.NoError(t, run.Reconcile(t.Context(), applied(pending)))
 	rig.Result(t, run, agent.Succeeded)
 	if posted := lines(t, ledger); len(posted) != 1 {
 		t.Errorf("the ledger has %q", posted)

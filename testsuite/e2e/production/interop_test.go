@@ -14,6 +14,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -33,7 +34,7 @@ func TestInteropComposeTopologyAsProcesses(t *testing.T) {
 	db, temporal := startPostgres(t), startTemporal(t)
 	f := rig.NewFleet(t, &temporal.Server, byPrompt(map[string][]testsuite.Reply{"write": {held(write, gate), done}, "ask": {question}}))
 	config, err := worker.LoadConfig(deployed("compose/worker.yaml"))
-	check(t, err)
+	expect.NoError(t, err)
 	store, _ := url.Parse(db.url)
 	password, _ := store.User.Password()
 	store.User = url.User(store.User.Username())
@@ -138,7 +139,7 @@ func TestInteropTwoHundredRunsOutliveEveryKindOfCrash(t *testing.T) {
 		rig.WriteFile(t, hold, "")
 		rig.Eventually(t, "the wave has posted", posted(22))
 		crash()
-		check(t, os.Remove(hold))
+		expect.NoError(t, os.Remove(hold))
 		t.Logf("crashed with %d of %d runs posted", len(lines(t, ledger)), len(runs))
 	}
 

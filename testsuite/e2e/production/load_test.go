@@ -16,6 +16,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -93,7 +94,7 @@ func TestWebhookHearsOfAnEndAfterAnOutageAndOfATerminatedRun(t *testing.T) {
 	f.Worker()
 	parked := f.Start(asking("ask"))
 	rig.State(t, parked, agent.StateNeedsApproval)
-	check(t, f.Temporal.TerminateWorkflow(t.Context(), parked.ID(), "", "by an operator"))
+	expect.NoError(t, f.Temporal.TerminateWorkflow(t.Context(), parked.ID(), "", "by an operator"))
 	ended := f.Start(agent.Request{Prompt: "end"})
 
 	want := map[string]agent.Outcome{parked.ID(): agent.Unknown, ended.ID(): agent.Succeeded}
@@ -131,7 +132,7 @@ func TestReplyIsStreamedWholeHoweverRarelyItsWatcherAsks(t *testing.T) {
 	rarely := client.New(h.Temporal, client.WithTaskQueue(h.Options.Config.TaskQueue), client.WithLivePause(time.Hour))
 	streamed := ""
 	for event, err := range rarely.Get(h.Start(agent.Request{Prompt: "go", Stream: true}).ID()).Watch(t.Context(), "") {
-		check(t, err)
+		expect.NoError(t, err)
 		if event.Type == agent.EventText {
 			streamed += event.Data.Text
 			open()

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -93,13 +94,6 @@ func applied(p agent.Pending) agent.Reconciliation {
 	return agent.Reconciliation{ID: p.ID, Digest: p.Digest, Verdict: agent.VerdictApplied, Evidence: "it is in the ledger", EffectsStopped: true}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func code(err error) agent.Code {
 	if refusal, ok := errors.AsType[*agent.Error](err); ok {
 		return refusal.Code
@@ -118,13 +112,13 @@ func database(t *testing.T, location string) *sql.DB {
 		driver, location = "sqlite", "file:"+location+"?_pragma=busy_timeout(60000)"
 	}
 	db, err := sql.Open(driver, location)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
 
 func count(t *testing.T, db *sql.DB, query string) (n int) {
 	t.Helper()
-	check(t, db.QueryRowContext(t.Context(), query).Scan(&n))
+	expect.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&n))
 	return n
 }

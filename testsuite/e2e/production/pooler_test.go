@@ -13,6 +13,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -21,7 +22,7 @@ import (
 // startPgBouncer returns the URL of a database through a pooler that has fewer connections than one worker.
 func startPgBouncer(t *testing.T, database, mode string) string {
 	direct, err := url.Parse(database)
-	check(t, err)
+	expect.NoError(t, err)
 	pooled := *direct
 	pooled.Host = rig.FreeAddress(t)
 	password, _ := direct.User.Password()
@@ -29,11 +30,11 @@ func startPgBouncer(t *testing.T, database, mode string) string {
 
 	// It refuses to run as root, and its own user may not be able to enter TMPDIR.
 	dir, err := os.MkdirTemp("/tmp", "reckon-pgbouncer.") //nolint:usetesting // as above
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	check(t, os.Chmod(dir, 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, "users"), fmt.Appendf(nil, "%q %q\n", direct.User.Username(), password), 0o644))
-	check(t, os.WriteFile(filepath.Join(dir, "ini"), fmt.Appendf(nil, `[databases]
+	expect.NoError(t, os.Chmod(dir, 0o755))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "users"), fmt.Appendf(nil, "%q %q\n", direct.User.Username(), password), 0o644))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "ini"), fmt.Appendf(nil, `[databases]
 * = host=127.0.0.1 port=%s
 [pgbouncer]
 listen_addr = 127.0.0.1

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -43,6 +44,6 @@ func TestRunWhoseHostIsAwayInPreflightNoticesItsRetirement(t *testing.T) {
 	run := c.Start(request)
 	rig.State(t, run, agent.StateWaitingForHost)
 
-	check(t, c.Temporal.SignalWorkflow(t.Context(), admitted.ID(), "", "host_lost", agent.HostLoss{Host: away.Host, Evidence: "its disk is gone"}))
+	expect.NoError(t, c.Temporal.SignalWorkflow(t.Context(), admitted.ID(), "", "host_lost", agent.HostLoss{Host: away.Host, Evidence: "its disk is gone"}))
 	wantUntouched(t, rig.Result(t, run, agent.Failed), agent.CodeHostLost)
 }

@@ -25,6 +25,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -38,7 +39,7 @@ func recording(t *testing.T, testdata string) string {
 		t.Skip("only with -record")
 	}
 	dir := filepath.Join(rig.Repository(), testdata, *release)
-	check(t, os.MkdirAll(dir, 0o755))
+	expect.NoError(t, os.MkdirAll(dir, 0o755))
 	return dir
 }
 
@@ -67,27 +68,27 @@ func features() map[string]feature {
 			[]testsuite.Reply{write, done, testsuite.Use("run_command", `{"command": "touch mark"}`), done}, nil, agent.Succeeded,
 		},
 		"reconcile": {agent.Request{}, []testsuite.Reply{unclear, done}, func(t *testing.T, _ *testsuite.Harness, run *client.Run) {
-			check(t, run.Reconcile(t.Context(), applied(rig.State(t, run, agent.StateNeedsReconciliation).Pending[0])))
+			expect.NoError(t, run.Reconcile(t.Context(), applied(rig.State(t, run, agent.StateNeedsReconciliation).Pending[0])))
 		}, agent.Succeeded},
 		"unknown": {agent.Request{OnUnknown: agent.Stop}, []testsuite.Reply{unclear}, func(t *testing.T, _ *testsuite.Harness, run *client.Run) {
-			check(t, run.Reconcile(t.Context(), applied(rig.Result(t, run, agent.Unknown).Unresolved[0])))
+			expect.NoError(t, run.Reconcile(t.Context(), applied(rig.Result(t, run, agent.Unknown).Unresolved[0])))
 		}, agent.Unknown},
 		"approval": {
 			agent.Request{Workspace: managed, Tools: agent.ToolSet{Ask: []string{"write_file"}}}, []testsuite.Reply{write, done},
 			func(t *testing.T, h *testsuite.Harness, run *client.Run) {
 				rig.State(t, run, agent.StateNeedsApproval)
-				check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "approve", "malformed"))
-				check(t, run.Approve(t.Context(), agent.Approval{Approved: true}))
+				expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "approve", "malformed"))
+				expect.NoError(t, run.Approve(t.Context(), agent.Approval{Approved: true}))
 			}, agent.Succeeded,
 		},
 		"steer": {asking(""), []testsuite.Reply{question, done}, func(t *testing.T, _ *testsuite.Harness, run *client.Run) {
 			rig.State(t, run, agent.StateNeedsApproval)
-			check(t, run.Steer(t.Context(), agent.Steer{Text: "be brief"}))
-			check(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
+			expect.NoError(t, run.Steer(t.Context(), agent.Steer{Text: "be brief"}))
+			expect.NoError(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
 		}, agent.Succeeded},
 		"cancel": {asking(""), []testsuite.Reply{question}, func(t *testing.T, _ *testsuite.Harness, run *client.Run) {
 			rig.State(t, run, agent.StateNeedsApproval)
-			check(t, run.Cancel(t.Context()))
+			expect.NoError(t, run.Cancel(t.Context()))
 		}, agent.Canceled},
 		"timeout":    {agent.Request{Budget: agent.Budget{Timeout: new(agent.Duration(time.Second))}}, []testsuite.Reply{held(done, make(chan struct{}))}, nil, agent.Failed},
 		"host-lost":  {agent.Request{Workspace: managed}, []testsuite.Reply{question, write}, strand, agent.Failed},
@@ -101,7 +102,7 @@ func features() map[string]feature {
 		"sandbox": {agent.Request{Workspace: &agent.Workspace{Sandbox: "e2b"}}, []testsuite.Reply{write, done}, nil, agent.Succeeded},
 		"console": {agent.Request{Workspace: managed}, []testsuite.Reply{write, done}, func(t *testing.T, _ *testsuite.Harness, run *client.Run) {
 			for _, err := range run.Watch(t.Context(), "") {
-				check(t, err)
+				expect.NoError(t, err)
 			}
 			readNote(t, run)
 		}, agent.Succeeded},
@@ -115,12 +116,12 @@ func strand(t *testing.T, h *testsuite.Harness, run *client.Run) {
 	options := h.Options
 	options.Config.Store, options.Config.DataDir = filepath.Join(options.Config.DataDir, "store.db"), t.TempDir()
 	other, err := worker.New(h.Temporal, options)
-	check(t, err)
-	check(t, other.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, other.Start())
 	t.Cleanup(other.Stop)
-	check(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
+	expect.NoError(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
 	rig.State(t, run, agent.StateWaitingForHost)
-	check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "host_lost", agent.HostLoss{Host: h.Worker.Host(), Evidence: "its disk is gone"}))
+	expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "host_lost", agent.HostLoss{Host: h.Worker.Host(), Evidence: "its disk is gone"}))
 }
 
 func TestRecordHistories(t *testing.T) {
@@ -152,7 +153,7 @@ func TestRecordHistories(t *testing.T) {
 			rig.Result(t, run, f.outcome)
 			earlier, _ := filepath.Glob(filepath.Join(dir, name+"-*"))
 			for _, path := range earlier {
-				check(t, os.Remove(path))
+				expect.NoError(t, os.Remove(path))
 			}
 			for i, history := range histories(t, h) {
 				save(t, filepath.Join(dir, fmt.Sprintf("%s-%d.json.gz", name, i+1)), anonymous(t, history))
@@ -168,7 +169,7 @@ func histories(t *testing.T, h *testsuite.Harness) (all []*historypb.History) {
 		time.Sleep(time.Second) // lists lag
 		var err error
 		listed, err = h.Temporal.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + h.Options.Config.TaskQueue + "'"})
-		check(t, err)
+		expect.NoError(t, err)
 		return !slices.ContainsFunc(listed.GetExecutions(), func(info *workflowpb.WorkflowExecutionInfo) bool { return info.GetCloseTime() == nil })
 	})
 	for _, info := range listed.GetExecutions() {
@@ -176,7 +177,7 @@ func histories(t *testing.T, h *testsuite.Harness) (all []*historypb.History) {
 		events := h.Temporal.GetWorkflowHistory(t.Context(), info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId(), false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
 		for events.HasNext() {
 			event, err := events.Next()
-			check(t, err)
+			expect.NoError(t, err)
 			history.Events = append(history.Events, event)
 		}
 		all = append(all, history)
@@ -188,10 +189,10 @@ func histories(t *testing.T, h *testsuite.Harness) (all []*historypb.History) {
 // clients and in the names of sticky queues.
 func anonymous(t *testing.T, history *historypb.History) []byte {
 	binary, err := proto.Marshal(history)
-	check(t, err)
+	expect.NoError(t, err)
 	refusePaths(t, binary)
 	encoded, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(history)
-	check(t, err)
+	expect.NoError(t, err)
 	host, _ := os.Hostname()
 	return regexp.MustCompile(`(["@])`+regexp.QuoteMeta(host)+`([@:])`).ReplaceAll(encoded, []byte("${1}host$2"))
 }
@@ -208,6 +209,6 @@ func save(t *testing.T, path string, content []byte) {
 	var packed bytes.Buffer
 	packer, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
 	_, err := packer.Write(content)
-	check(t, errors.Join(err, packer.Close()))
+	expect.NoError(t, errors.Join(err, packer.Close()))
 	rig.WriteFile(t, path, packed.String())
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -15,7 +16,7 @@ func TestHostLostSignalSettlesFortyRuns(t *testing.T) {
 	t.Parallel()
 	loseHost(t, func(c *cluster, host string, runs []*client.Run) {
 		for _, run := range runs {
-			check(t, c.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "host_lost", agent.HostLoss{Host: host, Evidence: "its disk is gone"}))
+			expect.NoError(t, c.Temporal.SignalWorkflow(t.Context(), run.ID(), "", "host_lost", agent.HostLoss{Host: host, Evidence: "its disk is gone"}))
 		}
 	})
 }
@@ -60,7 +61,7 @@ func loseHost(t *testing.T, retire func(c *cluster, host string, runs []*client.
 		}
 	}
 	for _, run := range inDoubt {
-		check(t, run.Reconcile(t.Context(), applied(rig.State(t, run, agent.StateNeedsReconciliation).Pending[0])))
+		expect.NoError(t, run.Reconcile(t.Context(), applied(rig.State(t, run, agent.StateNeedsReconciliation).Pending[0])))
 	}
 	for _, run := range inDoubt {
 		if result := rig.Result(t, run, agent.Failed); result.Error.Code != agent.CodeHostLost || result.SideEffects != agent.EffectsPossible {
@@ -90,7 +91,7 @@ func TestRetiredHostThatStillRunsSpoilsNoOtherRun(t *testing.T) {
 	request.Workspace = &agent.Workspace{Host: retired.Host}
 	own := c.Start(request)
 	rig.State(t, own, agent.StateNeedsApproval)
-	check(t, c.Temporal.SignalWorkflow(t.Context(), own.ID(), "", "host_lost", agent.HostLoss{Host: retired.Host, Evidence: "it seemed gone"}))
+	expect.NoError(t, c.Temporal.SignalWorkflow(t.Context(), own.ID(), "", "host_lost", agent.HostLoss{Host: retired.Host, Evidence: "it seemed gone"}))
 	if result := rig.Result(t, own, agent.Failed); result.Error.Code != agent.CodeHostLost {
 		t.Errorf("the host's own run ended with %v", result.Error)
 	}

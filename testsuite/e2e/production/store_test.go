@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/policy"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -57,7 +58,7 @@ func TestFullStoreStallsARunAndLosesNothing(t *testing.T) {
 			h := rig.InProcess(t, testsuite.Script(testsuite.Use("post", posting{Ledger: ledger}), done), worker.Options{Tools: []agent.Tool{post}})
 			db := database(t, filepath.Join(h.Options.Config.DataDir, "store.db"))
 			_, err := db.ExecContext(t.Context(), fmt.Sprintf(`CREATE TRIGGER full_disk BEFORE %s BEGIN SELECT RAISE(ABORT, 'database or disk is full'); END`, c.refused))
-			check(t, err)
+			expect.NoError(t, err)
 
 			run := h.Start(agent.Request{Prompt: "post"})
 			rig.Eventually(t, "the run has stalled more often than a call may be lost", func() bool { return stalls(t, h.Temporal, run) > policy.MaxAttempts })
@@ -65,7 +66,7 @@ func TestFullStoreStallsARunAndLosesNothing(t *testing.T) {
 				t.Errorf("while the store is full the ledger has %d lines, want %d", len(posted), c.posted)
 			}
 			_, err = db.ExecContext(t.Context(), `DROP TRIGGER full_disk`)
-			check(t, err)
+			expect.NoError(t, err)
 
 			rig.Result(t, run, agent.Succeeded)
 			asked := h.Model.Requests()
@@ -79,7 +80,7 @@ func TestFullStoreStallsARunAndLosesNothing(t *testing.T) {
 // stalls counts the attempts at a run's activities that found the store unavailable.
 func stalls(t *testing.T, temporal temporalclient.Client, run *client.Run) (n int) {
 	described, err := temporal.DescribeWorkflowExecution(t.Context(), run.ID(), "")
-	check(t, err)
+	expect.NoError(t, err)
 	for _, activity := range described.GetPendingActivities() {
 		if activity.GetLastFailure().GetApplicationFailureInfo().GetType() == "Stalled" {
 			n += int(activity.GetAttempt()) - 1

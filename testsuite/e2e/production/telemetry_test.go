@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -25,10 +26,10 @@ import (
 func fetch(t *testing.T, address, path string) (status int, body string) {
 	t.Helper()
 	response, err := http.Get("http://" + address + path)
-	check(t, err)
+	expect.NoError(t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	check(t, err)
+	expect.NoError(t, err)
 	return response.StatusCode, string(content)
 }
 
@@ -37,7 +38,7 @@ func TestMetricsFollowARunThroughAReconciliation(t *testing.T) {
 	options := worker.Options{Tools: []agent.Tool{post}}
 	options.Config.Telemetry.Listen = rig.FreeAddress(t)
 	h := rig.InProcess(t, testsuite.Script(testsuite.Use("post", posting{Ledger: newLedger(t), Unclear: true}), done), options)
-	expect := func(patterns ...string) {
+	wantMetrics := func(patterns ...string) {
 		t.Helper()
 		_, metrics := fetch(t, options.Config.Telemetry.Listen, "/metrics")
 		for _, pattern := range patterns {
@@ -48,18 +49,18 @@ func TestMetricsFollowARunThroughAReconciliation(t *testing.T) {
 	}
 	run := h.Start(agent.Request{Prompt: "post"})
 	pending := rig.State(t, run, agent.StateNeedsReconciliation).Pending[0]
-	expect(`oldest_wait_seconds \d+\.\d+`, `runs_total{outcome="succeeded"} 0`)
+	wantMetrics(`oldest_wait_seconds \d+\.\d+`, `runs_total{outcome="succeeded"} 0`)
 
-	check(t, run.Reconcile(t.Context(), applied(pending)))
+	expect.NoError(t, run.Reconcile(t.Context(), applied(pending)))
 	usage := rig.Result(t, run, agent.Succeeded).Usage
-	expect(`oldest_wait_seconds 0`, `runs_total{outcome="succeeded"} 1`, `effects_recovered_total{how="person"} 1`,
+	wantMetrics(`oldest_wait_seconds 0`, `runs_total{outcome="succeeded"} 1`, `effects_recovered_total{how="person"} 1`,
 		`tool_call_duration_seconds_count{status="error",tool="post"} 1`,
 		fmt.Sprintf(`model_call_duration_seconds_count{model="scripted",status="ok"} %d`, usage.ModelCalls),
 		fmt.Sprintf(`model_tokens_total{model="scripted",type="completion"} %d`, usage.CompletionTokens))
 
 	// A run that is refused in preflight is a failure too.
 	rig.Result(t, h.Start(agent.Request{Prompt: "post", Model: "absent"}), agent.Failed)
-	expect(`runs_total{outcome="failed"} 1`)
+	wantMetrics(`runs_total{outcome="failed"} 1`)
 }
 
 func TestWorkerIsAliveButNotReadyWithoutTemporal(t *testing.T) {
@@ -109,7 +110,7 @@ func (s *spans) Export(_ context.Context, request *collector.ExportTraceServiceR
 func TestRunIsOneTraceWithoutItsContent(t *testing.T) {
 	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	expect.NoError(t, err)
 	server, got := grpc.NewServer(), &spans{traceOf: map[string]string{}}
 	collector.RegisterTraceServiceServer(server, got)
 	go func() { _ = server.Serve(listener) }()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -40,7 +41,7 @@ func TestBoundClientFindsNoOtherTenantsRunByAnyMethod(t *testing.T) {
 	request := asking("ask")
 	request.Scope.Session = "same name"
 	run, err := theirs.Start(t.Context(), "", request)
-	check(t, err)
+	expect.NoError(t, err)
 	probe := func() {
 		handle := reflect.ValueOf(ours.Get(run.ID()))
 		for i := range handle.NumMethod() {
@@ -61,20 +62,20 @@ func TestBoundClientFindsNoOtherTenantsRunByAnyMethod(t *testing.T) {
 		t.Errorf("starting as another tenant: got %v, want unauthorized", err)
 	}
 	own, err := ours.Send(t.Context(), request)
-	check(t, err)
+	expect.NoError(t, err)
 	rig.Eventually(t, "each lists its run", func() bool { return len(list(t, ours, "")) > 0 && len(list(t, theirs, "")) > 0 })
 	if listed := slices.Concat(list(t, ours, ""), list(t, ours, t.Name()+" theirs")); own.ID() == run.ID() || !slices.Equal(listed, []string{own.ID()}) {
 		t.Errorf("the client sent to %s and lists %q; the other tenant's run is %s", own.ID(), listed, run.ID())
 	}
 
-	check(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
+	expect.NoError(t, run.Answer(t.Context(), agent.Answer{Text: "yes"}))
 	rig.Result(t, run, agent.Succeeded)
 	probe()
 }
 
 func list(t *testing.T, c *client.Client, tenant string) (ids []string) {
 	for status, err := range c.List(t.Context(), client.Filter{Tenant: tenant}) {
-		check(t, err)
+		expect.NoError(t, err)
 		ids = append(ids, status.RunID)
 	}
 	return ids
@@ -86,7 +87,7 @@ func TestTenantLimitHoldsUnderARaceAndFreesUp(t *testing.T) {
 	h := rig.InProcess(t, testsuite.Script(question, done), worker.Options{Config: worker.Config{MaxRunsPerTenant: limit, Store: newStore(t)}})
 	start := func(name string) *client.Run {
 		run, err := tenant(h, name).Start(t.Context(), "", asking("ask"))
-		check(t, err)
+		expect.NoError(t, err)
 		return run
 	}
 	var racers, admitted []*client.Run
@@ -110,7 +111,7 @@ func TestTenantLimitHoldsUnderARaceAndFreesUp(t *testing.T) {
 	}
 	rig.State(t, start("quiet"), agent.StateNeedsApproval)
 
-	check(t, h.Temporal.TerminateWorkflow(t.Context(), admitted[0].ID(), "", "to free its place"))
+	expect.NoError(t, h.Temporal.TerminateWorkflow(t.Context(), admitted[0].ID(), "", "to free its place"))
 	next := start("busy")
 	rig.State(t, next, agent.StateNeedsApproval)
 	for _, event := range rig.History(t, h.Temporal, next.ID()) {

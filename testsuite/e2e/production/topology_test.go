@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -29,7 +30,7 @@ func startPostgres(t *testing.T) postgres {
 	script := `echo "$RECKON_TEST_POSTGRES $RECKON_TEST_POSTGRES_CONTROL"; while [ -e "$0" ]; do sleep 0.2; done`
 	holder := rig.Spawn(t, nil, filepath.Join(rig.Repository(), ".ci", "with-postgres"), "sh", "-c", script, hold)
 	t.Cleanup(func() {
-		check(t, os.Remove(hold))
+		expect.NoError(t, os.Remove(hold))
 		holder.Wait(t)
 	})
 	said := holder.Await(t, `(postgres://\S+) (\S+)\n`)
@@ -58,7 +59,7 @@ func startTemporal(t *testing.T) *stockTemporal {
 	host, port, _ := net.SplitHostPort(s.Address)
 	s.args = []string{"server", "start-dev", "--headless", "--ip", host, "--port", port, "--db-filename", filepath.Join(t.TempDir(), "temporal.db")}
 	var dynamic map[string][]struct{ Value json.RawMessage }
-	check(t, yaml.Unmarshal([]byte(rig.ReadFile(t, deployed("compose/dynamic.yaml"))), &dynamic))
+	expect.NoError(t, yaml.Unmarshal([]byte(rig.ReadFile(t, deployed("compose/dynamic.yaml"))), &dynamic))
 	for key, values := range dynamic {
 		s.args = append(s.args, "--dynamic-config-value", fmt.Sprintf("%s=%s", key, values[0].Value))
 	}

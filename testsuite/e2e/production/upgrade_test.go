@@ -17,6 +17,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -39,7 +40,7 @@ func TestRecordDataDirectory(t *testing.T) {
 	), worker.Options{Tools: []agent.Tool{post, dump}})
 	for i, outcome := range []agent.Outcome{agent.Succeeded, agent.Unknown} {
 		run, err := h.Client.Start(t.Context(), fmt.Sprint("stored-", i+1), agent.Request{Prompt: "earlier task", Scope: storedScope, Workspace: &agent.Workspace{}, OnUnknown: agent.Stop})
-		check(t, err)
+		expect.NoError(t, err)
 		rig.Result(t, run, outcome)
 	}
 	h.Worker.Stop()
@@ -47,7 +48,7 @@ func TestRecordDataDirectory(t *testing.T) {
 	dataDir := h.Options.Config.DataDir
 	db := database(t, filepath.Join(dataDir, "store.db"))
 	_, err := db.ExecContext(t.Context(), `UPDATE hosts SET body = json_set(body, '$.name', 'host'); VACUUM`)
-	check(t, errors.Join(err, db.Close()))
+	expect.NoError(t, errors.Join(err, db.Close()))
 	archive := pack(t, dataDir)
 	refusePaths(t, archive)
 	save(t, filepath.Join(dir, "data.tar.gz"), archive)
@@ -72,7 +73,7 @@ func TestStoredDataDirectoriesOpenWhole(t *testing.T) {
 			}
 
 			run := h.Start(agent.Request{Prompt: "go on", Scope: storedScope, Workspace: &agent.Workspace{}})
-			check(t, run.Reconcile(t.Context(), applied(rig.State(t, run, agent.StateNeedsReconciliation).Pending[0])))
+			expect.NoError(t, run.Reconcile(t.Context(), applied(rig.State(t, run, agent.StateNeedsReconciliation).Pending[0])))
 			rig.Result(t, run, agent.Succeeded)
 			readNote(t, run)
 			asked := h.Model.Requests()
@@ -97,31 +98,31 @@ func readNote(t *testing.T, run *client.Run) {
 func pack(t *testing.T, dir string) []byte {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
 		content := rig.ReadFile(t, filepath.Join(dir, name))
-		check(t, w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))}))
+		expect.NoError(t, w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))}))
 		_, err = io.WriteString(w, content)
 		return err
 	}))
-	check(t, w.Close())
+	expect.NoError(t, w.Close())
 	return archive.Bytes()
 }
 
 func unpack(t *testing.T, archive string) string {
 	dir := t.TempDir()
 	unzipped, err := gzip.NewReader(strings.NewReader(rig.ReadFile(t, archive)))
-	check(t, err)
+	expect.NoError(t, err)
 	for r := tar.NewReader(unzipped); ; {
 		header, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return dir
 		}
-		check(t, err)
+		expect.NoError(t, err)
 		content, err := io.ReadAll(r)
-		check(t, err)
+		expect.NoError(t, err)
 		rig.WriteFile(t, filepath.Join(dir, header.Name), string(content))
 	}
 }

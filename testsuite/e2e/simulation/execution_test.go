@@ -18,6 +18,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/testsuite/internal/activityenv"
 	"github.com/reckon/reckon/workflows"
 )
 
@@ -103,7 +104,7 @@ func newExecution(id string, from start) *execution {
 	workflows.Register(x.env)
 	x.env.RegisterDelayedCallback(x.awaitInput, time.Microsecond)
 	go func() {
-		x.env.ExecuteWorkflow(agent.WorkflowType, rawValues(from.input)...)
+		x.env.ExecuteWorkflow(agent.WorkflowType, activityenv.RawValues(from.input)...)
 		x.readResult()
 		x.closed = true
 		close(x.idle)
@@ -182,13 +183,6 @@ func query[T any](x *execution, name string) (answer T) {
 		panic(err)
 	}
 	return answer
-}
-
-func rawValues(input *commonpb.Payloads) (values []any) {
-	for _, payload := range input.GetPayloads() {
-		values = append(values, converter.NewRawValue(payload))
-	}
-	return values
 }
 
 func (x *execution) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {

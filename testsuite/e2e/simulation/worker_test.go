@@ -14,11 +14,10 @@ import (
 
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/interceptor"
-	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
+
+	sdktest "go.temporal.io/sdk/testsuite"
 
 	"github.com/reckon/reckon/activities"
 	"github.com/reckon/reckon/agent"
@@ -29,6 +28,7 @@ import (
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/observe/telemetry"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/testsuite/internal/activityenv"
 )
 
 // The gates at which work waits for the simulation. The store adds one on each side of a commit.
@@ -112,7 +112,6 @@ func (s *simulation) kill(p *process) {
 
 // delivery is one try of a task on a process, or with no task that process's sweep.
 type delivery struct {
-	interceptor.WorkerInterceptorBase
 	process *process
 	task    *task
 	try     int
@@ -177,48 +176,18 @@ func (s *simulation) deliver(t *task, p *process) *delivery {
 	d := &delivery{process: p, task: t, try: t.tries}
 	t.current = d
 	s.launch(d, func(ctx context.Context) (*commonpb.Payloads, error) {
-		env := quietSuite().NewTestActivityEnvironment()
-		env.SetWorkerOptions(worker.Options{BackgroundActivityContext: ctx, Interceptors: []interceptor.WorkerInterceptor{d}})
-		env.RegisterActivityWithOptions(p.activities[t.name], activity.RegisterOptions{Name: t.name})
-		value, err := env.ExecuteActivity(t.name, rawValues(t.input)...)
-		if err != nil {
-			return nil, err
+		register := func(env *sdktest.TestActivityEnvironment) {
+			env.RegisterActivityWithOptions(p.activities[t.name], activity.RegisterOptions{Name: t.name})
 		}
-		var raw converter.RawValue
-		if err := value.Get(&raw); err != nil {
-			return nil, err
-		}
-		return &commonpb.Payloads{Payloads: []*commonpb.Payload{raw.Payload()}}, nil
+		return activityenv.Try{Name: t.name, Input: t.input, Register: register, Describe: d.describe}.Run(ctx, quietSuite())
 	})
 	return d
 }
 
-func (d *delivery) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &activityInbound{interceptor.ActivityInboundInterceptorBase{Next: next}, d}
-}
-
-type activityInbound struct {
-	interceptor.ActivityInboundInterceptorBase
-	d *delivery
-}
-
-func (i *activityInbound) Init(next interceptor.ActivityOutboundInterceptor) error {
-	return i.Next.Init(&activityOutbound{interceptor.ActivityOutboundInterceptorBase{Next: next}, i.d})
-}
-
-type activityOutbound struct {
-	interceptor.ActivityOutboundInterceptorBase
-	d *delivery
-}
-
-func (*activityOutbound) RecordHeartbeat(context.Context, ...any) {}
-
-func (o *activityOutbound) GetInfo(ctx context.Context) activity.Info {
-	t := o.d.task
-	info := o.Next.GetInfo(ctx)
+func (d *delivery) describe(info *activity.Info) {
+	t := d.task
 	info.WorkflowExecution = workflow.Execution{ID: t.execution.workflowID, RunID: t.execution.id}
 	info.ActivityID = strconv.Itoa(t.number)
-	info.Attempt = int32(o.d.try)
+	info.Attempt = int32(d.try)
 	info.ScheduledTime = t.scheduled
-	return info
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -135,20 +136,13 @@ func hasFiles(t *testing.T, root string, want map[string]string) {
 func copies(t *testing.T, dataDir string) []string {
 	t.Helper()
 	found, err := filepath.Glob(filepath.Join(dataDir, "copies", "*"))
-	check(t, err)
+	expect.NoError(t, err)
 	return found
 }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // ledger is the world that the host tool "post" changes.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -33,7 +34,7 @@ func guarded(t *testing.T, team cast) (*testsuite.Harness, *client.Run, *ledger)
 func approve(t *testing.T, run *client.Run) {
 	t.Helper()
 	pending := rig.State(t, run, agent.StateNeedsApproval).Pending[0]
-	check(t, run.Approve(t.Context(), agent.Approval{ID: pending.ID, Approved: true}))
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{ID: pending.ID, Approved: true}))
 }
 
 func TestGrandchildsDecisionsAreMadeAtTheRoot(t *testing.T) {
@@ -45,7 +46,7 @@ func TestGrandchildsDecisionsAreMadeAtTheRoot(t *testing.T) {
 	patient, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
 	for event, err := range run.Watch(patient, "") {
-		if check(t, err); event.Type == agent.EventPending {
+		if expect.NoError(t, err); event.Type == agent.EventPending {
 			break
 		}
 	}
@@ -55,7 +56,7 @@ func TestGrandchildsDecisionsAreMadeAtTheRoot(t *testing.T) {
 	if pending.Tool != "post" || pending.RunID == run.ID() {
 		t.Errorf("the root shows %+v", pending)
 	}
-	check(t, run.Reconcile(t.Context(), agent.Reconciliation{
+	expect.NoError(t, run.Reconcile(t.Context(), agent.Reconciliation{
 		ID: pending.ID, Digest: pending.Digest, Verdict: agent.VerdictApplied, Evidence: "it is in the ledger", EffectsStopped: true, Result: "entry 1",
 	}))
 	if result := rig.Result(t, run, agent.Succeeded); result.SideEffects != agent.EffectsPossible {
@@ -70,7 +71,7 @@ func TestChildsUnknownOutcomeOutlivesACancel(t *testing.T) {
 	_, run, _ := guarded(t, cast{"lead": {use("delegate", task("worker", "a"))}, "a": {use("post", posting{"unclear"})}})
 	approve(t, run)
 	pending := rig.State(t, run, agent.StateNeedsReconciliation).Pending[0]
-	check(t, run.Cancel(t.Context()))
+	expect.NoError(t, run.Cancel(t.Context()))
 	if open := rig.Result(t, run, agent.Canceled).Unresolved; len(open) != 1 || open[0].ID != pending.ID {
 		t.Errorf("the root leaves %+v unresolved, want %s", open, pending.ID)
 	}
@@ -81,7 +82,7 @@ func TestRunResetToItsWaitFindsTheDecision(t *testing.T) {
 	h, run, world := guarded(t, cast{"lead": {use("post", posting{"once"}), say("posted")}})
 	pending := rig.State(t, run, agent.StateNeedsApproval).Pending[0]
 	approval := agent.Approval{ID: pending.ID, Approved: true}
-	check(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalApprove, approval))
+	expect.NoError(t, h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalApprove, approval))
 	rig.Result(t, run, agent.Succeeded)
 	history := rig.History(t, h.Temporal, run.ID())
 	signaled := slices.IndexFunc(history, func(e *historypb.HistoryEvent) bool { return e.GetWorkflowExecutionSignaledEventAttributes() != nil })
@@ -90,7 +91,7 @@ func TestRunResetToItsWaitFindsTheDecision(t *testing.T) {
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.ID()},
 		WorkflowTaskFinishEventId: history[signaled+task].GetEventId(), RequestId: rand.Text(),
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	rig.Result(t, run, agent.Succeeded)
 	world.holds(t, "once")
 }
@@ -111,7 +112,7 @@ func TestChildrenSurviveTheirParentsContinueAsNew(t *testing.T) {
 			return h.Temporal.SignalWorkflow(t.Context(), run.ID(), "", wire.SignalWake, wire.None{})
 		})
 	}
-	check(t, padding.Wait())
+	expect.NoError(t, padding.Wait())
 	close(long)
 	reached(t, h.Model, "lead", 2)
 	if rig.History(t, h.Temporal, run.ID())[0].GetWorkflowExecutionStartedEventAttributes().GetContinuedExecutionRunId() == "" {
@@ -141,7 +142,7 @@ func TestResetParentFindsItsChildrenAgain(t *testing.T) {
 	_, err := h.Temporal.ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.ID()}, WorkflowTaskFinishEventId: first, RequestId: rand.Text(),
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	run = h.Client.Get(run.ID())
 	rig.Eventually(t, "the parent has retraced its steps", func() bool { return rig.State(t, run, agent.StateNeedsApproval).Turn == 2 })
 	approve(t, run)
@@ -182,7 +183,7 @@ func TestEndOfAParentSettlesItsTree(t *testing.T) {
 			})
 			leaf := rig.State(t, run, agent.StateNeedsApproval).Pending[0].RunID
 			middle := childIDs(reached(t, h.Model, "lead", 1))[0]
-			check(t, end(h, run))
+			expect.NoError(t, end(h, run))
 			rig.Result(t, run, outcome)
 			rig.Result(t, h.Client.Get(middle), agent.Canceled)
 			rig.Result(t, h.Client.Get(leaf), agent.Canceled)
@@ -195,7 +196,7 @@ func TestParentHearsOfATerminatedChild(t *testing.T) {
 	t.Parallel()
 	h, run, _ := guarded(t, cast{"lead": {use("delegate", task("worker", "a"))}, "a": {use("post", posting{"x"})}})
 	child := rig.State(t, run, agent.StateNeedsApproval).Pending[0].RunID
-	check(t, h.Temporal.TerminateWorkflow(t.Context(), child, "", "test"))
+	expect.NoError(t, h.Temporal.TerminateWorkflow(t.Context(), child, "", "test"))
 	if result := rig.Result(t, run, agent.Succeeded); result.Usage.ModelCalls != 3 {
 		t.Errorf("the root counts %d model calls, want 3", result.Usage.ModelCalls)
 	}

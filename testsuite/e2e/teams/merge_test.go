@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -33,11 +34,11 @@ func TestCancelLeavesAHalfDoneMergeUnresolved(t *testing.T) {
 				nextAttempt()
 				victim.Kill()
 			}
-			check(t, run.Cancel(t.Context()))
+			expect.NoError(t, run.Cancel(t.Context()))
 			f.Worker()
 
 			result, err := run.Wait(t.Context())
-			check(t, err)
+			expect.NoError(t, err)
 			hasFiles(t, f.Workspace, map[string]string{"one": "1", "two": ""})
 			if len(result.Unresolved) != 1 || result.Unresolved[0].Tool != "child_merge" || result.SideEffects != agent.EffectsPossible {
 				t.Errorf("the result hides the half-done merge: %+v", result)

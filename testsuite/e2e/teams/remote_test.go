@@ -14,6 +14,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
 )
@@ -106,7 +107,7 @@ func TestCancelIsForwardedToARemoteTask(t *testing.T) {
 	p := newPainter(t)
 	run := rig.InProcess(t, paintRed.respond, worker.Options{Config: worker.Config{RemoteAgents: p.agents}}).Start(agent.Request{Prompt: "lead"})
 	p.awaited(t)
-	check(t, run.Cancel(t.Context()))
+	expect.NoError(t, run.Cancel(t.Context()))
 	rig.Result(t, run, agent.Canceled)
 	if n := p.cancels.Load(); n != 1 {
 		t.Errorf("the agent got %d cancels", n)
@@ -140,7 +141,7 @@ func TestWaitThatFailsKeepsTheRemoteTask(t *testing.T) {
 	run := h.Start(agent.Request{Prompt: "lead"})
 	reached(t, h.Model, "lead", 1)
 	heard(t, h.Model, "lead", "task_id: ", "do not send it again")
-	check(t, run.Cancel(t.Context()))
+	expect.NoError(t, run.Cancel(t.Context()))
 	rig.Result(t, run, agent.Canceled)
 	if n := p.cancels.Load(); n != 1 {
 		t.Errorf("the agent got %d cancels", n)

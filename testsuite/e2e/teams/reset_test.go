@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
 )
@@ -42,7 +43,7 @@ func TestChildThatHasReportedCannotBeResetIntoActing(t *testing.T) {
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id},
 		WorkflowTaskFinishEventId: history[first].GetEventId(), RequestId: rand.Text(),
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	if result := rig.Result(t, h.Client.Get(id), agent.Failed); result.Error.Code != agent.CodeSessionMoved {
 		t.Errorf("the child ended with %v", result.Error)
 	}

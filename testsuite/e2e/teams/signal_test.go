@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
 )
@@ -45,7 +46,7 @@ func TestParentFindsAChildWhoseSignalItMissed(t *testing.T) {
 		WorkflowTaskFinishEventId: waitedAt, RequestId: rand.Text(),
 		ResetReapplyExcludeTypes: []enumspb.ResetReapplyExcludeType{enumspb.RESET_REAPPLY_EXCLUDE_TYPE_SIGNAL},
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	rig.Result(t, run, agent.Succeeded)
 	world.holds(t, "once")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -48,7 +49,7 @@ func TestDelegateWhoseReceiptIsLostStartsOneChild(t *testing.T) {
 func TestParentHearsOfAChildThatFailsInPreflight(t *testing.T) {
 	t.Parallel()
 	u := newUnborn(t)
-	check(t, os.RemoveAll(u.copy))
+	expect.NoError(t, os.RemoveAll(u.copy))
 	u.worker.Signal(syscall.SIGCONT)
 	rig.Result(t, u.parent, agent.Succeeded)
 	heard(t, u.Model, "lead", "outcome: failed", "setup_failed")
@@ -58,8 +59,8 @@ func TestParentHearsOfAChildThatWasTerminatedBeforeItBegan(t *testing.T) {
 	t.Parallel()
 	u := newUnborn(t)
 	_, err := u.Temporal.ExecuteWorkflow(t.Context(), temporalclient.StartWorkflowOptions{ID: u.childID, TaskQueue: "unserved"}, agent.WorkflowType)
-	check(t, err)
-	check(t, u.Temporal.TerminateWorkflow(t.Context(), u.childID, "", "test"))
+	expect.NoError(t, err)
+	expect.NoError(t, u.Temporal.TerminateWorkflow(t.Context(), u.childID, "", "test"))
 	u.worker.Signal(syscall.SIGCONT)
 	rig.Result(t, u.parent, agent.Succeeded)
 	heard(t, u.Model, "lead", "outcome: unknown", "before it began")
@@ -68,7 +69,7 @@ func TestParentHearsOfAChildThatWasTerminatedBeforeItBegan(t *testing.T) {
 func TestCancelDuringDelegateLeavesNoChildRunning(t *testing.T) {
 	t.Parallel()
 	u := newUnborn(t, held(say("never"), t.Context().Done()))
-	check(t, u.parent.Cancel(t.Context()))
+	expect.NoError(t, u.parent.Cancel(t.Context()))
 	u.worker.Signal(syscall.SIGCONT)
 	rig.Result(t, u.parent, agent.Canceled)
 	if status, err := u.Client.Get(u.childID).Status(t.Context()); err == nil && status.State != agent.StateDone {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
@@ -26,24 +27,24 @@ func releasedBinary(t *testing.T) string {
 	if exists(binary) {
 		return binary
 	}
-	check(t, os.MkdirAll(dir, 0o755))
+	expect.NoError(t, os.MkdirAll(dir, 0o755))
 	// Each part gets its name only once it is whole, so that an interrupted test leaves nothing in the way.
 	scratch, err := os.MkdirTemp(dir, "partial-")
-	check(t, err)
+	expect.NoError(t, err)
 	defer os.RemoveAll(scratch)
 
 	source := filepath.Join(dir, "src")
 	if !exists(source) {
 		archive := filepath.Join(scratch, "src.tar")
 		unpacked := filepath.Join(scratch, "src")
-		check(t, os.Mkdir(unpacked, 0o755))
+		expect.NoError(t, os.Mkdir(unpacked, 0o755))
 		execute(t, rig.Repository(), "git", "archive", "-o", archive, release)
 		execute(t, unpacked, "tar", "-x", "-f", archive)
-		check(t, os.Rename(unpacked, source))
+		expect.NoError(t, os.Rename(unpacked, source))
 	}
 	built := filepath.Join(scratch, "reckon")
 	execute(t, source, "go", "build", "-o", built, "./cmd/reckon")
-	check(t, os.Rename(built, binary))
+	expect.NoError(t, os.Rename(built, binary))
 	return binary
 }
 
@@ -58,12 +59,5 @@ func execute(t *testing.T, dir, program string, args ...string) {
 	command.Dir = dir
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%s %q: %v\n%s", program, args, err, output)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 )
@@ -84,7 +85,7 @@ func upgradeInFlight(t *testing.T, store string) {
 		"--evidence", "the service lists one charge", "--result", "charge ch_81")
 	wantAnswer(t, after, "charge", "charge ch_81")
 
-	check(t, os.Remove(w.path("build", "hold")))
+	expect.NoError(t, os.Remove(w.path("build", "hold")))
 	wantAnswer(t, after, "build", "the build is whole")
 
 	after.start("recall", agent.Request{Prompt: "recall", Scope: session, Workspace: w.workspace("note")})

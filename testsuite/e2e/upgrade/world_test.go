@@ -23,6 +23,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -54,7 +55,7 @@ func newWorld(t *testing.T, store string, respond func(testsuite.ModelRequest) t
 		Permissions:    worker.Permissions{Allow: []string{"*"}},
 		DrainTimeout:   agent.Duration(time.Second),
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	rig.WriteFile(t, w.configFile, string(config))
 	return w
 }
@@ -83,7 +84,7 @@ func (w *world) servePayments() string {
 
 func (w *world) workspace(name string) *agent.Workspace {
 	root := filepath.Join(w.workspaces, name)
-	check(w.t, os.MkdirAll(root, 0o755))
+	expect.NoError(w.t, os.MkdirAll(root, 0o755))
 	return &agent.Workspace{Root: root}
 }
 
@@ -112,7 +113,7 @@ func (w *world) startDev(binary string) *dev {
 		HostPort: ready[1],
 		Logger:   log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
 	})
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	w.t.Cleanup(temporal.Close)
 	return &dev{world: w, binary: binary, process: process, host: ready[2], runs: client.New(temporal)}
 }
@@ -140,7 +141,7 @@ func (d *dev) start(id string, request agent.Request) *client.Run {
 		request.Tools.Only = []string{"run_command", "read_file"}
 	}
 	encoded, err := json.Marshal(request)
-	check(d.t, err)
+	expect.NoError(d.t, err)
 	file := filepath.Join(d.t.TempDir(), "request.json")
 	rig.WriteFile(d.t, file, string(encoded))
 	d.reckon("run", "-f", file, "--id", id, "--detach")

@@ -13,11 +13,11 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	failurepb "go.temporal.io/api/failure/v1"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/testsuite/internal/activityenv"
 )
 
 // task is an activity that has been scheduled and has yet to end.
@@ -41,7 +41,6 @@ type task struct {
 
 // try is one delivery of a task to a worker.
 type try struct {
-	interceptor.WorkerInterceptorBase
 	worker *Worker
 	task   *task
 	number int32
@@ -115,23 +114,16 @@ func (t *task) start(w *Worker) {
 }
 
 func (r *try) run(ctx context.Context, registrations []func(activityRegistry)) (*commonpb.Payloads, error) {
-	env := quietSuite().NewTestActivityEnvironment()
-	env.SetWorkerOptions(worker.Options{BackgroundActivityContext: ctx, Interceptors: []interceptor.WorkerInterceptor{r}})
-	for _, register := range registrations {
-		register(env)
+	register := func(env *testsuite.TestActivityEnvironment) {
+		for _, add := range registrations {
+			add(env)
+		}
 	}
-	value, err := env.ExecuteActivity(r.task.name, rawValues(r.task.input)...)
+	result, err := activityenv.Try{Name: r.task.name, Input: r.task.input, Register: register, Describe: r.describe}.Run(ctx, quietSuite())
 	if wrapped, ok := errors.AsType[*temporal.ActivityError](err); ok {
 		return nil, wrapped.Unwrap()
 	}
-	if err != nil || !value.HasValue() {
-		return nil, err
-	}
-	var raw converter.RawValue
-	if err := value.Get(&raw); err != nil {
-		return nil, err
-	}
-	return payloads.ToPayloads(raw)
+	return result, err
 }
 
 // abandon stops waiting for the current try, and tells it so.
@@ -223,43 +215,13 @@ func (t *task) describe() string {
 	}
 }
 
-func (r *try) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &activityInbound{interceptor.ActivityInboundInterceptorBase{Next: next}, r}
-}
-
-type activityInbound struct {
-	interceptor.ActivityInboundInterceptorBase
-	try *try
-}
-
-func (i *activityInbound) Init(next interceptor.ActivityOutboundInterceptor) error {
-	return i.Next.Init(&activityOutbound{interceptor.ActivityOutboundInterceptorBase{Next: next}, i.try})
-}
-
-type activityOutbound struct {
-	interceptor.ActivityOutboundInterceptorBase
-	try *try
-}
-
-// RecordHeartbeat does nothing: a worker misses its heartbeats only by being killed.
-func (*activityOutbound) RecordHeartbeat(context.Context, ...any) {}
-
-func (o *activityOutbound) GetInfo(ctx context.Context) activity.Info {
-	t := o.try.task
-	info := o.Next.GetInfo(ctx)
+func (r *try) describe(info *activity.Info) {
+	t := r.task
 	info.Namespace = namespace
 	info.WorkflowType = &workflow.Type{Name: t.owner.name}
 	info.WorkflowExecution = t.owner.identity()
 	info.ActivityID = t.id
 	info.TaskQueue = t.options.TaskQueue
-	info.Attempt = o.try.number
+	info.Attempt = r.number
 	info.ScheduledTime = t.scheduled
-	return info
-}
-
-func rawValues(encoded *commonpb.Payloads) (values []any) {
-	for _, payload := range encoded.GetPayloads() {
-		values = append(values, converter.NewRawValue(payload))
-	}
-	return values
 }

@@ -18,6 +18,8 @@ import (
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/reckon/reckon/testsuite/internal/activityenv"
 )
 
 // tick is the timer on which an environment hands control back. It fires at once if the workflow
@@ -184,7 +186,7 @@ func (x *execution) serve() {
 			x.server.options.Report(fmt.Errorf("the workflow %s cannot run on the task queue %q: %w", x.name, x.queue, x.err))
 		}
 	}()
-	x.env.ExecuteWorkflow(x.name, rawValues(x.input)...)
+	x.env.ExecuteWorkflow(x.name, activityenv.RawValues(x.input)...)
 	x.err = errors.Unwrap(x.env.GetWorkflowError())
 	// An activity's panic may be the cause of an error, and is no fault of the workflow's.
 	if crash, ok := x.err.(*temporal.PanicError); ok { //nolint:errorlint
@@ -221,7 +223,7 @@ func (x *execution) post(input func()) { x.server.next(func() { x.step(input) })
 
 func (x *execution) signal(name string, input *commonpb.Payloads) {
 	var value any
-	if values := rawValues(input); len(values) > 0 {
+	if values := activityenv.RawValues(input); len(values) > 0 {
 		value = values[0]
 	}
 	x.step(func() { x.env.SignalWorkflow(name, value) })
@@ -254,7 +256,7 @@ func (x *execution) query(name string, arguments *commonpb.Payloads) (answer *co
 		return nil, serviceerror.NewWorkflowNotReady("the workflow has not begun")
 	}
 	ask := func() {
-		value, failure := x.env.QueryWorkflow(name, rawValues(arguments)...)
+		value, failure := x.env.QueryWorkflow(name, activityenv.RawValues(arguments)...)
 		var raw converter.RawValue
 		if failure == nil {
 			failure = value.Get(&raw)

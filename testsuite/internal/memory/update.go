@@ -8,6 +8,8 @@ import (
 	updatepb "go.temporal.io/api/update/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/temporal"
+
+	"github.com/reckon/reckon/testsuite/internal/activityenv"
 )
 
 // update is one that has been sent to an execution. Its methods are the environment's callbacks.
@@ -52,7 +54,7 @@ func (s *Server) submit(r *workflowservice.UpdateWorkflowExecutionRequest) (*upd
 	u := &update{owner: x, id: id, stage: enumspb.UPDATE_WORKFLOW_EXECUTION_LIFECYCLE_STAGE_ADMITTED}
 	x.updates[id] = u
 	input := r.GetRequest().GetInput()
-	x.post(func() { x.env.UpdateWorkflow(input.GetName(), id, u, rawValues(input.GetArgs())...) })
+	x.post(func() { x.env.UpdateWorkflow(input.GetName(), id, u, activityenv.RawValues(input.GetArgs())...) })
 	return u, nil
 }
 

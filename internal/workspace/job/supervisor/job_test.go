@@ -10,17 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/workspace/confine"
 )
 
 const ticket = "t1"
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // eventually polls, since a supervisor speaks only through its directory.
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -37,7 +31,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 // reserved returns the plan of a script whose ticket is made.
 func reserved(t *testing.T, script string) Plan {
 	dir := Directory(filepath.Join(t.TempDir(), "job"))
-	check(t, dir.Reserve(ticket))
+	expect.NoError(t, dir.Reserve(ticket))
 	return Plan{
 		Dir:     dir,
 		Ticket:  ticket,
@@ -50,7 +44,7 @@ func reserved(t *testing.T, script string) Plan {
 func stateOf(t *testing.T, dir Directory) State {
 	t.Helper()
 	state, err := dir.State()
-	check(t, err)
+	expect.NoError(t, err)
 	return state
 }
 
@@ -59,7 +53,7 @@ func ended(t *testing.T, dir Directory) Record {
 	t.Helper()
 	eventually(t, "the job has ended", func() bool { return stateOf(t, dir) != Running })
 	record, err := dir.Read()
-	check(t, err)
+	expect.NoError(t, err)
 	if record.Exit == nil {
 		t.Fatalf("the job is %s, with no exit", stateOf(t, dir))
 	}
@@ -72,12 +66,12 @@ func printedPID(t *testing.T, dir Directory) int {
 	var line string
 	eventually(t, "the job has printed", func() bool {
 		record, err := dir.Read()
-		check(t, err)
+		expect.NoError(t, err)
 		line = string(record.Output.Head)
 		return strings.HasSuffix(line, "\n")
 	})
 	pid, err := strconv.Atoi(strings.TrimSpace(line))
-	check(t, err)
+	expect.NoError(t, err)
 	return pid
 }
 
@@ -92,14 +86,14 @@ func ledger(p Plan) string {
 func calledOff(t *testing.T, dir Directory, ticket string) bool {
 	t.Helper()
 	neverStarted, err := dir.CallOff(ticket)
-	check(t, err)
+	expect.NoError(t, err)
 	return neverStarted
 }
 
 func TestRecordHasTheOutputTheStatusAndTheChanges(t *testing.T) {
 	t.Parallel()
 	p := reserved(t, "echo out; echo err >&2; mkdir .git d; touch .git/x d/new; exit 3")
-	check(t, Spawn(p))
+	expect.NoError(t, Spawn(p))
 	record := ended(t, p.Dir)
 	if string(record.Output.Head) != "out\nerr\n" || record.Exit.Status != 3 || !slices.Equal(record.Exit.Changed, []string{"d/new"}) {
 		t.Errorf("got %q and %+v", record.Output.Head, *record.Exit)
@@ -109,11 +103,11 @@ func TestRecordHasTheOutputTheStatusAndTheChanges(t *testing.T) {
 func TestJobRunsOnceEvenWithANewTicket(t *testing.T) {
 	t.Parallel()
 	p := reserved(t, "echo x >>ledger")
-	check(t, Spawn(p))
+	expect.NoError(t, Spawn(p))
 	ended(t, p.Dir)
 
 	p.Ticket = "t2"
-	check(t, p.Dir.Reserve(p.Ticket))
+	expect.NoError(t, p.Dir.Reserve(p.Ticket))
 	if err := Spawn(p); err == nil {
 		t.Error("a second start was accepted")
 	}
@@ -150,7 +144,7 @@ func TestCalledOffTicketIsNotRevivedByALateReserve(t *testing.T) {
 	if !calledOff(t, p.Dir, ticket) {
 		t.Fatal("an untouched ticket proved nothing")
 	}
-	check(t, p.Dir.Reserve(ticket))
+	expect.NoError(t, p.Dir.Reserve(ticket))
 	if err := Spawn(p); err == nil || ledger(p) != "" {
 		t.Errorf("Spawn: %v; the ledger has %q", err, ledger(p))
 	}
@@ -174,7 +168,7 @@ func TestProgramThatCannotStartProvablyNeverRan(t *testing.T) {
 func TestDeletedDirectoryProvesNothing(t *testing.T) {
 	t.Parallel()
 	dir := reserved(t, "").Dir
-	check(t, os.RemoveAll(string(dir)))
+	expect.NoError(t, os.RemoveAll(string(dir)))
 	if calledOff(t, dir, ticket) || stateOf(t, dir) != Lost {
 		t.Errorf("the job is %s, or was said never to have started", stateOf(t, dir))
 	}
@@ -184,8 +178,8 @@ func TestCopiedTicketIsBarredButProvesNothing(t *testing.T) {
 	t.Parallel()
 	p := reserved(t, "echo x >>ledger")
 	duplicate := filepath.Join(t.TempDir(), "copy")
-	check(t, os.WriteFile(duplicate, nil, 0o600))
-	check(t, os.Rename(duplicate, p.Dir.path(ticketPrefix+ticket)))
+	expect.NoError(t, os.WriteFile(duplicate, nil, 0o600))
+	expect.NoError(t, os.Rename(duplicate, p.Dir.path(ticketPrefix+ticket)))
 	if calledOff(t, p.Dir, ticket) || !p.Dir.Copied(ticket) {
 		t.Error("a copy passed for the ticket")
 	}
@@ -213,10 +207,10 @@ func TestEachWayToEndAJobKillsItsChildrenAndIsRecorded(t *testing.T) {
 			t.Parallel()
 			p := reserved(t, "sleep 100 & echo $!; "+c.then)
 			p.Timeout = c.timeout
-			check(t, Spawn(p))
+			expect.NoError(t, Spawn(p))
 			child := printedPID(t, p.Dir)
 			if c.stop {
-				check(t, p.Dir.RequestStop())
+				expect.NoError(t, p.Dir.RequestStop())
 			}
 			got := ended(t, p.Dir).Exit
 			if got.Status != c.want.Status || got.TimedOut != c.want.TimedOut || got.Stopped != c.want.Stopped {
@@ -230,9 +224,9 @@ func TestEachWayToEndAJobKillsItsChildrenAndIsRecorded(t *testing.T) {
 func TestJobEndsWhenItsDirectoryIsTakenAway(t *testing.T) {
 	t.Parallel()
 	p := reserved(t, "echo $$; exec sleep 100")
-	check(t, Spawn(p))
+	expect.NoError(t, Spawn(p))
 	command := printedPID(t, p.Dir)
-	check(t, os.Rename(string(p.Dir), string(p.Dir)+".moved"))
+	expect.NoError(t, os.Rename(string(p.Dir), string(p.Dir)+".moved"))
 	eventually(t, "the command is gone", func() bool { return !exists(command) })
 }
 
@@ -240,9 +234,9 @@ func TestKilledSupervisorLeavesALostJobWithItsOutputSoFar(t *testing.T) {
 	t.Parallel()
 	p := reserved(t, "echo $PPID; exec sleep 100")
 	t.Cleanup(p.Dir.KillOrphans)
-	check(t, Spawn(p))
+	expect.NoError(t, Spawn(p))
 	supervisor := printedPID(t, p.Dir)
-	check(t, syscall.Kill(supervisor, syscall.SIGKILL))
+	expect.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	eventually(t, "the job is lost", func() bool { return stateOf(t, p.Dir) == Lost })
 
 	record, err := p.Dir.Read()
@@ -257,11 +251,11 @@ func TestKilledSupervisorLeavesALostJobWithItsOutputSoFar(t *testing.T) {
 func TestTornOutputIsPassedOverButATornExitIsAnError(t *testing.T) {
 	t.Parallel()
 	dir := reserved(t, "").Dir
-	check(t, os.WriteFile(dir.path(outputFile), []byte(`{"Output":{"Tot`), 0o600))
+	expect.NoError(t, os.WriteFile(dir.path(outputFile), []byte(`{"Output":{"Tot`), 0o600))
 	if record, err := dir.Read(); err != nil || record.Output.Total != 0 {
 		t.Errorf("with torn output: %+v, %v", record, err)
 	}
-	check(t, os.WriteFile(dir.path(exitFile), []byte(`{"Exit":{"Sta`), 0o600))
+	expect.NoError(t, os.WriteFile(dir.path(exitFile), []byte(`{"Exit":{"Sta`), 0o600))
 	if record, err := dir.Read(); err == nil {
 		t.Errorf("a torn exit was read as %+v", record)
 	}
@@ -270,12 +264,12 @@ func TestTornOutputIsPassedOverButATornExitIsAnError(t *testing.T) {
 func TestTooManyChangesAreUnavailableAndNotNone(t *testing.T) {
 	t.Parallel()
 	quiet := reserved(t, "true")
-	check(t, Spawn(quiet))
+	expect.NoError(t, Spawn(quiet))
 	if got := ended(t, quiet.Dir).Exit.Changed; got == nil || len(got) > 0 {
 		t.Errorf("with no change: %#v", got)
 	}
 	busy := reserved(t, "touch $(seq "+strconv.Itoa(maxChanged+1)+")")
-	check(t, Spawn(busy))
+	expect.NoError(t, Spawn(busy))
 	if got := ended(t, busy.Dir).Exit.Changed; got != nil {
 		t.Errorf("got a list of %d changes", len(got))
 	}
