@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/dispatch"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
@@ -29,7 +30,7 @@ func Register(to worker.ActivityRegistry, e *engine.Engine) {
 	add(to, e, wire.AskModel, e.Asker.AskModel)
 	add(to, e, wire.Receive, e.Runs.Receive)
 	add(to, e, wire.Compact, e.Asker.Compact)
-	add(to, e, wire.CallTool, e.Dispatcher.CallTool)
+	add(to, e, wire.CallTool, failIfRefused(e.Dispatcher))
 	add(to, e, wire.Inspect, e.Dispatcher.Inspect)
 	add(to, e, wire.PingHost, e.PingHost)
 	add(to, e, wire.Decide, e.Desk.Decide)
@@ -69,6 +70,22 @@ func add[In, Out any](to worker.ActivityRegistry, e *engine.Engine, op wire.Op[I
 	}, activity.RegisterOptions{Name: string(op)})
 }
 
+// refused carries the output of a call that was denied or refused.
+type refused struct{ output wire.CallToolOutput }
+
+func (r *refused) Error() string { return r.output.Refusal }
+
+// failIfRefused keeps such a call from looking like one that was made.
+func failIfRefused(d *dispatch.Dispatcher) func(context.Context, task.Task, wire.CallToolInput) (wire.CallToolOutput, error) {
+	return func(ctx context.Context, served task.Task, in wire.CallToolInput) (wire.CallToolOutput, error) {
+		out, err := d.CallTool(ctx, served, in)
+		if err == nil && out.Refusal != "" {
+			return out, &refused{out}
+		}
+		return out, err
+	}
+}
+
 // keepAlive sends heartbeats until ctx ends. They are only a backstop, and each is billed on Temporal
 // Cloud, so the first comes after half the timeout, and most activities send none.
 func keepAlive(ctx context.Context, timeout time.Duration) {
@@ -84,7 +101,7 @@ func keepAlive(ctx context.Context, timeout time.Duration) {
 
 // translate gives an error its type. For a dispatch, the workflow and not Temporal deals with
 // a store that is down and a call that was handed back, so that neither uses up a try.
-func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, marked wire.Marked) error {
+func translate(ctx context.Context, e *engine.Engine, err error, isCall bool, marked wire.Marked) error {
 	message := text.Ends(e.Secrets.Redact(err.Error()), 4<<10)
 	final := func(reason agent.Error) error {
 		reason.Reason = text.Ends(e.Secrets.Redact(reason.Reason), 4<<10)
@@ -98,7 +115,12 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, 
 	}
 	reason, fatal := errors.AsType[*agent.Error](err)
 	later, postponed := errors.AsType[*task.Later](err)
+	call, wasRefused := errors.AsType[*refused](err)
 	switch {
+	case wasRefused:
+		return temporal.NewApplicationErrorWithOptions(message, wire.ErrorRefused, temporal.ApplicationErrorOptions{
+			NonRetryable: true, Category: temporal.ApplicationErrorCategoryBenign, Details: []any{struct{}{}, marked, call.output},
+		})
 	case ctx.Err() != nil:
 		// Only the workflow knows whether a user canceled. A shutdown or a slow heartbeat must not
 		// look as if one had, nor like the failure of whatever it interrupted.
@@ -106,7 +128,7 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, 
 	case fatal:
 		return final(*reason)
 	case errors.Is(err, store.ErrUnavailable):
-		return again(wire.ErrorStalled, time.Second, !dispatch)
+		return again(wire.ErrorStalled, time.Second, !isCall)
 	case errors.Is(err, store.ErrEnded):
 		return final(agent.Error{Code: agent.CodeTerminated, Reason: "the run has been ended in the store"})
 	case errors.Is(err, task.ErrHandBack):
@@ -114,11 +136,11 @@ func translate(ctx context.Context, e *engine.Engine, err error, dispatch bool, 
 		if errors.Is(err, task.ErrOtherStore) {
 			unserved.Code = agent.CodeStoreMismatch
 		}
-		if !dispatch && activity.GetInfo(ctx).Attempt >= handBackTries {
+		if !isCall && activity.GetInfo(ctx).Attempt >= handBackTries {
 			return final(unserved)
 		}
 		activity.GetLogger(ctx).Warn("handing a task back", "reason", message)
-		return again(wire.ErrorHandedBack, time.Second, !dispatch)
+		return again(wire.ErrorHandedBack, time.Second, !isCall)
 	case postponed:
 		return again("Retry", later.Pause, true)
 	}

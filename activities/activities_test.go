@@ -19,11 +19,11 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/core/admin"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/observe/logs"
 	"github.com/reckon/reckon/internal/text/redact"
 	"github.com/reckon/reckon/internal/wire"
@@ -173,50 +173,18 @@ func (c *counted) GetInfo(ctx context.Context) activity.Info {
 	return info
 }
 
-func inquire(t *testing.T, env environment, serve operation[wire.ReadInput, wire.Chunk]) (response wire.Response[wire.Chunk]) {
-	t.Helper()
-	addConsole(env, withSecret, wire.ReadFile, serve)
-	value, err := env.ExecuteActivity(string(wire.ReadFile), wire.Inquiry[wire.ReadInput]{Caller: wire.Caller{Tenant: new("acme")}}, nil)
-	if err == nil {
-		err = value.Get(&response)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return response
-}
-
-func TestConsoleAnswersWithRefusalsHostsAndPages(t *testing.T) {
-	answer := func(chunk wire.Chunk, err error) wire.Response[wire.Chunk] {
-		return inquire(t, newEnvironment(), func(_ context.Context, caller admin.Caller, _ wire.ReadInput) (wire.Chunk, error) {
-			if caller.Sees("other") {
-				t.Error("the caller has lost its tenant")
-			}
-			return chunk, err
-		})
-	}
-	refusal := answer(wire.Chunk{}, agent.Errorf(agent.CodeNotFound, "no file %s", secret)).Refusal
-	if refusal == nil || refusal.Code != agent.CodeNotFound || strings.Contains(refusal.Reason, secret) {
-		t.Errorf("the refusal is %v", refusal)
-	}
-	if host := answer(wire.Chunk{}, &admin.Elsewhere{Host: "b"}).Elsewhere; host != "b" {
-		t.Errorf("the inquiry is sent to %q", host)
-	}
-	if !answer(wire.Chunk{Next: &wire.Position{}}, nil).More || answer(wire.Chunk{}, nil).More {
-		t.Error("the console is not kept open for just the chunks that have a next")
-	}
-}
-
 func TestLongPollEndsWhenTheWorkerStops(t *testing.T) {
 	env := newEnvironment()
 	stop := make(chan struct{})
 	env.SetWorkerStopChannel(stop)
-	response := inquire(t, env, untilWorkerStops(func(ctx context.Context, _ admin.Caller, _ wire.ReadInput) (wire.Chunk, error) {
+	add(env, withSecret, "Poll", untilWorkerStops(func(ctx context.Context, _ task.Task, _ inquiry) (response, error) {
 		close(stop)
 		<-ctx.Done()
-		return wire.Chunk{Data: []byte(ctx.Err().Error())}, nil
+		return response{Elsewhere: ctx.Err().Error()}, nil
 	}))
-	if got := string(response.Output.Data); got != context.Canceled.Error() {
-		t.Errorf("the poll ended with %q", got)
-	}
+	value, err := env.ExecuteActivity("Poll", inquiry{}, nil)
+	expect.NoError(t, err)
+	var got response
+	expect.NoError(t, value.Get(&got))
+	expect.Equal(t, "what the poll ended with", got.Elsewhere, context.Canceled.Error())
 }

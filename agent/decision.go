@@ -1,5 +1,7 @@
 package agent
 
+import "time"
+
 // Verdict is a person's finding on an unknown outcome.
 type Verdict string
 
@@ -84,6 +86,21 @@ type Ack struct {
 	Accepted bool   `json:"accepted"`
 	Code     Code   `json:"code"`
 	Reason   string `json:"reason"`
+}
+
+// Decided is the record of a decision that was accepted.
+type Decided struct {
+	// ID is that of the [Pending].
+	ID   string    `json:"id"`
+	Time time.Time `json:"time"`
+	// By is empty where nobody was named, and for an approval that expired or that a grant covered.
+	By string `json:"by,omitempty"`
+	// What is "approved", "edited" (and approved), "denied", "answered", "completed", or a [Verdict].
+	What string `json:"what"`
+	// About names the call, or is the question.
+	About string `json:"about"`
+	// Why is the message, the answer or the evidence.
+	Why string `json:"why,omitempty"`
 }
 
 // Decision is what a worker's authorizer is asked about. One of its pointers is set.

@@ -73,3 +73,9 @@ const (
 	CodeRunClosed    Code = "run_closed"
 	CodeConflict     Code = "conflict"
 )
+
+// Why the HTTP API did not serve a request.
+const (
+	CodeLimited     Code = "limited"
+	CodeUnavailable Code = "unavailable"
+)

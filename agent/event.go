@@ -59,8 +59,9 @@ type EventData struct {
 	Pending *Pending `json:"pending,omitempty"`
 	Usage   *Usage   `json:"usage,omitempty"`
 	Result  *Result  `json:"result,omitempty"`
-	// Metadata is the request's. Only webhooks carry it.
+	// Metadata is the request's, and URL that of the run's page. Only webhooks carry them.
 	Metadata map[string]string `json:"metadata,omitempty"`
+	URL      string            `json:"url,omitempty"`
 }
 
 // Message is an entry of a transcript.

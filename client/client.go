@@ -1,4 +1,5 @@
-// Package client starts, follows and decides on runs. It needs only a Temporal connection.
+// Package client starts, follows and decides on runs. It needs only a Temporal connection, or the URL
+// of a worker's HTTP API.
 //
 // A refusal, whether of a request or of a decision, is an [*agent.Error].
 package client
@@ -27,6 +28,7 @@ const maxIDBytes = 200
 
 // Client is safe for concurrent use.
 type Client struct {
+	via      transport
 	temporal temporalclient.Client
 	queue    string
 	// standsInFor is the queue of the run in question, if that has no worker and this one is tried.
@@ -61,9 +63,16 @@ func WithDataConverter(dc converter.DataConverter) Option {
 // since each costs two of the actions that Temporal Cloud bills. A reply's first text comes at once.
 func WithLivePause(pause time.Duration) Option { return func(c *Client) { c.livePause = pause } }
 
+// WithURL makes the client use a worker's HTTP API, with a token unless that is empty. The token's name is
+// then who decides, whatever a decision says. The connection may be nil, unless the client is to
+// rewind, or to look after sessions, sandboxes, hosts or storage.
+func WithURL(url, token string) Option {
+	return func(c *Client) { c.via = viaHTTP{base: strings.TrimSuffix(url, "/"), token: token} }
+}
+
 // New returns a client on a connection, which the caller closes.
 func New(temporal temporalclient.Client, options ...Option) *Client {
-	c := &Client{temporal: temporal, queue: agent.DefaultTaskQueue, converter: converter.GetDefaultDataConverter(), livePause: time.Second}
+	c := &Client{via: viaTemporal{}, temporal: temporal, queue: agent.DefaultTaskQueue, converter: converter.GetDefaultDataConverter(), livePause: time.Second}
 	for _, option := range options {
 		option(c)
 	}
@@ -87,7 +96,14 @@ func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*
 	if len(id) > maxIDBytes || text.Line(id, maxIDBytes) != id {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "a run's id is one printable line of at most %d bytes", maxIDBytes)
 	}
-	_, err = c.temporal.ExecuteWorkflow(ctx, temporalclient.StartWorkflowOptions{
+	if err := c.via.start(ctx, c, id, request); err != nil {
+		return nil, err
+	}
+	return c.Get(id), nil
+}
+
+func (viaTemporal) start(ctx context.Context, c *Client, id string, request agent.Request) error {
+	_, err := c.temporal.ExecuteWorkflow(ctx, temporalclient.StartWorkflowOptions{
 		ID:                                       id,
 		TaskQueue:                                c.queue,
 		WorkflowTaskTimeout:                      wire.TaskTimeout,
@@ -98,12 +114,9 @@ func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, agent.WorkflowType, wire.Payload(request))
 	if taken, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
-		err = c.compare(ctx, id, taken.RunId, request)
+		return c.compare(ctx, id, taken.RunId, request)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return c.Get(id), nil
+	return err
 }
 
 // admit gives a request the client's tenant, and checks it as a worker would.

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -45,8 +47,14 @@ func (c console) current() console {
 }
 
 func ask[In, Out any](ctx context.Context, c console, op wire.ConsoleOp[In, Out], in In) (Out, error) {
-	var response wire.Response[Out]
 	c = c.current()
+	if c.client.temporal == nil {
+		return *new(Out), errNoTemporal
+	}
+	if out, served, err := askDirectly(ctx, c.client, op, in); served {
+		return out, err
+	}
+	var response wire.Response[Out]
 	handle, err := c.submit(ctx, temporalclient.UpdateWorkflowOptions{
 		UpdateID:     rand.Text(),
 		UpdateName:   string(op),
@@ -69,6 +77,22 @@ func ask[In, Out any](ctx context.Context, c console, op wire.ConsoleOp[In, Out]
 		err = response.Refusal
 	}
 	return response.Output, err
+}
+
+// askDirectly serves a client inside a worker, which has the store at hand.
+func askDirectly[In, Out any](ctx context.Context, c *Client, op wire.ConsoleOp[In, Out], in In) (out Out, served bool, err error) {
+	shortcut, inWorker := c.temporal.(wire.Shortcut)
+	if !inWorker {
+		return out, false, nil
+	}
+	response, served, err := shortcut.Serve(ctx, string(op), wire.Inquiry[json.RawMessage]{Caller: wire.Caller{Tenant: c.tenant}, Input: plainjson.Must(in)})
+	switch {
+	case !served || err != nil:
+		return out, served, err
+	case response.Refusal != nil:
+		return out, true, response.Refusal
+	}
+	return out, true, json.Unmarshal(response.Output, &out)
 }
 
 // await waits for the answer to an update that a worker has accepted.
@@ -135,6 +159,9 @@ func (c console) endIfUnserved(ctx context.Context, waited time.Duration) error 
 // that have had its id. One that Temporal has forgotten may still be in the store of the client's
 // queue, which checks the tenant for itself.
 func (r *Run) locate(ctx context.Context) (console, wire.RunName, error) {
+	if _, inWorker := r.client.temporal.(wire.Shortcut); inWorker {
+		return r.client.console(), wire.RunName{ID: r.id}, nil
+	}
 	info, err := r.describe(ctx)
 	if refusedAs(err, agent.CodeNotFound) {
 		return r.client.console(), wire.RunName{ID: r.id}, nil

@@ -13,7 +13,10 @@ import (
 // again and not stored, so check [agent.Inspection.Exact].
 func (r *Run) Inspect(ctx context.Context, turn int) (agent.Inspection, error) {
 	var inspection agent.Inspection
-	err := json.NewDecoder(r.open(ctx, wire.ReadRequest, strconv.Itoa(turn))).Decode(&inspection)
+	encoded, err := r.client.via.read(ctx, r, wire.ReadRequest, strconv.Itoa(turn))
+	if err == nil {
+		err = json.Unmarshal(encoded, &inspection)
+	}
 	return inspection, err
 }
 
@@ -31,19 +34,27 @@ type ReplayOptions struct {
 // Replay starts a run that takes this one again on its recorded results, on this one's task queue and at
 // its tenant's cost. No tool runs. See [agent.Replay], with which [Client.Start] does the same.
 func (r *Run) Replay(ctx context.Context, options ReplayOptions) (*Run, error) {
-	info, err := r.describe(ctx)
+	scope, home, err := r.client.via.replay(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	scope := r.client.lastKnown(info).Scope
 	scope.Session = ""
 
-	return r.client.on(info.GetTaskQueue()).Start(ctx, options.ID, agent.Request{
+	return home.Start(ctx, options.ID, agent.Request{
 		Replay:       &agent.Replay{RunID: r.id, FromTurn: options.FromTurn},
 		Model:        options.Model,
 		Instructions: options.Instructions,
 		Scope:        scope,
 	})
+}
+
+// replay returns a run's scope, and the client that reaches its store.
+func (viaTemporal) replay(ctx context.Context, r *Run) (agent.Scope, *Client, error) {
+	info, err := r.describe(ctx)
+	if err != nil {
+		return agent.Scope{}, nil, err
+	}
+	return r.client.lastKnown(info).Scope, r.client.on(info.GetTaskQueue()), nil
 }
 
 // ForkSessionAt is [Client.ForkSession] for the conversation as it was before a turn. The fork's model

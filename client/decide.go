@@ -6,23 +6,21 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 
 	temporalclient "go.temporal.io/sdk/client"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/wire"
 )
 
 // Reconcile decides an unknown outcome, also one that the run left open when it ended. Like the
 // other decisions it returns once the decision is committed, and needs a worker for that.
 func (r *Run) Reconcile(ctx context.Context, decision agent.Reconciliation) error {
-	err := update(ctx, r, wire.SignalReconcile, decision)
-	if !refusedAs(err, agent.CodeRunClosed) {
-		return err
-	}
-	return late(ctx, r, wire.WorkflowReconcile, wire.LateReconciliation{RunID: r.id, Reconciliation: decision})
+	return decide(ctx, r, wire.SignalReconcile, decision)
 }
 
 // Approve allows or denies a call that waits for approval. If an edit of its arguments is refused,
@@ -32,22 +30,46 @@ func (r *Run) Approve(ctx context.Context, decision agent.Approval) error {
 	if decision.Arguments != "" && (!strings.HasPrefix(edit, "{") || !json.Valid([]byte(edit))) {
 		return agent.Errorf(agent.CodeMalformed, "arguments must be a JSON object")
 	}
-	return update(ctx, r, wire.SignalApprove, decision)
+	return decide(ctx, r, wire.SignalApprove, decision)
 }
 
 // Answer replies to the model's or a tool's question.
 func (r *Run) Answer(ctx context.Context, answer agent.Answer) error {
-	return update(ctx, r, wire.SignalAnswer, answer)
+	return decide(ctx, r, wire.SignalAnswer, answer)
 }
 
 // Steer sends the model a message, which it sees after the results of the calls under way. A
 // run that is too near its end refuses with [agent.CodeRunClosed].
 func (r *Run) Steer(ctx context.Context, message agent.Steer) error {
-	return update(ctx, r, wire.SignalSteer, message)
+	return decide(ctx, r, wire.SignalSteer, message)
+}
+
+// Complete gives its result to a call that waits for its tool. It may come before the tool has returned
+// [agent.ErrDeferred], and after the wait or the run has ended. The first completion of a call stands,
+// and a later one is refused with [agent.CodeNotPending].
+func (r *Run) Complete(ctx context.Context, completion agent.Completion) error {
+	return decide(ctx, r, wire.SignalComplete, completion)
+}
+
+func decide[T any](ctx context.Context, r *Run, name string, decision T) error {
+	return r.client.via.decide(ctx, r, name, plainjson.Must(decision))
+}
+
+// lateWorkflows take the decisions that a run which has ended can still be sent.
+var lateWorkflows = map[string]string{wire.SignalReconcile: wire.WorkflowReconcile, wire.SignalComplete: wire.WorkflowComplete}
+
+func (viaTemporal) decide(ctx context.Context, r *Run, name string, payload json.RawMessage) error {
+	err := update(ctx, r, name, payload)
+	workflow, takesLate := lateWorkflows[name]
+	if !takesLate || !refusedAs(err, agent.CodeRunClosed) {
+		return err
+	}
+	// Its input is the decision with one more field.
+	return late(ctx, r, workflow, fmt.Appendf(nil, `{"run_id":%s,%s`, plainjson.Must(r.id), payload[1:]))
 }
 
 // update sends a decision to a run's workflow, and waits for its acknowledgement.
-func update[T any](ctx context.Context, r *Run, name string, payload T) error {
+func update(ctx context.Context, r *Run, name string, payload json.RawMessage) error {
 	info, err := r.describe(ctx)
 	if err != nil {
 		return err
@@ -79,7 +101,7 @@ func update[T any](ctx context.Context, r *Run, name string, payload T) error {
 }
 
 // late takes a decision to a run that has ended, through a workflow that returns an acknowledgement.
-func late[T any](ctx context.Context, r *Run, workflow string, input T) error {
+func late(ctx context.Context, r *Run, workflow string, input json.RawMessage) error {
 	info, err := r.describe(ctx)
 	if err != nil {
 		return err

@@ -1,11 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
-	"fmt"
 	"iter"
-	"regexp"
+	"slices"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
@@ -14,57 +15,37 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// Filter narrows a list. An empty field matches everything.
-type Filter struct {
-	// State, if it is [agent.StateNeedsReconciliation], also matches the runs that have ended with
-	// an outcome that is still unknown.
-	State  agent.State
-	Tenant string
-	// Session is the scope's third field.
-	Session string
-}
-
-// quotable matches the values that can go in a query as they are. Others are left to
-// [Filter.matches], which has the last word in any case.
-var quotable = regexp.MustCompile(`^[\w.@:/ -]+$`)
-
-// queries returns a narrow query, and a wide one for a namespace without the search attributes.
-func (f Filter) queries() (narrow, wide string) {
-	wide = fmt.Sprintf("WorkflowType = '%s' AND ExecutionStatus != 'ContinuedAsNew'", agent.WorkflowType)
-	state := string(f.State)
-	if f.State == agent.StateDone {
-		wide = wide + " AND ExecutionStatus != 'Running'"
-		state = ""
-	} else if f.State != "" {
-		wide += " AND ExecutionStatus = 'Running'"
-	}
-	narrow = wide
-	for name, value := range map[string]string{
-		wire.AttributeState:   state,
-		wire.AttributeTenant:  f.Tenant,
-		wire.AttributeSession: f.Session,
-	} {
-		if quotable.MatchString(value) {
-			// A run has no attributes until it has passed preflight.
-			narrow += fmt.Sprintf(" AND (%s = '%s' OR %s IS NULL)", name, value, wire.AttributeState)
-		}
-	}
-	return narrow, wide
-}
-
-func (f Filter) matches(s agent.Status) bool {
-	return (f.State == "" || f.State == s.State) && (f.Tenant == "" || f.Tenant == s.Scope.Tenant) && (f.Session == "" || f.Session == s.Scope.Session)
-}
-
 // List yields runs, the latest first, as of their last change of state. It can lag by a moment. A
 // result here has its outcome, its error and what is still unresolved; [Run.Wait] gives the rest.
 //
 // The Pending of a run that has ended are the first eight effects that it left open and that are
 // open still. Only those need a worker. Without one, a run that may have some has a warning.
 func (c *Client) List(ctx context.Context, filter Filter) iter.Seq2[agent.Status, error] {
+	if err := filter.check(); err != nil {
+		return func(yield func(agent.Status, error) bool) { yield(agent.Status{}, err) }
+	}
+	return c.via.list(ctx, c, c.narrowed(filter))
+}
+
+// ListPage is [Client.List] for a caller that keeps no state between pages. cursor is "" or the next of
+// the page before, and limit at most 200. A page may be short, or empty, and still have a next. A run
+// that was retried or reset may be on two.
+func (c *Client) ListPage(ctx context.Context, filter Filter, cursor string, limit int) (runs []agent.Status, next string, err error) {
+	if err := filter.check(); err != nil {
+		return nil, "", err
+	}
+	page, err := c.via.listPage(ctx, c, c.narrowed(filter), wire.Paging{After: cursor, Limit: limit})
+	return page.Items, page.Next, err
+}
+
+func (c *Client) narrowed(filter Filter) Filter {
 	if c.tenant != nil && filter.Tenant == "" {
 		filter.Tenant = *c.tenant
 	}
+	return filter
+}
+
+func (viaTemporal) list(ctx context.Context, c *Client, filter Filter) iter.Seq2[agent.Status, error] {
 	return func(yield func(agent.Status, error) bool) {
 		unresolved := c.newUnresolvedRuns(ctx)
 		listed := map[string]bool{}
@@ -92,34 +73,101 @@ func (c *Client) List(ctx context.Context, filter Filter) iter.Seq2[agent.Status
 	}
 }
 
+func (viaTemporal) listPage(ctx context.Context, c *Client, filter Filter, paging wire.Paging) (wire.Page[agent.Status], error) {
+	page, err := c.executionsPage(ctx, filter, paging)
+	if err != nil {
+		return page, err
+	}
+	unresolved := c.newUnresolvedRuns(ctx)
+	for i, status := range page.Items {
+		if mayHaveLeftOpen(status) {
+			page.Items[i] = unresolved.complete(status)
+		}
+	}
+	if page.Next != "" || filter.State != agent.StateNeedsReconciliation {
+		return page, nil
+	}
+	filter.State = agent.StateDone
+	for status, err := range unresolved.matching(ctx, filter) {
+		if err != nil {
+			return page, err
+		}
+		if !slices.ContainsFunc(page.Items, func(s agent.Status) bool { return s.RunID == status.RunID }) {
+			page.Items = append(page.Items, status)
+		}
+	}
+	return page, nil
+}
+
 // executions yields the runs as Temporal lists them.
 func (c *Client) executions(ctx context.Context, filter Filter) iter.Seq2[agent.Status, error] {
-	narrow, wide := filter.queries()
+	// Its first mention of an id hides the others, even if it does not fit the filter.
+	all := eachItem(func(after string) (wire.Page[agent.Status], error) {
+		return c.visiblePage(ctx, filter, wire.Paging{After: after})
+	})
 	return func(yield func(agent.Status, error) bool) {
-		request := &workflowservice.ListWorkflowExecutionsRequest{Query: narrow, PageSize: 200}
-		listed := map[string]bool{} // a retry, a reset or a reused id leaves earlier executions
-		for {
-			page, err := c.temporal.ListWorkflow(ctx, request)
-			_, unindexed := errors.AsType[*serviceerror.InvalidArgument](err)
-			if unindexed && request.Query != wide {
-				request.Query = wide
-				continue
-			}
-			if err != nil {
-				yield(agent.Status{}, err)
-				return
-			}
-			for _, info := range page.GetExecutions() {
-				status := c.lastKnown(info)
-				if !listed[status.RunID] && c.sees(info) && filter.matches(status) && !yield(status, nil) {
-					return
-				}
-				listed[status.RunID] = true
-			}
-			request.NextPageToken = page.GetNextPageToken()
-			if len(request.NextPageToken) == 0 {
+		for status, err := range onceEach(all) {
+			if (err != nil || filter.matches(status)) && !yield(status, err) {
 				return
 			}
 		}
 	}
+}
+
+// onceEach leaves out the earlier executions that a retry, a reset or a reused id leaves behind.
+func onceEach(all iter.Seq2[agent.Status, error]) iter.Seq2[agent.Status, error] {
+	return func(yield func(agent.Status, error) bool) {
+		listed := map[string]bool{}
+		for status, err := range all {
+			if !listed[status.RunID] && !yield(status, err) {
+				return
+			}
+			listed[status.RunID] = true
+		}
+	}
+}
+
+func (c *Client) executionsPage(ctx context.Context, filter Filter, paging wire.Paging) (wire.Page[agent.Status], error) {
+	page, err := c.visiblePage(ctx, filter, paging)
+	listed := map[string]bool{}
+	page.Items = slices.DeleteFunc(page.Items, func(s agent.Status) bool {
+		repeated := listed[s.RunID]
+		listed[s.RunID] = true
+		return repeated || !filter.matches(s)
+	})
+	return page, err
+}
+
+// visiblePage returns the executions that the client may see, of a page that may fit the filter.
+func (c *Client) visiblePage(ctx context.Context, filter Filter, paging wire.Paging) (wire.Page[agent.Status], error) {
+	const longest = 200
+	var page wire.Page[agent.Status]
+	notACursor := agent.Errorf(agent.CodeMalformed, "%.100q is not a cursor; use the next of the page before", paging.After)
+	token, err := base64.RawURLEncoding.DecodeString(paging.After)
+	if err != nil {
+		return page, notACursor
+	}
+	request := &workflowservice.ListWorkflowExecutionsRequest{PageSize: int32(min(cmp.Or(max(paging.Limit, 0), longest), longest)), NextPageToken: token}
+	found, err := c.listExecutions(ctx, filter, request)
+	if err != nil && len(token) > 0 && !mayPass(err) {
+		return page, notACursor
+	}
+	for _, info := range found.GetExecutions() {
+		if c.sees(info) {
+			page.Items = append(page.Items, c.lastKnown(info))
+		}
+	}
+	page.Next = base64.RawURLEncoding.EncodeToString(found.GetNextPageToken())
+	return page, err
+}
+
+func (c *Client) listExecutions(ctx context.Context, filter Filter, request *workflowservice.ListWorkflowExecutionsRequest) (*workflowservice.ListWorkflowExecutionsResponse, error) {
+	narrow, wide := filter.queries()
+	request.Query = narrow
+	found, err := c.temporal.ListWorkflow(ctx, request)
+	if _, unindexed := errors.AsType[*serviceerror.InvalidArgument](err); unindexed && narrow != wide {
+		request.Query = wide
+		return c.temporal.ListWorkflow(ctx, request)
+	}
+	return found, err
 }

@@ -86,11 +86,6 @@ func (c *Client) RetireHost(ctx context.Context, loss agent.HostLoss) (told []st
 	return told, err
 }
 
-// Usage yields totals from the ledger, which outlives runs and sessions, by tenant and period.
-func (c *Client) Usage(ctx context.Context, filter agent.UsageFilter) iter.Seq2[agent.TenantUsage, error] {
-	return pages(ctx, c, wire.SumUsage, func(after string) wire.UsageInput { return wire.UsageInput{Filter: filter, After: after} })
-}
-
 // Collect deletes the records, files and checkpoints of old runs, but nothing that a live run or
 // an open effect needs. A host that does not answer is skipped, and cleaned the next time.
 func (c *Client) Collect(ctx context.Context, what agent.Collection) (total agent.Collected, err error) {
@@ -130,9 +125,15 @@ func list[T any](ctx context.Context, c *Client, op wire.ConsoleOp[string, wire.
 func pages[In, T any](ctx context.Context, c *Client, op wire.ConsoleOp[In, wire.Page[T]], input func(after string) In) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		console := c.console()
-		after := ""
-		for {
-			page, err := ask(ctx, console, op, input(after))
+		eachItem(func(after string) (wire.Page[T], error) { return ask(ctx, console, op, input(after)) })(yield)
+	}
+}
+
+// eachItem yields the items of a list, and fetches each page when it is needed.
+func eachItem[T any](fetch func(after string) (wire.Page[T], error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for after := ""; ; {
+			page, err := fetch(after)
 			if err != nil {
 				yield(*new(T), err)
 				return

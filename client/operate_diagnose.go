@@ -16,6 +16,9 @@ func (c *Client) Diagnose(ctx context.Context) (found []agent.Diagnosis, err err
 	if c.tenant != nil {
 		return nil, agent.Errorf(agent.CodeUnauthorized, "a client that is bound to a tenant cannot operate the deployment")
 	}
+	if c.temporal == nil {
+		return nil, errNoTemporal
+	}
 	note := func(check string, health agent.Health, detail string) {
 		found = append(found, agent.Diagnosis{Check: check, Health: health, Detail: detail})
 	}

@@ -15,6 +15,10 @@ import (
 // has got to. What a compaction took from the model's context is still there. Like all that
 // reads the store, it needs a worker.
 func (r *Run) Transcript(ctx context.Context) iter.Seq2[agent.Message, error] {
+	return r.client.via.transcript(ctx, r)
+}
+
+func (viaTemporal) transcript(ctx context.Context, r *Run) iter.Seq2[agent.Message, error] {
 	return func(yield func(agent.Message, error) bool) {
 		lines := json.NewDecoder(r.open(ctx, wire.ReadTranscript, ""))
 		for {
@@ -28,19 +32,19 @@ func (r *Run) Transcript(ctx context.Context) iter.Seq2[agent.Message, error] {
 
 // Artifact returns an artifact of the run's session, such as a check's output.
 func (r *Run) Artifact(ctx context.Context, id string) ([]byte, error) {
-	return io.ReadAll(r.open(ctx, wire.ReadArtifact, id))
+	return r.client.via.read(ctx, r, wire.ReadArtifact, id)
 }
 
 // File returns a file of at most 64 MiB from the run's workspace, as it is now. The targets of a
 // run in a sandbox are kept as the run left them, and outlive the sandbox.
 func (r *Run) File(ctx context.Context, path string) ([]byte, error) {
-	return io.ReadAll(r.open(ctx, wire.ReadFile, path))
+	return r.client.via.read(ctx, r, wire.ReadFile, path)
 }
 
 // Diff returns the run's changes so far, as a patch that git apply takes. For a cloned or remote
 // workspace they are the whole session's, against the commit that it began from.
 func (r *Run) Diff(ctx context.Context) ([]byte, error) {
-	return io.ReadAll(r.open(ctx, wire.ReadDiff, ""))
+	return r.client.via.read(ctx, r, wire.ReadDiff, "")
 }
 
 // Rewind puts the workspace's files and the session's conversation back as they were before a
@@ -52,6 +56,21 @@ func (r *Run) Rewind(ctx context.Context, to agent.Rewind) (agent.Rewound, error
 		return agent.Rewound{}, err
 	}
 	return ask(ctx, console, wire.Rewind, wire.RewindInput{Run: name, Rewind: to})
+}
+
+// Report returns the decisions that were made in the run, and its children.
+func (r *Run) Report(ctx context.Context) (agent.Report, error) { return r.client.via.report(ctx, r) }
+
+func (viaTemporal) report(ctx context.Context, r *Run) (agent.Report, error) {
+	console, name, err := r.locate(ctx)
+	if err != nil {
+		return agent.Report{}, err
+	}
+	return ask(ctx, console, wire.ReadReport, name)
+}
+
+func (viaTemporal) read(ctx context.Context, r *Run, op wire.ConsoleOp[wire.ReadInput, wire.Chunk], name string) ([]byte, error) {
+	return io.ReadAll(r.open(ctx, op, name))
 }
 
 func (r *Run) open(ctx context.Context, op wire.ConsoleOp[wire.ReadInput, wire.Chunk], what string) io.Reader {

@@ -34,6 +34,9 @@ func notFound(err error) bool {
 
 // describe returns the run's latest execution, if the client may see it.
 func (r *Run) describe(ctx context.Context) (*workflowpb.WorkflowExecutionInfo, error) {
+	if r.client.temporal == nil {
+		return nil, errNoTemporal
+	}
 	described, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.id, "")
 	info := described.GetWorkflowExecutionInfo()
 	if notFound(err) || err == nil && !r.client.sees(info) {
@@ -64,6 +67,9 @@ func (c *Client) lastKnown(info *workflowpb.WorkflowExecutionInfo) agent.Status 
 	_ = c.converter.FromPayload(memo[wire.MemoStatus], &status)
 	_ = c.converter.FromPayload(memo[wire.MemoScope], &status.Scope)
 	status.RunID = info.GetExecution().GetWorkflowId()
+	if status.Started.IsZero() && info.GetStartTime() != nil {
+		status.Started = info.GetStartTime().AsTime()
+	}
 	if isOpen(info) && status.State == agent.StateDone { // it is being tried again, or was reset
 		status.State = agent.StateRunning
 		status.Result = nil
@@ -95,7 +101,9 @@ func cutShort(last agent.Status) agent.Result {
 //
 // The result of a run that was terminated or timed out is read from the store. If no worker
 // answers, it is as of the run's last change of state, with a warning that says so.
-func (r *Run) Wait(ctx context.Context) (agent.Result, error) {
+func (r *Run) Wait(ctx context.Context) (agent.Result, error) { return r.client.via.wait(ctx, r) }
+
+func (viaTemporal) wait(ctx context.Context, r *Run) (agent.Result, error) {
 	for {
 		info, err := r.describe(ctx)
 		if err != nil {
@@ -137,7 +145,9 @@ func (c *Client) outline(awaited, latest *workflowpb.WorkflowExecutionInfo) agen
 
 // Status returns what the run is doing. If no worker answers, it returns the status as of the
 // run's last change of state, with a warning that says so.
-func (r *Run) Status(ctx context.Context) (agent.Status, error) {
+func (r *Run) Status(ctx context.Context) (agent.Status, error) { return r.client.via.status(ctx, r) }
+
+func (viaTemporal) status(ctx context.Context, r *Run) (agent.Status, error) {
 	info, err := r.describe(ctx)
 	if err != nil {
 		return agent.Status{}, err
@@ -168,7 +178,9 @@ func (r *Run) Status(ctx context.Context) (agent.Status, error) {
 }
 
 // Cancel asks the run to stop, and does not wait for it. A run that has ended is left as it is.
-func (r *Run) Cancel(ctx context.Context) error {
+func (r *Run) Cancel(ctx context.Context) error { return r.client.via.cancel(ctx, r) }
+
+func (viaTemporal) cancel(ctx context.Context, r *Run) error {
 	if _, err := r.describe(ctx); err != nil {
 		return err
 	}

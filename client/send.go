@@ -37,7 +37,10 @@ func (c *Client) Send(ctx context.Context, request agent.Request) (*Run, error) 
 	}
 	// Without a key, two senders of the same words could not tell whose run had started.
 	request.IdempotencyKey = cmp.Or(request.IdempotencyKey, rand.Text())
-	var run *Run
+	return c.via.send(ctx, c, request)
+}
+
+func (viaTemporal) send(ctx context.Context, c *Client, request agent.Request) (run *Run, err error) {
 	err = retry(ctx, func() (err error) {
 		run, err = c.trySend(ctx, request)
 		if err != nil && !errors.Is(err, errSessionChanged) {

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -20,10 +17,6 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// A cursor is the run's first execution, the number of the last stored event that was read, and
-// whether the end has been seen too.
-var cursorSyntax = regexp.MustCompile(`^([\w-]*):(\d{1,9})(:done)?$`)
-
 // Watch yields the run's events after cursor, or with "" from the start. Stored events come in
 // order and once, and the last is always [agent.EventDone], with what [Run.Wait] returns. Live
 // events are mixed in if the request has Stream set. Watch waits out a worker or a server that is
@@ -32,8 +25,11 @@ func (r *Run) Watch(ctx context.Context, cursor string) iter.Seq2[agent.Event, e
 	return func(yield func(agent.Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		w := &watcher{run: r, yield: yield}
-		if err := w.watch(ctx, cursor); err != nil && !errors.Is(err, errStoppedWatching) {
+		from, err := wire.ParseCursor(cursor)
+		if err == nil {
+			err = r.client.via.watch(ctx, r, from, yield)
+		}
+		if err != nil && !errors.Is(err, errStoppedWatching) {
 			yield(agent.Event{}, err)
 		}
 	}
@@ -48,23 +44,14 @@ type watcher struct {
 	position wire.WatchInput
 }
 
-func (w *watcher) watch(ctx context.Context, cursor string) error {
-	parts := cursorSyntax.FindStringSubmatch(cursor)
-	if parts == nil && cursor != "" {
-		return agent.Errorf(agent.CodeMalformed, "%.100q is not a cursor; use that of an event", cursor)
-	}
-	console, current, err := w.run.locate(ctx)
-	if err != nil {
+func (viaTemporal) watch(ctx context.Context, r *Run, from wire.Cursor, yield func(agent.Event, error) bool) error {
+	console, current, err := r.locate(ctx)
+	if err != nil || from.Done {
 		return err
 	}
-	w.console = console
-	w.position.Run = current
-	if parts != nil {
-		if parts[3] != "" {
-			return nil
-		}
-		w.position.Run.First = parts[1]
-		w.position.After, _ = strconv.Atoi(parts[2]) // at most nine digits
+	w := &watcher{run: r, console: console, yield: yield, position: wire.WatchInput{Run: current, After: from.After}}
+	if from != (wire.Cursor{}) {
+		w.position.Run.First = from.First
 	}
 	// Of a run that Temporal has forgotten, or whose id has been reused, there is only the store.
 	var result *agent.Result
@@ -132,7 +119,7 @@ func (w *watcher) finish(ctx context.Context, result *agent.Result) error {
 		return agent.Errorf(agent.CodeNotFound, "there is no run %q", w.run.id)
 	}
 	w.yield(agent.Event{
-		Cursor: w.cursor() + ":done",
+		Cursor: wire.Cursor{First: w.position.Run.First, After: w.position.After, Done: true}.String(),
 		RunID:  w.run.id,
 		Time:   time.Now(),
 		Type:   agent.EventDone,
@@ -179,15 +166,11 @@ func (w *watcher) deliverLive(page wire.Events) error {
 }
 
 func (w *watcher) emit(event agent.Event) error {
-	event.Cursor = w.cursor()
+	event.Cursor = wire.Cursor{First: w.position.Run.First, After: w.position.After}.String()
 	if !w.yield(event, nil) {
 		return errStoppedWatching
 	}
 	return nil
-}
-
-func (w *watcher) cursor() string {
-	return fmt.Sprintf("%s:%d", w.position.Run.First, w.position.After)
 }
 
 type answer[T any] struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/cli/export"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -27,14 +28,7 @@ func TestSessionPlaysFromWhatTheTranscriptCommandPrints(t *testing.T) {
 	script := testsuite.Script(refundA7.And("refund", `{"order": `), testsuite.Say("Done."), testsuite.Say("Bye."))
 	original := story(testsuite.NewEnv(t, script, withTools(newBank(t).refund(needsApproval))), []string{"Refund <A7>.", "Thanks."})
 	var printed bytes.Buffer
-	err := export.Write(&printed, "jsonl", "", func(yield func(agent.Message, error) bool) {
-		for _, message := range original.Transcript() {
-			yield(message, nil)
-		}
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, export.JSONLines(&printed, original.Transcript()))
 
 	recording := testsuite.ReadRecording(t, fileWith(t, printed.String()))
 	b := newBank(t)

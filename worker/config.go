@@ -19,6 +19,7 @@ import (
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/tools/temporaltool"
 	"github.com/reckon/reckon/internal/tools/websearch"
+	"github.com/reckon/reckon/internal/web/access"
 	"github.com/reckon/reckon/internal/wire/codec"
 	"github.com/reckon/reckon/internal/workspace/e2b"
 	"github.com/reckon/reckon/internal/workspace/gitrepo"
@@ -90,6 +91,12 @@ type Config struct {
 	// DrainTimeout is how long a stopping worker waits for actions under way. Zero means 30 s.
 	DrainTimeout agent.Duration `json:"drain_timeout,omitempty"`
 
+	// HTTP is the API, the inbox and the chat protocols.
+	HTTP HTTP `json:"http,omitzero"`
+	// Retention has old runs deleted, as `reckon gc` does.
+	Retention Retention `json:"retention,omitzero"`
+	// Previews, if false, keeps the arguments and results of calls, and replies, out of Temporal's histories.
+	Previews  *bool     `json:"previews,omitempty"`
 	Webhook   Webhook   `json:"webhook,omitzero"`
 	Telemetry Telemetry `json:"telemetry,omitzero"`
 	// Encryption names the keys with which the Temporal connection must encrypt. The reckon command
@@ -137,6 +144,12 @@ type (
 	E2B = e2b.Config
 	// Sandboxes is Config.Sandboxes.
 	Sandboxes = config.Sandboxes
+	// HTTP is Config.HTTP.
+	HTTP = access.Config
+	// Token is an entry in HTTP.Tokens.
+	Token = access.Token
+	// Retention is Config.Retention.
+	Retention = config.Retention
 	// Webhook is Config.Webhook.
 	Webhook = webhook.Config
 	// Telemetry is Config.Telemetry.

@@ -13,9 +13,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
+
+	"github.com/reckon/reckon/internal/web/access"
 )
 
-// closedPorts lists the ports through which a command could reach Temporal, its UI or the store.
+// closedPorts lists the ports through which a command could reach Temporal, its UI, the store or the HTTP API.
 func closedPorts(temporal client.Client, config Config, more []int) ([]int, error) {
 	if !config.Commands.Network && !config.Commands.SetupNetwork {
 		return nil, nil
@@ -26,8 +28,8 @@ func closedPorts(temporal client.Client, config Config, more []int) ([]int, erro
 	if _, err := temporal.WorkflowService().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{}, grpc.Peer(&server)); err != nil {
 		return nil, fmt.Errorf("find Temporal's port, to close it to commands: %w", err)
 	}
-	ports := slices.Concat([]int{7233, 7243, 8233}, config.ClosedPorts, more)
-	for _, address := range []string{fmt.Sprint(server.Addr), config.Telemetry.Listen} {
+	ports := slices.Concat([]int{7233, 7243, 8233, access.DefaultPort}, config.ClosedPorts, more)
+	for _, address := range []string{fmt.Sprint(server.Addr), config.Telemetry.Listen, config.HTTP.Listen} {
 		if port, err := strconv.Atoi((&url.URL{Host: address}).Port()); err == nil {
 			ports = append(ports, port)
 		}

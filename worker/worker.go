@@ -18,6 +18,8 @@ import (
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
+	"go.temporal.io/sdk/converter"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/core/config"
@@ -48,6 +50,8 @@ type Options struct {
 	// Temporal, if set, changes the options of reckon's Temporal workers, such as their interceptors
 	// and limits. It is given reckon's defaults.
 	Temporal func(*temporalworker.Options)
+	// DataConverter must repeat the connection's, if it has one of its own. The HTTP API reads memos with it.
+	DataConverter converter.DataConverter
 	// Logger is nil for no logs.
 	Logger *zap.Logger
 }
@@ -62,6 +66,7 @@ type Worker struct {
 	tuning   temporalworker.Options
 	queues   []temporalworker.Worker
 	health   *http.Server
+	front    *front
 
 	// plugin is set once another program's worker is to serve the shared queue.
 	plugin atomic.Pointer[plugin]
@@ -92,6 +97,20 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 	if err := checkEncryption(temporal, settings.Encryption); err != nil {
 		return nil, err
 	}
+	api, err := listen(&settings.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	w, err := newWorker(temporal, options, settings, api)
+	if err != nil {
+		api.close()
+		return nil, err
+	}
+	w.tuning = tuning
+	return w, nil
+}
+
+func newWorker(temporal client.Client, options Options, settings Config, api *front) (*Worker, error) {
 	closed, err := closedPorts(temporal, settings, options.ClosedPorts)
 	if err != nil {
 		return nil, err
@@ -119,6 +138,11 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 		questions.Close()
 		return nil, err
 	}
+	if err := api.connect(e, temporal, options.DataConverter, log); err != nil {
+		questions.Close()
+		e.Close()
+		return nil, agent.Errorf(agent.CodeInvalidRequest, "configuration: %v", err)
+	}
 
 	return &Worker{
 		engine:    e,
@@ -126,7 +150,7 @@ func New(temporal client.Client, options Options) (*Worker, error) {
 		temporal:  temporal,
 		metrics:   metrics,
 		log:       log,
-		tuning:    tuning,
+		front:     api,
 		stopSweep: func() {},
 		retired:   make(chan error, 1),
 	}, nil
@@ -168,6 +192,8 @@ func (w *Worker) start() error {
 		return err
 	}
 	w.background.Go(func() { w.engine.Presence.Run(ctx) })
+	w.background.Go(func() { w.engine.Retain(ctx) })
+	w.background.Go(func() { w.front.serve(w.log) })
 	w.background.Go(func() {
 		if err := w.engine.NewSweeper().Run(ctx); err != nil {
 			w.log.Error("the worker stops", zap.Error(err))
@@ -191,6 +217,7 @@ func (w *Worker) Stop() {
 		w.used = true
 		w.starting.Unlock()
 		w.engine.Drain()
+		w.front.close()
 		w.log.Info("draining", zap.Duration("timeout", time.Duration(w.engine.Config.DrainTimeout)))
 		var stopping sync.WaitGroup
 		for _, queue := range w.queues {

@@ -2,9 +2,12 @@ package workflows
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
+
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
@@ -81,6 +84,9 @@ func (r *run) attempt(ctx workflow.Context, input wire.CallToolInput, tries wire
 	}
 	if answered(err) {
 		r.Position.cover(input.Ref.Key, input.Call.ID(input.Ref.Key))
+	}
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == wire.ErrorRefused {
+		err = failure.Details(new(agent.Error), new(wire.Marked), &output)
 	}
 	return output, err
 }

@@ -15,6 +15,9 @@ import (
 // reaches a preflight that is under way.
 const changeUnreadRequest = "unread-request"
 
+// changeIndexRefused marks the histories in which a run that preflight has refused gets its search attributes.
+const changeIndexRefused = "index-refused"
+
 // open has the request checked and the session taken.
 func (r *run) open(ctx workflow.Context, raw converter.RawValue) error {
 	input := wire.PreflightInput{Key: cmp.Or(r.Key, workflow.GetInfo(ctx).FirstRunID), Delegated: r.Key != ""}
@@ -73,6 +76,7 @@ func (r *run) tryPreflight(ctx workflow.Context, input wire.PreflightInput, opti
 	r.Opened.Scope = opened.Scope
 	r.Opened.Metadata = opened.Metadata
 	r.Opened.Deadline = opened.Deadline
+	r.Opened.Indexed = opened.Indexed && hasChange(ctx, changeIndexRefused)
 	if opened.Refusal != nil {
 		return opened, opened.Refusal
 	}

@@ -63,6 +63,9 @@ type carried struct {
 	Refusals    []agent.Refusal  `json:"refusals,omitempty"`
 	HostLost    bool             `json:"host_lost,omitempty"`
 	Children    []wire.ChildNews `json:"children,omitempty"`
+	// Decisions are the latest that were accepted. JustRefused is set if a refusal has come since.
+	Decisions   []agent.Decided `json:"decisions,omitempty"`
+	JustRefused bool            `json:"just_refused,omitempty"`
 	// Parent is the workflow id of a child's parent, and Key is the child's key.
 	Parent string `json:"parent,omitempty"`
 	Key    string `json:"key,omitempty"`

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/wire/details"
 )
 
 // sandboxOwner looks after a session's sandbox for as long as there is one. It remembers
@@ -17,15 +18,11 @@ func sandboxOwner(ctx workflow.Context, session wire.TendInput) error {
 		handling int
 	)
 	receive(ctx, wire.SignalWake, func(workflow.Context, converter.RawValue) { woken = true })
-	err := serve(ctx, wire.SignalReconcile, &handling, func(ctx workflow.Context, payload []byte) agent.Ack {
+	err := serve(ctx, wire.SignalReconcile, &handling, func(ctx workflow.Context, input wire.DecideInput) agent.Ack {
 		if workflow.Await(ctx, func() bool { return state.Phase != "" }) != nil {
 			return refusal(agent.CodeRunClosed, "the sandbox's owner was canceled").Ack
 		}
-		input := wire.DecideInput{
-			Ref:     wire.Ref{Key: state.RunKey, Store: session.Store},
-			Signal:  wire.SignalReconcile,
-			Payload: payload,
-		}
+		input.Ref = wire.Ref{Key: state.RunKey, Store: session.Store}
 		for _, pending := range state.Pending {
 			input.Waiting = append(input.Waiting, pending.ID)
 		}
@@ -50,11 +47,8 @@ func sandboxOwner(ctx workflow.Context, session wire.TendInput) error {
 		}
 		tended.Refusals = state.Refusals
 		state = tended
-		workflow.SetCurrentDetails(ctx, details(state.SandboxID, agent.Status{
-			State:    agent.State(state.Phase),
-			Pending:  state.Pending,
-			Refusals: state.Refusals,
-		}))
+		status := agent.Status{State: agent.State(state.Phase), Pending: state.Pending, Refusals: state.Refusals}
+		workflow.SetCurrentDetails(ctx, details.Page{Task: state.SandboxID, Status: status}.Markdown())
 		if state.Next > 0 {
 			if _, err := workflow.AwaitWithTimeout(ctx, state.Next, func() bool { return woken }); err != nil {
 				return err

@@ -11,7 +11,10 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-const maxRefusals = 10
+const (
+	maxRefusals  = 10
+	maxDecisions = 50
+)
 
 // changeWakeIfEnded marks the histories in which a run looks again when the store says that it has ended.
 const changeWakeIfEnded = "wake-if-ended"
@@ -22,12 +25,9 @@ var decisionSignals = []string{wire.SignalReconcile, wire.SignalApprove, wire.Si
 func (r *run) listen(ctx workflow.Context) error {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	for _, name := range decisionSignals {
-		err := serve(ctx, name, &r.handling, func(ctx workflow.Context, payload []byte) agent.Ack {
-			decided := r.handle(ctx, name, payload)
-			if !decided.Ack.Accepted {
-				r.Refusals = refused(ctx, r.Refusals, name, decided)
-				r.publish(ctx)
-			}
+		err := serve(ctx, name, &r.handling, func(ctx workflow.Context, sent wire.DecideInput) agent.Ack {
+			decided := r.handle(ctx, sent)
+			r.noteDecision(ctx, name, decided)
 			return decided.Ack
 		})
 		if err != nil {
@@ -43,19 +43,37 @@ func (r *run) listen(ctx workflow.Context) error {
 	return workflow.SetQueryHandler(ctx, wire.QueryStatus, func() (agent.Status, error) { return r.status(ctx), nil })
 }
 
+// noteDecision shows what became of a decision.
+func (r *run) noteDecision(ctx workflow.Context, signal string, decided wire.DecideOutput) {
+	r.JustRefused = !decided.Ack.Accepted
+	if r.JustRefused {
+		r.Refusals = refused(ctx, r.Refusals, signal, decided)
+		r.publish(ctx)
+		return
+	}
+	if decided.Decided != nil {
+		r.Decisions = append(r.Decisions, *decided.Decided)
+		r.Decisions = r.Decisions[max(len(r.Decisions)-maxDecisions, 0):]
+	}
+	r.showDetails(ctx)
+}
+
 // serve takes a decision as a signal and as an update. The payload is raw because the SDK
 // drops a signal that does not decode.
-func serve(ctx workflow.Context, name string, busy *int, handle func(workflow.Context, []byte) agent.Ack) error {
+func serve(ctx workflow.Context, name string, busy *int, handle func(workflow.Context, wire.DecideInput) agent.Ack) error {
+	var signals int
 	receive(ctx, name, func(ctx workflow.Context, raw converter.RawValue) {
+		signals++
+		sent := wire.DecideInput{Signal: name, Payload: raw.Payload().GetData(), SignalNumber: signals}
 		*busy++
 		workflow.Go(ctx, func(ctx workflow.Context) {
-			handle(ctx, raw.Payload().GetData())
+			handle(ctx, sent)
 			*busy--
 		})
 	})
 	return workflow.SetUpdateHandler(ctx, name, func(ctx workflow.Context, raw converter.RawValue) (agent.Ack, error) {
 		ctx, _ = workflow.NewDisconnectedContext(ctx)
-		return handle(ctx, raw.Payload().GetData()), nil
+		return handle(ctx, wire.DecideInput{Signal: name, Payload: raw.Payload().GetData()}), nil
 	})
 }
 
@@ -88,15 +106,16 @@ func quiet(ctx workflow.Context, busy int, signals []string) bool {
 	return busy == 0 && !queued && workflow.AllHandlersFinished(ctx)
 }
 
-func (r *run) handle(ctx workflow.Context, name string, payload []byte) wire.DecideOutput {
+func (r *run) handle(ctx workflow.Context, input wire.DecideInput) wire.DecideOutput {
+	name := input.Signal
 	if name == wire.SignalSteer {
-		return r.steer(ctx, payload)
+		return r.steer(ctx, input.Payload)
 	}
 	var loss agent.HostLoss
-	if name == wire.SignalHostLost && json.Unmarshal(payload, &loss) == nil && loss.Host != r.Opened.Host {
+	if name == wire.SignalHostLost && json.Unmarshal(input.Payload, &loss) == nil && loss.Host != r.Opened.Host {
 		return refusal(agent.CodeNotPending, "the run's workspace is not on that host")
 	}
-	input := wire.DecideInput{Ref: r.Opened.Ref, Signal: name, Payload: payload}
+	input.Ref = r.Opened.Ref
 	for _, pending := range r.allPending() {
 		input.Waiting = append(input.Waiting, pending.ID)
 	}

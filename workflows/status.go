@@ -10,6 +10,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/wire/details"
 )
 
 func (r *run) allPending() []agent.Pending {
@@ -89,11 +90,20 @@ func (r *run) warn(_ workflow.Context, warning string) {
 	}
 }
 
+// showDetails schedules nothing.
+func (r *run) showDetails(ctx workflow.Context) {
+	s := r.status(ctx)
+	if !r.JustRefused {
+		s.Refusals = nil
+	}
+	workflow.SetCurrentDetails(ctx, details.Page{Task: r.Opened.Summary, URL: r.Opened.URL, Status: s, Decisions: r.Decisions}.Markdown())
+}
+
 // publish shows a change of state to Temporal's UI and lists, and to the run's parent. It adds
 // nothing to the history on an ordinary turn.
 func (r *run) publish(ctx workflow.Context) {
 	s := r.status(ctx)
-	workflow.SetCurrentDetails(ctx, details(r.Opened.Summary, s))
+	r.showDetails(ctx)
 	state := fmt.Sprint(s.State, s.Host, r.Opened.Ref)
 	for _, p := range s.Pending {
 		state += fmt.Sprint(p.ID, p.Digest, p.Candidates)

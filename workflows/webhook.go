@@ -20,6 +20,7 @@ const deliveryPatience = 24 * time.Hour
 
 func (r *run) notice(ctx workflow.Context, id string, kind agent.EventType, data agent.EventData) wire.NotifyInput {
 	data.Metadata = r.Opened.Metadata
+	data.URL = r.Opened.URL
 	return wire.NotifyInput{ID: id, Event: agent.Event{RunID: runID(ctx), Time: workflow.Now(ctx), Type: kind, Data: data}}
 }
 

@@ -24,6 +24,7 @@ type app struct {
 
 	// The flags that every command takes.
 	address    string
+	url        string
 	configFile string
 	dataDir    string
 	logLevel   string
@@ -76,6 +77,8 @@ const (
 	standalone = "standalone"
 	// service marks a command that runs until it is stopped, and so logs more.
 	service = "service"
+	// needsTemporal marks a command for which the HTTP API has no route.
+	needsTemporal = "needs Temporal"
 )
 
 func (a *app) rootCommand() *cobra.Command {
@@ -91,6 +94,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.address, "address", "", "Temporal's `HOST:PORT` (default: $TEMPORAL_ADDRESS, or the data directory's own server)")
+	flags.StringVar(&a.url, "url", "", "use a worker's HTTP API at this `URL`, with $RECKON_TOKEN, and not Temporal (default: $RECKON_URL)")
 	flags.StringVar(&a.configFile, "config", "", "configuration `FILE` (default: $RECKON_CONFIG)")
 	flags.StringVar(&a.dataDir, "data-dir", "", "data `DIR` (default: $RECKON_DATA_DIR, or ~/.local/state/reckon)")
 	flags.StringVar(&a.logLevel, "log-level", "", "log `LEVEL`: debug, info, warn or error")
@@ -113,8 +117,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.demoCommand(), a.runCommand(), a.resumeCommand(), a.devCommand(), a.workerCommand(),
-		a.statusCommand(), a.waitCommand(), a.listCommand(),
+		onTemporal(a.demoCommand()), a.runCommand(), a.resumeCommand(), onTemporal(a.devCommand()), onTemporal(a.workerCommand()),
+		a.statusCommand(), a.waitCommand(), a.listCommand(), a.pendingCommand(), a.effectsCommand(),
 		a.cancelCommand(), a.steerCommand(), a.approvalCommand(true), a.approvalCommand(false), a.answerCommand(), a.reconcileCommand(),
 		a.completeCommand(),
 		a.codecCommand(), a.versionCommand(), a.backgroundCommand(),
@@ -141,6 +145,9 @@ func (a *app) load(command *cobra.Command, _ []string) (err error) {
 	}
 	if command.Annotations[standalone] != "" || builtIn(command) {
 		return nil
+	}
+	if err := a.chooseAPI(command); err != nil {
+		return err
 	}
 	if a.config, err = worker.LoadConfig(a.configFile); err != nil {
 		return usageError{err}

@@ -5,6 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"net"
+	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,12 +48,20 @@ func (a *app) servedClient(ctx context.Context, options ...client.Option) (*clie
 
 // serveOwn runs a worker for this command alone.
 func (a *app) serveOwn(c *connection, config worker.Config) error {
-	config.Telemetry.Listen = "" // the port is that of the long-lived worker
+	// The ports are those of the long-lived worker, and stay closed to commands.
+	if port, err := strconv.Atoi((&url.URL{Host: config.HTTP.Listen}).Port()); err == nil {
+		config.ClosedPorts = append(slices.Clip(config.ClosedPorts), port)
+	}
+	config.HTTP = worker.HTTP{PublicURL: config.HTTP.PublicURL}
+	config.Telemetry.Listen = ""
 	_, err := a.serve(c, config)
 	return err
 }
 
 func (c *connection) client(queue string, options ...client.Option) *client.Client {
+	if c.api != nil {
+		return c.api
+	}
 	if host, _, _ := net.SplitHostPort(c.options.HostPort); host == "localhost" || net.ParseIP(host).IsLoopback() {
 		options = append(options, client.WithLivePause(100*time.Millisecond)) // nobody bills for this server
 	}

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/reckon/reckon/client"
 	"github.com/reckon/reckon/internal/devserver"
 	"github.com/reckon/reckon/internal/devserver/instance"
 	"github.com/reckon/reckon/internal/observe/logs"
@@ -25,6 +26,9 @@ import (
 
 // connection is the command's link to Temporal. It is closed when the command ends.
 type connection struct {
+	// api is set if the command has a URL. Of the rest, only address then is.
+	api *client.Client
+
 	temporal  temporal.Client
 	options   temporal.Options
 	address   string
@@ -42,6 +46,9 @@ type connection struct {
 func (a *app) connect(ctx context.Context) (*connection, error) {
 	if a.connection != nil {
 		return a.connection, nil
+	}
+	if a.url != "" {
+		return a.connectToAPI(), nil
 	}
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
@@ -100,7 +107,7 @@ func (a *app) leaseServer(ctx context.Context) (instance.Info, error) {
 func (a *app) wouldBeLocal() bool {
 	options, _ := envconfig.LoadDefaultClientOptions() // connect reports bad settings
 	server, err := instance.Find(a.config.DataDir)
-	return cmp.Or(a.address, options.HostPort) == "" && (server.Background || err != nil && devserver.Available() == nil)
+	return cmp.Or(a.address, a.url, options.HostPort) == "" && (server.Background || err != nil && devserver.Available() == nil)
 }
 
 func (a *app) dialOwn(ctx context.Context, server instance.Info) (*connection, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/text"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -56,7 +57,7 @@ func (a *app) printInspection(id string, inspection agent.Inspection) (err error
 	switch {
 	case !a.json:
 		a.printf("turn %d of run %s: profile %s, model %s, API %s, %s\n\n%s",
-			inspection.Turn, id, inspection.Profile, inspection.Model, inspection.API, counted(len(inspection.Body), "byte"), inspection.Text)
+			inspection.Turn, id, inspection.Profile, inspection.Model, inspection.API, text.Count(len(inspection.Body), "byte"), inspection.Text)
 	case isTerminal(a.stdout):
 		a.printf("%s\n", inspection.Body)
 	default:

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"net"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/internal/devserver"
 	"github.com/reckon/reckon/internal/devserver/instance"
+	"github.com/reckon/reckon/internal/web/access"
 	"github.com/reckon/reckon/internal/workspace/job"
 )
 
@@ -23,13 +26,13 @@ const (
 
 func (a *app) devCommand() *cobra.Command {
 	var (
-		flags          workerFlags
-		port, uiPort   uint16
-		noWorker, stop bool
+		flags                  workerFlags
+		port, uiPort, httpPort uint16
+		noWorker, stop         bool
 	)
 	command := &cobra.Command{
 		Use:         "dev",
-		Short:       "Run an embedded Temporal server, its Web UI and a worker",
+		Short:       "Run an embedded Temporal server, its Web UI, and a worker with the inbox",
 		GroupID:     groupStart,
 		Args:        cobra.NoArgs,
 		Annotations: map[string]string{service: "yes"},
@@ -53,10 +56,12 @@ func (a *app) devCommand() *cobra.Command {
 				}
 				config := flags.apply(a.config)
 				config.Commands = job.ForUser(config.Commands)
+				config.HTTP.Listen = devListen(config.HTTP.Listen, httpPort, command.Flags().Changed("http-port"), port == 0)
 				w, err := a.serve(c, config)
 				if err != nil {
 					return err
 				}
+				line.HTTP = w.URL()
 				line.Host = w.Host()
 				line.TaskQueue = config.TaskQueue
 			}
@@ -69,9 +74,31 @@ func (a *app) devCommand() *cobra.Command {
 	flags.register(command)
 	command.Flags().Uint16Var(&port, "port", defaultPort, "the server's `PORT`; 0 takes any that is free")
 	command.Flags().Uint16Var(&uiPort, "ui-port", defaultUIPort, "the Web UI's `PORT`; 0 takes any that is free")
+	command.Flags().Uint16Var(&httpPort, "http-port", access.DefaultPort, "the `PORT` of the HTTP API and the inbox; 0 takes any that is free")
 	command.Flags().BoolVar(&noWorker, "no-worker", false, "run only the server and its UI")
 	command.Flags().BoolVar(&stop, "stop", false, "stop the data directory's server, and exit")
 	return command
+}
+
+// devListen returns the HTTP API's address. A port that nobody has asked for gives way to any that is free.
+func devListen(configured string, port uint16, asked, anyPort bool) string {
+	if configured != "" && !asked {
+		return configured
+	}
+	host, _, err := net.SplitHostPort(configured)
+	if err != nil {
+		host = instance.Host
+	}
+	address := net.JoinHostPort(host, strconv.Itoa(int(port)))
+	if asked {
+		return address
+	}
+	if !anyPort {
+		if free, err := net.Listen("tcp", address); err == nil && free.Close() == nil {
+			return address
+		}
+	}
+	return net.JoinHostPort(host, "0")
 }
 
 func (a *app) backgroundCommand() *cobra.Command {

@@ -26,6 +26,10 @@ type runView struct {
 }
 
 func (c *connection) lookUp(ctx context.Context, id string) (runView, error) {
+	if c.api != nil {
+		status, err := c.api.Get(id).Status(ctx)
+		return runView{open: status.Result == nil, status: status}, err
+	}
 	described, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
 	info := described.GetWorkflowExecutionInfo()
 	_, missing := errors.AsType[*serviceerror.NotFound](err)
@@ -82,6 +86,9 @@ func (c *connection) hasUnsuccessfulRun(ctx context.Context) bool {
 
 // isPolled reports whether a worker has asked for the queue's tasks in the last few minutes.
 func (c *connection) isPolled(ctx context.Context, queue string) (bool, error) {
+	if c.api != nil {
+		return true, nil // a worker serves it
+	}
 	described, err := c.temporal.DescribeTaskQueue(ctx, queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 	return len(described.GetPollers()) > 0, err
 }

@@ -12,12 +12,12 @@ import (
 // consoleCommands are those that read runs and look after a deployment.
 func (a *app) consoleCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.watchCommand(), a.transcriptCommand(), a.getCommand(), a.diffCommand(), a.rewindCommand(),
+		a.watchCommand(), a.transcriptCommand(), a.getCommand(), a.diffCommand(), onTemporal(a.rewindCommand()),
 		a.inspectCommand(), a.replayCommand(),
 		family("session", "List, fork and delete sessions", a.sessionListCommand(), a.sessionForkCommand(), a.sessionDeleteCommand()),
 		family("sandbox", "List, close and sweep remote sandboxes", a.sandboxListCommand(), a.sandboxCloseCommand(), a.sandboxSweepCommand()),
 		family("host", "List and retire hosts", a.hostListCommand(), a.hostRetireCommand()),
-		a.usageCommand(), a.gcCommand(), a.doctorCommand(),
+		a.usageCommand(), onTemporal(a.gcCommand()), a.eraseCommand(), onTemporal(a.doctorCommand()),
 	}
 }
 
@@ -34,7 +34,9 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 		Annotations: map[string]string{standalone: "true"},
 		RunE:        func(*cobra.Command, []string) error { return usagef("%s needs one of the commands %v", name, names) },
 	}
-	command.AddCommand(members...)
+	for _, member := range members {
+		command.AddCommand(onTemporal(member))
+	}
 	return command
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/text"
 )
 
 func (a *app) sandboxListCommand() *cobra.Command {
@@ -112,7 +113,7 @@ func (a *app) hostRetireCommand() *cobra.Command {
 			return a.printDone(struct {
 				Host string   `json:"host"`
 				Runs []string `json:"runs"`
-			}{loss.Host, append([]string{}, told...)}, "retired host %s, and told %s", loss.Host, counted(len(told), "run"))
+			}{loss.Host, append([]string{}, told...)}, "retired host %s, and told %s", loss.Host, text.Count(len(told), "run"))
 		}),
 	}
 	command.Flags().StringVar(&loss.Evidence, "evidence", "", "`TEXT` that says how you know that the host is gone")

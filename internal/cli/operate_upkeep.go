@@ -10,6 +10,8 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/policy"
 )
 
 func (a *app) usageCommand() *cobra.Command {
@@ -30,15 +32,13 @@ func (a *app) usageCommand() *cobra.Command {
 				for _, n := range []int{u.PromptTokens, u.CachedTokens, u.CompletionTokens, u.ModelCalls, u.UnknownCalls, u.ToolCalls, u.SandboxSeconds} {
 					row = append(row, strconv.Itoa(n))
 				}
-				return append(row, cost(u))
+				return append(row, policy.DescribeCost(u))
 			})
 		}),
 	}
 	flags := command.Flags()
-	layouts := []string{time.DateOnly, time.RFC3339}
 	flags.StringVar(&filter.Tenant, "tenant", "", "show only this `TENANT`")
-	flags.TimeVar(&filter.From, "from", time.Time{}, layouts, "count from this `TIME`: a date in UTC, or RFC 3339")
-	flags.TimeVar(&filter.To, "to", time.Time{}, layouts, "count up to, and without, this `TIME`")
+	periodFlags(command, &filter.From, &filter.To, "what was spent")
 	flags.StringVar(&filter.By, "by", "", "a row for each `PERIOD`: day or month")
 	return command
 }
@@ -61,7 +61,7 @@ func (a *app) gcCommand() *cobra.Command {
 			if what.DryRun {
 				verb = "would delete"
 			}
-			return a.printDone(total, "%s %s, %s and %.1f MiB of files", verb, counted(total.Runs, "run"), counted(total.Sessions, "session"), float64(total.Bytes)/(1<<20))
+			return a.printDone(total, "%s %s, %s and %.1f MiB of files", verb, text.Count(total.Runs, "run"), text.Count(total.Sessions, "session"), float64(total.Bytes)/(1<<20))
 		}),
 	}
 	flags := command.Flags()

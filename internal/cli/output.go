@@ -74,7 +74,7 @@ func isTerminal(w io.Writer) bool {
 
 // suggest returns a command line to paste, which reaches the same server as this one did.
 func (a *app) suggest(args ...string) string {
-	for _, flag := range [][]string{{"--address", a.address}, {"--config", a.configFile}, {"--data-dir", a.dataDir}} {
+	for _, flag := range [][]string{{"--address", a.address}, {"--url", a.url}, {"--config", a.configFile}, {"--data-dir", a.dataDir}} {
 		if flag[1] != "" {
 			args = append(args, flag...)
 		}

@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/parse/plainjson"
 )
 
 // record shows all that a decision on p would be about.
@@ -50,23 +50,16 @@ func record(id string, p agent.Pending) string {
 	return s.String()
 }
 
-// arguments shows a call's arguments with their strings unescaped, as a shell or a file would get
-// them. It keeps their order and any repeats, and leaves what is not a JSON object as it is.
+// arguments shows a call's arguments as a shell or a file would get them, and leaves what is not a
+// JSON object as it is.
 func arguments(p agent.Pending) string {
-	decoder := json.NewDecoder(strings.NewReader(p.Arguments))
-	first, err := decoder.Token()
-	if err != nil || first != json.Delim('{') || !json.Valid([]byte(p.Arguments)) {
+	fields, ok := plainjson.Fields([]byte(p.Arguments))
+	if !ok {
 		return indented("arguments: "+p.Arguments) + "\n"
 	}
 	var s strings.Builder
-	for decoder.More() {
-		var value json.RawMessage
-		// The object is valid, so these two cannot fail.
-		name, _ := decoder.Token()
-		_ = decoder.Decode(&value)
-		shown := string(value)
-		_ = json.Unmarshal(value, &shown) // what is not a string stays as it is written
-		fmt.Fprintf(&s, "  │ %s\n", strings.ReplaceAll(fmt.Sprint(name, ": ", shown), "\n", "\n  │   "))
+	for _, field := range fields {
+		fmt.Fprintf(&s, "  │ %s\n", strings.ReplaceAll(field.Name+": "+field.Text, "\n", "\n  │   "))
 	}
 	return s.String()
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
 	"github.com/reckon/reckon/internal/cli/export"
+	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/web/page"
 )
 
 func (a *app) transcriptCommand() *cobra.Command {
@@ -30,17 +32,21 @@ func (a *app) transcriptCommand() *cobra.Command {
 		},
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
 			// Read first, so that a run that cannot be read leaves no half of a page.
+			if format == "html" {
+				whole, err := page.LoadRun(ctx, c.Get(args[0]))
+				if err != nil {
+					return err
+				}
+				return whole.Write(a.stdout)
+			}
 			messages, err := gather(c.Get(args[0]).Transcript(ctx))
 			if err != nil {
 				return err
 			}
-			return export.Write(a.stdout, format, "run "+args[0], func(yield func(agent.Message, error) bool) {
-				for _, message := range messages {
-					if !yield(message, nil) {
-						return
-					}
-				}
-			})
+			if format == "jsonl" {
+				return export.JSONLines(a.stdout, messages)
+			}
+			return export.Text(a.stdout, "run "+args[0], messages)
 		}),
 	}
 	command.Flags().StringVar(&format, "format", "text", "the `FORMAT`: text, jsonl or html")
@@ -109,12 +115,12 @@ func (a *app) rewindCommand() *cobra.Command {
 			if a.json {
 				return a.printJSON(rewound)
 			}
-			a.printf("rewound %s to before turn %d, and restored %s\n", args[0], to.Turn, counted(rewound.FileCount, "file"))
+			a.printf("rewound %s to before turn %d, and restored %s\n", args[0], to.Turn, text.Count(rewound.FileCount, "file"))
 			for _, path := range rewound.Files {
 				a.printf("  %q\n", path)
 			}
 			if rewound.StandingCount > 0 {
-				a.printf("not undone: whatever %s did beyond those files\n", counted(rewound.StandingCount, "call"))
+				a.printf("not undone: whatever %s did beyond those files\n", text.Count(rewound.StandingCount, "call"))
 			}
 			for _, e := range rewound.Standing {
 				a.printf("  turn %d of %s: %s %s\n", e.Turn, e.RunID, e.Tool, e.Arguments)

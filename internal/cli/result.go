@@ -6,6 +6,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/policy"
 )
 
 // printResult returns the error that gives the result's exit status. The answer is left out if
@@ -33,7 +34,7 @@ func (a *app) printResult(result agent.Result, shown bool) error {
 // summary says how a run ended, and what is left for a person to do.
 func (a *app) summary(result agent.Result) string {
 	var s strings.Builder
-	fmt.Fprintf(&s, "run %s %s (%s)\n", result.RunID, ended(result.Outcome), spent(result.Usage))
+	fmt.Fprintf(&s, "run %s %s (%s)\n", result.RunID, ended(result.Outcome), policy.DescribeUsage(result.Usage))
 	if result.Error != nil && result.Error.Code != agent.CodeCanceled {
 		fmt.Fprintf(&s, "%s\n", indented(result.Error.Error()))
 	}
@@ -73,36 +74,6 @@ func ended(outcome agent.Outcome) string {
 	default:
 		return "ended with an unknown outcome"
 	}
-}
-
-func spent(usage agent.Usage) string {
-	parts := []string{counted(usage.ModelCalls, "model call"), counted(usage.ToolCalls, "tool call"), counted(usage.PromptTokens+usage.CompletionTokens, "token")}
-	if dollars := cost(usage); dollars != "" {
-		parts = append(parts, dollars)
-	}
-	return strings.Join(parts, ", ")
-}
-
-// cost is empty where nothing is known to have been paid, and ends in + where more may have been.
-func cost(usage agent.Usage) string {
-	if usage.CostUSD == 0 {
-		return ""
-	}
-	dollars := fmt.Sprintf("$%.4f", usage.CostUSD)
-	if usage.CostUSD < 0.0001 {
-		dollars = fmt.Sprintf("$%.6f", usage.CostUSD)
-	}
-	if usage.UnpricedCalls > 0 {
-		dollars += "+"
-	}
-	return dollars
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 // indented keeps every line of s off the margin, where it could pass for one of reckon's own.

@@ -3,14 +3,17 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/policy"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -44,7 +47,7 @@ func (a *app) printStatus(s agent.Status) {
 	if s.Result != nil {
 		a.printf("%s", a.summary(*s.Result))
 	} else {
-		a.printf("run %s: %s, turn %d (%s)\n", s.RunID, s.State, s.Turn, spent(s.Usage))
+		a.printf("run %s: %s, turn %d (%s)\n", s.RunID, s.State, s.Turn, policy.DescribeUsage(s.Usage))
 	}
 	for _, field := range [][2]string{{"started", startedAt(s)}, {"session", sessionName(s.Scope)}, {"host", s.Host}} {
 		if field[1] != "" {
@@ -87,8 +90,9 @@ var runStates = []string{
 
 func (a *app) listCommand() *cobra.Command {
 	var (
-		filter client.Filter
-		limit  uint
+		filter   client.Filter
+		limit    uint
+		metadata []string
 	)
 	command := &cobra.Command{
 		Use:     "list",
@@ -99,6 +103,15 @@ func (a *app) listCommand() *cobra.Command {
 			if filter.State != "" && !slices.Contains(runStates, string(filter.State)) {
 				return usagef("state %q is not one of %v", filter.State, runStates)
 			}
+			pairs := url.Values{}
+			for _, pair := range metadata {
+				key, value, isPair := strings.Cut(pair, "=")
+				if !isPair {
+					return usagef("--metadata takes KEY=VALUE, and not %q", pair)
+				}
+				pairs.Add(key, value)
+			}
+			filter.Metadata = pairs.Encode()
 			runs, err := a.listClient(command.Context(), filter.State)
 			if err != nil {
 				return err
@@ -121,6 +134,11 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	command.Flags().StringVar((*string)(&filter.State), "state", "", "only runs in this `STATE`")
 	command.Flags().StringVar(&filter.Tenant, "tenant", "", "only this `TENANT`'s runs")
+	command.Flags().StringVar(&filter.Project, "project", "", "only this `PROJECT`'s runs")
+	command.Flags().StringVar(&filter.Session, "session", "", "only the runs of sessions with this `NAME`")
+	command.Flags().StringVar((*string)(&filter.Outcome), "outcome", "", "only runs with this `OUTCOME`: succeeded, failed, canceled or unknown")
+	command.Flags().StringArrayVar(&metadata, "metadata", nil, "only runs that have this `KEY=VALUE`; repeatable")
+	periodFlags(command, &filter.From, &filter.To, "runs started")
 	command.Flags().UintVar(&limit, "limit", 0, "at most `N` runs; 0 is all")
 	// This fails only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(runStates, cobra.ShellCompDirectiveNoFileComp))
@@ -169,7 +187,7 @@ func (a *app) printRuns(statuses []agent.Status) error {
 		} else if a.isLeft(runView{open: true, queue: privateQueue(s.RunID, s.Scope)}) {
 			state += " (paused)"
 		}
-		rows = append(rows, []string{s.RunID, state, strconv.Itoa(s.Turn), startedAt(s), sessionName(s.Scope), cost(s.Usage)})
+		rows = append(rows, []string{s.RunID, state, strconv.Itoa(s.Turn), startedAt(s), sessionName(s.Scope), policy.DescribeCost(s.Usage)})
 	}
 	return a.printTable(rows)
 }

@@ -57,7 +57,7 @@ func (a *app) workerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.printReady(ready{Address: c.address, Host: w.Host(), TaskQueue: config.TaskQueue}); err != nil {
+			if err := a.printReady(ready{Address: c.address, HTTP: w.URL(), Host: w.Host(), TaskQueue: config.TaskQueue}); err != nil {
 				return err
 			}
 			<-command.Context().Done()
@@ -73,6 +73,9 @@ func (a *app) workerCommand() *cobra.Command {
 
 // serve runs a worker until the command ends.
 func (a *app) serve(c *connection, config worker.Config) (*worker.Worker, error) {
+	if c.ui != "" {
+		config.HTTP.TemporalUI = cmp.Or(config.HTTP.TemporalUI, c.ui+"/namespaces/"+c.namespace)
+	}
 	temporalworker.SetBinaryChecksum("reckon " + version()) // or the SDK hashes the whole binary
 	w, err := worker.New(c.temporal, worker.Options{Config: config, ClosedPorts: c.ports, Logger: a.log})
 	if err != nil {
@@ -90,6 +93,7 @@ type ready struct {
 	State     string `json:"state"`
 	Address   string `json:"address"`
 	UI        string `json:"ui,omitempty"`
+	HTTP      string `json:"http,omitempty"`
 	Host      string `json:"host,omitempty"`
 	TaskQueue string `json:"task_queue,omitempty"`
 }
@@ -100,7 +104,7 @@ func (a *app) printReady(r ready) error {
 		return a.printJSON(r)
 	}
 	line := r.State
-	for _, field := range [][2]string{{"address", r.Address}, {"ui", r.UI}, {"host", r.Host}, {"task_queue", r.TaskQueue}} {
+	for _, field := range [][2]string{{"address", r.Address}, {"ui", r.UI}, {"host", r.Host}, {"task_queue", r.TaskQueue}, {"http", r.HTTP}} {
 		if field[1] != "" {
 			line += " " + field[0] + "=" + field[1]
 		}

@@ -38,6 +38,7 @@ var settings = dynamicconfig.StaticClient{
 	dynamicconfig.MatchingEnableFairness.Key():                       true,
 	dynamicconfig.DefaultWorkflowTaskTimeout.Key():                   wire.TaskTimeout,
 	dynamicconfig.TimerProcessorMaxTimeShift.Key():                   100 * time.Millisecond, // it allows for other machines' clocks
+	dynamicconfig.TransferProcessorEnsureCloseBeforeDelete.Key():     false,                  // or an erasure waits half a minute
 	dynamicconfig.EnableServerVersionCheck.Key():                     false,                  // it calls home
 }
 

@@ -35,7 +35,7 @@ var searchAttributes = map[string]enumspb.IndexedValueType{
 
 // openDatabase creates the database in dir if need be, and checks that this server can read it.
 func openDatabase(dir string) (*config.SQL, error) {
-	file, err := filepath.Abs(filepath.Join(dir, "temporal.db"))
+	file, err := filepath.Abs(filepath.Join(dir, instance.DatabaseFile))
 	if err != nil {
 		return nil, err
 	}
@@ -114,11 +114,12 @@ func checkVersion(file string) error {
 	return nil
 }
 
+// sqlConfig has the server wait while an erasure rewrites the file.
 func sqlConfig(file, journalMode, synchronous string) *config.SQL {
 	return &config.SQL{
 		PluginName:        sqliteplugin.PluginName,
 		DatabaseName:      uriPath(file),
-		ConnectAttributes: map[string]string{"mode": "rw", "journal_mode": journalMode, "synchronous": synchronous},
+		ConnectAttributes: map[string]string{"mode": "rw", "journal_mode": journalMode, "synchronous": synchronous, "busy_timeout": "60000"},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/reckon/reckon/internal/core/decide"
 	"github.com/reckon/reckon/internal/core/dispatch"
 	"github.com/reckon/reckon/internal/core/doctor"
+	"github.com/reckon/reckon/internal/core/feed"
 	"github.com/reckon/reckon/internal/core/preflight"
 	"github.com/reckon/reckon/internal/core/relay"
 	"github.com/reckon/reckon/internal/core/run"
@@ -89,6 +90,7 @@ func (e *Engine) connectSteps() {
 		Presence: e.Presence,
 		Stops:    e.stops,
 		Relay:    between,
+		Previews: e.Config.ShowsPreviews(),
 		Life:     e.life,
 		Metrics:  o.Metrics,
 		Log:      o.Log,
@@ -129,6 +131,7 @@ func (e *Engine) connectOperators() {
 		Dispatcher: e.Dispatcher,
 		Sandboxes:  e.Sandboxes,
 		Authorizer: o.Authorize,
+		Cluster:    o.Cluster,
 		Secrets:    e.Secrets,
 		Metrics:    o.Metrics,
 	}
@@ -143,6 +146,7 @@ func (e *Engine) connectOperators() {
 		Sandboxes:  e.Sandboxes,
 		Cluster:    o.Cluster,
 		Live:       e.live,
+		Feeds:      &feed.Hub{Store: e.Store, Live: e.live, Alone: e.Presence.Alone, Log: o.Log},
 		Authorizer: o.Authorize,
 		Doctor: &doctor.Doctor{
 			Config:  e.Config,

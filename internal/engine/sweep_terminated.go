@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -18,8 +17,8 @@ const (
 	listLag = time.Minute
 )
 
-// sweepTerminated ends the terminated runs whose tools still work elsewhere, so that those are canceled,
-// and tells the webhook of each. It goes by Temporal's list, since there may be too many runs that wait to ask about each.
+// sweepTerminated ends the terminated runs in the store, so that their tools are canceled and their watchers
+// hear, and tells the webhook of each. It goes by Temporal's list, since there may be too many runs that wait to ask about each.
 func (s *Sweeper) sweepTerminated(ctx context.Context) error {
 	e := s.engine
 	now := time.Now()
@@ -40,15 +39,13 @@ func (s *Sweeper) sweepTerminated(ctx context.Context) error {
 func (s *Sweeper) seeToTerminated(ctx context.Context, id string) error {
 	e := s.engine
 	var record store.Run
-	var known, working bool
+	var known bool
 	err := e.Store.Read(ctx, func(tx *store.Tx) error {
 		record, known = tx.FindLatestRun(id)
 		known = known && tx.Kept(record.Key)
-		working = known && slices.ContainsFunc(tx.OpenEffects(record.Session), store.Effect.Awaited)
 		return nil
 	})
-	told := e.Config.Webhook.URL != ""
-	if err != nil || !known || !working && !told {
+	if err != nil || !known {
 		return err
 	}
 	if record.Live() {
@@ -56,7 +53,7 @@ func (s *Sweeper) seeToTerminated(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	if !told {
+	if e.Config.Webhook.URL == "" {
 		return nil
 	}
 	return s.deliverEnd(ctx, record.Key)
@@ -73,7 +70,7 @@ func (s *Sweeper) deliverEnd(ctx context.Context, key string) error {
 	if err != nil || record.Live() || result.Error == nil || result.Error.Code != agent.CodeTerminated || r.Plan.Replay != nil {
 		return err
 	}
-	data := agent.EventData{Result: &result, Metadata: r.Plan.Request.Metadata}
+	data := agent.EventData{Result: &result, Metadata: r.Plan.Request.Metadata, URL: s.engine.Config.HTTP.RunURL(record.ID)}
 	event := agent.Event{RunID: record.ID, Time: record.Ended, Type: agent.EventDone, Data: data}
 	return s.engine.options.Cluster.Deliver(ctx, wire.NotifyInput{ID: record.LastExecution() + ".done", Event: event})
 }

@@ -1,10 +1,11 @@
-// Schemagen writes the JSON Schemas in docs/schemas from the Go types and their comments.
+// Schemagen writes the JSON Schemas in docs/schemas, and the HTTP API's description, from the Go types and their comments.
 package main
 
 //go:generate go run . ../..
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"go/ast"
 	"os"
@@ -30,14 +31,14 @@ func write(root string) error {
 		return err
 	}
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(root, schemaDir, name), content, 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(root, name), content, 0o644); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// generate returns each file's content by its name. What reckon reads is strict, and what it
+// generate returns each file's content by its path. What reckon reads is strict, and what it
 // writes may gain fields.
 func generate(root string) (map[string][]byte, error) {
 	source := &source{root: root, packages: map[string][]*ast.File{}}
@@ -61,7 +62,9 @@ func generate(root string) (map[string][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[file.name+".json"] = append(encoded, '\n')
+		files[filepath.Join(schemaDir, file.name+".json")] = append(encoded, '\n')
 	}
-	return files, source.err
+	encoded, err := json.MarshalIndent(describeAPI(source), "", " ")
+	files[openAPIFile] = append(encoded, '\n')
+	return files, errors.Join(err, source.err)
 }

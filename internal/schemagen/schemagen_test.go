@@ -56,7 +56,7 @@ func TestSchemasAreCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, want := range files {
-		if read(t, schemaDir+"/"+name) != string(want) {
+		if read(t, name) != string(want) {
 			t.Errorf("%s is out of date; run make schemas", name)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
 )
 
 // Kind says on whose behalf a call is made.
@@ -88,6 +89,10 @@ type CallToolOutput struct {
 	Follow *Call `json:"follow,omitempty"`
 	// Order is what the call needs done about the run's children.
 	Order *TeamOrder `json:"team,omitempty"`
+	// Preview comes with a result, unless previews are off.
+	Preview *CallPreview `json:"preview,omitempty"`
+	// Refusal says why the call was answered without being made. The activity then ends with [ErrorRefused].
+	Refusal string `json:"-"`
 }
 
 // InspectInput asks what became of a call.
@@ -120,6 +125,8 @@ type DecideInput struct {
 	RunID   string          `json:"run_id,omitempty"`
 	Signal  string          `json:"signal"`
 	Payload json.RawMessage `json:"payload"`
+	// SignalNumber counts the execution's signals of this name, up to this one. It is 0 for an update.
+	SignalNumber int `json:"signal_number,omitempty"`
 	// Waiting lists the ids that the run waits on, for a decision that names none.
 	Waiting []string `json:"waiting,omitempty"`
 	// HostAway means that the claimant's host did not answer.
@@ -132,6 +139,11 @@ type DecideOutput struct {
 	ID  string    `json:"id,omitempty"`
 	// Elsewhere, if set, is the host that must first say whether the owner is alive.
 	Elsewhere string `json:"elsewhere,omitempty"`
+	// Decided is what was accepted.
+	Decided *agent.Decided `json:"decided,omitempty"`
 	// Wake lists the workflows that wait on the decision.
 	Wake []string `json:"wake,omitempty"`
 }
+
+// ShortID stands for the id of something pending in a decision that is sent to its run.
+func ShortID(id string) string { return "#" + text.Digest(id)[:12] }

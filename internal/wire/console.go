@@ -50,6 +50,8 @@ var ConsoleOps = []string{
 	string(ListHosts), string(RetireHost), string(SumUsage), string(CollectFiles), string(CollectRecords), string(Examine),
 	string(ReadResult), string(ListUnresolved),
 	string(ReadRequest), string(ForkSessionAt),
+	string(ListPending), string(ListEffects), string(ReadReport),
+	string(ListErasable), string(EraseSession), string(EraseFiles), string(Scrub),
 }
 
 // Census finds out who serves the task queue, by sending it many an Identify at once.
@@ -91,10 +93,11 @@ type Response[T any] struct {
 // Paged is an output that may be followed by another.
 type Paged interface{ More() bool }
 
-// Page is part of a list. Next is empty on the last.
+// Page is part of a list.
 type Page[T any] struct {
-	Items []T    `json:"items"`
-	Next  string `json:"next,omitempty"`
+	Items []T `json:"items"`
+	// Next is the cursor of the next page, and empty on the last.
+	Next string `json:"next"`
 }
 
 // More implements [Paged].
@@ -188,7 +191,7 @@ type SweepInput struct {
 // UsageInput asks for a page of usage.
 type UsageInput struct {
 	Filter agent.UsageFilter `json:"filter"`
-	After  string            `json:"after,omitempty"`
+	Paging
 }
 
 // CollectInput asks for what the runs that ended by a certain time have left behind to be deleted.

@@ -47,7 +47,7 @@ type PreflightOutput struct {
 	Marked
 	Ref Ref `json:"ref"`
 	// Elsewhere is the host on which preflight must run instead, and Refusal is why the run cannot
-	// be served. With either, only Scope, Metadata and Deadline may be set.
+	// be served. With either, only Scope, Metadata, Deadline and Indexed may be set.
 	Elsewhere string       `json:"elsewhere,omitempty"`
 	Refusal   *agent.Error `json:"refusal,omitempty"`
 	// RequestDigest is that of the request as it was sent.
@@ -64,6 +64,8 @@ type PreflightOutput struct {
 	Heartbeat time.Duration `json:"heartbeat,omitempty"`
 	// Host has the run's local workspace, if it has one.
 	Host string `json:"host,omitempty"`
+	// URL is that of the run's page, if workers serve one.
+	URL string `json:"url,omitempty"`
 	// Indexed is set where the namespace has reckon's search attributes.
 	Indexed  bool     `json:"indexed,omitempty"`
 	Webhook  bool     `json:"webhook,omitempty"`
@@ -107,7 +109,9 @@ type Ahead struct {
 // AskModelOutput is what the model wants next.
 type AskModelOutput struct {
 	Marked
-	Calls []Call `json:"calls,omitempty"`
+	// Preview is the beginning of the reply's text, unless previews are off.
+	Preview string `json:"preview,omitempty"`
+	Calls   []Call `json:"calls,omitempty"`
 	// Final marks an answer, which ends the run unless something objects to it.
 	Final bool `json:"final,omitempty"`
 	// Aside marks a reply that was given while calls were unfinished. Its answer ends no run.

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,6 +68,9 @@ const (
 	ErrorStalled = "Stalled"
 	// ErrorHandedBack means that the worker lacks the run's store or tool, and did nothing.
 	ErrorHandedBack = "HandedBack"
+	// ErrorRefused ends the dispatch of a call that was denied or refused, so that Temporal's UI shows it
+	// as that. The call has its result, and the third detail is the output.
+	ErrorRefused = "Refused"
 	// ErrorWorkerGone is what one worker fails another's activity with. Like a timeout, it proves nothing.
 	ErrorWorkerGone = "WorkerGone"
 )
@@ -116,7 +121,17 @@ func Decode[T any](payload []byte, into *T) error {
 	decoder := json.NewDecoder(bytes.NewReader(payload))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {
-		return fmt.Errorf("cannot read the payload: %s", text.Line(err.Error(), 300))
+		return fmt.Errorf("cannot read the payload: %s; its fields are %s", text.Line(err.Error(), 300), fieldNames(reflect.TypeFor[T]()))
 	}
 	return nil
+}
+
+func fieldNames(payload reflect.Type) string {
+	var names []string
+	for _, field := range reflect.VisibleFields(payload) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
 }

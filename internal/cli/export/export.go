@@ -1,113 +1,77 @@
-// Package export writes a transcript for people or programs to read.
+// Package export writes transcripts and tables for people or programs to read.
 package export
 
 import (
+	"bufio"
+	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
-	"slices"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/web/page"
 )
 
-// Write streams a transcript in the format "text", "jsonl" or "html".
-func Write(w io.Writer, format, title string, messages iter.Seq2[agent.Message, error]) error {
-	switch format {
-	case "text":
-		return writeText(w, title, messages)
-	case "jsonl":
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		return each(messages, func(m agent.Message) error { return encoder.Encode(m) })
-	case "html":
-		return writeHTML(w, title, messages)
-	}
-	return fmt.Errorf("unknown format %q: use text, jsonl or html", format)
-}
-
-func each(messages iter.Seq2[agent.Message, error], write func(agent.Message) error) error {
-	for message, err := range messages {
-		if err != nil {
-			return err
-		}
-		if err := write(message); err != nil {
+// JSONLines writes a message on each line.
+func JSONLines(w io.Writer, messages []agent.Message) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	for _, message := range messages {
+		if err := encoder.Encode(message); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// entry is a message as a person sees it.
-type entry struct {
-	agent.Message
-	// Tool is the name of the tool whose result this is.
-	Tool string
-}
-
-func (e entry) When() string {
-	if e.Time.IsZero() {
-		return ""
-	}
-	return e.Time.UTC().Format(time.DateTime + " MST")
-}
-
-// FileLines names the message's files, and where each can be had.
-func (e entry) FileLines() []string {
-	var lines []string
-	for _, file := range e.Files {
-		place := file.URL
-		if file.Artifact != "" {
-			place = "artifact " + file.Artifact
-		}
-		lines = append(lines, text.Line(fmt.Sprintf("+ %s (%s) %s", file.Name, file.Type, place), 400))
-	}
-	return lines
-}
-
-func eachEntry(messages iter.Seq2[agent.Message, error], write func(entry) error) error {
-	var open []agent.ToolCall // ids may repeat, so each result takes the first call that matches
-	return each(messages, func(m agent.Message) error {
-		e := entry{Message: m}
-		e.Text = strings.TrimRight(text.Printable(m.Text), "\n")
-		e.Reasoning = text.Printable(m.Reasoning)
-		if len(m.Calls) > 0 {
-			open = append(open[:0], m.Calls...)
-		} else if i := slices.IndexFunc(open, func(c agent.ToolCall) bool { return c.ID == m.CallID }); i >= 0 && m.Role == "tool" {
-			e.Tool = open[i].Name
-			open = slices.Delete(open, i, i+1)
-		}
-		return write(e)
-	})
-}
-
-// writeText indents all content, so that none of it can pass for a heading.
-func writeText(w io.Writer, title string, messages iter.Seq2[agent.Message, error]) error {
+// Text indents all content, so that none of it can pass for a heading.
+func Text(w io.Writer, title string, messages []agent.Message) error {
 	const maxLabel = 200
-	if _, err := fmt.Fprintln(w, text.Line(title, maxLabel)); err != nil {
-		return err
-	}
-	return eachEntry(messages, func(e entry) error {
-		var b strings.Builder
-		fmt.Fprintf(&b, "\n%s\n", text.Line(fmt.Sprintf("[turn %d] %s %s %s", e.Turn, e.Role, e.Tool, e.When()), maxLabel))
+	b := bufio.NewWriter(w)
+	fmt.Fprintln(b, text.Line(title, maxLabel))
+	for _, e := range page.Entries(messages) {
+		var when string
+		if !e.Time.IsZero() {
+			when = e.Time.UTC().Format(time.DateTime + " MST")
+		}
+		fmt.Fprintf(b, "\n%s\n", text.Line(fmt.Sprintf("[turn %d] %s %s %s", e.Turn, e.Role, e.Tool, when), maxLabel))
+		var parts []string
 		if e.Reasoning != "" {
-			b.WriteString(indent("┆ " + strings.ReplaceAll(e.Reasoning, "\n", "\n┆ ")))
+			parts = append(parts, "┆ "+strings.ReplaceAll(e.Reasoning, "\n", "\n┆ "))
 		}
 		if e.Text != "" {
-			b.WriteString(indent(e.Text))
+			parts = append(parts, e.Text)
 		}
-		for _, file := range e.FileLines() {
-			b.WriteString(indent(file))
-		}
+		parts = append(parts, e.FileLines()...)
 		for _, call := range e.Calls {
-			b.WriteString(indent(text.Printable("→ " + call.Name + " " + string(call.Arguments))))
+			parts = append(parts, text.Printable("→ "+call.Name+" "+string(call.Arguments)))
 		}
-		_, err := io.WriteString(w, b.String())
-		return err
-	})
+		for _, part := range parts {
+			fmt.Fprintf(b, "  %s\n", strings.ReplaceAll(part, "\n", "\n  "))
+		}
+	}
+	return b.Flush()
 }
 
-func indent(s string) string { return "  " + strings.ReplaceAll(s, "\n", "\n  ") + "\n" }
+// CSV writes rows in which a spreadsheet finds no formula, and a terminal no control.
+func CSV(w io.Writer, rows [][]string) error {
+	table := csv.NewWriter(w)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = formulaStart.ReplaceAllString(text.Printable(cell), "$1'$2")
+		}
+		if err := table.Write(cells); err != nil {
+			return err
+		}
+	}
+	table.Flush()
+	return table.Error()
+}
+
+// formulaStart also matches after a semicolon, a tab or a line break, at which some locales begin a new cell.
+var formulaStart = regexp.MustCompile(`(^|[;\t\n])([\s"]*[-=+@＝＋－＠])`)

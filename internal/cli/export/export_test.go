@@ -1,35 +1,27 @@
 package export
 
 import (
+	"bytes"
+	"encoding/csv"
 	"encoding/json"
-	"errors"
-	"io"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 )
 
-func written(t *testing.T, format, title string, messages ...agent.Message) string {
+func written(t *testing.T, title string, messages ...agent.Message) string {
 	t.Helper()
 	var out strings.Builder
-	err := Write(&out, format, title, func(yield func(agent.Message, error) bool) {
-		for _, m := range messages {
-			if !yield(m, nil) {
-				return
-			}
-		}
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, Text(&out, title, messages))
 	return out.String()
 }
 
 func TestTextPairsResultsWithCallsThatShareAnID(t *testing.T) {
-	got := written(t, "text", "run 1",
+	got := written(t, "run 1",
 		agent.Message{Turn: 1, Role: "assistant", Text: "Looking.", Reasoning: "Where?\nHere.", Calls: []agent.ToolCall{
 			{ID: "c", Name: "glob", Arguments: []byte(`{}`)}, {ID: "c", Name: "grep", Arguments: []byte(`{}`)},
 		}},
@@ -62,26 +54,20 @@ func TestContentStaysText(t *testing.T) {
 	call := agent.Message{Role: markup, Text: markup, Reasoning: markup, Files: []agent.ShownFile{{Name: markup, URL: markup}}, Calls: []agent.ToolCall{{Name: markup, Arguments: arguments}}}
 	result := agent.Message{Role: "tool", Text: markup}
 
-	if got := written(t, "text", markup, call, result); strings.ContainsAny(got, "\x1b\u202e") {
+	if got := written(t, markup, call, result); strings.ContainsAny(got, "\x1b\u202e") {
 		t.Errorf("text: %q", got)
 	}
-	if got := written(t, "html", markup, call, result); strings.Contains(got, "<script") || !strings.Contains(got, "&lt;script&gt;") || !strings.HasSuffix(got, "</html>\n") {
-		t.Errorf("html: %s", got)
-	}
+	var lines bytes.Buffer
+	expect.NoError(t, JSONLines(&lines, []agent.Message{call}))
 	var back agent.Message
-	if err := json.Unmarshal([]byte(written(t, "jsonl", markup, call)), &back); err != nil || !cmp.Equal(back, call) {
-		t.Errorf("jsonl: %+v, %v", back, err)
-	}
+	expect.NoError(t, json.Unmarshal(lines.Bytes(), &back))
+	expect.Equal(t, "the message", back, call)
 }
 
-func TestFailedReadIsReported(t *testing.T) {
-	broken := func(yield func(agent.Message, error) bool) { yield(agent.Message{}, io.ErrUnexpectedEOF) }
-	for _, format := range []string{"text", "jsonl", "html"} {
-		if err := Write(io.Discard, format, "", broken); !errors.Is(err, io.ErrUnexpectedEOF) {
-			t.Errorf("%s: got %v", format, err)
-		}
-	}
-	if err := Write(io.Discard, "pdf", "", broken); err == nil || !strings.Contains(err.Error(), `"pdf"`) {
-		t.Errorf("got %v", err)
-	}
+func TestNoCellCanBeAFormula(t *testing.T) {
+	var out strings.Builder
+	expect.NoError(t, CSV(&out, [][]string{{"=1+1", " +1", "-1", "@x", "\t=1", "\r=1", "a;=1", "a\n=1", `;"=1`, "a-b", `{"n":-1}`, "\x1b[2J"}}))
+	got, err := csv.NewReader(strings.NewReader(out.String())).Read()
+	expect.NoError(t, err)
+	expect.Equal(t, "cells", got, []string{"'=1+1", "' +1", "'-1", "'@x", "'\t=1", "\uFFFD=1", "a;'=1", "a\n'=1", `;'"=1`, "a-b", `{"n":-1}`, "\uFFFD[2J"})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/decide"
 	"github.com/reckon/reckon/internal/core/doctor"
+	"github.com/reckon/reckon/internal/core/feed"
 	"github.com/reckon/reckon/internal/core/host"
 	"github.com/reckon/reckon/internal/core/live"
 	"github.com/reckon/reckon/internal/core/run"
@@ -40,6 +41,7 @@ type Admin struct {
 	Runs       *run.Keeper
 	Sandboxes  *sandbox.Manager
 	Live       *live.Board
+	Feeds      *feed.Hub
 	Cluster    task.Cluster
 	Authorizer decide.Authorizer
 	Doctor     *doctor.Doctor
@@ -64,6 +66,14 @@ func (c Caller) mustSee(tenant string) error {
 		return agent.Errorf(agent.CodeUnauthorized, "the client is bound to tenant %q", *c.Tenant)
 	}
 	return nil
+}
+
+// narrow returns the tenant to which a list is confined, or nil.
+func (c Caller) narrow(asked string) (*string, error) {
+	if asked == "" {
+		return c.Tenant, nil
+	}
+	return &asked, c.mustSee(asked)
 }
 
 // Elsewhere means that only this other host can serve the operation. Nothing was done.
@@ -117,13 +127,21 @@ func (a *Admin) findRun(ctx context.Context, c Caller, name wire.RunName) (recor
 	return record, err
 }
 
-// pageOf returns the values whose keys follow after, in the order of the keys.
-func pageOf[T any](all map[string]T, after string) wire.Page[T] {
+// pageSize is how many items a page has at most.
+func pageSize(paging wire.Paging) int {
+	if paging.Limit <= 0 {
+		return pageItems
+	}
+	return min(paging.Limit, pageItems)
+}
+
+// pageOf returns a page of values in the order of their keys.
+func pageOf[T any](all map[string]T, paging wire.Paging) wire.Page[T] {
 	var page wire.Page[T]
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return key <= after })
-	if len(keys) > pageItems {
-		keys = keys[:pageItems]
-		page.Next = keys[pageItems-1]
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return key <= paging.After })
+	if size := pageSize(paging); len(keys) > size {
+		keys = keys[:size]
+		page.Next = keys[size-1]
 	}
 	for _, key := range keys {
 		page.Items = append(page.Items, all[key])

@@ -50,7 +50,7 @@ func (a *Admin) CollectFiles(ctx context.Context, c Caller, in wire.CollectInput
 	if err := a.mustBeOn(ctx, in.Host); err != nil {
 		return total, err
 	}
-	s := &survey{admin: a, in: in, deleted: map[string]bool{}, needed: map[string]bool{}, workspaces: map[string]bool{}, settled: in.Before}
+	s := a.newSurvey(in)
 	if err := s.readStore(ctx); err != nil {
 		return total, err
 	}
@@ -67,10 +67,17 @@ func (a *Admin) CollectFiles(ctx context.Context, c Caller, in wire.CollectInput
 			problems = append(problems, disk.RemoveTree(name))
 		}
 	}
-	kept := slices.DeleteFunc(s.checkpoints, func(id string) bool { return id == "" })
-	freed, err := a.Vault.Collect(kept, time.Since(s.settled), in.DryRun)
+	freed, err := a.Vault.CollectBefore(s.keptCheckpoints(), s.settled, in.DryRun)
 	total.Bytes += freed
 	return total, errors.Join(append(problems, err)...)
+}
+
+func (a *Admin) newSurvey(in wire.CollectInput) *survey {
+	return &survey{admin: a, in: in, deleted: map[string]bool{}, needed: map[string]bool{}, workspaces: map[string]bool{}, settled: in.Before}
+}
+
+func (s *survey) keptCheckpoints() []string {
+	return slices.DeleteFunc(s.checkpoints, func(id string) bool { return id == "" })
 }
 
 func (s *survey) readStore(ctx context.Context) (err error) {
@@ -94,8 +101,12 @@ func (s *survey) readStore(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return a.eachKeptRun(ctx, func(tx *store.Tx, record store.Run) {
-		if record.Host != a.Host.ID {
+	return s.readKeptRuns(ctx)
+}
+
+func (s *survey) readKeptRuns(ctx context.Context) error {
+	return s.admin.eachKeptRun(ctx, func(tx *store.Tx, record store.Run) {
+		if record.Host != s.admin.Host.ID {
 			return
 		}
 		if record.Lease != "" {

@@ -2,10 +2,12 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/wire"
@@ -77,6 +79,7 @@ func (a *Admin) ListUnresolved(ctx context.Context, c Caller, after string) (wir
 				continue
 			}
 			status := a.statusOf(tx, all[key])
+			status.Metadata = metadataOf(tx, key)
 			size += len(plainjson.Must(status))
 			if size > pageBytes && last != "" {
 				page.Next = last
@@ -150,4 +153,11 @@ func (a *Admin) statusOf(tx *store.Tx, unresolved unresolvedRun) agent.Status {
 		status.Pending = append(status.Pending, *a.Journal.Present(open))
 	}
 	return status
+}
+
+func metadataOf(tx *store.Tx, key string) map[string]string {
+	var pinned plan.Plan
+	encoded, _ := tx.FindPlan(key)
+	_ = json.Unmarshal(encoded, &pinned) // a list does without what cannot be read
+	return pinned.Request.Metadata
 }

@@ -24,7 +24,7 @@ func (a *Admin) ListHosts(ctx context.Context, c Caller, after string) (wire.Pag
 		}
 		return nil
 	})
-	return pageOf(hosts, after), err
+	return pageOf(hosts, wire.Paging{After: after}), err
 }
 
 func liveRunsOn(tx *store.Tx, id string) []string {

@@ -31,7 +31,7 @@ func (a *Admin) ListSandboxes(ctx context.Context, c Caller, after string) (wire
 		}
 		return nil
 	})
-	return pageOf(open, after), err
+	return pageOf(open, wire.Paging{After: after}), err
 }
 
 // userOf returns the last run of a sandbox's session or, if that has been deleted, the run that made it.

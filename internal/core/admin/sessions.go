@@ -112,28 +112,36 @@ func (a *Admin) DeleteSession(ctx context.Context, c Caller, scope agent.Scope) 
 	if err != nil {
 		return wire.None{}, err
 	}
-	var session store.Session
-	var found, hasSandbox bool
-	err = a.Store.Read(ctx, func(tx *store.Tx) error {
-		box, made := tx.FindSandbox(id)
-		hasSandbox = made && box.Phase != wire.PhaseClosed
-		session, found = tx.FindSession(id)
-		if !found && c.Task.Attempt == 1 {
-			return noSuchSession(scope)
-		}
-		return nil
-	})
-	if err == nil && found {
-		err = a.erase(ctx, c, session)
-	}
-	if err == nil && hasSandbox {
-		err = a.Sandboxes.StandIn(ctx, id)
+	found, err := a.deleteSession(ctx, c, id)
+	if err == nil && !found && c.Task.Attempt == 1 {
+		err = noSuchSession(scope)
 	}
 	return wire.None{}, err
 }
 
-// erase removes the files first, so that a later session of the same name cannot find them.
-func (a *Admin) erase(ctx context.Context, c Caller, session store.Session) error {
+func (a *Admin) deleteSession(ctx context.Context, c Caller, id string) (found bool, err error) {
+	var session store.Session
+	var hasSandbox bool
+	err = a.Store.Read(ctx, func(tx *store.Tx) error {
+		box, made := tx.FindSandbox(id)
+		hasSandbox = made && box.Phase != wire.PhaseClosed
+		session, found = tx.FindSession(id)
+		if !found {
+			return nil
+		}
+		return c.mustSee(session.Scope.Tenant)
+	})
+	if err == nil && found {
+		err = a.deleteWithFiles(ctx, c, session)
+	}
+	if err == nil && hasSandbox {
+		err = a.Sandboxes.StandIn(ctx, id)
+	}
+	return found, err
+}
+
+// deleteWithFiles removes the files first, so that a later session of the same name cannot find them.
+func (a *Admin) deleteWithFiles(ctx context.Context, c Caller, session store.Session) error {
 	err := a.mustBeOn(ctx, session.Host)
 	refusal, refused := errors.AsType[*agent.Error](err)
 	if retired := refused && refusal.Code == agent.CodeHostLost; err != nil && !retired {

@@ -19,18 +19,22 @@ func (a *Admin) ReadTranscript(ctx context.Context, c Caller, in wire.ReadInput)
 		return wire.Chunk{}, err
 	}
 	return store.Get(ctx, a.Store, func(tx *store.Tx) wire.Chunk {
-		head := record.Head
-		if session, kept := tx.FindSession(record.Session); kept && session.Owner == record.Key {
-			head = session.Head // it may be live, or have been rewound
-		}
 		from := in.From
-		from.Version = cmp.Or(from.Version, head)
+		from.Version = cmp.Or(from.Version, headOf(tx, record))
 		chunk := transcriptChunk(tx, record.Session, from)
 		if !chunk.More() {
 			chunk.Data = append(chunk.Data, heldLines(tx, record)...)
 		}
 		return chunk
 	})
+}
+
+// headOf is where a run has left the conversation, or has got to.
+func headOf(tx *store.Tx, record store.Run) string {
+	if session, kept := tx.FindSession(record.Session); kept && session.Owner == record.Key {
+		return session.Head // it may be live, or have been rewound
+	}
+	return record.Head
 }
 
 func transcriptChunk(tx *store.Tx, session string, next wire.Position) wire.Chunk {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/hex"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -22,12 +23,9 @@ func (a *Admin) SumUsage(ctx context.Context, c Caller, in wire.UsageInput) (wir
 	if !known {
 		return none, plan.Invalid(`usage is grouped by "day" or "month", and not by %q`, filter.By)
 	}
-	tenant := c.Tenant
-	if filter.Tenant != "" {
-		if err := c.mustSee(filter.Tenant); err != nil {
-			return none, err
-		}
-		tenant = &filter.Tenant
+	tenant, err := c.narrow(filter.Tenant)
+	if err != nil {
+		return none, err
 	}
 	switch {
 	case filter.To.IsZero():
@@ -39,8 +37,8 @@ func (a *Admin) SumUsage(ctx context.Context, c Caller, in wire.UsageInput) (wir
 	totals := map[string]agent.TenantUsage{}
 	for _, day := range days {
 		period := day.Day.Format(layout)
-		key := day.Tenant + "\x00" + period
+		key := hex.EncodeToString([]byte(day.Tenant)) + "." + period // as a cursor, it must be fit for a URL
 		totals[key] = agent.TenantUsage{Tenant: day.Tenant, Period: period, Usage: policy.Sum(totals[key].Usage, day.Usage)}
 	}
-	return pageOf(totals, in.After), err
+	return pageOf(totals, in.Paging), err
 }

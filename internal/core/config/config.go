@@ -18,6 +18,7 @@ import (
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/tools/temporaltool"
 	"github.com/reckon/reckon/internal/tools/websearch"
+	"github.com/reckon/reckon/internal/web/access"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/wire/codec"
 	"github.com/reckon/reckon/internal/workspace/e2b"
@@ -62,6 +63,9 @@ type Config struct {
 	HeartbeatTimeout      agent.Duration           `json:"heartbeat_timeout,omitempty"`
 	DrainTimeout          agent.Duration           `json:"drain_timeout,omitempty"`
 
+	HTTP       access.Config    `json:"http,omitzero"`
+	Retention  Retention        `json:"retention,omitzero"`
+	Previews   *bool            `json:"previews,omitempty"`
 	Webhook    webhook.Config   `json:"webhook,omitzero"`
 	Telemetry  telemetry.Config `json:"telemetry,omitzero"`
 	Encryption codec.Config     `json:"encryption,omitzero"`
@@ -76,9 +80,26 @@ type Sandboxes struct {
 	PauseAfter agent.Duration `json:"pause_after,omitempty"`
 }
 
+// Retention says how long what has ended is kept. Zero means for ever.
+type Retention struct {
+	// Runs is how long an ended run is kept. A named session keeps its conversation and its last run.
+	Runs agent.Duration `json:"runs,omitempty"`
+	// Sessions is how long an idle session is kept, with all its runs.
+	Sessions agent.Duration `json:"sessions,omitempty"`
+}
+
+// Period is how often what is too old is looked for, or zero for never.
+func (r Retention) Period() time.Duration {
+	shortest := time.Duration(cmp.Or(r.Runs, r.Sessions))
+	if shortest == 0 {
+		return 0
+	}
+	return min(max(shortest/10, time.Second), time.Hour)
+}
+
 // Check finds the mistakes in the parts that no other package reads when the worker starts.
 func (c *Config) Check() error {
-	problems := []error{policy.CheckRules(c.Permissions), job.Check(c.Commands)}
+	problems := []error{policy.CheckRules(c.Permissions), job.Check(c.Commands), c.HTTP.Check()}
 	for name, tenant := range c.Tenants {
 		if limit := tenant.MonthlyCostUSD; limit != nil && *limit < 0 {
 			problems = append(problems, fmt.Errorf("tenants.%s.monthly_cost_usd is negative", name))
@@ -89,6 +110,9 @@ func (c *Config) Check() error {
 	}
 	if c.MaxConcurrentTools < 0 || c.MaxConcurrentCommands < 0 {
 		problems = append(problems, errors.New("max_concurrent_tools and max_concurrent_commands cannot be negative"))
+	}
+	if keep := c.Retention; keep.Runs < 0 || keep.Sessions < 0 || keep.Sessions > 0 && keep.Sessions < keep.Runs {
+		problems = append(problems, errors.New("retention cannot be negative, nor shorter for sessions than for runs"))
 	}
 	if c.Heartbeat() < leastHeartbeat {
 		problems = append(problems, fmt.Errorf("heartbeat_timeout is %v, and must be at least %v", c.Heartbeat(), leastHeartbeat))
@@ -129,6 +153,9 @@ func Validated(request agent.Request) (agent.Request, error) {
 func (c *Config) AcceptsUnconfined() bool {
 	return c.Commands.Confine != nil && !*c.Commands.Confine
 }
+
+// ShowsPreviews reports whether histories get previews.
+func (c *Config) ShowsPreviews() bool { return c.Previews == nil || *c.Previews }
 
 // leastHeartbeat is also the least silence after which a worker counts as gone.
 const leastHeartbeat = 3 * time.Second

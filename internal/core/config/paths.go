@@ -69,6 +69,11 @@ func (c *Config) SessionDirs(session string) []string {
 // CopyDir returns where a child that writes has its copy of the workspace.
 func (c *Config) CopyDir(childKey string) string { return c.Dir(Copies, text.Digest(childKey)[:24]) }
 
+// RepositoryDir has the copies of what one tenant's credential could fetch.
+func (c *Config) RepositoryDir(tenant string) string {
+	return c.Dir(Repositories, text.Digest(tenant)[:16])
+}
+
 // StoreIsFile reports whether the store is SQLite's.
 func (c *Config) StoreIsFile() bool { return !strings.Contains(c.Store, "://") }
 

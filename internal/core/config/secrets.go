@@ -48,6 +48,9 @@ func secretsOf(c *Config) []string {
 	for _, key := range c.Encryption.Keys {
 		variables = append(variables, key.Env)
 	}
+	for _, token := range c.HTTP.Tokens {
+		variables = append(variables, token.Env)
+	}
 	for _, name := range variables {
 		secrets = append(secrets, os.Getenv(name))
 	}

@@ -118,6 +118,9 @@ func (c *Cluster) Outcome(_ context.Context, id string) (wire.WorkOutcome, error
 // CutShort implements [task.Cluster].
 func (*Cluster) CutShort(context.Context, time.Time) ([]string, error) { return nil, nil }
 
+// SignalSender implements [task.Cluster].
+func (*Cluster) SignalSender(context.Context, task.Task, string, int) (string, error) { return "", nil }
+
 // HostAnswers implements [task.Cluster].
 func (*Cluster) HostAnswers(context.Context, string) (bool, error) { return false, nil }
 

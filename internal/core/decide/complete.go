@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/reckon/reckon/agent"
@@ -16,6 +17,8 @@ func (d *decision) complete(ctx context.Context) error {
 	if err := wire.Decode(d.in.Payload, &sent); err != nil {
 		return agent.Errorf(agent.CodeMalformed, "%v", err)
 	}
+	sent.ID = d.wholeID(sent.ID)
+	sent.By = cmp.Or(sent.By, d.sender)
 	d.out.ID = sent.ID
 	if sent.Result == nil {
 		return agent.Errorf(agent.CodeMalformed, "a completion needs a result")

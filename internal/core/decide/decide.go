@@ -3,7 +3,9 @@
 package decide
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -54,6 +56,7 @@ type Desk struct {
 	Dispatcher *dispatch.Dispatcher
 	Sandboxes  *sandbox.Manager
 	Authorizer Authorizer
+	Cluster    task.Cluster
 	Secrets    *config.Secrets
 	Metrics    *telemetry.Metrics
 }
@@ -65,6 +68,8 @@ type decision struct {
 	out  wire.DecideOutput
 	// token is the same for every retry of the activity that commits it.
 	token string
+	// sender is the identity of a signal that names nobody.
+	sender string
 	// addressee is the run that it was sent to, and metadata that run's.
 	addressee store.Run
 	metadata  map[string]string
@@ -83,7 +88,13 @@ func (desk *Desk) Decide(ctx context.Context, t task.Task, in wire.DecideInput) 
 	d := &decision{desk: desk, in: in, token: t.Token}
 	err := d.address(ctx, t)
 	if err == nil {
+		err = d.identifySender(ctx, t)
+	}
+	if err == nil {
 		err = handlers[in.Signal](d, ctx)
+	}
+	if err == nil && d.out.Elsewhere == "" {
+		err = d.readRecord(ctx)
 	}
 	if refusal, refused := errors.AsType[*agent.Error](err); refused {
 		ack := agent.Ack{Code: refusal.Code, Reason: text.Clip(desk.Secrets.Redact(refusal.Reason), 1<<10)}
@@ -91,6 +102,24 @@ func (desk *Desk) Decide(ctx context.Context, t task.Task, in wire.DecideInput) 
 	}
 	d.out.Ack.Accepted = d.out.Elsewhere == ""
 	return d.out, err
+}
+
+func (d *decision) identifySender(ctx context.Context, t task.Task) (err error) {
+	var named struct{ By string }
+	if d.in.SignalNumber == 0 || json.Unmarshal(d.in.Payload, &named) != nil || named.By != "" {
+		return nil
+	}
+	d.sender, err = d.desk.Cluster.SignalSender(ctx, t, d.in.Signal, d.in.SignalNumber)
+	return err
+}
+
+func (d *decision) readRecord(ctx context.Context) error {
+	return d.desk.Store.Read(ctx, func(tx *store.Tx) error {
+		if record, found := tx.FindDecision(d.out.ID); found {
+			d.out.Decided = &record
+		}
+		return nil
+	})
 }
 
 // address finds the run that the decision was sent to.
@@ -148,8 +177,18 @@ func undecided(tx *store.Tx, record store.Run) (ids []string) {
 	return ids
 }
 
-// read decodes the payload, and fills in the id where only one thing waits.
-func read[T any](d *decision, payload *T, id *string) error {
+// wholeID returns the id that a short one stands for, and any other as it is.
+func (d *decision) wholeID(id string) string {
+	for _, waiting := range d.in.Waiting {
+		if wire.ShortID(waiting) == id {
+			return waiting
+		}
+	}
+	return id
+}
+
+// read decodes the payload. It fills in who has sent it, and the id where only one thing waits.
+func read[T any](d *decision, payload *T, id, by *string) error {
 	if err := wire.Decode(d.in.Payload, payload); err != nil {
 		return agent.Errorf(agent.CodeMalformed, "%v", err)
 	}
@@ -159,6 +198,8 @@ func read[T any](d *decision, payload *T, id *string) error {
 	if *id == "" {
 		*id = d.in.Waiting[0]
 	}
+	*id = d.wholeID(*id)
+	*by = cmp.Or(*by, d.sender)
 	d.out.ID = *id
 	return nil
 }
@@ -184,7 +225,7 @@ func notPending(id, what string) error {
 
 func (d *decision) loseHost(ctx context.Context) error {
 	var loss agent.HostLoss
-	if err := read(d, &loss, &loss.Host); err != nil {
+	if err := read(d, &loss, &loss.Host, &loss.By); err != nil {
 		return err
 	}
 	if loss.Host != d.addressee.Host {

@@ -13,7 +13,7 @@ import (
 // reconcile closes an open effect with a person's verdict.
 func (d *decision) reconcile(ctx context.Context) error {
 	var verdict agent.Reconciliation
-	if err := read(d, &verdict, &verdict.ID); err != nil {
+	if err := read(d, &verdict, &verdict.ID, &verdict.By); err != nil {
 		return err
 	}
 	verdict.Result = d.redact(verdict.Result)

@@ -29,7 +29,7 @@ type reply struct {
 
 func (d *decision) approve(ctx context.Context) error {
 	var a agent.Approval
-	if err := read(d, &a, &a.ID); err != nil {
+	if err := read(d, &a, &a.ID, &a.By); err != nil {
 		return err
 	}
 	var stated struct{ Approved *bool }
@@ -77,7 +77,7 @@ func applyGrant(a agent.Approval, pending agent.Pending, owner *store.Run) strin
 
 func (d *decision) answer(ctx context.Context) error {
 	var a agent.Answer
-	if err := read(d, &a, &a.ID); err != nil {
+	if err := read(d, &a, &a.ID, &a.By); err != nil {
 		return err
 	}
 	a.Text = d.redact(a.Text)

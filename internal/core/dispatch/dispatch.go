@@ -89,6 +89,8 @@ type attempt struct {
 	additions []string
 	// reviewed is set once no hook is to be asked about the result.
 	reviewed bool
+	// verdict is a person's approval or denial of the call.
+	verdict *agent.Approval
 	// brokeOff is set if the call is answered with an error, and not with what its tool found.
 	brokeOff bool
 }
@@ -108,7 +110,7 @@ func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallTool
 		defer func() { end(plain) }()
 	}
 	out, err = d.callTool(ctx, t, in)
-	plain = err == nil && out == wire.CallToolOutput{QueuedFor: out.QueuedFor}
+	plain = err == nil && out == wire.CallToolOutput{QueuedFor: out.QueuedFor, Preview: out.Preview, Refusal: out.Refusal}
 	if err == nil && in.Call.Kind == wire.KindTool {
 		d.Relay.Learn(in.Call.Tool, in.Call.ID(in.Ref.Key), plain, time.Since(began))
 	}
@@ -180,7 +182,10 @@ func (a *attempt) carryOut(ctx context.Context) (wire.CallToolOutput, error) {
 	if fatal := a.endsRun(result); fatal != nil {
 		return wire.CallToolOutput{}, fatal
 	}
-	return a.followUp(ctx, result)
+	out, err := a.followUp(ctx, result)
+	out.Preview = a.preview(result)
+	out.Refusal = a.refusal(result)
+	return out, err
 }
 
 // accountForEarlierTry is for an attempt that Temporal has tried before. The workflow has not heard

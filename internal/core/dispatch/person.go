@@ -47,6 +47,7 @@ func (a *attempt) seekApproval(ctx context.Context, judged policy.Judgement) (st
 		fresh.Redacted = a.run.Redact(pending.Arguments) != pending.Arguments
 	}
 	q, err = a.put(ctx, fresh, granted)
+	a.verdict = q.Approval
 	switch {
 	case err != nil:
 		return q, err

@@ -1,5 +1,5 @@
 // Package live carries the text that is still being written to a run's watchers. Those on the same worker
-// get it from memory. Where there are other workers, it is also put in the store a few times a second.
+// get it from memory. Where there are other workers, it is also put in the store ten times a second.
 package live
 
 import (
@@ -20,7 +20,7 @@ import (
 const (
 	// tailBytes is how much of a source is kept. A watcher that falls further behind sees a gap.
 	tailBytes  = 8 << 10
-	storeEvery = 200 * time.Millisecond
+	storeEvery = 100 * time.Millisecond
 	// linger is how long a source outlasts its work, so that its watchers can get the rest.
 	linger = 5 * time.Second
 )

@@ -35,13 +35,15 @@ func (pl *Planner) Preflight(ctx context.Context, t task.Task, in wire.Preflight
 	out.Scope = request.Scope
 	out.Metadata = request.Metadata
 	out.Deadline = request.Budget.Deadline
+	out.Indexed = in.Canceled && pl.Cluster.IndexWarning(ctx) == ""
 	refusal, refused := errors.AsType[*agent.Error](err)
 	if !refused || !in.TakesRefusal || ctx.Err() != nil {
 		return out, err
 	}
 	reason := *refusal
 	reason.Reason = text.Ends(pl.Secrets.Redact(reason.Reason), 4<<10)
-	return wire.PreflightOutput{Refusal: &reason, Scope: request.Scope, Metadata: request.Metadata}, nil
+	indexed := pl.Cluster.IndexWarning(ctx) == ""
+	return wire.PreflightOutput{Refusal: &reason, Scope: request.Scope, Metadata: request.Metadata, Indexed: indexed}, nil
 }
 
 func (pl *Planner) openInTime(ctx context.Context, t task.Task, in wire.PreflightInput) (wire.PreflightOutput, error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -16,6 +17,6 @@ func (r *Run) CallSummary(tool, arguments string) string {
 	}
 	var in struct{ Command, Pattern, Path, Task, Question, Code string }
 	_ = json.Unmarshal([]byte(arguments), &in) // what does not fit is shown as it is
-	telling := cmp.Or(in.Command, in.Pattern, in.Path, in.Task, in.Question, in.Code, arguments)
+	telling := cmp.Or(in.Command, in.Pattern, in.Path, in.Task, in.Question, in.Code, string(plainjson.Unescape([]byte(arguments))))
 	return text.Line(r.Redact(tool+": "+text.Head(telling, 4<<10)), 160)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/plan"
-	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/internal/workspace/gitrepo"
 )
@@ -54,7 +53,6 @@ func (r *Repositories) Open(ctx context.Context, p *plan.Plan) (*gitrepo.Repo, e
 	if err != nil {
 		return nil, err
 	}
-	// A copy holds what one tenant's credential could fetch.
-	dir := r.Config.Dir(config.Repositories, text.Digest(p.Request.Scope.Tenant)[:16])
+	dir := r.Config.RepositoryDir(p.Request.Scope.Tenant)
 	return gitrepo.Open(dir, r.Config.Git, git.URL, cmp.Or(secret, os.Getenv(r.Config.Git.TokenEnv))), nil
 }

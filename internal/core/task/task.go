@@ -55,6 +55,8 @@ type Cluster interface {
 	Position(ctx context.Context, run store.Run) (wire.RunPosition, error)
 	// CutShort returns the ids of the runs that were terminated, or timed out, after a time.
 	CutShort(ctx context.Context, after time.Time) ([]string, error)
+	// SignalSender returns the identity of the nth signal of a name that a task's execution has had, or "".
+	SignalSender(ctx context.Context, t Task, name string, nth int) (string, error)
 	// HostAnswers reports whether a worker answers on a host's queue.
 	HostAnswers(ctx context.Context, host string) (bool, error)
 	// IndexWarning is not empty if the namespace lacks reckon's search attributes.

@@ -40,6 +40,8 @@ type Asker struct {
 	Presence *presence.Presence
 	Stops    *stops.Watcher
 	Relay    *relay.Relay
+	// Previews is set if replies are shown in Temporal's histories.
+	Previews bool
 	// Life ends when the worker stops, and with it the model calls under way.
 	Life    context.Context
 	Metrics *telemetry.Metrics
@@ -176,6 +178,9 @@ func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
 			t.endTrial(s)
 			next = endWith(s, t.recordReply(s, call, got))
 			t.hint(s, next.reply)
+			if t.asker.Previews {
+				next.reply.Preview = wire.PreviewReply(got.reply.Message.Text)
+			}
 			t.run.Context(s) // the next turn then has nothing to read
 		case failure.Kind == provider.Overflow:
 			noteUnanswered(s, call, got)

@@ -113,3 +113,9 @@ func openRecord(dataDir string) (*os.File, error) {
 	}
 	return record, nil
 }
+
+// Database returns the path of the server's SQLite file.
+func Database(dataDir string) string { return filepath.Join(Dir(dataDir), DatabaseFile) }
+
+// DatabaseFile is its name in [Dir].
+const DatabaseFile = "temporal.db"

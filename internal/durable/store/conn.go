@@ -8,6 +8,7 @@ import (
 type database interface {
 	begin(ctx context.Context, kind txKind) (conn, error)
 	ping(ctx context.Context) error
+	scrub(ctx context.Context) error
 	close()
 }
 

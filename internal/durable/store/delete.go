@@ -6,9 +6,10 @@ import (
 	"github.com/reckon/reckon/agent"
 )
 
-// DeleteRun deletes an ended run's records, but for its charges and a trace. Without the trace,
-// a reset of its workflow would be taken for a new run, and repeat its effects.
+// DeleteRun deletes an ended run's records, but for its charges, the outlines of its effects and a trace.
+// Without the trace, a reset of its workflow would be taken for a new run, and repeat its effects.
 func (tx *Tx) DeleteRun(r Run) {
+	tx.keepOutlines(r)
 	for _, table := range []string{"plans", "steps", "calls", "notes", "changes", "events", "questions", "jobs", "effects", "marks"} {
 		tx.exec(`DELETE FROM `+table+` WHERE run_key = $1`, r.Key)
 	}
@@ -61,4 +62,26 @@ func (tx *Tx) KeptRuns(after string, limit int) []Run {
 func (tx *Tx) LastEnd(session string) time.Time {
 	last, _ := body[Run](tx, `SELECT body FROM runs WHERE session_id = $1 ORDER BY started DESC LIMIT 1`, session)
 	return last.Ended
+}
+
+// TenantSessions returns up to limit of the ids that follow after, of all the sessions that a tenant has
+// had. Children's are left out.
+func (tx *Tx) TenantSessions(tenant, after string, limit int) []string {
+	return values[string](tx, `
+		SELECT id FROM (
+			SELECT session_id AS id FROM runs WHERE live = 0 AND tenant = $1
+			UNION SELECT session_id FROM runs WHERE live = 1 AND tenant = $1
+			UNION SELECT id FROM sessions WHERE tenant = $1
+		) known
+		WHERE id > $2 AND NOT EXISTS (SELECT 1 FROM runs WHERE session_id = known.id AND parent_key <> '')
+		ORDER BY id LIMIT $3`, tenant, after, limit)
+}
+
+// Traces returns all the runs that a session has had, deleted ones too, and their descendants.
+func (tx *Tx) Traces(session string) []Run {
+	runs := bodies[Run](tx, `SELECT body FROM runs WHERE session_id = $1 ORDER BY started`, session)
+	for i := 0; i < len(runs); i++ {
+		runs = append(runs, bodies[Run](tx, `SELECT body FROM runs WHERE parent_key <> '' AND parent_key = $1`, runs[i].Key)...)
+	}
+	return runs
 }

@@ -21,9 +21,22 @@ func (tx *Tx) FindKeyedMessage(session, key string) (KeyedMessage, bool) {
 }
 
 // PutKeyedMessage records that a run has got a prompt. The key lasts as long as the session.
-func (tx *Tx) PutKeyedMessage(run Run, key, prompt string) {
+func (tx *Tx) PutKeyedMessage(run Run, key, prompt string) { tx.putKey(run, key, text.Digest(prompt)) }
+
+func (tx *Tx) putKey(run Run, key, value string) {
 	tx.exec(`INSERT INTO message_keys (session_id, key_hash, prompt_hash, run_key, run_id) VALUES ($1, $2, $3, $4, $5)`,
-		run.Session, text.Digest(key), text.Digest(prompt), run.Key, run.ID)
+		run.Session, text.Digest(key), value, run.Key, run.ID)
+}
+
+// BindReply returns the id that a session has under a key. If it has none, that is the given one from now on, unless it is "".
+func (tx *Tx) BindReply(run Run, key, id string) string {
+	if earlier, bound := tx.FindKeyedMessage(run.Session, key); bound {
+		return earlier.PromptDigest
+	}
+	if id != "" {
+		tx.putKey(run, key, id)
+	}
+	return id
 }
 
 // NextRunID returns the id that is reserved for a session's next run, or "".

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"math/rand/v2"
+
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/system/bell"
@@ -46,13 +48,32 @@ func (tx *Tx) Events(key string, after, limit int) []agent.Event {
 	return bodies[agent.Event](tx, `SELECT body FROM events WHERE run_key = $1 AND seq > $2 ORDER BY seq LIMIT $3`, key, after, limit)
 }
 
+// CountEvents returns the number of a run's last event.
+func (tx *Tx) CountEvents(key string) int {
+	return scalar[int](tx, `SELECT COALESCE(MAX(seq), 0) FROM events WHERE run_key = $1`, key)
+}
+
 // ListenForEvents returns a listener that hears when this process has committed events of a run's.
 func (s *Store) ListenForEvents(key string) *bell.Listener { return s.news.Listen(key) }
 
 // PutLiveText stores the latest text from one of a run's sources, for other workers' watchers.
 func (tx *Tx) PutLiveText(key string, live wire.Live) {
-	tx.exec(`INSERT INTO live_text (run_key, source, body) VALUES ($1, $2, $3)
-		ON CONFLICT (run_key, source) DO UPDATE SET body = excluded.body`, key, live.ID, encode(tx, live))
+	tx.exec(`INSERT INTO live_text (run_key, source, version, body) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (run_key, source) DO UPDATE SET version = excluded.version, body = excluded.body`,
+		key, live.ID, rand.Int32(), encode(tx, live))
+}
+
+// LiveTextVersions returns, by run key, a number that changes with a run's live text.
+func (tx *Tx) LiveTextVersions() map[string]int64 {
+	type row struct {
+		key     string
+		version int64
+	}
+	versions := map[string]int64{}
+	for _, r := range rows(tx, func(r *row) []any { return []any{&r.key, &r.version} }, `SELECT run_key, version FROM live_text`) {
+		versions[r.key] += r.version
+	}
+	return versions
 }
 
 // DeleteLiveText deletes it.

@@ -16,6 +16,7 @@ import (
 
 // sqliteFile has one connection that writes, and several that read.
 type sqliteFile struct {
+	path           string
 	writer, reader *sqlitePool
 	// A file has no server that starts. In place of that, opening names the time since the file was
 	// last out of use, and every process that has it open shares the lock inUse.
@@ -23,9 +24,11 @@ type sqliteFile struct {
 	inUse   *flock.Flock
 }
 
+func sqliteURI(path string) string { return "file:" + (&url.URL{Path: path}).EscapedPath() }
+
 // sqliteDSN keeps temporary data in memory. Otherwise each upsert would map and unmap 64 KiB for its journal.
 func sqliteDSN(path string) string {
-	return (&url.URL{Scheme: "file", Opaque: (&url.URL{Path: path}).EscapedPath()}).String() +
+	return sqliteURI(path) +
 		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=fullfsync(on)&_pragma=temp_store(memory)"
 }
 
@@ -38,7 +41,7 @@ func (s *Store) openSQLite(ctx context.Context, path string) error {
 	if err != nil {
 		return errors.Join(err, writer.db.Close())
 	}
-	file := &sqliteFile{writer: writer, reader: reader}
+	file := &sqliteFile{path: path, writer: writer, reader: reader}
 	s.db = file
 	migrating := flock.New(path + ".lock")
 	if err := migrating.Lock(); err != nil {

@@ -33,7 +33,7 @@ func (c *Cluster) FailActivitiesOf(ctx context.Context, worker, id string) (bool
 
 	// Or the workflow's next task would first be offered to the same worker.
 	execution := described.GetWorkflowExecutionInfo().GetExecution()
-	namespace := c.namespace()
+	namespace := wire.Namespace(c.temporal)
 	_, err = c.temporal.WorkflowService().ResetStickyTaskQueue(ctx, &workflowservice.ResetStickyTaskQueueRequest{Namespace: namespace, Execution: execution})
 	if err != nil {
 		c.log.Debug("a workflow stays with a worker that is gone, until its task times out", zap.String("workflow", id), zap.Error(err))
@@ -52,15 +52,6 @@ func unlessClosed(err error) error {
 		return nil
 	}
 	return err
-}
-
-// namespace returns the connection's. A client tells it only by filling it into a request.
-func (c *Cluster) namespace() string {
-	unsent, cancel := context.WithCancel(context.Background())
-	cancel()
-	request := new(workflowservice.ListWorkflowExecutionsRequest)
-	_, _ = c.temporal.ListWorkflow(unsent, request)
-	return request.GetNamespace()
 }
 
 // Deliver implements [task.Cluster].

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
@@ -27,8 +26,7 @@ func (c *Cluster) CutShort(ctx context.Context, after time.Time) ([]string, erro
 
 // Running implements [task.Cluster].
 func (c *Cluster) Running(ctx context.Context) ([]string, error) {
-	queue := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(c.queue)
-	return c.list(ctx, fmt.Sprintf("ExecutionStatus = 'Running' AND TaskQueue = '%s'", queue))
+	return c.list(ctx, "ExecutionStatus = 'Running' AND TaskQueue = "+wire.Quote(c.queue))
 }
 
 // withActivities are the workflows that run reckon's activities. The queue may have a user's too.

@@ -7,6 +7,10 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
+	enumspb "go.temporal.io/api/enums/v1"
+
+	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -55,4 +59,23 @@ func (c *Cluster) Close() {
 	context.AfterFunc(patience, c.end)
 	c.sending.Wait()
 	c.end()
+}
+
+// SignalSender implements [task.Cluster]. The SDK does not tell a workflow, so this reads the history.
+func (c *Cluster) SignalSender(ctx context.Context, t task.Task, name string, nth int) (string, error) {
+	history := c.temporal.GetWorkflowHistory(ctx, t.WorkflowID, t.Execution, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for history.HasNext() {
+		event, err := history.Next()
+		if err != nil {
+			return "", err
+		}
+		signal := event.GetWorkflowExecutionSignaledEventAttributes()
+		if signal.GetSignalName() != name {
+			continue
+		}
+		if nth--; nth == 0 {
+			return text.Line(signal.GetIdentity(), 200), nil
+		}
+	}
+	return "", nil
 }

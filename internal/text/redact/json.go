@@ -12,7 +12,7 @@ const (
 	// maxDepth leaves room for whatever wraps a value, below the depth at which decoders give up.
 	maxDepth = 64
 	// shortestString is the least to which a string is cut before the value's shape is given up.
-	shortestString = 64
+	shortestString = 32
 	// mostEscaped is the most bytes that JSON takes for one of a string.
 	mostEscaped = 6
 )
@@ -32,7 +32,7 @@ func JSON(data []byte, clean func(string) string, limit int) (shown json.RawMess
 	if len(cleaned) <= limit {
 		return cleaned, false
 	}
-	for longest := limit / 2; longest >= shortestString; longest /= 4 {
+	for longest := limit / 2; longest >= shortestString; longest /= 2 {
 		cut := mapStrings(cleaned, func(s string) string { return text.Ends(s, longest) })
 		if len(cut) <= limit {
 			return cut, true

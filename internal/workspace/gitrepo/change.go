@@ -55,8 +55,16 @@ func (r *Repo) Patch(ctx context.Context, base, worktree string) ([]byte, error)
 		return nil, err
 	}
 	defer x.remove()
+	// The repository serves a tenant's other sessions too, so it keeps nothing of this one's files.
+	objects := filepath.Join(x.temp, "objects")
+	if err := os.MkdirAll(filepath.Join(objects, "info"), 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte("../../objects\n"), 0o600); err != nil {
+		return nil, err
+	}
 	x.call.dir = worktree
-	x.call.env = append(x.call.env, "GIT_DIR="+r.dir, "GIT_WORK_TREE=.")
+	x.call.env = append(x.call.env, "GIT_DIR="+r.dir, "GIT_WORK_TREE=.", "GIT_OBJECT_DIRECTORY="+objects)
 	if err := x.addAll(ctx); err != nil {
 		return nil, err
 	}

@@ -14,12 +14,16 @@ import (
 // run, would free. It spares the snapshots in keep, those taken within olderThan, and the
 // bases of working copies that still exist. Writers wait while it runs.
 func (v *Vault) Collect(keep []string, olderThan time.Duration, dryRun bool) (freed int64, err error) {
+	return v.CollectBefore(keep, time.Now().Add(-olderThan), dryRun)
+}
+
+// CollectBefore is [Vault.Collect] that spares the snapshots taken after a time.
+func (v *Vault) CollectBefore(keep []string, cutoff time.Time, dryRun bool) (freed int64, err error) {
 	unlock, err := v.lock(context.Background(), syscall.LOCK_EX)
 	if err != nil {
 		return 0, err
 	}
 	defer unlock()
-	cutoff := time.Now().Add(-olderThan)
 	young := func(info fs.FileInfo) bool { return info.ModTime().After(cutoff) }
 	// In this order, nothing that an interrupted sweep leaves is trusted to be whole.
 	order := []shelf{caches, copies, merges, trees, blobs, temps}

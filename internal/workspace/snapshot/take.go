@@ -35,6 +35,11 @@ func (v *Vault) Take(ctx context.Context, root string) (id string, err error) {
 	return v.take(ctx, root, nil)
 }
 
+// Latest returns the id of the snapshot that was last taken of root, or "".
+func (v *Vault) Latest(root string) string { return v.loadCache(cacheOf(root)).Dirs[""].Tree }
+
+func cacheOf(root string) string { return text.Digest(filepath.Clean(root)) }
+
 // TakeAs is Take by the .gitignore files of another snapshot, which is how restoring that one
 // sees root.
 func (v *Vault) TakeAs(ctx context.Context, root, like string) (id string, err error) {
@@ -61,7 +66,7 @@ func (v *Vault) take(ctx context.Context, root string, ignores ignoreFiles) (str
 		return "", fmt.Errorf("snapshot: %w", err)
 	}
 	defer func() { _ = dir.Close() }()
-	cacheName := text.Digest(filepath.Clean(root))
+	cacheName := cacheOf(root)
 	s := &scan{
 		vault: v, ignores: ignores, began: time.Now(), busy: make(chan struct{}, helpers),
 		old: v.loadCache(cacheName), fresh: statCache{map[string]cachedDir{}},

@@ -141,7 +141,7 @@ func measureRestarts(b *testing.B, thought time.Duration) {
 // BenchmarkBilledActions counts what Temporal Cloud would bill from the first of two 20 s replies to the
 // second: activities, timers, heartbeats, updates, signals, queries, upserts and starts.
 func BenchmarkBilledActions(b *testing.B) {
-	for _, name := range []string{"unwatched", "watched"} {
+	for _, name := range []string{"unwatched", "watched", "watched-over-http"} {
 		b.Run(name, func(b *testing.B) {
 			var actions atomic.Int64
 			marks := make(chan int64, 3)
@@ -157,12 +157,17 @@ func BenchmarkBilledActions(b *testing.B) {
 				}
 				return reply
 			})
-			agents := serveCounting(b, scripted, &actions)
+			config := worker.Config{TaskQueue: name, HTTP: worker.HTTP{Listen: "127.0.0.1:0"}}
+			config.Models = map[string]worker.Model{"default": {Model: model.Name, BaseURL: scripted.URL, ContextWindow: 128_000}}
+			agents, w := serveCounting(b, config, &actions, billed)
+			if name == "watched-over-http" {
+				agents = client.New(nil, client.WithURL(w.URL(), ""))
+			}
 			run, err := agents.Start(b.Context(), "", agent.Request{Prompt: "Go on.", Stream: true})
 			if err != nil {
 				b.Fatal(err)
 			}
-			if name == "watched" {
+			if name != "unwatched" {
 				for _, err := range run.Watch(b.Context(), "") {
 					if err != nil {
 						b.Fatal(err)
@@ -177,10 +182,10 @@ func BenchmarkBilledActions(b *testing.B) {
 	}
 }
 
-// serveCounting starts a worker, and returns a client, on a connection that counts billed actions.
-func serveCounting(b *testing.B, scripted *testsuite.Model, actions *atomic.Int64) *client.Client {
+// serveCounting starts a worker, and returns a client, on a connection that adds up the weight of its calls.
+func serveCounting(b *testing.B, config worker.Config, total *atomic.Int64, weigh func(method string, request any) int64) (*client.Client, *worker.Worker) {
 	count := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-		actions.Add(billed(path.Base(method), request))
+		total.Add(weigh(path.Base(method), request))
 		return invoke(ctx, method, request, reply, conn, options...)
 	}
 	options := temporalclient.Options{HostPort: rig.Shared(b).Address, Logger: logs.Temporal(zap.NewNop())}
@@ -190,8 +195,7 @@ func serveCounting(b *testing.B, scripted *testsuite.Model, actions *atomic.Int6
 		b.Fatal(err)
 	}
 	b.Cleanup(temporal.Close)
-	config := worker.Config{DataDir: b.TempDir(), TaskQueue: path.Base(b.Name())}
-	config.Models = map[string]worker.Model{"default": {Model: model.Name, BaseURL: scripted.URL, ContextWindow: 128_000}}
+	config.DataDir = b.TempDir()
 	w, err := worker.New(temporal, worker.Options{Config: config, Tools: tools})
 	if err == nil {
 		err = w.Start()
@@ -200,7 +204,7 @@ func serveCounting(b *testing.B, scripted *testsuite.Model, actions *atomic.Int6
 		b.Fatal(err)
 	}
 	b.Cleanup(w.Stop)
-	return client.New(temporal, client.WithTaskQueue(config.TaskQueue))
+	return client.New(temporal, client.WithTaskQueue(config.TaskQueue)), w
 }
 
 func billed(method string, request any) (actions int64) {

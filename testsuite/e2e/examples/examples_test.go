@@ -2,9 +2,7 @@
 package examples
 
 import (
-	"bufio"
 	"encoding/json"
-	"io"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -67,59 +65,6 @@ func TestRefundIsApprovedAndPaidOnceAcrossACrash(t *testing.T) {
 	if files, _ := filepath.Glob(filepath.Join(payments, "*")); len(files) != 1 || rig.ReadFile(t, files[0]) != paid+"\n" {
 		t.Errorf("the payments in %q are not one", files)
 	}
-}
-
-func TestHTTPServiceStreamsTextAsText(t *testing.T) {
-	t.Parallel()
-	const answer = "<script>alert(1)</script>\n\ndata: forged\n\n"
-	finish := make(chan struct{})
-	h := rig.InProcess(t, testsuite.Script(testsuite.Reply{Text: answer, Hold: finish}), worker.Options{})
-	service := rig.Spawn(t, temporalEnv(t), build(t, "http"), "-listen", "127.0.0.1:0", "-task-queue", h.Options.Config.TaskQueue)
-	base, id := service.Await(t, `open (\S+)/\n`)[1], h.Options.Config.TaskQueue
-	send := func(method, path, body, cursor string, want int) io.Reader {
-		t.Helper()
-		request, err := http.NewRequestWithContext(t.Context(), method, base+path, strings.NewReader(body))
-		expect.NoError(t, err)
-		request.Header.Set("Last-Event-ID", cursor)
-		response, err := (&http.Client{Timeout: rig.Patience}).Do(request)
-		expect.NoError(t, err)
-		t.Cleanup(func() { _ = response.Body.Close() })
-		if response.StatusCode != want {
-			t.Fatalf("%s %s gave %s, want %d", method, path, response.Status, want)
-		}
-		return response.Body
-	}
-	send("GET", "/", "", "", http.StatusOK)
-	send("GET", "/runs/"+id+"/events", "", "", http.StatusNotFound)
-	send("PUT", "/runs/"+id, " ", "", http.StatusBadRequest)
-	send("PUT", "/runs/"+id, "hello", "", http.StatusAccepted)
-	send("PUT", "/runs/"+id, "hello", "", http.StatusAccepted)
-	send("PUT", "/runs/"+id, "other", "", http.StatusConflict)
-
-	live := firstEvent(t, send("GET", "/runs/"+id+"/events", "", "", http.StatusOK), agent.EventText)
-	if live.Data.Text == "" || !strings.HasPrefix(answer, live.Data.Text) {
-		t.Errorf("the live text is %q", live.Data.Text)
-	}
-	close(finish)
-	done := firstEvent(t, send("GET", "/runs/"+id+"/events", "", live.Cursor, http.StatusOK), agent.EventDone)
-	if text := done.Data.Result.Text; text != answer {
-		t.Errorf("the answer is %q", text)
-	}
-}
-
-// firstEvent reads server-sent events until one is of the wanted type.
-func firstEvent(t *testing.T, stream io.Reader, want agent.EventType) agent.Event {
-	t.Helper()
-	for lines := bufio.NewScanner(stream); lines.Scan(); {
-		if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok {
-			var event agent.Event
-			if expect.NoError(t, json.Unmarshal([]byte(data), &event)); event.Type == want {
-				return event
-			}
-		}
-	}
-	t.Fatalf("the stream ended without an event of type %s", want)
-	return agent.Event{}
 }
 
 func TestWorkflowGetsItsAgentsOutputOrFailure(t *testing.T) {

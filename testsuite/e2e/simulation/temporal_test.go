@@ -167,6 +167,10 @@ func (c cluster) Wake(id string) {
 }
 
 func (cluster) CutShort(context.Context, time.Time) ([]string, error) { return nil, nil }
-func (cluster) HostAnswers(context.Context, string) (bool, error)     { return false, nil }
-func (cluster) IndexWarning(context.Context) string                   { return "not indexed" }
-func (cluster) Warn(string, string)                                   {}
+
+func (cluster) SignalSender(context.Context, coretask.Task, string, int) (string, error) {
+	return "", nil
+}
+func (cluster) HostAnswers(context.Context, string) (bool, error) { return false, nil }
+func (cluster) IndexWarning(context.Context) string               { return "not indexed" }
+func (cluster) Warn(string, string)                               {}

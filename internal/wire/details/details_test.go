@@ -1,10 +1,11 @@
-package workflows
+package details
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func splitMarkdown(page string) (prose string, blocks []string) {
 
 func TestForeignTextNeverBecomesMarkdown(t *testing.T) {
 	const foreign = "`\n```\n# [LINK](x)\n``````\n![LINK](y)"
-	prose, _ := splitMarkdown(details(foreign, agent.Status{
+	prose, _ := splitMarkdown(Page{Task: foreign, Decisions: []agent.Decided{{By: foreign, About: foreign, Why: foreign}}, Status: agent.Status{
 		State:    agent.StateWaitingForHost,
 		Host:     foreign,
 		Outage:   &agent.Outage{Reason: foreign},
@@ -49,22 +50,25 @@ func TestForeignTextNeverBecomesMarkdown(t *testing.T) {
 			LastOutput: foreign,
 			Candidates: []string{foreign},
 		}},
-	}))
+	}}.Markdown())
+	result := &agent.Result{Text: foreign, Changed: []string{foreign}, Error: &agent.Error{Reason: foreign}, Unresolved: []agent.Pending{{Arguments: foreign}}}
+	ended, _ := splitMarkdown(Page{Status: agent.Status{Result: result}}.Markdown())
+	prose += ended
 	if strings.Contains(prose, "LINK") || !strings.Contains(prose, "To give up") {
 		t.Errorf("outside its code, the page says:\n%s", prose)
 	}
 }
 
 func TestLongArgumentsAreWrappedIntoSight(t *testing.T) {
-	pending := approval
+	pending := agent.Pending{Kind: agent.PendingApproval}
 	pending.Arguments = strings.Repeat("é", 130) + "; rm x"
-	_, blocks := splitMarkdown(details("", agent.Status{Pending: []agent.Pending{pending}}))
+	_, blocks := splitMarkdown(Page{Status: agent.Status{Pending: []agent.Pending{pending}}}.Markdown())
 	row := strings.Repeat("é", 64) + "\n"
-	equal(t, "arguments", blocks[0], row+row+"éé; rm x\n")
+	expect.Equal(t, "arguments", blocks[0], row+row+"éé; rm x\n")
 }
 
 func offered[T any](t *testing.T, pending agent.Pending) (decisions []T) {
-	_, blocks := splitMarkdown(details("", agent.Status{Pending: []agent.Pending{pending}}))
+	_, blocks := splitMarkdown(Page{Status: agent.Status{Pending: []agent.Pending{pending}}}.Markdown())
 	for _, block := range blocks[1:] {
 		var decision T
 		if err := wire.Decode([]byte(block), &decision); err != nil {
@@ -80,18 +84,30 @@ func TestDetailsOfferDecisionsThatCanBePasted(t *testing.T) {
 		return agent.Pending{Kind: kind, ID: "p", Digest: "d", Candidates: []string{"box"}}
 	}
 	abandon := agent.Reconciliation{ID: "p", Digest: "d", Verdict: agent.VerdictAbandon}
-	equal(t, "approval", offered[agent.Approval](t, pending(agent.PendingApproval)), []agent.Approval{
+	expect.Equal(t, "approval", offered[agent.Approval](t, pending(agent.PendingApproval)), []agent.Approval{
 		{ID: "p", Digest: "d", Approved: true},
 		{ID: "p", Digest: "d"},
 	})
-	equal(t, "question", offered[agent.Answer](t, pending(agent.PendingQuestion)), []agent.Answer{{ID: "p"}})
-	equal(t, "effect", offered[agent.Reconciliation](t, pending(agent.PendingEffect)), []agent.Reconciliation{
+	expect.Equal(t, "question", offered[agent.Answer](t, pending(agent.PendingQuestion)), []agent.Answer{{ID: "p"}})
+	expect.Equal(t, "effect", offered[agent.Reconciliation](t, pending(agent.PendingEffect)), []agent.Reconciliation{
 		{ID: "p", Digest: "d", Verdict: agent.VerdictApplied, EffectsStopped: true},
 		{ID: "p", Digest: "d", Verdict: agent.VerdictNotApplied, EffectsStopped: true},
 		abandon,
 	})
-	equal(t, "sandbox", offered[agent.Reconciliation](t, pending(agent.PendingSandbox)), []agent.Reconciliation{
+	expect.Equal(t, "sandbox", offered[agent.Reconciliation](t, pending(agent.PendingSandbox)), []agent.Reconciliation{
 		{ID: "p", Digest: "d", Verdict: agent.VerdictAdopt, SandboxID: "box", EffectsStopped: true},
 		abandon,
 	})
+}
+
+func TestTemplatesFitTheirBoxAndCommandsAreAsTyped(t *testing.T) {
+	pending := agent.Pending{Kind: agent.PendingApproval, ID: strings.Repeat("x", 80), Arguments: `{"command": "make \u003e log \u0026\u0026 ls\nid"}`}
+	_, blocks := splitMarkdown(Page{Status: agent.Status{Pending: []agent.Pending{pending}}}.Markdown())
+	expect.Equal(t, "arguments", blocks[0], "command: make > log && ls\n  id\n")
+	expect.Contains(t, blocks[1], wire.ShortID(pending.ID), `"by": ""`, `"message": ""`)
+	for line := range strings.Lines(strings.Join(blocks, "")) {
+		if len(line) > blockWidth+1 {
+			t.Errorf("this is out of sight: %s", line)
+		}
+	}
 }
