@@ -93,8 +93,8 @@ func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*
 	if id == "" {
 		id = "run-" + strings.ToLower(rand.Text()[:12])
 	}
-	if len(id) > maxIDBytes || text.Line(id, maxIDBytes) != id {
-		return nil, agent.Errorf(agent.CodeInvalidRequest, "a run's id is one printable line of at most %d bytes", maxIDBytes)
+	if len(id) > maxIDBytes || text.Line(id, maxIDBytes) != id || !isASCII(id) {
+		return nil, agent.Errorf(agent.CodeInvalidRequest, "a run's id is one line of at most %d printable ASCII characters", maxIDBytes)
 	}
 	if err := c.via.start(ctx, c, id, request); err != nil {
 		return nil, err
@@ -117,6 +117,11 @@ func (viaTemporal) start(ctx context.Context, c *Client, id string, request agen
 		return c.compare(ctx, id, taken.RunId, request)
 	}
 	return err
+}
+
+// isASCII reports whether Temporal's SDK can send an id, which it puts in a header.
+func isASCII(id string) bool {
+	return !strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 // admit gives a request the client's tenant, and checks it as a worker would.

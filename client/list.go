@@ -7,11 +7,13 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -142,23 +144,33 @@ func (c *Client) executionsPage(ctx context.Context, filter Filter, paging wire.
 func (c *Client) visiblePage(ctx context.Context, filter Filter, paging wire.Paging) (wire.Page[agent.Status], error) {
 	const longest = 200
 	var page wire.Page[agent.Status]
-	notACursor := agent.Errorf(agent.CodeMalformed, "%.100q is not a cursor; use the next of the page before", paging.After)
-	token, err := base64.RawURLEncoding.DecodeString(paging.After)
-	if err != nil {
-		return page, notACursor
+	token, intact := readToken(paging.After)
+	if !intact {
+		return page, agent.Errorf(agent.CodeMalformed, "%.100q is not a cursor; use the next of the page before", paging.After)
 	}
 	request := &workflowservice.ListWorkflowExecutionsRequest{PageSize: int32(min(cmp.Or(max(paging.Limit, 0), longest), longest)), NextPageToken: token}
 	found, err := c.listExecutions(ctx, filter, request)
-	if err != nil && len(token) > 0 && !mayPass(err) {
-		return page, notACursor
-	}
 	for _, info := range found.GetExecutions() {
 		if c.sees(info) {
 			page.Items = append(page.Items, c.lastKnown(info))
 		}
 	}
-	page.Next = base64.RawURLEncoding.EncodeToString(found.GetNextPageToken())
+	page.Next = writeToken(found.GetNextPageToken())
 	return page, err
+}
+
+// writeToken adds a checksum, since Temporal answers a token that is damaged as if it were down.
+func writeToken(token []byte) string {
+	if len(token) == 0 {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(token) + "." + text.Digest(token)[:8]
+}
+
+func readToken(cursor string) (token []byte, intact bool) {
+	encoded, _, _ := strings.Cut(cursor, ".")
+	token, err := base64.RawURLEncoding.DecodeString(encoded)
+	return token, err == nil && writeToken(token) == cursor
 }
 
 func (c *Client) listExecutions(ctx context.Context, filter Filter, request *workflowservice.ListWorkflowExecutionsRequest) (*workflowservice.ListWorkflowExecutionsResponse, error) {

@@ -37,6 +37,9 @@ func (r *Run) describe(ctx context.Context) (*workflowpb.WorkflowExecutionInfo, 
 	if r.client.temporal == nil {
 		return nil, errNoTemporal
 	}
+	if !isASCII(r.id) {
+		return nil, agent.Errorf(agent.CodeNotFound, "there is no run %q, since an id is printable ASCII", r.id)
+	}
 	described, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.id, "")
 	info := described.GetWorkflowExecutionInfo()
 	if notFound(err) || err == nil && !r.client.sees(info) {

@@ -19,7 +19,7 @@ func decide(ctx workflow.Context, at *position, input wire.DecideInput) wire.Dec
 	if reason != nil {
 		return refusal(reason.Code, reason.Reason)
 	}
-	options := steady(input.Signal)
+	options := steady(decisionSummary(input))
 	options.Priority.PriorityKey = wire.UrgentPriority
 	decided, err := track(ctx, at, wire.Decide, input, options)
 	if err == nil && decided.Elsewhere != "" {
@@ -42,6 +42,14 @@ func decide(ctx workflow.Context, at *position, input wire.DecideInput) wire.Dec
 		}
 	}
 	return decided
+}
+
+// decisionSummary keeps a denial from reading as an approval on the timeline.
+func decisionSummary(input wire.DecideInput) string {
+	if said := readChecked[struct{ Approved *bool }](input.Payload); said.Approved != nil && !*said.Approved {
+		return "deny"
+	}
+	return input.Signal
 }
 
 // reconcileRun decides an effect that a closed run left open.

@@ -84,8 +84,13 @@ func describeAPI(source *source) description {
 var pathValue = regexp.MustCompile(`\{(\w+)`)
 
 func (d apiDescriber) operation(route web.Route) *operation {
+	reply := d.refer(route.Reply, true)
+	if route.Media != "" && reply != nil { // it is the data of each event
+		data := &jsonschema.Schema{Type: "string", ContentMediaType: jsonType, ContentSchema: reply}
+		reply = &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{"id": {Type: "string"}, "data": data}}
+	}
 	op := &operation{ID: route.Name, Summary: route.Summary, Responses: map[string]body{
-		"200":     {Description: "Done.", Content: map[string]media{cmp.Or(route.Media, jsonType): {d.refer(route.Reply, true)}}},
+		"200":     {Description: "Done.", Content: map[string]media{cmp.Or(route.Media, jsonType): {reply}}},
 		"default": {Description: "Refused, or not served.", Content: map[string]media{jsonType: {d.refer(reflect.TypeFor[wire.HTTPFailure](), true)}}},
 	}}
 	if route.Empty != "" {

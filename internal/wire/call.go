@@ -72,6 +72,8 @@ type CallToolInput struct {
 
 // CallToolOutput is how a dispatch ended. The zero value means that the call has its result.
 type CallToolOutput struct {
+	// Preview comes with a result, unless previews are off. It is first, since a row in the UI shows only the beginning.
+	Preview *CallPreview `json:"preview,omitempty"`
 	Marked
 	// Lost means that only an inspection can tell what happened.
 	Lost bool `json:"lost,omitempty"`
@@ -89,8 +91,6 @@ type CallToolOutput struct {
 	Follow *Call `json:"follow,omitempty"`
 	// Order is what the call needs done about the run's children.
 	Order *TeamOrder `json:"team,omitempty"`
-	// Preview comes with a result, unless previews are off.
-	Preview *CallPreview `json:"preview,omitempty"`
 	// Refusal says why the call was answered without being made. The activity then ends with [ErrorRefused].
 	Refusal string `json:"-"`
 }

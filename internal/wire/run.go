@@ -108,10 +108,10 @@ type Ahead struct {
 
 // AskModelOutput is what the model wants next.
 type AskModelOutput struct {
-	Marked
 	// Preview is the beginning of the reply's text, unless previews are off.
 	Preview string `json:"preview,omitempty"`
 	Calls   []Call `json:"calls,omitempty"`
+	Marked
 	// Final marks an answer, which ends the run unless something objects to it.
 	Final bool `json:"final,omitempty"`
 	// Aside marks a reply that was given while calls were unfinished. Its answer ends no run.

@@ -28,7 +28,7 @@ func TestServiceWithOnlyAURLTakesARunFromItsStartToItsAudit(t *testing.T) {
 	w := newWorld(t, worker.Options{})
 	ctx := t.Context()
 	acme := api(w.url, acmeToken)
-	id := w.Options.Config.TaskQueue + "/../é ?#"
+	id := w.Options.Config.TaskQueue + "/../a ?#%"
 	request := agent.Request{Prompt: "edit it", Workspace: new(agent.Workspace), Tools: agent.ToolSet{Ask: []string{"edit_file"}}, Metadata: map[string]string{"order": "A=7"}}
 	run, err := acme.Start(ctx, id, request)
 	expect.NoError(t, err)
@@ -119,11 +119,7 @@ func TestLiveTextReachesAWatcherOnAnotherWorker(t *testing.T) {
 }
 
 func TestClientWaitsAndWatchesThroughAKillOfTheWorker(t *testing.T) {
-	t.Parallel()
-	s := newScript(t)
-	f := rig.NewFleet(t, rig.Shared(t), s.respond)
-	f.Config.HTTP.Listen = rig.FreeAddress(t)
-	configure(&f.Config)
+	f, s := newFleet(t)
 	victim := f.Embedded()
 	run, err := api("http://"+f.Config.HTTP.Listen, opsToken).Start(t.Context(), "", agent.Request{Prompt: "refund A7"})
 	expect.NoError(t, err)
@@ -211,6 +207,7 @@ func TestMistakesAreRefusedWithTheirCause(t *testing.T) {
 	w.send(opsToken, "GET", "/v1/effects?from=yesterday", "").want(t, http.StatusBadRequest, "RFC 3339")
 	w.send(opsToken, "GET", "/v1/runs?cursor=AAAA", "").want(t, http.StatusBadRequest, "not a cursor")
 	w.send(opsToken, "GET", "/v1/runs?state=stuck", "").want(t, http.StatusBadRequest, "needs_approval")
+	w.send(opsToken, "PUT", "/v1/runs/caf%C3%A9", `{"prompt": "x"}`).want(t, http.StatusBadRequest, "ASCII")
 	w.send(opsToken, "GET", "/v1/runs/%ff%00", "").want(t, http.StatusNotFound)
 	preflight := w.send("", "OPTIONS", "/ag-ui/support", "", "Origin", "https://app.example.com").want(t, http.StatusNoContent)
 	expect.Equal(t, "the origin that may call", preflight.header.Get("Access-Control-Allow-Origin"), "https://app.example.com")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -47,7 +46,7 @@ func TestRepeatsOverAGUIStartAndPayNothingTwice(t *testing.T) {
 		together.Go(func() { streams[i] = w.agui("thread", "refund A7", "") })
 	}
 	together.Wait()
-	approval := resume(t, streams[0], `{"approved": true, "arguments": {"order": "A7", "cents": 5, "ledger": `+strconv.Quote(w.ledger)+`}}`)
+	approval := resume(t, streams[0], `{"approved": true, "arguments": {"order": "A7", "cents": 5}}`)
 	for _, stream := range streams {
 		expect.Contains(t, stream, "TOOL_CALL_START", `"reason":"approval"`, field(t, streams[0], `"interrupts":\[\{"id`))
 	}

@@ -87,11 +87,7 @@ func screenshots(t *testing.T) string {
 }
 
 func TestInteropBrowserSettlesAllKindsFromTheInboxThroughARestart(t *testing.T) {
-	t.Parallel()
-	s := newScript(t)
-	f := rig.NewFleet(t, rig.Shared(t), s.respond)
-	f.Config.HTTP = worker.HTTP{Listen: rig.FreeAddress(t), TemporalUI: f.Server.UI + "/namespaces/default"}
-	configure(&f.Config)
+	f, s := newFleet(t)
 	victim := f.Embedded()
 	var runs []*client.Run
 	start := func(id string, request agent.Request, state agent.State) {

@@ -38,18 +38,17 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
-	rig.Main(m, func(options *worker.Options) { options.Tools = tools })
+	rig.Main(m, func(options *worker.Options) { options.Tools = script{os.Getenv("LEDGER")}.tools() })
 }
 
-// payment is written to the file Ledger, as a line, each time that it is made.
 type payment struct {
-	Order  string `json:"order"`
-	Cents  int    `json:"cents"`
-	Ledger string `json:"ledger"`
+	Order string `json:"order"`
+	Cents int    `json:"cents"`
 }
 
-func pay(_ context.Context, _ agent.Call, in payment) (string, error) {
-	ledger, err := os.OpenFile(in.Ledger, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+// pay adds a line to the ledger each time.
+func (s script) pay(_ context.Context, _ agent.Call, in payment) (string, error) {
+	ledger, err := os.OpenFile(s.ledger, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return "", err
 	}
@@ -58,12 +57,14 @@ func pay(_ context.Context, _ agent.Call, in payment) (string, error) {
 	return fmt.Sprintf("paid %d cents", in.Cents), err
 }
 
-var tools = []agent.Tool{
-	agent.NewTool("refund", "Pay back.", pay, agent.WithApproval(func(agent.Call, payment) (string, bool) { return "it moves money", true })),
-	agent.NewTool("transfer", "Pay, with no answer.", func(ctx context.Context, call agent.Call, in payment) (string, error) {
-		_, err := pay(ctx, call, in)
-		return "", errors.Join(err, errors.New("the bank closed the connection"))
-	}),
+func (s script) tools() []agent.Tool {
+	return []agent.Tool{
+		agent.NewTool("refund", "Pay back.", s.pay, agent.WithApproval(func(agent.Call, payment) (string, bool) { return "it moves money", true })),
+		agent.NewTool("transfer", "Pay, with no answer.", func(ctx context.Context, call agent.Call, in payment) (string, error) {
+			_, err := s.pay(ctx, call, in)
+			return "", errors.Join(err, errors.New("the bank closed the connection"))
+		}),
+	}
 }
 
 // script does what the first word of the last message says, and then repeats the results.
@@ -84,12 +85,12 @@ func (s script) respond(r testsuite.ModelRequest) testsuite.Reply {
 		}
 	}
 	verb, rest, _ := strings.Cut(said, " ")
-	order := payment{Order: rest, Cents: 4900, Ledger: s.ledger}
+	order := payment{Order: rest, Cents: 4900}
 	refund := testsuite.Use("refund", order)
 	refund.Text = "I will refund it."
 	steps := map[string][]testsuite.Reply{
 		"refund":   {refund},
-		"twice":    {refund, testsuite.Use("refund", payment{Order: rest, Cents: 1, Ledger: s.ledger})},
+		"twice":    {refund, testsuite.Use("refund", payment{Order: rest, Cents: 1})},
 		"transfer": {testsuite.Use("transfer", order)},
 		"ask":      {testsuite.Use("ask_user", `{"question": "Which address should the parcel go to?"}`)},
 		"locate":   {testsuite.Use("locate", `{}`)},
@@ -133,12 +134,23 @@ type world struct {
 
 func newWorld(t *testing.T, options worker.Options) *world {
 	t.Parallel()
-	options.Tools = tools
 	configure(&options.Config)
 	w := &world{t: t, script: newScript(t)}
+	options.Tools = w.tools()
 	w.Harness = rig.InProcess(t, w.respond, options)
 	w.url = w.Worker.URL()
 	return w
+}
+
+// newFleet is for a test that kills its workers, which all listen at one address.
+func newFleet(t *testing.T) (*rig.Fleet, script) {
+	t.Parallel()
+	s := newScript(t)
+	f := rig.NewFleet(t, rig.Shared(t), s.respond)
+	f.Env = []string{"LEDGER=" + s.ledger}
+	f.Config.HTTP = worker.HTTP{Listen: rig.FreeAddress(t), TemporalUI: f.Server.UI + "/namespaces/default"}
+	configure(&f.Config)
+	return f, s
 }
 
 // api has no connection to Temporal.

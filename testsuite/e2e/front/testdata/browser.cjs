@@ -9,12 +9,13 @@ exports.phone = { width: 375, height: 740 };
 exports.withPage = async (script) => {
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim() });
   const page = await browser.newPage({ viewport: exports.desktop, locale: "en-GB", timezoneId: "UTC" });
-  page.setDefaultTimeout(120000);
+  page.setDefaultTimeout(6000);
   await page.route(({ hostname }) => hostname !== "127.0.0.1" && hostname !== "localhost", (route) => route.abort());
   try {
     await script(page);
   } catch (failure) {
-    console.log(await page.locator("body").innerText());
+    console.log((await page.locator("body").innerText()).replace(/\s+/g, " "));
+    if (process.env.RECKON_TEST_SCREENSHOTS) await page.screenshot({ path: `${process.env.RECKON_TEST_SCREENSHOTS}/failure.png`, fullPage: true });
     throw failure;
   } finally {
     await browser.close();

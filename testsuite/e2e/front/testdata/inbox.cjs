@@ -13,6 +13,7 @@ withPage(async (page) => {
   const settled = (run) => item(run).waitFor({ state: "detached" });
   async function photograph(name) {
     await page.setViewportSize(phone);
+    await page.evaluate(() => new Promise(requestAnimationFrame));
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), phone.width);
     await page.screenshot({ path: `${screenshots}/${name}-phone.png`, fullPage: true });
     await page.setViewportSize(desktop);

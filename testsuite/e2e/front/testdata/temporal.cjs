@@ -21,9 +21,6 @@ withPage(async (page) => {
 
   await open("refund-1043", "history");
   await shows(/denied by ops: .*refunded last week/);
-  await open("refund-1043", "timeline");
-  await shows("refund: ");
-  await photograph("denied");
   await open("refund-1043", "user-metadata");
   await page.frameLocator("iframe").last().getByText(/denied by ops/).waitFor();
   await photograph("details");
