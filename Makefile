@@ -37,7 +37,7 @@ test-upgrade:
 	.ci/apidiff
 	.ci/with-postgres go test -count 1 -tags upgrade,slim -timeout 30m ./testsuite/e2e/upgrade
 
-# Needs npm, Python, PostgreSQL's server, PgBouncer, and either the Temporal CLI or micromamba.
+# Needs npm, Python, PostgreSQL's server, PgBouncer, Chromium, and either the Temporal CLI or micromamba.
 test-interop: export RECKON_TEST_NODE_MODULES = $(TOOLS)/node_modules
 test-interop: export RECKON_TEST_PYTHON = $(TOOLS)/venv/bin/python
 test-interop: export RECKON_TEST_TEMPORAL = $(or $(shell command -v temporal),$(TOOLS)/conda/bin/temporal)

@@ -225,7 +225,7 @@ func (s *server) GetWorkflow(_ context.Context, id, _ string) temporalclient.Wor
 
 func (s *server) GetWorkflowHistory(_ context.Context, id, _ string, _ bool, _ enumspb.HistoryEventFilterType) temporalclient.HistoryEventIterator {
 	run := s.find(id)
-	return history{started: &historypb.WorkflowExecutionStartedEventAttributes{
+	return onlyStart{started: &historypb.WorkflowExecutionStartedEventAttributes{
 		WorkflowType: &commonpb.WorkflowType{Name: run.kind},
 		Input:        s.encode(run.input...),
 	}}
@@ -313,13 +313,13 @@ type workflowRun struct {
 
 func (r workflowRun) Get(ctx context.Context, into any) error { return r.get(ctx, into) }
 
-type history struct {
+type onlyStart struct {
 	started *historypb.WorkflowExecutionStartedEventAttributes
 }
 
-func (history) HasNext() bool { return true }
+func (onlyStart) HasNext() bool { return true }
 
-func (h history) Next() (*historypb.HistoryEvent, error) {
+func (h onlyStart) Next() (*historypb.HistoryEvent, error) {
 	attributes := &historypb.HistoryEvent_WorkflowExecutionStartedEventAttributes{WorkflowExecutionStartedEventAttributes: h.started}
 	return &historypb.HistoryEvent{Attributes: attributes}, nil
 }

@@ -280,7 +280,7 @@ func TestEveryPortThatDecidesIsClosedToCommandsWithANetwork(t *testing.T) {
 		}
 		got, err := worker.ClosedPorts(temporal.client, config, []int{3000})
 		expect.NoError(t, err)
-		want := []int{3000, 6432, 6433, 7233, 7243, 8080, 8233, 9090, temporal.port}
+		want := []int{3000, 6432, 6433, 7233, 7243, 8080, 8233, 8234, 9090, temporal.port}
 		slices.Sort(want)
 		if !slices.Equal(got, want) {
 			t.Errorf("with %+v the closed ports are %v, want %v", commands, got, want)

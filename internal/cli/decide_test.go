@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +35,9 @@ func TestDecisionGoesToTheOnlyPendingThingOfItsKind(t *testing.T) {
 	} {
 		s := newServer(t, waitingFor(approval, question, inDoubt))
 		equal(t, "output", s.reckon(0, strings.Fields(line)...).stdout, "accepted\n")
-		equal(t, line, s.sent, []any{want})
+		encoded, err := json.Marshal(want)
+		expect.NoError(t, err)
+		equal(t, line, s.sent, []any{json.RawMessage(encoded)})
 	}
 }
 

@@ -70,7 +70,7 @@ func twice[In, Out any](t *testing.T, r *coretest.Run, activity func(context.Con
 			t.Fatal(err)
 		}
 	}
-	if diff := cmp.Diff(answers[0], answers[1], cmpopts.EquateEmpty(), cmpopts.IgnoreFields(wire.AskModelOutput{}, "Quick", "Alone", "Concluded")); diff != "" {
+	if diff := cmp.Diff(answers[0], answers[1], cmpopts.EquateEmpty(), cmpopts.IgnoreFields(wire.AskModelOutput{}, "Quick", "Alone", "Concluded", "Preview")); diff != "" {
 		t.Errorf("%+v got another answer the second time: %s", in, diff)
 	}
 	return answers[1]

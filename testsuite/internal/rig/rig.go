@@ -28,7 +28,8 @@ func Main(m *testing.M, embed func(*worker.Options)) {
 	}
 	// What the developer has configured for real work must not reach a test.
 	for _, name := range []string{"OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL",
-		"RECKON_MODEL", "RECKON_CONFIG", "RECKON_STORE", "RECKON_DATA_DIR", "TEMPORAL_ADDRESS", "E2B_API_KEY", "E2B_API_URL"} {
+		"RECKON_MODEL", "RECKON_CONFIG", "RECKON_STORE", "RECKON_DATA_DIR", "RECKON_URL", "RECKON_TOKEN",
+		"TEMPORAL_ADDRESS", "E2B_API_KEY", "E2B_API_URL"} {
 		_ = os.Unsetenv(name)
 	}
 	status := m.Run()

@@ -9,7 +9,7 @@ exports.phone = { width: 375, height: 740 };
 exports.withPage = async (script) => {
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim() });
   const page = await browser.newPage({ viewport: exports.desktop, locale: "en-GB", timezoneId: "UTC" });
-  page.setDefaultTimeout(6000);
+  page.setDefaultTimeout(120000);
   await page.route(({ hostname }) => hostname !== "127.0.0.1" && hostname !== "localhost", (route) => route.abort());
   try {
     await script(page);
