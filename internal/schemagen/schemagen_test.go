@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"go/ast"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/parse/document"
+	"github.com/reckon/reckon/policy"
 	"github.com/reckon/reckon/worker"
 )
 
@@ -113,5 +115,9 @@ func TestEveryKeyAndCodeIsDocumented(t *testing.T) {
 	walk("docs/wire.md", describer{source: source}.describe(reflect.TypeFor[agent.Request]()))
 	for _, code := range source.constants(reflect.TypeFor[agent.Code]()) {
 		mentions("docs/wire.md", code.(string))
+		row := fmt.Sprintf("| %s | %s |", code, policy.Advice(agent.Code(code.(string))))
+		if !strings.Contains(strings.ReplaceAll(read(t, "docs/runbook.md"), "`", ""), row) {
+			t.Errorf("docs/runbook.md lacks the row %s", row)
+		}
 	}
 }

@@ -94,8 +94,8 @@ func TestRefusedDecisionChangesNothingAndShowsInStatus(t *testing.T) {
 		switch d.Reconciliation.By {
 		case "intern":
 			return errors.New("not on call")
-		case "":
-			panic("no name")
+		case "stranger":
+			panic("no such name")
 		}
 		return nil
 	}}, pay(1), pay(2))
@@ -121,7 +121,7 @@ func TestRefusedDecisionChangesNothingAndShowsInStatus(t *testing.T) {
 		{but(func(r *agent.Reconciliation) { r.Verdict = agent.VerdictAdopt }), "malformed: the verdict"},
 		{but(func(r *agent.Reconciliation) { r.Evidence = strings.Repeat("x", 65<<10) }), "64 KiB"},
 		{but(func(r *agent.Reconciliation) { r.By = "intern" }), "unauthorized: not on call"},
-		{but(func(r *agent.Reconciliation) { r.By = "" }), "unauthorized: panic"},
+		{but(func(r *agent.Reconciliation) { r.By = "stranger" }), "unauthorized: panic"},
 		{object{"verdikt": "applied"}, "verdikt"},
 		{"applied", "malformed"},
 		{[]byte{0xff}, "malformed"},

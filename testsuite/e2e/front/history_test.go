@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -100,6 +101,36 @@ func TestRefusedRunCanBeFoundAndSaysWhatToDo(t *testing.T) {
 		expect.NoError(t, err)
 		return len(found.GetExecutions()) == 1
 	})
+}
+
+func TestRunbooksFiltersFindWhatTheySay(t *testing.T) {
+	w := newWorld(t, worker.Options{})
+	waiting := w.Start(agent.Request{Prompt: "refund A", Tools: asking})
+	terminated := w.Start(agent.Request{Prompt: "transfer B", Tools: asking})
+	ended := w.Run(agent.Request{Prompt: "hello"})
+	rig.State(t, waiting, agent.StateNeedsApproval)
+	rig.State(t, terminated, agent.StateNeedsReconciliation)
+	expect.NoError(t, w.Temporal.TerminateWorkflow(t.Context(), terminated.ID(), "", "by hand"))
+	all(t, w.Client.Pending(t.Context(), "")) // a console, which is an internal workflow
+
+	runbook := rig.ReadFile(t, "../../../docs/runbook.md")
+	for toSee, want := range map[string][]string{
+		"what waits for a person": {waiting.ID()},
+		"runs, without":           {waiting.ID(), terminated.ID(), ended.RunID},
+		"ended runs":              {terminated.ID()},
+	} {
+		filter := regexp.MustCompile(`(?m)^\| ` + toSee + ".*\\| `(.*)` \\|$").FindStringSubmatch(runbook)[1]
+		request := &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + w.Options.Config.TaskQueue + "' AND " + filter}
+		rig.Eventually(t, filter+" finds "+toSee, func() bool {
+			listed, err := w.Temporal.ListWorkflow(t.Context(), request)
+			expect.NoError(t, err)
+			var found []string
+			for _, info := range listed.GetExecutions() {
+				found = append(found, info.GetExecution().GetWorkflowId())
+			}
+			return slices.Equal(slices.Sorted(slices.Values(found)), slices.Sorted(slices.Values(want)))
+		})
+	}
 }
 
 func TestRoundWithFullPreviewsStaysUnder4KiB(t *testing.T) {
