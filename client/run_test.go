@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
 )
@@ -178,7 +179,7 @@ func TestEndedRunTakesOnlyAVerdict(t *testing.T) {
 		verdict := agent.Reconciliation{Verdict: agent.VerdictApplied}
 		wantCode(t, "verdict", run.Reconcile(t.Context(), verdict), "")
 		equal(t, "changes", s.changes, []string{"start ReconcileRun on reckon"})
-		equal(t, "input", s.runs[1].input, []any{wire.LateReconciliation{RunID: "fix", Reconciliation: verdict}})
+		equal(t, "input", s.runs[1].input, []any{plainjson.Must(wire.LateReconciliation{RunID: "fix", Reconciliation: verdict})})
 	})
 }
 
