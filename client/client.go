@@ -96,6 +96,9 @@ func (c *Client) Start(ctx context.Context, id string, request agent.Request) (*
 	if len(id) > maxIDBytes || text.Line(id, maxIDBytes) != id || !isASCII(id) {
 		return nil, agent.Errorf(agent.CodeInvalidRequest, "a run's id is one line of at most %d printable ASCII characters", maxIDBytes)
 	}
+	if id == "." || id == ".." {
+		return nil, agent.Errorf(agent.CodeInvalidRequest, "a run's id cannot be %q, which no URL can name", id)
+	}
 	if err := c.via.start(ctx, c, id, request); err != nil {
 		return nil, err
 	}

@@ -15,10 +15,11 @@ import (
 // Temporal. Usage stays, and so does a record of each effect with no content. It leaves a session in
 // which anything is under way or in doubt, and is safe to repeat. It is complete once Left is empty.
 func (c *Client) Erase(ctx context.Context, what agent.Erasure) (agent.Erased, error) {
-	what.Scope = c.scoped(what.Scope)
+	// The client's own tenant does not count: a session's name that is empty by mistake would erase it all.
 	if scope := what.Scope; scope.Session == "" && (scope.Tenant == "" || scope.Project != "") {
 		return agent.Erased{}, agent.Errorf(agent.CodeInvalidRequest, "an erasure names a session, or a tenant alone")
 	}
+	what.Scope = c.scoped(what.Scope)
 	return c.via.erase(ctx, c, what)
 }
 
@@ -55,7 +56,7 @@ func (viaTemporal) erase(ctx context.Context, c *Client, what agent.Erasure) (ag
 	e.runs = append(e.runs, unadmitted...)
 	e.total.Sessions = len(e.sessions)
 	e.total.Runs = len(e.runs)
-	if err != nil || what.DryRun {
+	if err != nil || what.DryRun || e.total.Sessions+e.total.Runs == 0 {
 		return e.total, err
 	}
 	return e.total, e.eraseElsewhere(ctx)

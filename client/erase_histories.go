@@ -33,10 +33,14 @@ func (e *eraser) covers(info history) bool {
 	if e.scope.Session == "" {
 		scope = agent.Scope{Tenant: scope.Tenant}
 	}
-	queue := info.GetTaskQueue()
-	local := wire.IsPrivate(queue) || wire.IsPrivate(e.client.queue) && queue == agent.DefaultTaskQueue
-	ours := info.GetType().GetName() == agent.WorkflowType && (queue == e.client.queue || local)
+	ours := info.GetType().GetName() == agent.WorkflowType && e.isOnOurQueue(info)
 	return ours && scope == e.scope && !e.spared[idOf(info)] && info.GetStartTime().AsTime().Before(e.began)
+}
+
+// isOnOurQueue counts the queues of local runs as the deployment's.
+func (e *eraser) isOnOurQueue(info history) bool {
+	queue := info.GetTaskQueue()
+	return queue == e.client.queue || wire.IsPrivate(queue) || wire.IsPrivate(e.client.queue) && queue == agent.DefaultTaskQueue
 }
 
 // findUnadmitted finds the runs that only Temporal knows, as those that preflight has refused.
@@ -73,7 +77,11 @@ func (e *eraser) eraseHistories(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	all := append(ofRuns, others...)
+	ofSandboxes, err := e.historiesOfSandboxes(ctx)
+	if err != nil {
+		return err
+	}
+	all := slices.Concat(ofRuns, others, ofSandboxes)
 	for _, info := range all {
 		request := &workflowservice.DeleteWorkflowExecutionRequest{Namespace: wire.Namespace(e.client.temporal), WorkflowExecution: info.GetExecution()}
 		if _, err := e.client.temporal.WorkflowService().DeleteWorkflowExecution(ctx, request); err != nil && !notFound(err) {
@@ -182,6 +190,15 @@ func (e *eraser) historiesOfOperations(ctx context.Context) (found []history, er
 		}
 	}
 	return found, nil
+}
+
+// historiesOfSandboxes finds the workflows that have looked after the sessions' sandboxes, which take verdicts.
+func (e *eraser) historiesOfSandboxes(ctx context.Context) ([]history, error) {
+	owners, err := e.search(ctx, oneOf("WorkflowType", []string{wire.WorkflowSandboxOwner}))
+	return slices.DeleteFunc(owners, func(info history) bool {
+		ours := slices.ContainsFunc(e.sessions, func(session string) bool { return strings.HasSuffix(idOf(info), "-"+session) })
+		return !ours || !e.isOnOurQueue(info) || !e.mayDelete(ctx, info)
+	}), err
 }
 
 // mayHaveContent reads the history of a late decision, or of a console that is open. One that only reads

@@ -33,7 +33,7 @@ func (c *Client) Send(ctx context.Context, request agent.Request) (*Run, error) 
 		return nil, err
 	}
 	if request.Scope.Session == "" {
-		return nil, agent.Errorf(agent.CodeInvalidRequest, "Send needs scope.session")
+		return nil, agent.Errorf(agent.CodeInvalidRequest, "a message that is to be delivered once needs scope.session")
 	}
 	// Without a key, two senders of the same words could not tell whose run had started.
 	request.IdempotencyKey = cmp.Or(request.IdempotencyKey, rand.Text())

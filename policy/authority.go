@@ -74,6 +74,24 @@ type Judgement struct {
 	Pattern string `json:"pattern,omitempty"`
 }
 
+// DecisiveGrant returns the grant from which on a call has needed no approval, or "" if it never did, or still does.
+func DecisiveGrant(a Authority, call Call) string {
+	granted := a.Granted
+	allows := func(count int) bool {
+		a.Granted = granted[:count]
+		return Authorize(a, call).Permit == Allow
+	}
+	if len(granted) == 0 || allows(0) {
+		return ""
+	}
+	for i, grant := range granted {
+		if allows(i + 1) {
+			return grant
+		}
+	}
+	return ""
+}
+
 // Authorize judges a call. What nothing denies or asks about is allowed.
 func Authorize(a Authority, call Call) Judgement {
 	if !slices.Contains(a.Tools, call.Tool) {

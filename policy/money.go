@@ -26,15 +26,21 @@ type Tenant struct {
 	// MonthlyCostUSD limits what its runs' models cost in a calendar month, in UTC. Nil means
 	// no limit.
 	MonthlyCostUSD *float64 `json:"monthly_cost_usd,omitempty"`
+	// WorkspaceRoots narrows the worker's to those under these absolute paths. Nil means all, and empty none.
+	WorkspaceRoots []string `json:"workspace_roots,omitzero"`
 }
 
-// MonthlyCost returns a tenant's limit, if it has one. That of "*" applies to each tenant that
-// is not named.
-func MonthlyCost(tenants map[string]Tenant, tenant string) (limit Money, limited bool) {
-	limits, named := tenants[tenant]
-	if !named {
-		limits = tenants["*"]
+// TenantLimits returns a tenant's. Those of "*" apply to each tenant that is not named.
+func TenantLimits(tenants map[string]Tenant, tenant string) Tenant {
+	if limits, named := tenants[tenant]; named {
+		return limits
 	}
+	return tenants["*"]
+}
+
+// MonthlyCost returns a tenant's limit, if it has one.
+func MonthlyCost(tenants map[string]Tenant, tenant string) (limit Money, limited bool) {
+	limits := TenantLimits(tenants, tenant)
 	return Dollars(or(limits.MonthlyCostUSD, 0)), limits.MonthlyCostUSD != nil
 }
 

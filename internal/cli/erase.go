@@ -72,7 +72,7 @@ func findErasable(ctx context.Context, c *client.Client, written string) (scope 
 
 func parseErasable(written string) ([]agent.Scope, error) {
 	tenant, rest, slashed := strings.Cut(written, "/")
-	if tenant != "" && slashed && (rest == "" || rest == "/") {
+	if tenant != "" && rest == "/" {
 		return []agent.Scope{{Tenant: tenant}}, nil
 	}
 	session, err := parseSession(written)

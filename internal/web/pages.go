@@ -111,7 +111,8 @@ func (s *Server) runPage(x *exchange.Exchange) error {
 
 // problemPage has the form to sign in, if that is the problem.
 func (s *Server) problemPage(x *exchange.Exchange, err error) error {
-	problem := page.Problem{Frame: s.frame(x), Reason: exchange.Refusal(err).Reason, SignIn: errors.Is(err, access.ErrNoToken)}
+	problem := page.Problem{Frame: s.frame(x), Reason: exchange.Refusal(err).Reason}
+	problem.SignIn = errors.Is(err, access.ErrNoToken) || errors.Is(err, access.ErrTooManyStrangers)
 	problem.Wrong = x.R.Method == http.MethodPost
 	problem.Next = cmp.Or(x.R.PostForm.Get("next"), strings.TrimPrefix(x.R.URL.EscapedPath(), "/"))
 	return show(x, exchange.Status(err), problem.Write)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
@@ -86,9 +87,9 @@ func (a *Admin) ReadFile(ctx context.Context, c Caller, in wire.ReadInput) (wire
 	err = r.AtSite(ctx, func(at site.Site) (err error) {
 		chunk, err = fileChunk(ctx, at, name, in.From)
 		switch {
-		case errors.Is(err, fs.ErrNotExist):
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG):
 			return agent.Errorf(agent.CodeNotFound, "the workspace of run %s has no file %q", record.ID, name)
-		case errors.Is(err, workspace.ErrOutside):
+		case errors.Is(err, workspace.ErrOutside), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ELOOP):
 			return plan.Invalid("%q: %v", name, err)
 		}
 		return err

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -19,9 +18,7 @@ const unusedIDLife = 24 * time.Hour
 
 // RouteMessage says which run has a message already, or else where it must go.
 func (a *Admin) RouteMessage(ctx context.Context, c Caller, in wire.RouteInput) (wire.Route, error) {
-	preset := a.Config.Agents[in.Agent].Scope
-	in.Scope.Tenant = cmp.Or(in.Scope.Tenant, preset.Tenant)
-	in.Scope.Project = cmp.Or(in.Scope.Project, preset.Project)
+	in.Scope = a.Config.ScopeOf(in.Agent, in.Scope)
 	session, err := c.sessionID(in.Scope)
 	if err != nil {
 		return wire.Route{}, err

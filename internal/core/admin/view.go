@@ -5,7 +5,6 @@ import (
 	"context"
 	"iter"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/reckon/reckon/agent"
@@ -69,22 +68,46 @@ func (v View) Waiting(ctx context.Context) ([]agent.Pending, error) {
 // FindPending returns something that the run's session has had pending, decided or not, and the decision if there is one.
 func (v View) FindPending(ctx context.Context, id string) (pending agent.Pending, decided agent.Decided, err error) {
 	err = v.admin.Store.Read(ctx, func(tx *store.Tx) error {
-		var key string
-		if q, asked := tx.FindQuestion(id); asked {
-			key = q.RunKey
-			pending = q.Pending
-		} else if e, known := tx.FindEffect(id); known {
-			key = e.RunKey
-			pending = *v.admin.Journal.Present(e)
-		}
-		inSession := func(above store.Run) bool { return above.Session == v.Record.Session }
-		if key == "" || !slices.ContainsFunc(tx.WithAncestors(tx.Run(key)), inSession) {
+		var found bool
+		if pending, _, found = v.findPending(tx, id); !found {
 			return agent.Errorf(agent.CodeNotPending, "the conversation has nothing pending with the id %.200q", id)
 		}
 		decided, _ = tx.FindDecision(id)
 		return nil
 	})
 	return pending, decided, err
+}
+
+// findPending also returns the session's run in which, or under which, it arose.
+func (v View) findPending(tx *store.Tx, id string) (pending agent.Pending, origin store.Run, found bool) {
+	var key string
+	if q, asked := tx.FindQuestion(id); asked {
+		key = q.RunKey
+		pending = q.Pending
+	} else if e, known := tx.FindEffect(id); known {
+		key = e.RunKey
+		pending = *v.admin.Journal.Present(e)
+	} else {
+		return pending, origin, false
+	}
+	for _, above := range tx.WithAncestors(tx.Run(key)) {
+		if above.Session == v.Record.Session {
+			return pending, above, true
+		}
+	}
+	return agent.Pending{}, origin, false
+}
+
+// AsOf returns the view of the earlier run of the session that went on from a decision, or else v itself.
+func (v View) AsOf(ctx context.Context, decisionID string) (View, error) {
+	err := v.admin.Store.Read(ctx, func(tx *store.Tx) error {
+		_, origin, found := v.findPending(tx, decisionID)
+		if decision, decided := tx.FindDecision(decisionID); found && decided && !origin.Ended.Before(decision.Time) {
+			v.Record = origin
+		}
+		return nil
+	})
+	return v, err
 }
 
 // Result returns what the model is told of one of the run's calls.
@@ -133,7 +156,7 @@ func (v View) back(ctx context.Context, visit func(store.Entry) bool) error {
 }
 
 // BindReply returns the pending thing that a message has answered before, or else ties it to the given
-// one. A repeat of "yes" then cannot approve the next call.
+// one, which may be none. A repeat of "yes" then cannot approve the next call.
 func (v View) BindReply(ctx context.Context, messageID, pendingID string) (bound string, err error) {
 	err = v.admin.Store.Write(ctx, func(tx *store.Tx) error {
 		tx.Lock(v.Record.Session)

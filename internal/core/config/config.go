@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"time"
 
@@ -104,6 +105,11 @@ func (c *Config) Check() error {
 		if limit := tenant.MonthlyCostUSD; limit != nil && *limit < 0 {
 			problems = append(problems, fmt.Errorf("tenants.%s.monthly_cost_usd is negative", name))
 		}
+		for _, root := range tenant.WorkspaceRoots {
+			if !filepath.IsAbs(root) {
+				problems = append(problems, fmt.Errorf("tenants.%s.workspace_roots: %q is not an absolute path", name, root))
+			}
+		}
 	}
 	if _, err := Validated(agent.Request{Prompt: "-", Roles: c.Roles}); err != nil {
 		problems = append(problems, fmt.Errorf("roles: %w", err))
@@ -152,6 +158,16 @@ func Validated(request agent.Request) (agent.Request, error) {
 // AcceptsUnconfined reports whether the operator has turned the confinement of commands off.
 func (c *Config) AcceptsUnconfined() bool {
 	return c.Commands.Confine != nil && !*c.Commands.Confine
+}
+
+// ScopeOf fills in from a preset what a request's scope leaves out.
+func (c *Config) ScopeOf(preset string, asked agent.Scope) agent.Scope {
+	given := c.Agents[preset].Scope
+	return agent.Scope{
+		Tenant:  cmp.Or(asked.Tenant, given.Tenant),
+		Project: cmp.Or(asked.Project, given.Project),
+		Session: cmp.Or(asked.Session, given.Session),
+	}
 }
 
 // ShowsPreviews reports whether histories get previews.

@@ -71,7 +71,13 @@ func applyGrant(a agent.Approval, pending agent.Pending, owner *store.Run) strin
 	if rule == "" {
 		return "approved"
 	}
-	owner.Granted = append(owner.Granted, rule)
+	if owner.Granters == nil {
+		owner.Granters = map[string]string{}
+	}
+	if !slices.Contains(owner.Granted, rule) {
+		owner.Granted = append(owner.Granted, rule)
+		owner.Granters[rule] = a.By
+	}
 	return "approved, with " + rule + " for the rest of the run"
 }
 

@@ -16,63 +16,61 @@ import (
 
 // authorize returns the call's tool once the call may go ahead, and who approved it if anyone had
 // to. It leaves the workspace open, and the arguments as hooks or the approver have changed them.
-func (a *attempt) authorize(ctx context.Context) (tool tools.Tool, approver string, err error) {
+func (a *attempt) authorize(ctx context.Context) (tool tools.Tool, err error) {
 	byModel := a.call.Kind == wire.KindTool
 	if byModel && !a.run.Plan.Offers(a.step.Calls[a.call.Index].Name) {
-		return tool, "", a.run.Plan.UnknownTool(a.call.Tool)
+		return tool, a.run.Plan.UnknownTool(a.call.Tool)
 	}
 	tool, err = a.dispatcher.Catalog.Find(ctx, a.run, a.call)
 	if err != nil {
-		return tool, "", err
+		return tool, err
 	}
 	if byModel && policy.Riskier(tool.Class, a.call.Class) {
-		return tool, "", fmt.Errorf("%s is now of class %s, and was %s when the run began, so it is refused", tool.Name, tool.Class, a.call.Class)
+		return tool, fmt.Errorf("%s is now of class %s, and was %s when the run began, so it is refused", tool.Name, tool.Class, a.call.Class)
 	}
 	if err := a.openSite(ctx); err != nil {
-		return tool, "", err
+		return tool, err
 	}
 	if byModel {
-		approver, err = a.authorizeModel(ctx, tool)
-	} else {
-		approver, err = a.authorizeChore(ctx)
+		return tool, a.authorizeModel(ctx, tool)
 	}
-	return tool, approver, err
+	return tool, a.authorizeChore(ctx)
 }
 
-func (a *attempt) authorizeModel(ctx context.Context, tool tools.Tool) (approver string, err error) {
+func (a *attempt) authorizeModel(ctx context.Context, tool tools.Tool) error {
 	judged, err := a.judge(ctx, tool)
 	if err != nil {
-		return "", err
+		return err
 	}
 	judged, err = a.askHooks(ctx, tool, judged)
 	if err != nil {
-		return "", err
+		return err
 	}
 	approved, err := a.seekApproval(ctx, judged)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return approved.DecidedBy(), a.heedEdit(ctx, tool, approved)
+	return a.heedEdit(ctx, tool, approved)
 }
 
 // authorizeChore is for the calls that the run makes itself.
-func (a *attempt) authorizeChore(ctx context.Context) (approver string, err error) {
+func (a *attempt) authorizeChore(ctx context.Context) error {
 	chore := a.dispatcher.Catalog.Chore(a.call.Kind)
 	a.arguments = json.RawMessage("{}")
 	if chore.Arguments != nil {
 		a.arguments = chore.Arguments(a.run.Plan, a.call, a.record)
 	}
 	if chore.RuledAs == nil {
-		return "", nil
+		return nil
 	}
 	asked := chore.RuledAs(a.run.Plan, a.arguments)
 	asked.Paths = a.paths(ctx)
-	judged := policy.Authorize(a.authority(asked.Tool), asked)
+	judged := a.weigh(asked)
 	if judged.Permit == policy.Deny {
-		return "", errors.New("denied: " + judged.Reason)
+		return errors.New("denied: " + judged.Reason)
 	}
-	approved, err := a.seekApproval(ctx, judged)
-	return approved.DecidedBy(), err
+	_, err := a.seekApproval(ctx, judged)
+	return err
 }
 
 // inPlanMode reports whether the call may only read.
@@ -96,6 +94,21 @@ func (a *attempt) authority(tool string) policy.Authority {
 	return authority
 }
 
+// weigh judges a call, and notes whose grant allows it.
+func (a *attempt) weigh(asked policy.Call) policy.Judgement {
+	authority := a.authority(asked.Tool)
+	a.granter = a.record.Granters[policy.DecisiveGrant(authority, asked)]
+	return policy.Authorize(authority, asked)
+}
+
+// approver is who has allowed a call that has passed, if anyone had to.
+func (a *attempt) approver() string {
+	if a.verdict != nil && a.verdict.By != "" {
+		return a.verdict.By
+	}
+	return a.granter
+}
+
 // judge checks the arguments and the authority. A denial is an error.
 func (a *attempt) judge(ctx context.Context, tool tools.Tool) (policy.Judgement, error) {
 	spec, _ := a.run.Plan.Spec(tool.Name) // authorize has seen that the run has it
@@ -107,7 +120,7 @@ func (a *attempt) judge(ctx context.Context, tool tools.Tool) (policy.Judgement,
 		return policy.Judgement{}, fmt.Errorf("the workspace could not be searched for files that rules withhold: %w", err)
 	}
 	asked := policy.Call{Tool: spec.Name, Class: spec.Class, Arguments: a.arguments, Paths: a.paths(ctx), Listing: listing}
-	judged := policy.Authorize(a.authority(spec.Name), asked)
+	judged := a.weigh(asked)
 	if judged.Permit == policy.Deny {
 		return judged, errors.New("denied: " + judged.Reason)
 	}

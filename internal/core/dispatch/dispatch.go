@@ -91,6 +91,8 @@ type attempt struct {
 	reviewed bool
 	// verdict is a person's approval or denial of the call.
 	verdict *agent.Approval
+	// granter is the person whose grant covers it.
+	granter string
 	// brokeOff is set if the call is answered with an error, and not with what its tool found.
 	brokeOff bool
 }

@@ -22,12 +22,12 @@ const maxQuestions = 10
 
 // perform authorizes a call and makes it, as often as it comes back with an answered question.
 func (a *attempt) perform(ctx context.Context) (tools.Result, error) {
-	tool, approver, err := a.authorize(ctx)
+	tool, err := a.authorize(ctx)
 	if err != nil {
 		return a.refuse(ctx, err)
 	}
 	use := a.toolCall(ctx, tool)
-	use.ApprovedBy = approver
+	use.ApprovedBy = a.approver()
 	for round := range maxQuestions {
 		if round > 0 {
 			use.Key = fmt.Sprintf("%s.reply%d", a.id, round)

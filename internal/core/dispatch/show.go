@@ -35,8 +35,8 @@ func (a *attempt) preview(result tools.Result) *wire.CallPreview {
 	if a.call.Kind == wire.KindTool {
 		shown.Arguments = wire.PreviewArguments(a.arguments, a.run.Redact)
 	}
-	if a.verdict != nil && a.verdict.Approved {
-		shown.ApprovedBy = text.Line(a.verdict.By, maxNameBytes)
+	if a.verdict == nil || a.verdict.Approved {
+		shown.ApprovedBy = text.Line(a.approver(), maxNameBytes)
 	}
 	return shown
 }

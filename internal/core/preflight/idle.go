@@ -125,6 +125,10 @@ func (pl *Planner) idleSettings() []string {
 	for _, port := range c.ClosedPorts {
 		warn(port < 1 || port > math.MaxUint16, fmt.Sprintf("closed_ports has %d, which is not a port", port))
 	}
+	for _, token := range c.HTTP.Tokens {
+		warn(token.Tenant != "" && len(c.WorkspaceRoots) > 0 && policy.TenantLimits(c.Tenants, token.Tenant).WorkspaceRoots == nil,
+			fmt.Sprintf("the token %s is bound to a tenant, but may work in any directory under workspace_roots; set tenants.%s.workspace_roots", token.Name, token.Tenant))
+	}
 	warn(c.ApprovalTimeout < 0, "approval_timeout is negative, so approvals never expire")
 	warn(c.Git.TokenEnv != "" && os.Getenv(c.Git.TokenEnv) == "" && !pl.Secrets.HasCredentials(),
 		"git.token_env names "+c.Git.TokenEnv+", which is not set, so git has no credential")

@@ -32,6 +32,7 @@ func (pl *Planner) Preflight(ctx context.Context, t task.Task, in wire.Preflight
 		out.RequestDigest = wire.RequestDigest(request)
 		return out, nil
 	}
+	request.Scope = pl.Config.ScopeOf(request.Agent, request.Scope)
 	out.Scope = request.Scope
 	out.Metadata = request.Metadata
 	out.Deadline = request.Budget.Deadline

@@ -91,11 +91,16 @@ func (r *Run) takeOver(ctx context.Context, record store.Run) error {
 // again must get that run, as they would have from Temporal, and not a second one.
 func (k *Keeper) KeyFor(ctx context.Context, t task.Task, in wire.PreflightInput) (string, error) {
 	var earlier store.Run
-	var other, acted bool
+	var other, kept, acted bool
 	err := k.store.Read(ctx, func(tx *store.Tx) error {
 		earlier, other = tx.FindLatestRun(t.WorkflowID)
-		other = other && earlier.Key != in.Key && !in.Delegated && tx.Kept(earlier.Key)
-		acted = other && mayHaveActed(earlier, tx.RunEffects(earlier.Key))
+		other = other && earlier.Key != in.Key && !in.Delegated
+		kept = other && tx.Kept(earlier.Key)
+		if kept {
+			acted = mayHaveActed(earlier, tx.RunEffects(earlier.Key))
+		} else {
+			acted = other && tx.HasPastEffects(earlier)
+		}
 		return nil
 	})
 	switch {
@@ -108,6 +113,9 @@ func (k *Keeper) KeyFor(ctx context.Context, t task.Task, in wire.PreflightInput
 	}
 	if lost, err := k.cluster.HasLost(ctx, earlier); err != nil || !lost {
 		return in.Key, err
+	}
+	if !kept {
+		return "", agent.Errorf(agent.CodeIDConflict, "run %s has been erased, and may have acted; see `reckon effects`, and give a new run another id", earlier.ID)
 	}
 	same, err := k.hasRequest(ctx, earlier.Key, in.Request)
 	switch {

@@ -19,6 +19,7 @@ import (
 	"github.com/reckon/reckon/internal/workspace/gitrepo"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/internal/workspace/snapshot"
+	"github.com/reckon/reckon/policy"
 )
 
 // Local is the [Backend] for a directory on a worker's host: one of the operator's, or one that the
@@ -80,13 +81,22 @@ func (l *Local) Plan(ctx context.Context, p *plan.Plan) error {
 
 func (l *Local) root(p *plan.Plan) (string, error) {
 	if asked := p.Request.Workspace.Root; asked != "" {
-		return l.allowedRoot(asked)
+		return l.allowedRoot(asked, p.Request.Scope.Tenant)
 	}
 	managed := l.Config.Dir(config.Workspaces, p.Session)
 	return managed, os.MkdirAll(managed, 0o700)
 }
 
-func (l *Local) allowedRoot(root string) (string, error) {
+// isTenants reports whether a directory lies where a tenant may work.
+func (l *Local) isTenants(root, tenant string) bool {
+	own := policy.TenantLimits(l.Config.Tenants, tenant).WorkspaceRoots
+	return own == nil || slices.ContainsFunc(own, func(top string) bool {
+		top, err := filepath.EvalSymlinks(top)
+		return err == nil && workspace.Within(root, top)
+	})
+}
+
+func (l *Local) allowedRoot(root, tenant string) (string, error) {
 	root, err := filepath.EvalSymlinks(root)
 	if err != nil {
 		return "", err
@@ -95,6 +105,8 @@ func (l *Local) allowedRoot(root string) (string, error) {
 	switch {
 	case !slices.ContainsFunc(l.Config.WorkspaceRoots, func(top string) bool { return workspace.Within(root, top) }):
 		return "", fmt.Errorf("%s is not under a workspace root of host %s; add one with --workspace-root", root, l.Host)
+	case !l.isTenants(root, tenant):
+		return "", fmt.Errorf("%s is not under the workspace_roots of tenant %q", root, tenant)
 	case workspace.Overlap(root, l.Config.DataDir):
 		return "", fmt.Errorf("%s overlaps the data directory %s; choose another with --workspace or --data-dir", root, l.Config.DataDir)
 	case err != nil || !info.IsDir():

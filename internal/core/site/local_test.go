@@ -16,6 +16,7 @@ import (
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/workspace/gitrepo"
 	"github.com/reckon/reckon/internal/workspace/job"
+	"github.com/reckon/reckon/policy"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -48,6 +49,25 @@ func TestRootMustBeADirectoryThatTheOperatorOffers(t *testing.T) {
 		filepath.Dir(w.Workspace): "not under a workspace root",
 	} {
 		calltest.Contains(t, "the refusal of "+root, calltest.Fails(t, w.Start(at(root)), agent.CodeInvalidRequest).Error.Reason, want)
+	}
+}
+
+func TestTenantWorksOnlyUnderItsOwnRoots(t *testing.T) {
+	t.Parallel()
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	calltest.Check(t, errors.Join(err, os.Mkdir(top+"/acme", 0o755), os.Mkdir(top+"/beta", 0o755), os.Symlink("../beta", top+"/acme/link")))
+	tenants := map[string]policy.Tenant{"acme": {WorkspaceRoots: []string{top + "/acme"}}, "*": {WorkspaceRoots: []string{}}}
+	w := calltest.Scripted(t, engine.Options{Config: config.Config{WorkspaceRoots: []string{top}, Tenants: tenants}})
+	start := func(tenant, root string) *coretest.Run {
+		request := at(top + root)
+		request.Scope.Tenant = tenant
+		return w.Start(request)
+	}
+	for _, refused := range [][2]string{{"acme", "/beta"}, {"acme", "/acme/link"}, {"acme", ""}, {"beta", "/beta"}} {
+		calltest.Contains(t, refused[1], calltest.Fails(t, start(refused[0], refused[1]), agent.CodeInvalidRequest).Error.Reason, "workspace_roots of tenant")
+	}
+	if start("acme", "/acme").Opened.Ref.Key == "" {
+		t.Error("the tenant's own directory is refused")
 	}
 }
 

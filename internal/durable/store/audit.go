@@ -85,6 +85,8 @@ func (e Effect) Outcome() agent.EffectOutcome {
 	switch {
 	case e.Open(), e.State == Void && e.Partial:
 		return agent.EffectUnknown
+	case e.Receipt != nil && e.Receipt.Order != nil: // a child was started, whose own records say what it did
+		return agent.EffectApplied
 	case e.State == Void, e.Receipt != nil && e.Receipt.Harmless.Proven():
 		return agent.EffectNotApplied
 	case e.Receipt != nil && e.Receipt.Failed:
@@ -120,6 +122,13 @@ func (tx *Tx) keepOutlines(r Run) {
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`,
 			e.ID, e.RunID, e.Tenant, e.Tool, e.State, string(e.Outcome), e.ApprovedBy, e.DecidedBy, millis(e.Time))
 	}
+}
+
+// HasPastEffects reports whether a run that has been deleted may have changed the world.
+func (tx *Tx) HasPastEffects(r Run) bool {
+	_, found := value[int](tx, `SELECT 1 FROM past_effects WHERE started >= $1 AND run_id = $2 AND outcome <> $3 LIMIT 1`,
+		millis(r.Started), r.ID, string(agent.EffectNotApplied))
+	return found
 }
 
 // Audited is a record of the journal. Its arguments and result are whole, and may hold secrets.

@@ -28,14 +28,12 @@ func (tx *Tx) putKey(run Run, key, value string) {
 		run.Session, text.Digest(key), value, run.Key, run.ID)
 }
 
-// BindReply returns the id that a session has under a key. If it has none, that is the given one from now on, unless it is "".
+// BindReply returns the id that a session has under a key. If it has none, that is the given one from now on.
 func (tx *Tx) BindReply(run Run, key, id string) string {
 	if earlier, bound := tx.FindKeyedMessage(run.Session, key); bound {
 		return earlier.PromptDigest
 	}
-	if id != "" {
-		tx.putKey(run, key, id)
-	}
+	tx.putKey(run, key, id)
 	return id
 }
 

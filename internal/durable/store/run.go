@@ -94,6 +94,8 @@ type Run struct {
 
 	Planning bool     `json:"planning,omitempty"`
 	Granted  []string `json:"granted,omitempty"`
+	// Granters has who gave each grant.
+	Granters map[string]string `json:"granters,omitempty"`
 	// Revealed lists the deferred tools that tool_search has found.
 	Revealed []string `json:"revealed,omitempty"`
 	// Touched is set once a child may have changed the world.

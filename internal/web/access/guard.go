@@ -24,12 +24,16 @@ import (
 
 const (
 	burstSeconds = 5
-	// failuresPerSecond limits guesses at a token, for all who have none together.
+	// failuresPerSecond tells those who have no token to slow down. A right guess is still served, since
+	// strangers could otherwise lock everyone out.
 	failuresPerSecond = 10
 )
 
 // ErrNoToken is the refusal of a caller who is not known at all.
 var ErrNoToken = agent.Errorf(agent.CodeUnauthorized, "send one of the worker's http.tokens as `Authorization: Bearer TOKEN`")
+
+// ErrTooManyStrangers stands in for that past a rate.
+var ErrTooManyStrangers = agent.Errorf(agent.CodeLimited, "too many requests have come without a valid token")
 
 // Caller is who has made a request.
 type Caller struct {
@@ -177,7 +181,7 @@ func (g *Guard) identify(r *http.Request) *account {
 
 func (g *Guard) turnAway() error {
 	if !g.failures.Allow() {
-		return agent.Errorf(agent.CodeLimited, "too many requests have come without a valid token")
+		return ErrTooManyStrangers
 	}
 	return ErrNoToken
 }

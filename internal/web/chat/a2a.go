@@ -31,14 +31,8 @@ func ServeA2A(x *exchange.Exchange) error {
 	if err != nil {
 		return err
 	}
-	closeStream, err := x.Caller.OpenStream()
-	if err != nil {
-		return err
-	}
-	defer closeStream()
 	x.R.Body = io.NopCloser(bytes.NewReader(body))
-	a2asrv.NewJSONRPCHandler(tasks{x: x}, a2asrv.WithTransportKeepAlive(15*time.Second)).ServeHTTP(x.W, x.R)
-	return nil
+	return x.Delegate(a2asrv.NewJSONRPCHandler(tasks{x: x}, a2asrv.WithTransportKeepAlive(15*time.Second)))
 }
 
 // ServeAgentCard describes a preset.

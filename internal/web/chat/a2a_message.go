@@ -95,18 +95,21 @@ func (t *thread) replyIn(ctx context.Context, runID, messageID, said string, dat
 	if err != nil {
 		return nil, err
 	}
+	const several = "several"
 	waits = t.forCaller(waits)
-	var only string
 	if len(waits) == 1 {
-		only = waits[0].ID
+		given.id = waits[0].ID
+	} else if len(waits) > 1 {
+		given.id = several
 	}
-	if given.id, err = view.BindReply(ctx, messageID, only); err != nil || given.id != "" {
-		return given, err
+	given.id, err = view.BindReply(ctx, messageID, given.id)
+	switch {
+	case err != nil || given.id == "":
+		return nil, err
+	case given.id == several:
+		return nil, agent.Errorf(agent.CodeMalformed, "several things are pending; reply to each in a new message, with a data part that has its id")
 	}
-	if len(waits) > 1 {
-		return nil, agent.Errorf(agent.CodeMalformed, "%d things are pending; reply to each with a data part that has its id", len(waits))
-	}
-	return nil, nil
+	return given, nil
 }
 
 // payloadFrom takes data as the signal's payload. Text can answer, give a result, or say yes or no.

@@ -167,7 +167,7 @@ func (in aguiInput) replies(t *thread) (replies []reply) {
 		}
 		switch {
 		case m.Role == "tool" && own[m.ToolCallID]:
-			results = append(results, reply{id: m.ToolCallID, payload: completion(m.Content, m.Error)})
+			results = append(results, reply{id: m.ToolCallID, inferred: true, payload: completion(m.Content, m.Error)})
 		case m.Role == "assistant" && len(m.ToolCalls) == 0:
 			results = nil // the model has read them
 		}

@@ -137,7 +137,7 @@ func sdkReplies(parts []sdkPart) (replies []reply) {
 			replies = append(replies, reply{id: part.Approval.ID, payload: part.approval})
 		case part.ProviderExecuted:
 		case part.State == "output-available", part.State == "output-error":
-			replies = append(replies, reply{id: part.ToolCallID, payload: part.output})
+			replies = append(replies, reply{id: part.ToolCallID, inferred: true, payload: part.output})
 		}
 	}
 	return replies

@@ -80,6 +80,8 @@ type reply struct {
 	id string
 	// digest is that of an unknown outcome as the caller was shown it.
 	digest string
+	// inferred is set for a result in the caller's history, which may be the worker's own refusal of the call.
+	inferred bool
 	// payload returns that of the signal, or nil to leave the thing pending.
 	payload func(agent.Pending) ([]byte, error)
 }
@@ -150,6 +152,9 @@ func (t *thread) answer(ctx context.Context, replies []reply) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
+	if view, err = view.AsOf(ctx, replies[len(replies)-1].id); err != nil {
+		return place{}, err
+	}
 	for _, given := range replies {
 		if err := t.decide(ctx, view, given); err != nil {
 			return place{}, err
@@ -163,6 +168,9 @@ func (t *thread) answer(ctx context.Context, replies []reply) (place, error) {
 // decide passes over a reply that comes too late, or again. The run's events then show what was decided.
 func (t *thread) decide(ctx context.Context, view admin.View, given reply) error {
 	pending, _, err := view.FindPending(ctx, given.id)
+	if given.inferred && err != nil && exchange.Refusal(err).Code == agent.CodeNotPending {
+		return nil
+	}
 	if err != nil {
 		return err
 	}

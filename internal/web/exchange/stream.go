@@ -73,3 +73,30 @@ func (s *Stream) Close() {
 	s.keepAlive.Stop()
 	s.release()
 }
+
+// Delegate has a library's handler answer, under the limits of a stream.
+func (x *Exchange) Delegate(handler http.Handler) error {
+	release, err := x.Caller.OpenStream()
+	if err != nil {
+		return err
+	}
+	defer release()
+	w := impatientWriter{x.W, http.NewResponseController(x.W)}
+	handler.ServeHTTP(w, x.R)
+	_ = w.connection.SetWriteDeadline(time.Time{})
+	return nil
+}
+
+// impatientWriter gives up on a reader that takes nothing.
+type impatientWriter struct {
+	http.ResponseWriter
+	connection *http.ResponseController
+}
+
+func (w impatientWriter) Write(part []byte) (int, error) {
+	_ = w.connection.SetWriteDeadline(time.Now().Add(patience)) // not every writer has deadlines
+	return w.ResponseWriter.Write(part)
+}
+
+// Flush leaves its failure to the next write.
+func (w impatientWriter) Flush() { _ = w.connection.Flush() }

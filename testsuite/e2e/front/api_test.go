@@ -243,3 +243,19 @@ func TestCommandWithTheNetworkCannotReachThePort(t *testing.T) {
 		expect.Contains(t, w.Run(agent.Request{Prompt: connect, Workspace: new(agent.Workspace)}).Text, want)
 	}
 }
+
+func TestAuditNamesWhoGrantedACallAndShowsAChildAsStarted(t *testing.T) {
+	w := newWorld(t, worker.Options{})
+	run := w.Start(agent.Request{Prompt: "write twice", Workspace: new(agent.Workspace), Tools: agent.ToolSet{Ask: []string{"write_file"}}})
+	rig.State(t, run, agent.StateNeedsApproval)
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{Approved: true, Grant: agent.GrantPattern, By: "reviewer"}))
+	rig.Result(t, run, agent.Succeeded)
+	w.Run(agent.Request{Prompt: "delegate it", Roles: []agent.Role{{Name: "helper"}}})
+	var audit []string
+	for _, e := range all(t, w.Client.Effects(t.Context(), agent.EffectFilter{})) {
+		audit = append(audit, e.Tool+" "+string(e.Outcome)+" "+e.ApprovedBy)
+	}
+	expect.Equal(t, "the audit", audit, []string{"write_file applied reviewer", "write_file applied reviewer", "delegate applied "})
+	w.send(opsToken, "GET", "/v1/runs/"+run.ID()+"/files/notes/below", "").want(t, http.StatusNotFound)
+	w.send(acmeToken, "POST", "/v1/erase", `{"scope": {"session": ""}}`).want(t, http.StatusBadRequest, "names a session")
+}

@@ -1,6 +1,7 @@
 package front
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -56,6 +57,25 @@ func TestRepeatsOverAGUIStartAndPayNothingTwice(t *testing.T) {
 	expect.Contains(t, w.agui("thread", "refund A7", ""), "I will refund it.", "paid 5 cents", `"type":"success"`)
 	w.wantPaid(t, "A7 5")
 	expect.Equal(t, "workflows", workflowTypes(t, w.Temporal, w.Options.Config.TaskQueue, 1), map[string]int{agent.WorkflowType: 1})
+
+	const thread = `{"threadId": "thread", "messages": [%s]%s}`
+	expect.Contains(t, w.post("/ag-ui/support", thread, `{"id": "next", "role": "user", "content": "refund B8"}`, ""), `"type":"interrupt"`)
+	expect.Contains(t, w.post("/ag-ui/support", thread, "", approval), "paid 5 cents", `"type":"success"`)
+}
+
+func TestRefusalOfAPagesToolInItsHistoryIsNoResult(t *testing.T) {
+	w := newWorld(t, worker.Options{})
+	const input = `{"threadId": "thread", "messages": [{"id": "m", "role": "user", "content": "fumble"}%s],
+		"tools": [{"name": "pick", "description": "Pick.", "parameters": {"type": "object", "properties": {"n": {"type": "integer"}}}}]}`
+	first := w.post("/ag-ui/support", input, "")
+	calls := regexp.MustCompile(`"TOOL_CALL_END","toolCallId":"([^"]*)"`).FindAllStringSubmatch(first, -1)
+	expect.Equal(t, "calls", len(calls), 2)
+	var history string
+	for i, result := range []string{"invalid arguments", "the blue one"} {
+		history += fmt.Sprintf(`, {"role": "assistant", "toolCalls": [{"id": %[1]q, "function": {"name": "pick"}}]},
+			{"role": "tool", "toolCallId": %[1]q, "content": %q}`, calls[i][1], result)
+	}
+	expect.Contains(t, w.post("/ag-ui/support", input, history), "Done", "the blue one", `"type":"success"`)
 }
 
 func TestQuestionsAndUnknownOutcomesAreInterrupts(t *testing.T) {
@@ -116,4 +136,26 @@ func TestRepeatedYesOverA2ADoesNotApproveTheNextCall(t *testing.T) {
 	expect.Contains(t, call("GetTask", `{"id": "`+task+`"}`), "TASK_STATE_CANCELED")
 	expect.Contains(t, call("GetTask", `{"id": "absent"}`), `"code":-32001`)
 	rig.Eventually(t, "the task is listed", func() bool { return strings.Contains(call("ListTasks", `{}`), task) })
+}
+
+func TestRepeatedSteerOverA2ADoesNotBecomeAnApproval(t *testing.T) {
+	held := make(chan struct{})
+	gate := agent.Hook{Event: agent.HookPreToolUse, Run: func(context.Context, agent.HookInput) (agent.HookOutput, error) {
+		<-held
+		return agent.HookOutput{}, nil
+	}}
+	w := newWorld(t, worker.Options{Hooks: []agent.Hook{gate}})
+	say := func(id, task, text string) string {
+		return w.post("/a2a/support", `{"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"configuration": {"returnImmediately": true},
+			"message": {"messageId": %q, "taskId": %q, "role": "ROLE_USER", "parts": [{"text": %q}]}}}`, id, task, text)
+	}
+	run := w.Client.Get(field(t, say("first", "", "refund A7"), `"task":\{"id`))
+	rig.Eventually(t, "the model has been asked", func() bool { return len(w.Model.Requests()) > 0 })
+	say("early", run.ID(), "yes")
+	close(held)
+	rig.State(t, run, agent.StateNeedsApproval)
+	say("early", run.ID(), "yes")
+	expect.NoError(t, run.Approve(t.Context(), agent.Approval{Message: "never"}))
+	rig.Result(t, run, agent.Succeeded)
+	w.wantPaid(t)
 }

@@ -79,7 +79,9 @@ func TestErasedContentIsInNoFileOfTheDataDirectory(t *testing.T) {
 	dir := t.TempDir()
 	model := testsuite.NewModel(t, newScript(t).respond)
 	env := []string{"RECKON_DATA_DIR=" + dir, "OPENAI_BASE_URL=" + model.URL, "RECKON_MODEL=scripted"}
-	dev := rig.Spawn(t, env, rig.Binary(t), "dev", "--port", "0", "--ui-port", "0")
+	config := filepath.Join(t.TempDir(), "reckon.yaml")
+	rig.WriteFile(t, config, "agents: {desk: {scope: {tenant: acme, project: p}}}")
+	dev := rig.Spawn(t, env, rig.Binary(t), "dev", "--port", "0", "--ui-port", "0", "--config", config)
 	runs := api(dev.Await(t, `ready.* http=(\S+)\s`)[1], "")
 	reckon := func(status int, args ...string) string {
 		t.Helper()
@@ -110,7 +112,9 @@ func TestErasedContentIsInNoFileOfTheDataDirectory(t *testing.T) {
 		ids[marker] = run.ID()
 	}
 
-	expect.Contains(t, reckon(2, "erase", "acme/p/"+first), "1 session and 3 runs", "--yes")
+	rig.Result(t, start(first, agent.Request{Prompt: first, Agent: "desk", Scope: agent.Scope{Session: first}, Model: "absent"}), agent.Failed)
+	rig.Eventually(t, "Temporal lists all the runs", func() bool { return strings.Contains(reckon(2, "erase", "acme/p/"+first), "1 session and 4 runs") })
+	reckon(2, "erase", "acme/", "--yes")
 	expect.Contains(t, reckon(2, "erase", "acme", "--yes"), "both a session and a tenant")
 	expect.Contains(t, strings.Join(filesWith(t, dir, first), " "), "/store.db", "/temporal/temporal.db", "/checkpoints/", "/workspaces/")
 	for _, erasure := range [][2]string{{"acme/p/" + first, first}, {"acme//", second}} {
@@ -121,5 +125,8 @@ func TestErasedContentIsInNoFileOfTheDataDirectory(t *testing.T) {
 	}
 	expect.Contains(t, reckon(0, "effects", "--tenant", "acme", "--tool", "edit_file"), ids[first], ids[second], "applied", "reviewer", "(deleted)")
 	expect.Contains(t, reckon(0, "diff", ids[kept]), kept)
+	again, err := runs.Start(t.Context(), ids[second], agent.Request{Prompt: "edit again", Workspace: new(agent.Workspace)})
+	expect.NoError(t, err)
+	expect.Equal(t, "a repeat's error", rig.Result(t, again, agent.Failed).Error.Code, agent.CodeIDConflict)
 	rig.Result(t, start(kept, agent.Request{Prompt: "edit on", Scope: agent.Scope{Tenant: "acme"}}), agent.Succeeded)
 }

@@ -94,6 +94,9 @@ func (s script) respond(r testsuite.ModelRequest) testsuite.Reply {
 		"transfer": {testsuite.Use("transfer", order)},
 		"ask":      {testsuite.Use("ask_user", `{"question": "Which address should the parcel go to?"}`)},
 		"locate":   {testsuite.Use("locate", `{}`)},
+		"fumble":   {testsuite.Use("pick", `{"n": "blue"}`), testsuite.Use("pick", `{"n": 1}`)},
+		"write":    {testsuite.Use("write_file", `{"path": "notes", "content": "1"}`), testsuite.Use("write_file", `{"path": "notes", "content": "2"}`)},
+		"delegate": {testsuite.Use("delegate", `{"role": "helper", "task": "hello"}`)},
 		"run":      {testsuite.Use("run_command", map[string]string{"command": rest})},
 		"edit": {
 			testsuite.Use("write_file", map[string]string{"path": "limits.go", "content": "package limits\n\nconst retries = 3 // " + rest + "\n"}),
