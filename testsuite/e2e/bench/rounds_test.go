@@ -1,12 +1,14 @@
 package bench
 
 import (
+	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -16,7 +18,7 @@ import (
 func contenders(b *testing.B, server *rig.Server, store string, j job) (*testsuite.Harness, *baseline, func() string) {
 	models := map[string]worker.Model{"default": j.serve(b, func(int) {})}
 	h := testsuite.NewHarness(b, server.Address, nil, worker.Options{Tools: tools, Config: worker.Config{Store: store, Models: models}})
-	return h, newBaseline(b, h), func() string {
+	return h, newBaseline(b, h, nil), func() string {
 		result := h.Run(j.request())
 		if result.Outcome != agent.Succeeded || result.Usage.ToolCalls != j.Rounds {
 			b.Errorf("the run ended %s (%v) after %d of %d rounds", result.Outcome, result.Error, result.Usage.ToolCalls, j.Rounds)
@@ -40,29 +42,35 @@ func measureRounds(b *testing.B, server *rig.Server, j job, laps int) {
 	b.ReportMetric(times[0].Seconds()/times[1].Seconds(), "x-bare")
 }
 
-func BenchmarkRunsAtOnce(b *testing.B) { measureThroughput(b, func(testing.TB) string { return "" }) }
+func BenchmarkRunsAtOnce(b *testing.B) {
+	measureThroughput(b, func(b testing.TB) string { return filepath.Join(b.TempDir(), "store.db") })
+}
 
 func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
-	for _, runs := range []int{50, 500} {
-		b.Run(strconv.Itoa(runs), func(b *testing.B) {
+	for _, c := range []struct{ runs, laps int }{{50, 3}, {500, 1}} {
+		b.Run(strconv.Itoa(c.runs), func(b *testing.B) {
 			j := job{Tool: "act", Rounds: 20}
-			_, base, reckon := contenders(b, rig.NewServer(b), newStore(b), j)
-			together := func(run func()) time.Duration {
-				began := time.Now()
-				var all sync.WaitGroup
-				for range runs {
-					all.Go(run)
+			h, base, reckon := contenders(b, rig.NewServer(b), newStore(b), j)
+			journal, err := store.Open(b.Context(), newStore(b))
+			expect.NoError(b, err)
+			b.Cleanup(journal.Close)
+			floor := newBaseline(b, h, journal)
+			together := func(run func()) func() {
+				runs := 1 // to warm up
+				return func() {
+					var all sync.WaitGroup
+					for range runs {
+						all.Go(run)
+					}
+					all.Wait()
+					runs = c.runs
 				}
-				all.Wait()
-				return time.Since(began)
 			}
-			reckon() // to warm up
-			base.run(false)
-			ours := together(func() { reckon() })
-			bare := together(func() { base.run(false) })
-			b.ReportMetric(float64(runs*j.Rounds)/ours.Seconds(), "rounds/s")
-			b.ReportMetric(float64(runs*j.Rounds)/bare.Seconds(), "bare-rounds/s")
-			b.ReportMetric(bare.Seconds()/ours.Seconds(), "x-bare")
+			times := race(c.laps, together(func() { reckon() }), together(func() { base.run(false) }), together(func() { floor.run(false) }))
+			b.ReportMetric(float64(c.runs*j.Rounds)/times[0].Seconds(), "rounds/s")
+			b.ReportMetric(float64(c.runs*j.Rounds)/times[1].Seconds(), "bare-rounds/s")
+			b.ReportMetric(times[1].Seconds()/times[0].Seconds(), "x-bare")
+			b.ReportMetric(times[1].Seconds()/times[2].Seconds(), "journalled-x-bare")
 		})
 	}
 }
