@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -29,7 +30,7 @@ func TestServiceWithOnlyAURLTakesARunFromItsStartToItsAudit(t *testing.T) {
 	ctx := t.Context()
 	acme := api(w.url, acmeToken)
 	id := w.Options.Config.TaskQueue + "/../a ?#%"
-	request := agent.Request{Prompt: "edit it", Workspace: new(agent.Workspace), Tools: agent.ToolSet{Ask: []string{"edit_file"}}, Metadata: map[string]string{"order": "A=7"}}
+	request := agent.Request{Prompt: "edit it", Workspace: new(agent.Workspace), Tools: agent.ToolSet{Ask: []string{"edit_file"}}, Metadata: map[string]string{"id": id}}
 	run, err := acme.Start(ctx, id, request)
 	expect.NoError(t, err)
 	_, err = acme.Start(ctx, id, request)
@@ -68,7 +69,7 @@ func TestServiceWithOnlyAURLTakesARunFromItsStartToItsAudit(t *testing.T) {
 	expect.Equal(t, "who approved the edit", fmt.Sprintln(len(edits), edits[0].ApprovedBy, edits[0].Outcome), "1 acme-app applied\n")
 	expect.Equal(t, "model calls", all(t, acme.Usage(ctx, agent.UsageFilter{}))[0].Usage.ModelCalls, 3)
 	rig.Eventually(t, "the list has the run", func() bool {
-		listed := all(t, acme.List(ctx, client.Filter{Outcome: agent.Succeeded, Metadata: "order=A%3D7"}))
+		listed := all(t, acme.List(ctx, client.Filter{Outcome: agent.Succeeded, Metadata: "id=" + url.QueryEscape(id)}))
 		return len(listed) == 1 && listed[0].RunID == id
 	})
 	expect.Equal(t, "workflows", workflowTypes(t, w.Temporal, w.Options.Config.TaskQueue, 1), map[string]int{agent.WorkflowType: 1})
