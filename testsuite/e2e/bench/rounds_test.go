@@ -47,9 +47,9 @@ func BenchmarkRunsAtOnce(b *testing.B) {
 }
 
 func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
-	for _, c := range []struct{ runs, laps int }{{50, 3}, {500, 1}} {
+	for _, c := range []struct{ runs, rounds int }{{50, 20}, {500, 10}} {
 		b.Run(strconv.Itoa(c.runs), func(b *testing.B) {
-			j := job{Tool: "act", Rounds: 20}
+			j := job{Tool: "act", Rounds: c.rounds}
 			h, base, reckon := contenders(b, rig.NewServer(b), newStore(b), j)
 			journal, err := store.Open(b.Context(), newStore(b))
 			expect.NoError(b, err)
@@ -66,7 +66,7 @@ func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
 					runs = c.runs
 				}
 			}
-			times := race(c.laps, together(func() { reckon() }), together(func() { base.run(false) }), together(func() { floor.run(false) }))
+			times := race(1, together(func() { reckon() }), together(func() { base.run(false) }), together(func() { floor.run(false) }))
 			b.ReportMetric(float64(c.runs*j.Rounds)/times[0].Seconds(), "rounds/s")
 			b.ReportMetric(float64(c.runs*j.Rounds)/times[1].Seconds(), "bare-rounds/s")
 			b.ReportMetric(times[1].Seconds()/times[0].Seconds(), "x-bare")
