@@ -14,8 +14,8 @@ import (
 	"github.com/reckon/reckon/policy"
 )
 
-// authorize returns the call's tool once the call may go ahead, and who approved it if anyone had
-// to. It leaves the workspace open, and the arguments as hooks or the approver have changed them.
+// authorize returns the call's tool once the call may go ahead. It leaves the workspace open, and the
+// arguments as hooks or the approver have changed them.
 func (a *attempt) authorize(ctx context.Context) (tool tools.Tool, err error) {
 	byModel := a.call.Kind == wire.KindTool
 	if byModel && !a.run.Plan.Offers(a.step.Calls[a.call.Index].Name) {
