@@ -20,6 +20,7 @@ import (
 	"github.com/reckon/reckon/internal/core/admin"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/durable/store/storetest"
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/observe/telemetry"
@@ -50,7 +51,10 @@ func NewWorker(t testing.TB, respond func(testsuite.ModelRequest) testsuite.Repl
 	w := &Worker{Model: testsuite.NewModel(t, respond, modelOptions...), Cluster: newCluster(), Workspace: realTempDir(t), t: t}
 	c := &options.Config
 	c.DataDir = cmp.Or(c.DataDir, realTempDir(t))
-	c.Store = cmp.Or(c.Store, filepath.Join(c.DataDir, "store.db"))
+	if c.Store == "" {
+		c.Store = filepath.Join(c.DataDir, "store.db")
+		storetest.Create(t, c.Store)
+	}
 	c.WorkspaceRoots = append(c.WorkspaceRoots, w.Workspace)
 	models := map[string]llm.Profile{llm.DefaultProfile: {}}
 	maps.Copy(models, c.Models)

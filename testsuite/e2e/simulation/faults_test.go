@@ -234,11 +234,7 @@ func (s *simulation) backUp() {
 	f := &s.faults
 	if !f.storeInDataDir && (f.storeBackup == "" || s.random.IntN(3) == 0) && !s.seen[loseStore.name] {
 		f.storeBackup = filepath.Join(s.dir, s.newID()+".db")
-		db, err := sql.Open("sqlite", s.storePath)
-		s.must(err)
-		defer db.Close()
-		_, err = db.Exec(`VACUUM INTO $1`, f.storeBackup)
-		s.must(err)
+		s.copyPages(pageCopier.NewBackup)
 	}
 	if f.dataDirBackup == "" || s.random.IntN(3) == 0 {
 		f.dataDirBackup = filepath.Join(s.dir, s.newID())
@@ -260,6 +256,19 @@ func (s *simulation) restoreStore() bool {
 		s.must(os.WriteFile(s.storePath, backup, 0o600))
 		return true
 	}
+	s.copyPages(pageCopier.NewRestore)
+	s.passTime(2 * time.Second)
+	return true
+}
+
+// pageCopier is a connection of SQLite's driver.
+type pageCopier interface {
+	NewBackup(to string) (*sqlite.Backup, error)
+	NewRestore(from string) (*sqlite.Backup, error)
+}
+
+// copyPages copies between the store, which may be in use, and its backup.
+func (s *simulation) copyPages(begin func(pageCopier, string) (*sqlite.Backup, error)) {
 	db, err := sql.Open("sqlite", s.storePath)
 	s.must(err)
 	defer db.Close()
@@ -267,16 +276,12 @@ func (s *simulation) restoreStore() bool {
 	s.must(err)
 	defer conn.Close()
 	s.must(conn.Raw(func(driver any) error {
-		restore, err := driver.(interface {
-			NewRestore(string) (*sqlite.Backup, error)
-		}).NewRestore(s.faults.storeBackup)
+		copying, err := begin(driver.(pageCopier), s.faults.storeBackup)
 		s.must(err)
-		_, err = restore.Step(-1)
+		_, err = copying.Step(-1)
 		s.must(err)
-		return restore.Finish()
+		return copying.Finish()
 	}))
-	s.passTime(2 * time.Second)
-	return true
 }
 
 func (s *simulation) loseStore() bool {

@@ -31,6 +31,9 @@ func play(t *testing.T, seed int) (s *simulation) {
 	synctest.Test(t, func(t *testing.T) {
 		s = newSimulation(t, seed, dir)
 		defer s.close()
+		if *onlySeed != 0 {
+			defer func() { t.Log("\n" + strings.Join(s.story, "\n")) }()
+		}
 		s.run()
 	})
 	return s
@@ -39,7 +42,6 @@ func play(t *testing.T, seed int) (s *simulation) {
 func TestNoScheduleBreaksThePromise(t *testing.T) {
 	if *onlySeed != 0 {
 		s := play(t, *onlySeed)
-		t.Log("\n" + strings.Join(s.story, "\n"))
 		for _, breach := range s.world.breaches {
 			t.Error(breach)
 		}

@@ -67,7 +67,7 @@ func (o *outbound) SideEffect(ctx workflow.Context, compute func(workflow.Contex
 func (s *simulation) startChild(t *task) {
 	var work wire.Work
 	s.must(payloads.FromPayloads(t.input, &work))
-	if s.findChild(work.ID) == nil {
+	if work.Workflow != wire.WorkflowWebhook && s.findChild(work.ID) == nil {
 		s.tell("Temporal starts a child")
 		s.children = append(s.children, &child{work: work, run: t.execution.workflowID, outcome: wire.WorkOutcome{State: wire.WorkRunning}})
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/reckon/reckon/agent/provider"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/durable/crashpoint"
+	"github.com/reckon/reckon/internal/durable/store/storetest"
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/observe/telemetry"
@@ -63,6 +64,7 @@ func (p *process) RegisterDynamicActivity(any, activity.DynamicRegisterOptions) 
 func (s *simulation) startProcess(dir string) *process {
 	p := &process{dir: dir, activities: map[string]any{}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
+	storetest.Create(s.t, s.storePath)
 	var err error
 	p.engine, err = engine.New(p.ctx, engine.Options{
 		Config: config.Config{
