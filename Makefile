@@ -3,9 +3,14 @@
 # binary with default flags.
 
 E2E       := ./testsuite/e2e/...
+# Go's cache can tell when the simulation must run again. It knows nothing of the binaries that the rest run.
+SIMULATED := ./testsuite/e2e/simulation
+SERVED     = $(filter-out %/simulation,$(shell go list -e -tags crashpoints $(E2E)))
 UNIT       = $(shell go list -e ./... | grep -v /testsuite/e2e)
 # The race detector needs a C compiler. It leaves out SQLite, which it would make ten times slower.
 RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race -gcflags=modernc.org/...=-race=false)
+# Linking takes longer than most packages' tests. `make lint` vets them.
+QUICK     := -vet=off -ldflags '-s -w'
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME  ?= 30s
 TOOLS     := $(CURDIR)/.tools
@@ -17,20 +22,25 @@ having = $(or $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir
 # LONG is a regexp for the tests that call rig.Long, which -short skips.
 LONG = $(shell find testsuite/e2e -name '*_test.go' | xargs awk -F'[ ()]' '/^func /{name=$$2} /rig\.Long/{print name}' | sort -u | paste -sd'|' -)
 
-.PHONY: build test test-long test-upgrade test-interop test-live test-live-services test-live-llama chaos fuzz bench lint dist schemas
+.PHONY: build test-binaries test test-long test-upgrade test-interop test-live test-live-services test-live-llama chaos fuzz bench lint dist schemas
 
 build:
 	go build -o bin/reckon ./cmd/reckon
 
-# Needs only Go. The first step compiles the server outside any test's time limit.
-test: export GORACE = atexit_sleep_ms=0
-test:
-	go build ./...
-	go test $(RACE) -tags slim $(UNIT)
-	go test -short -tags crashpoints -parallel 8 -timeout 20m $(E2E)
+# The binaries that the end-to-end tests run, compiled outside any test's time limit.
+test-binaries:
+	go build -ldflags -w -o bin/test/reckon ./cmd/reckon
+	go build -ldflags -w -tags slim,crashpoints -o bin/test/reckon-crashpoints ./cmd/reckon
 
-test-long:
-	go test -tags crashpoints -parallel 16 -timeout 20m -run '^($(LONG))$$' $(call having,rig\.Long)
+# Needs only Go.
+test: export GORACE = atexit_sleep_ms=0
+test: test-binaries
+	@go test $(QUICK) $(RACE) -tags slim $(UNIT)
+	go test $(QUICK) -short -tags crashpoints $(SIMULATED)
+	@RECKON_TEST_BUILT=1 go test $(QUICK) -count 1 -short -tags crashpoints -p 3 -parallel 6 -timeout 20m $(SERVED)
+
+test-long: test-binaries
+	RECKON_TEST_BUILT=1 go test $(QUICK) -count 1 -tags crashpoints -parallel 12 -timeout 20m -run '^($(LONG))$$' $(call having,rig\.Long)
 
 # Needs git's history, and PostgreSQL's server.
 test-upgrade:
@@ -81,6 +91,7 @@ bench:
 # .ci/run shows how to install the two tools.
 lint: export PATH := $(PATH):$(shell go env GOPATH)/bin
 lint:
+	go build ./...
 	go vet ./...
 	golangci-lint run
 	workflowcheck -config .ci/workflowcheck.yaml ./workflows/...

@@ -53,6 +53,7 @@ func NewWorker(t testing.TB, respond func(testsuite.ModelRequest) testsuite.Repl
 	c.DataDir = cmp.Or(c.DataDir, realTempDir(t))
 	if c.Store == "" {
 		c.Store = filepath.Join(c.DataDir, "store.db")
+		w.Check(os.MkdirAll(c.DataDir, 0o700))
 		storetest.Create(t, c.Store)
 	}
 	c.WorkspaceRoots = append(c.WorkspaceRoots, w.Workspace)

@@ -29,6 +29,7 @@ func (u *user) killServer() {
 }
 
 func TestTwoTerminalsShareOneServerWhichComesBackAfterKill(t *testing.T) {
+	rig.Long(t)
 	one := newLoner(t, thenEcho(command(gatedCommand+" one")))
 	two := userAt(t, one.binary, one.dataDir, thenEcho(command(gatedCommand+" two")))
 	first, second := one.start("run", "go"), two.start("run", "go")
@@ -48,6 +49,7 @@ func TestTwoTerminalsShareOneServerWhichComesBackAfterKill(t *testing.T) {
 }
 
 func TestDevReplacesTheIdleServerServesDetachedRunsAndStops(t *testing.T) {
+	rig.Long(t)
 	u := newLoner(t, thenEcho(testsuite.Use("ask_user", map[string]string{"question": "Which colour?"})))
 	expect.Contains(t, u.do(2, "run", "--detach", "paint").Stderr(), "reckon dev")
 

@@ -80,6 +80,7 @@ func lastResult(t *testing.T, u *user, id string) *commonpb.Payloads {
 }
 
 func TestDemoShowsBothRecoveriesAndLeavesNothing(t *testing.T) {
+	rig.Long(t)
 	u := newLoner(t, testsuite.Script())
 	temp := t.TempDir()
 	expect.Contains(t, u.with("TMPDIR="+temp).do(0, "demo").Stdout(),

@@ -68,6 +68,7 @@ func TestCancelInTheMiddleOfAStreamLeavesNothingOfIt(t *testing.T) {
 }
 
 func TestFrozenWorkerCannotActForACanceledRun(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	for _, point := range []string{"before-claim", "after-claim"} {
 		t.Run(point, func(t *testing.T) {

@@ -49,6 +49,7 @@ var (
 )
 
 func TestHugeResultIsBoundedAndKept(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	lines := strings.Repeat("a line of thirty bytes of text\n", 100_000)
 	for name, c := range map[string]struct {

@@ -127,6 +127,7 @@ func TestCommandWhoseSupervisorDiedTooNeedsAPerson(t *testing.T) {
 
 // While the owner lives, nothing proves that its effect will not happen. Its death does.
 func TestParkedRunGoesOnOnceTheFrozenOwnerIsKilled(t *testing.T) {
+	rig.Long(t)
 	w := newWorld(t)
 	w.script(testsuite.Use("append_provably", w.entry("x")), done)
 	reached := w.arm("mid-act")
@@ -143,6 +144,7 @@ func TestParkedRunGoesOnOnceTheFrozenOwnerIsKilled(t *testing.T) {
 }
 
 func TestLateReceiptUnparksTheRunEvenIfItsWorkerDiesAtOnce(t *testing.T) {
+	rig.Long(t)
 	w := newWorld(t)
 	w.script(testsuite.Use("append_briefly", w.entry("x")), done)
 	reached, stored := w.arm("after-act"), w.arm("before-wake")

@@ -57,6 +57,7 @@ func loseChild(t *testing.T, background bool) (*world, *client.Run) {
 }
 
 func TestChildThatTheStoreHasLostLeavesAGapInItsParentsSession(t *testing.T) {
+	rig.Long(t)
 	for name, background := range map[string]bool{"it had ended": true, "it was at work": false} {
 		t.Run(name, func(t *testing.T) {
 			w, run := loseChild(t, background)

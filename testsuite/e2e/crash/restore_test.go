@@ -177,6 +177,7 @@ func TestRunEndsUnknownWhenItsWorkspaceIsRestoredWithTheDataDirectory(t *testing
 }
 
 func TestWorkerOnACopyOfALiveDataDirectoryIsRefused(t *testing.T) {
+	rig.Long(t)
 	for name, makeWorld := range map[string]func(*testing.T) *world{"one store": newWorldWithOwnStore, "the store copied too": newWorld} {
 		t.Run(name, func(t *testing.T) {
 			w := makeWorld(t)
@@ -199,6 +200,7 @@ func TestWorkerOnACopyOfALiveDataDirectoryIsRefused(t *testing.T) {
 }
 
 func TestRunThatTemporalHasLostIsNotRepeatedUnderItsID(t *testing.T) {
+	rig.Long(t)
 	w := newWorld(t)
 	w.script(testsuite.Use("append", w.entry("x")), testsuite.Say("the first answer"))
 	first := w.Embedded()
@@ -242,6 +244,7 @@ func TestCronScheduleIsRefused(t *testing.T) {
 }
 
 func TestDenialOfACallThatHasRunIsRefusedAfterTemporalIsRestored(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	w := worldOn(t, rig.NewServer(t))
 	w.Config.Permissions.Ask = []string{"append"}

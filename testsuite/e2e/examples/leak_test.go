@@ -23,6 +23,7 @@ import (
 // The test is not parallel, since it looks at every goroutine of the process. The connection to
 // Temporal, the model and the MCP server stay open, as they would in a program that goes on.
 func TestNoGoroutineOutlivesStop(t *testing.T) {
+	rig.Long(t)
 	actions := map[string]testsuite.Reply{
 		"finish": testsuite.Use("mcp__stock__count", nil).And("write_file", `{"path": "note", "content": "text"}`),
 		"ask":    testsuite.Use("ask_user", `{"question": "Which order?"}`),

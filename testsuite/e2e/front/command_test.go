@@ -74,6 +74,7 @@ func filesWith(t *testing.T, dir, marker string) (found []string) {
 
 // The data directory has the store, the checkpoints, and Temporal's database with every history.
 func TestErasedContentIsInNoFileOfTheDataDirectory(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	const first, second, kept = "zebrafinch", "nightheron", "kingfisher"
 	dir := t.TempDir()

@@ -134,6 +134,7 @@ func TestRunbooksFiltersFindWhatTheySay(t *testing.T) {
 }
 
 func TestRoundWithFullPreviewsStaysUnder4KiB(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	long := strings.Repeat("<b>text</b> ", 300)
 	echo := agent.NewTool("echo", "Repeat.", func(_ context.Context, _ agent.Call, in payment) (string, error) { return in.Order, nil })

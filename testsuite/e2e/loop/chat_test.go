@@ -23,6 +23,7 @@ func (w *world) chat(key, prompt string) agent.Request {
 }
 
 func TestRacingRepeatsOfSendAreHeardOnceAndLeaveNoFailedRun(t *testing.T) {
+	rig.Long(t)
 	const messages, repeats = 4, 3
 	w := setUp(t, always(testsuite.Say("noted")))
 	send := func(n int) string {

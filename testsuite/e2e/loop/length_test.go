@@ -15,6 +15,7 @@ import (
 )
 
 func TestRoundAddsLittleToTheHistoryWhateverItsResult(t *testing.T) {
+	rig.Long(t)
 	const rounds = 100
 	w := setUp(t, reader(rounds+1, 8<<10, ""), tools(pages()), window(400_000))
 	run := w.Start(agent.Request{Prompt: "go", Budget: agent.Budget{MaxPromptTokens: new(100_000_000)}})

@@ -59,6 +59,7 @@ func TestSendSteersTheLiveRunOrStartsTheNext(t *testing.T) {
 }
 
 func TestSendLosesNoMessageWhileRunsStartAndEnd(t *testing.T) {
+	rig.Long(t)
 	const senders, each = 3, 5
 	w := setUp(t, always(testsuite.Say("noted")))
 	message := func(sender, n int) string { return fmt.Sprintf("message %d of %d.", n, sender) }

@@ -19,6 +19,7 @@ import (
 var moments = []string{"mid-act", "unknown", "closing", "ready", "in flight", "before-claim", "after-claim", "after-act", "after-receipt"}
 
 func TestSeededLifecyclesMakeOneSandboxAGenerationAndLeaveNone(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	for seed := range lifecycles {
 		moment := moments[seed%len(moments)]

@@ -91,6 +91,7 @@ func TestSandboxIsPausedThroughAnApproval(t *testing.T) {
 }
 
 func TestLeaseIsRenewedEvenAfterTheOwnerIsTerminated(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	c := newCloud(t)
 	c.config.Lease = agent.Duration(time.Minute)

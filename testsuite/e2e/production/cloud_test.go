@@ -76,6 +76,7 @@ func likeCloud(t *testing.T, server *rig.Server) (address, authority string) {
 }
 
 func TestWorkerAndCommandsNeedOnlyANamespacesKeyOverTLS(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	f := rig.NewFleet(t, rig.Shared(t), testsuite.Script(done))
 	address, authority := likeCloud(t, f.Server)

@@ -39,6 +39,7 @@ func (c *cluster) host(name string) rig.Worker {
 var write = testsuite.Use("write_file", `{"path": "note", "content": "written"}`)
 
 func TestHostsShareTheLoadAndKeepTheirWorkspaces(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	ledger := newLedger(t)
 	c := newCluster(t, testsuite.Script(testsuite.Use("post", posting{Ledger: ledger}), write, done))

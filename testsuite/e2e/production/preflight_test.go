@@ -18,6 +18,7 @@ func wantUntouched(t *testing.T, result agent.Result, want agent.Code) {
 }
 
 func TestRunWhoseHostIsAwayInPreflightKeepsItsDeadline(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	c := newCluster(t, testsuite.Script(write, done))
 	away := c.host("away")

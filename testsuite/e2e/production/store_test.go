@@ -43,6 +43,7 @@ func TestWorkerWithAnotherStoreSaysSoAndTouchesNothing(t *testing.T) {
 }
 
 func TestFullStoreStallsARunAndLosesNothing(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		refused string

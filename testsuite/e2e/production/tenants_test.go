@@ -35,6 +35,7 @@ func errorOf(t *testing.T, method reflect.Value) (err error) {
 }
 
 func TestBoundClientFindsNoOtherTenantsRunByAnyMethod(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	h := rig.InProcess(t, testsuite.Script(question, done), worker.Options{})
 	ours, theirs := tenant(h, t.Name()+" ours"), tenant(h, t.Name()+" theirs")
@@ -82,6 +83,7 @@ func list(t *testing.T, c *client.Client, tenant string) (ids []string) {
 }
 
 func TestTenantLimitHoldsUnderARaceAndFreesUp(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	const limit = 2
 	h := rig.InProcess(t, testsuite.Script(question, done), worker.Options{Config: worker.Config{MaxRunsPerTenant: limit, Store: newStore(t)}})

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+
+	"github.com/reckon/reckon/testsuite/internal/rig"
 )
 
 var (
@@ -78,6 +80,7 @@ func TestNoScheduleBreaksThePromise(t *testing.T) {
 }
 
 func TestEachGuardIsNeeded(t *testing.T) {
+	rig.Long(t)
 	const most = 3000
 	for _, guard := range []string{"claim", "fence", "lock", "position"} {
 		t.Run(guard, func(t *testing.T) {

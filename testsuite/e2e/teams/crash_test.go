@@ -11,6 +11,7 @@ import (
 )
 
 func TestFanOutSurvivesKillsDuringWorkAndMerge(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	merging := make(chan struct{})
 	team := cast{"lead": {

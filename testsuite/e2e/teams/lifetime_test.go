@@ -97,6 +97,7 @@ func TestRunResetToItsWaitFindsTheDecision(t *testing.T) {
 }
 
 func TestChildrenSurviveTheirParentsContinueAsNew(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	long, finish := make(chan struct{}), make(chan struct{})
 	h, run, world := guarded(t, cast{
@@ -193,6 +194,7 @@ func TestEndOfAParentSettlesItsTree(t *testing.T) {
 }
 
 func TestParentHearsOfATerminatedChild(t *testing.T) {
+	rig.Long(t)
 	t.Parallel()
 	h, run, _ := guarded(t, cast{"lead": {use("delegate", task("worker", "a"))}, "a": {use("post", posting{"x"})}})
 	child := rig.State(t, run, agent.StateNeedsApproval).Pending[0].RunID

@@ -64,9 +64,12 @@ func must[T any](t testing.TB, get func() (T, error)) T {
 }
 
 // build keeps its output in the checkout, so that packages share it and go build skips the link
-// when nothing has changed.
+// when nothing has changed. `make` builds first and sets $RECKON_TEST_BUILT, which saves that look too.
 func build(name, tags string) (string, error) {
 	path := filepath.Join(Repository(), "bin", "test", name)
+	if os.Getenv("RECKON_TEST_BUILT") != "" {
+		return path, nil
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
