@@ -108,8 +108,14 @@ func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallTool
 	began := time.Now()
 	plain := false
 	if in.Awaited {
-		end := d.Relay.Call(t.Execution, in.Call.ID(in.Ref.Key)).Begin()
-		defer func() { end(plain) }()
+		relayed := d.Relay.Call(t.Execution, in.Call.ID(in.Ref.Key))
+		end := relayed.Begin()
+		defer func() {
+			end(plain)
+			if plain {
+				relayed.Linger(ctx)
+			}
+		}()
 	}
 	out, err = d.callTool(ctx, t, in)
 	plain = err == nil && out == wire.CallToolOutput{QueuedFor: out.QueuedFor, Preview: out.Preview, Refusal: out.Refusal}

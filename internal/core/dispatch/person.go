@@ -95,10 +95,7 @@ func (a *attempt) askPerson(ctx context.Context, key string, question tools.Ques
 }
 
 func (a *attempt) findQuestion(ctx context.Context, id string) (q store.Question, asked bool, err error) {
-	err = a.run.Store.Read(ctx, func(tx *store.Tx) error {
-		q, asked = tx.FindQuestion(id)
-		return nil
-	})
+	err = a.run.Store.Peek(ctx, func(tx *store.Tx) { q, asked = tx.FindQuestion(id) })
 	return q, asked, err
 }
 

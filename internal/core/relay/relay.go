@@ -4,6 +4,7 @@
 package relay
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,8 @@ const (
 	Patience = 5 * time.Second
 	// quick is the longest that a call may take for its tool to be thought quick.
 	quick = time.Second
+	// linger is the longest that a call which has ended waits for the turn to end too.
+	linger = 250 * time.Millisecond
 )
 
 // Relay is ready to use.
@@ -31,6 +34,9 @@ type Call struct {
 	Plain bool
 	// Here is set once it has begun on this worker.
 	Here atomic.Bool
+
+	// turnEnded is nil unless a turn on this worker waits for it.
+	turnEnded atomic.Pointer[<-chan struct{}]
 }
 
 // Call returns the record of an execution's call, whichever side asks first.
@@ -60,6 +66,23 @@ func (c *Call) Begin() (end func(plain bool)) {
 	return func(plain bool) {
 		c.Plain = plain
 		close(c.Ended)
+	}
+}
+
+// Expect notes that a turn on this worker waits for the call, and closes the channel at its own end.
+func (c *Call) Expect(turnEnded <-chan struct{}) { c.turnEnded.Store(&turnEnded) }
+
+// Linger gives that turn a moment to end. Temporal then hears of both together, and wakes the workflow
+// once and not twice. The workflow has nothing to do before the turn's end, so no run is held up.
+func (c *Call) Linger(ctx context.Context) {
+	turnEnded := c.turnEnded.Load()
+	if turnEnded == nil {
+		return
+	}
+	select {
+	case <-*turnEnded:
+	case <-ctx.Done():
+	case <-time.After(linger):
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/relay"
 	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -39,13 +40,33 @@ func (t *turn) mayTakeLong(call wire.Call) bool {
 	return !offered || spec.External || call.Hooked || hooked || traits.Command || traits.Team || traits.Steers || traits.Polls || t.asker.Relay.IsSlow(call.Tool)
 }
 
+// sentWith returns the ids of the calls that a turn was sent along with.
+func sentWith(in wire.AskModelInput) []string {
+	if in.Ahead == nil {
+		return nil
+	}
+	ids := make([]string, in.Ahead.Count)
+	for i := range ids {
+		ids[i] = wire.Call{Step: in.Step - 1, Kind: wire.KindTool, Index: in.Ahead.First + i}.ID(in.Ref.Key)
+	}
+	return ids
+}
+
+// expectCalls tells those calls that the turn is on this worker. Call what it returns at the turn's end.
+func (a *Asker) expectCalls(served task.Task, in wire.AskModelInput) (end func()) {
+	ended := make(chan struct{})
+	for _, id := range sentWith(in) {
+		a.Relay.Call(served.Execution, id).Expect(ended)
+	}
+	return func() { close(ended) }
+}
+
 // awaitCalls reports whether the calls that the turn was sent with have ended, and need nothing more.
 func (t *turn) awaitCalls(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, relay.Patience)
 	defer cancel()
-	for i := range t.in.Ahead.Count {
-		call := wire.Call{Step: t.in.Step - 1, Kind: wire.KindTool, Index: t.in.Ahead.First + i}
-		if !t.awaitCall(ctx, call.ID(t.run.Key)) {
+	for _, id := range sentWith(t.in) {
+		if !t.awaitCall(ctx, id) {
 			return false
 		}
 	}

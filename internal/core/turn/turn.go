@@ -80,6 +80,7 @@ func (a *Asker) enter(ctx context.Context, t task.Task, in wire.AskModelInput) (
 
 // AskModel returns a step's reply: the stored one if there is one, and otherwise the model's.
 func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
+	defer a.expectCalls(served, in)()
 	t, err := a.enter(ctx, served, in)
 	if err != nil {
 		return wire.AskModelOutput{}, err

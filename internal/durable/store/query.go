@@ -6,6 +6,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"github.com/reckon/reckon/agent"
 )
 
@@ -112,9 +114,10 @@ func bodies[T any](tx *Tx, query string, args ...any) []T {
 	return all
 }
 
+// decode uses a faster reader than the standard one, since a round decodes its run nine times.
 func decode[T any](tx *Tx, encoded []byte) T {
 	var record T
-	if err := json.Unmarshal(encoded, &record); err != nil {
+	if err := fastjson.Unmarshal(encoded, &record); err != nil {
 		tx.fail(agent.Errorf(agent.CodeSessionCorrupt, "a stored %T cannot be read: %v", record, err))
 	}
 	return record

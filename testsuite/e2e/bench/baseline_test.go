@@ -14,7 +14,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/testsuite"
@@ -29,16 +28,14 @@ type baseline struct {
 	model    *llm.Client
 	// results takes a result from CallAhead to AskAhead.
 	results chan chat.Message
-	// journal, unless it is nil, gets one row before and one after each model call and each tool call.
-	journal *store.Store
 }
 
-func newBaseline(b *testing.B, h *testsuite.Harness, journal *store.Store) *baseline {
+func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
 	model, err := llm.New(h.Options.Config.Models["default"], nil)
 	if err != nil {
 		b.Fatal(err)
 	}
-	l := &baseline{b, h.Temporal, "baseline-" + rand.Text(), model, make(chan chat.Message, 1), journal}
+	l := &baseline{b, h.Temporal, "baseline-" + rand.Text(), model, make(chan chat.Message, 1)}
 	w := temporalworker.New(h.Temporal, l.queue, temporalworker.Options{MaxConcurrentWorkflowTaskPollers: 8, MaxConcurrentActivityTaskPollers: 8})
 	w.RegisterWorkflow(l.Loop)
 	w.RegisterWorkflow(l.LoopAhead)
@@ -83,31 +80,13 @@ func (l *baseline) Loop(ctx workflow.Context, naive bool) error {
 	}
 }
 
-// commit is the least that a durable record can cost.
-func (l *baseline) commit(ctx context.Context) {
-	if l.journal == nil {
-		return
-	}
-	err := l.journal.Write(ctx, func(tx *store.Tx) error {
-		tx.ReserveRunID(rand.Text(), "a record")
-		return nil
-	})
-	if err != nil {
-		l.b.Error(err)
-	}
-}
-
 func (l *baseline) Ask(ctx context.Context, messages []chat.Message) (chat.Message, error) {
-	l.commit(ctx)
-	defer l.commit(ctx)
 	offered := []chat.Definition{{Name: tools[0].Name, Description: tools[0].Description, Schema: tools[0].Schema}}
 	reply, err := l.model.Ask(ctx, "", chat.Request{Tools: offered, Messages: messages}, nil)
 	return reply.Message, err
 }
 
 func (l *baseline) Call(ctx context.Context, call chat.Call) (chat.Message, error) {
-	l.commit(ctx)
-	defer l.commit(ctx)
 	var in round
 	if err := json.Unmarshal([]byte(call.Arguments), &in); err != nil {
 		return chat.Message{}, fmt.Errorf("arguments: %w", err)

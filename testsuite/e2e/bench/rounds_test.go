@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
-	"github.com/reckon/reckon/internal/durable/store"
-	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
 	"github.com/reckon/reckon/worker"
@@ -18,7 +16,7 @@ import (
 func contenders(b *testing.B, server *rig.Server, store string, j job) (*testsuite.Harness, *baseline, func() string) {
 	models := map[string]worker.Model{"default": j.serve(b, func(int) {})}
 	h := testsuite.NewHarness(b, server.Address, nil, worker.Options{Tools: tools, Config: worker.Config{Store: store, Models: models}})
-	return h, newBaseline(b, h, nil), func() string {
+	return h, newBaseline(b, h), func() string {
 		result := h.Run(j.request())
 		if result.Outcome != agent.Succeeded || result.Usage.ToolCalls != j.Rounds {
 			b.Errorf("the run ended %s (%v) after %d of %d rounds", result.Outcome, result.Error, result.Usage.ToolCalls, j.Rounds)
@@ -46,15 +44,13 @@ func BenchmarkRunsAtOnce(b *testing.B) {
 	measureThroughput(b, func(b testing.TB) string { return filepath.Join(b.TempDir(), "store.db") })
 }
 
+// measureThroughput gives each contender a server of its own, since a server slows down as it fills.
 func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
-	for _, c := range []struct{ runs, rounds int }{{50, 20}, {500, 10}} {
+	j := job{Tool: "act", Rounds: 20}
+	for _, c := range []struct{ runs, laps int }{{50, 5}, {500, 1}} {
 		b.Run(strconv.Itoa(c.runs), func(b *testing.B) {
-			j := job{Tool: "act", Rounds: c.rounds}
-			h, base, reckon := contenders(b, rig.NewServer(b), newStore(b), j)
-			journal, err := store.Open(b.Context(), newStore(b))
-			expect.NoError(b, err)
-			b.Cleanup(journal.Close)
-			floor := newBaseline(b, h, journal)
+			_, _, reckon := contenders(b, rig.NewServer(b), newStore(b), j)
+			_, base, _ := contenders(b, rig.NewServer(b), "", j)
 			together := func(run func()) func() {
 				runs := 1 // to warm up
 				return func() {
@@ -66,11 +62,10 @@ func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
 					runs = c.runs
 				}
 			}
-			times := race(1, together(func() { reckon() }), together(func() { base.run(false) }), together(func() { floor.run(false) }))
+			times := race(c.laps, together(func() { reckon() }), together(func() { base.run(false) }))
 			b.ReportMetric(float64(c.runs*j.Rounds)/times[0].Seconds(), "rounds/s")
 			b.ReportMetric(float64(c.runs*j.Rounds)/times[1].Seconds(), "bare-rounds/s")
 			b.ReportMetric(times[1].Seconds()/times[0].Seconds(), "x-bare")
-			b.ReportMetric(times[1].Seconds()/times[2].Seconds(), "journalled-x-bare")
 		})
 	}
 }
