@@ -17,6 +17,9 @@ const (
 	quick = time.Second
 	// linger is the longest that a call which has ended waits for the turn to end too.
 	linger = 250 * time.Millisecond
+	// busy is how many turns must be under way for that. With fewer Temporal has time to spare, and deals with
+	// the call's end while the model is asked.
+	busy = 4
 )
 
 // Relay is ready to use.
@@ -25,6 +28,8 @@ type Relay struct {
 	calls map[string]*Call
 	// slow has the tools whose last call took long or needed more of the workflow, with that call's id.
 	slow map[string]string
+	// turns counts those that were sent ahead and are under way.
+	turns atomic.Int64
 }
 
 // Call is one dispatch, which may be yet to begin.
@@ -35,8 +40,8 @@ type Call struct {
 	// Here is set once it has begun on this worker.
 	Here atomic.Bool
 
-	// turnEnded is nil unless a turn on this worker waits for it.
-	turnEnded atomic.Pointer[<-chan struct{}]
+	// turnEnded is nil unless a turn waits for it on this worker, and that is busy.
+	turnEnded atomic.Pointer[chan struct{}]
 }
 
 // Call returns the record of an execution's call, whichever side asks first.
@@ -69,8 +74,19 @@ func (c *Call) Begin() (end func(plain bool)) {
 	}
 }
 
-// Expect notes that a turn on this worker waits for the call, and closes the channel at its own end.
-func (c *Call) Expect(turnEnded <-chan struct{}) { c.turnEnded.Store(&turnEnded) }
+// BeginTurn notes that a turn on this worker waits for some calls. It returns the function to call at the turn's end.
+func (r *Relay) BeginTurn(execution string, ids []string) (end func()) {
+	ended := make(chan struct{})
+	if r.turns.Add(1) >= busy {
+		for _, id := range ids {
+			r.Call(execution, id).turnEnded.Store(&ended)
+		}
+	}
+	return func() {
+		r.turns.Add(-1)
+		close(ended)
+	}
+}
 
 // Linger gives that turn a moment to end. Temporal then hears of both together, and wakes the workflow
 // once and not twice. The workflow has nothing to do before the turn's end, so no run is held up.

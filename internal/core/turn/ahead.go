@@ -8,7 +8,6 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/relay"
 	"github.com/reckon/reckon/internal/core/run"
-	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -42,23 +41,11 @@ func (t *turn) mayTakeLong(call wire.Call) bool {
 
 // sentWith returns the ids of the calls that a turn was sent along with.
 func sentWith(in wire.AskModelInput) []string {
-	if in.Ahead == nil {
-		return nil
-	}
 	ids := make([]string, in.Ahead.Count)
 	for i := range ids {
 		ids[i] = wire.Call{Step: in.Step - 1, Kind: wire.KindTool, Index: in.Ahead.First + i}.ID(in.Ref.Key)
 	}
 	return ids
-}
-
-// expectCalls tells those calls that the turn is on this worker. Call what it returns at the turn's end.
-func (a *Asker) expectCalls(served task.Task, in wire.AskModelInput) (end func()) {
-	ended := make(chan struct{})
-	for _, id := range sentWith(in) {
-		a.Relay.Call(served.Execution, id).Expect(ended)
-	}
-	return func() { close(ended) }
 }
 
 // awaitCalls reports whether the calls that the turn was sent with have ended, and need nothing more.

@@ -80,7 +80,10 @@ func (a *Asker) enter(ctx context.Context, t task.Task, in wire.AskModelInput) (
 
 // AskModel returns a step's reply: the stored one if there is one, and otherwise the model's.
 func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
-	defer a.expectCalls(served, in)()
+	if in.Ahead != nil {
+		end := a.Relay.BeginTurn(served.Execution, sentWith(in))
+		defer end()
+	}
 	t, err := a.enter(ctx, served, in)
 	if err != nil {
 		return wire.AskModelOutput{}, err
