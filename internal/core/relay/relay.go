@@ -4,7 +4,6 @@
 package relay
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,10 +14,9 @@ const (
 	Patience = 5 * time.Second
 	// quick is the longest that a call may take for its tool to be thought quick.
 	quick = time.Second
-	// linger is the longest that a call which has ended waits for the turn to end too.
+	// linger is the longest that a call which has ended waits for the turn.
 	linger = 250 * time.Millisecond
-	// busy is how many turns must be under way for that. With fewer Temporal has time to spare, and deals with
-	// the call's end while the model is asked.
+	// busy is how many turns under way make a worker busy.
 	busy = 4
 )
 
@@ -40,8 +38,8 @@ type Call struct {
 	// Here is set once it has begun on this worker.
 	Here atomic.Bool
 
-	// turnEnded is nil unless a turn waits for it on this worker, and that is busy.
-	turnEnded atomic.Pointer[chan struct{}]
+	// turn is nil unless one on this worker waits for it.
+	turn atomic.Pointer[Turn]
 }
 
 // Call returns the record of an execution's call, whichever side asks first.
@@ -71,34 +69,6 @@ func (c *Call) Begin() (end func(plain bool)) {
 	return func(plain bool) {
 		c.Plain = plain
 		close(c.Ended)
-	}
-}
-
-// BeginTurn notes that a turn on this worker waits for some calls. It returns the function to call at the turn's end.
-func (r *Relay) BeginTurn(execution string, ids []string) (end func()) {
-	ended := make(chan struct{})
-	if r.turns.Add(1) >= busy {
-		for _, id := range ids {
-			r.Call(execution, id).turnEnded.Store(&ended)
-		}
-	}
-	return func() {
-		r.turns.Add(-1)
-		close(ended)
-	}
-}
-
-// Linger gives that turn a moment to end. Temporal then hears of both together, and wakes the workflow
-// once and not twice. The workflow has nothing to do before the turn's end, so no run is held up.
-func (c *Call) Linger(ctx context.Context) {
-	turnEnded := c.turnEnded.Load()
-	if turnEnded == nil {
-		return
-	}
-	select {
-	case <-*turnEnded:
-	case <-ctx.Done():
-	case <-time.After(linger):
 	}
 }
 

@@ -6,15 +6,16 @@ import (
 	"time"
 )
 
-func TestCallLingersOnlyForATurnOnItsBusyWorkerAndOnlyBriefly(t *testing.T) {
+func TestCallLingersOnlyForATurnOnItsWorkerAndOnlyBriefly(t *testing.T) {
+	const asking = 5 * time.Millisecond
 	for name, c := range map[string]struct {
-		others          int
-		turnTakes, want time.Duration
+		others           int
+		asksAfter, want time.Duration
 	}{
 		"no turn here":   {others: busy},
-		"an idle worker": {0, 30 * time.Millisecond, 0},
-		"a quick turn":   {busy, 30 * time.Millisecond, 30 * time.Millisecond},
-		"a slow turn":    {busy, time.Minute, linger},
+		"an idle worker": {0, 30 * time.Millisecond, 30 * time.Millisecond},
+		"a busy worker":  {busy, 30 * time.Millisecond, 30*time.Millisecond + asking},
+		"a slow turn":   {busy, time.Minute, linger},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -22,8 +23,10 @@ func TestCallLingersOnlyForATurnOnItsBusyWorkerAndOnlyBriefly(t *testing.T) {
 				for range c.others {
 					r.BeginTurn("another", nil)
 				}
-				if c.turnTakes > 0 {
-					time.AfterFunc(c.turnTakes, r.BeginTurn("execution", []string{"call"}))
+				if c.asksAfter > 0 {
+					turn := r.BeginTurn("execution", []string{"call"})
+					time.AfterFunc(c.asksAfter, turn.Asking)
+					time.AfterFunc(c.asksAfter+asking, turn.End)
 				}
 				began := time.Now()
 				r.Call("execution", "call").Linger(t.Context())

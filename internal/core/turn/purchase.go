@@ -142,6 +142,9 @@ func (t *turn) buy(ctx context.Context, call paidCall, shown bool, keep func(*ru
 	if shown {
 		onText = t.run.LiveText(ctx, wire.Live{Turn: t.in.Step, Attempt: call.number})
 	}
+	if t.ahead != nil {
+		t.ahead.Asking()
+	}
 	got, err := t.send(ctx, call, onText)
 	if errors.Is(context.Cause(ctx), stops.ErrStopped) && err != nil {
 		return run.ErrStopping

@@ -56,6 +56,8 @@ type turn struct {
 	asker *Asker
 	run   *run.Run
 	in    wire.AskModelInput
+	// ahead is nil unless the turn was sent along with calls.
+	ahead *relay.Turn
 	// own is the run's profile. A fallback may answer for it.
 	own profile.Model
 	// slot is the profile of which the turn holds a slot, if any.
@@ -80,14 +82,16 @@ func (a *Asker) enter(ctx context.Context, t task.Task, in wire.AskModelInput) (
 
 // AskModel returns a step's reply: the stored one if there is one, and otherwise the model's.
 func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
+	var ahead *relay.Turn
 	if in.Ahead != nil {
-		end := a.Relay.BeginTurn(served.Execution, sentWith(in))
-		defer end()
+		ahead = a.Relay.BeginTurn(served.Execution, sentWith(in))
+		defer ahead.End()
 	}
 	t, err := a.enter(ctx, served, in)
 	if err != nil {
 		return wire.AskModelOutput{}, err
 	}
+	t.ahead = ahead
 	if in.Ahead != nil && !t.awaitCalls(ctx) {
 		return wire.AskModelOutput{NotReady: true}, nil
 	}
