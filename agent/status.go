@@ -34,6 +34,8 @@ type Status struct {
 	Host     string    `json:"host,omitempty"`
 	Started  time.Time `json:"started,omitzero"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// Guarantees names what confinement holds the run's commands to on their host, such as "files" and "network".
+	Guarantees []string `json:"guarantees,omitempty"`
 	// Outage is set while no model answers.
 	Outage *Outage `json:"outage,omitempty"`
 }

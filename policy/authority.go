@@ -120,7 +120,7 @@ func Authorize(a Authority, call Call) Judgement {
 		return denial("plan mode does not allow git here: it runs programs that the repository's settings name, " +
 			"and this workspace's commands cannot be kept from writing; use the file tools")
 	}
-	if a.Plan && !fitsPlan(call) {
+	if a.Plan && !a.fitsPlan(call) {
 		return denial("plan mode allows only reading, and commands that are plainly read-only; " +
 			"call exit_plan once the plan is ready")
 	}
@@ -191,8 +191,12 @@ func offerFor(tool string, open []subject) string {
 	return ""
 }
 
-// fitsPlan lets a delegation through because the child inherits plan mode.
-func fitsPlan(call Call) bool {
+// fitsPlan lets any command through where the kernel holds it to reading, and a delegation because the child
+// inherits plan mode.
+func (a Authority) fitsPlan(call Call) bool {
+	if !a.Unrestricted && (call.Tool == shellTool || call.Tool == pythonTool) {
+		return true
+	}
 	if call.Tool == shellTool {
 		source, err := shellSource(call)
 		return err == nil && provenReadOnly(source)

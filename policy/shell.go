@@ -19,11 +19,12 @@ const (
 func shellSource(call Call) (string, error) {
 	var args struct {
 		Command string `json:"command"`
+		CommandPlace
 	}
 	if err := json.Unmarshal(call.Arguments, &args); err != nil {
 		return "", fmt.Errorf("invalid arguments: %w", err)
 	}
-	return args.Command, nil
+	return args.Script(args.Command)
 }
 
 func shellSubjects(call Call) ([]subject, error) {

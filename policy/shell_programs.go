@@ -8,7 +8,7 @@ import (
 
 // alwaysReading holds the programs that have no option or operand which writes or runs anything.
 var alwaysReading = strings.Fields(`
-	basename cat cd cksum cmp comm cut df diff dirname du echo egrep expand false fgrep fold grep head
+	basename cat cd cksum cmp comm cut df diff dirname du echo egrep exit expand false fgrep fold grep head
 	id jq ls md5sum nl nproc od paste pwd readlink realpath rev seq sha1sum sha256sum sha512sum stat
 	tac tail tr true uname wc which whoami`)
 

@@ -53,6 +53,8 @@ func (r *run) status(ctx workflow.Context) agent.Status {
 		Started:  r.Started,
 		Warnings: r.Opened.Warnings,
 		Outage:   r.awaitedOutage(),
+
+		Guarantees: r.Opened.Guarantees,
 	}
 	if r.result != nil {
 		s.Pending = []agent.Pending{}

@@ -49,7 +49,7 @@ func (a *app) printStatus(s agent.Status) {
 	} else {
 		a.printf("run %s: %s, turn %d (%s)\n", s.RunID, s.State, s.Turn, policy.DescribeUsage(s.Usage))
 	}
-	for _, field := range [][2]string{{"started", startedAt(s)}, {"session", sessionName(s.Scope)}, {"host", s.Host}} {
+	for _, field := range [][2]string{{"started", startedAt(s)}, {"session", sessionName(s.Scope)}, {"host", s.Host}, {"confined", strings.Join(s.Guarantees, ", ")}} {
 		if field[1] != "" {
 			a.printf("%s\n", indented(field[0]+": "+field[1]))
 		}

@@ -70,6 +70,8 @@ type PreflightOutput struct {
 	Indexed  bool     `json:"indexed,omitempty"`
 	Webhook  bool     `json:"webhook,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Guarantees are for the status.
+	Guarantees []string `json:"guarantees,omitempty"`
 	// Inherited are the calls that earlier runs of the session left open.
 	Inherited []string `json:"inherited,omitempty"`
 	// Calls come before the first turn, and the other two around each compaction.

@@ -33,6 +33,7 @@ func (a *Admin) ReadReport(ctx context.Context, c Caller, name wire.RunName) (ag
 	})
 	report.Status.Metadata = r.Plan.Request.Metadata
 	report.Status.Warnings = r.Plan.Warnings
+	report.Status.Guarantees = r.Plan.Guarantees
 	slices.SortFunc(report.Decisions, func(a, b agent.Decided) int { return a.Time.Compare(b.Time) })
 	report.Decisions = report.Decisions[max(len(report.Decisions)-pageItems, 0):]
 	return report, err

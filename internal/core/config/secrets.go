@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/system/outbound"
 	"github.com/reckon/reckon/internal/text/redact"
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/tools/websearch"
@@ -30,7 +32,7 @@ func NewSecrets(c *Config, credentials func(context.Context, agent.Credential) (
 }
 
 func secretsOf(c *Config) []string {
-	secrets := append(mcp.Secrets(c.MCPServers), websearch.Secrets(c.WebSearch)...)
+	secrets := slices.Concat(mcp.Secrets(c.MCPServers), websearch.Secrets(c.WebSearch), outbound.ProxyPasswords())
 	variables := []string{"TEMPORAL_API_KEY", cmp.Or(c.E2B.APIKeyEnv, "E2B_API_KEY"), c.Git.TokenEnv, c.Webhook.SecretEnv, c.Encryption.TokenEnv}
 	variables = append(variables, llm.KeyVariables()...)
 	addHeaders := func(headers map[string]string) {

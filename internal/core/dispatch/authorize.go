@@ -81,17 +81,14 @@ func (a *attempt) inPlanMode() bool {
 // authority is what the run may do now with one tool.
 func (a *attempt) authority(tool string) policy.Authority {
 	confinement := a.run.Confinement()
-	authority := policy.Authority{
+	return policy.Authority{
 		Tools:        []string{tool},
 		Rules:        a.run.Rules(),
 		Plan:         a.inPlanMode(),
 		Granted:      a.record.Granted,
 		Unrestricted: confinement.Lacking != "",
+		Unconfined:   confinement.Exposure,
 	}
-	if confinement.Unaccepted {
-		authority.Unconfined = confinement.Lacking
-	}
-	return authority
 }
 
 // weigh judges a call, and notes whose grant allows it.

@@ -20,6 +20,7 @@ import (
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/workspace/confine"
 	"github.com/reckon/reckon/internal/workspace/job"
 )
 
@@ -77,7 +78,13 @@ func (d *Doctor) examineConfinement() agent.Diagnosis {
 		found.Detail = "commands cannot be confined here: " + lacking
 	default:
 		found.Health = agent.HealthOK
-		found.Detail = "commands are confined"
+		found.Detail = "commands are confined: " + strings.Join(job.Guarantees(d.Config.Commands), ", ")
+		for _, g := range confine.Guarantees {
+			if lack := job.Lacks(d.Config.Commands, g); lack != "" {
+				found.Health = agent.HealthWarning
+				found.Detail += fmt.Sprintf("; not %s: %s", g, lack)
+			}
+		}
 	}
 	return found
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/checkout"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -46,6 +47,10 @@ type Plan struct {
 	Root     string           `json:"root,omitempty"`
 	Sandbox  string           `json:"sandbox,omitempty"`
 	Writable workspace.Limits `json:"writable"`
+	// Checkout is the repository that Root is a part of, as it was before the run could change anything.
+	Checkout checkout.Checkout `json:"checkout,omitzero"`
+	// Guarantees names what confinement holds the run's commands to.
+	Guarantees []string `json:"guarantees,omitempty"`
 
 	// Origin is set for a run that may hand off. HandedTo is the preset that has the conversation,
 	// unless it is still with the agent that the request describes.

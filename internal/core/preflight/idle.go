@@ -12,6 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/text/suggest"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/internal/workspace/confine"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 )
@@ -120,8 +121,10 @@ func (pl *Planner) idleSettings() []string {
 	}
 	warn(len(c.Encryption.Keys) == 0 && (len(c.Encryption.Origins) > 0 || c.Encryption.TokenEnv != ""),
 		"encryption has no keys, so nothing is encrypted")
-	unconfined := job.Unconfined(c.Commands)
-	warn(len(c.ClosedPorts) > 0 && unconfined != "", "closed_ports closes nothing: "+unconfined)
+	open := job.Lacks(c.Commands, confine.Ports)
+	warn(len(c.ClosedPorts) > 0 && open != "", "closed_ports closes nothing: "+open)
+	unlimited := job.Lacks(c.Commands, confine.Limits)
+	warn(c.Commands.MaxMemoryMB+c.Commands.MaxProcesses > 0 && unlimited != "", "commands.max_memory_mb and max_processes limit nothing: "+unlimited)
 	for _, port := range c.ClosedPorts {
 		warn(port < 1 || port > math.MaxUint16, fmt.Sprintf("closed_ports has %d, which is not a port", port))
 	}

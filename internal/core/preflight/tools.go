@@ -64,8 +64,8 @@ func (pl *Planner) planAuthority(_ context.Context, r *run.Run) error {
 			return agent.Errorf(agent.CodeUnenforceable, "%v", err)
 		}
 	}
-	if p.RunsCommands() && confinement.Unaccepted {
-		p.Warn("commands cannot be confined here (%s), so each needs approval unless commands.confine is false", confinement.Lacking)
+	if p.RunsCommands() {
+		noteConfinement(p, confinement)
 	}
 	if err := p.CheckDelivery(r.Rules()); err != nil {
 		return err
@@ -74,6 +74,17 @@ func (pl *Planner) planAuthority(_ context.Context, r *run.Run) error {
 		return checkWritableBinds(p, confinement)
 	}
 	return nil
+}
+
+func noteConfinement(p *plan.Plan, confinement site.Confinement) {
+	p.Guarantees = confinement.Guarantees
+	switch {
+	case confinement.Exposure == "":
+	case confinement.Lacking != "":
+		p.Warn("commands cannot be confined here (%s), so each needs approval unless commands.confine is false", confinement.Lacking)
+	default:
+		p.Warn("each command needs approval unless commands.accept_open_ports is set: %s", confinement.Exposure)
+	}
 }
 
 // checkWritableBinds refuses a run with a tool that workspace.writable could not hold back.

@@ -16,6 +16,7 @@ import (
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/system/disk"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/checkout"
 	"github.com/reckon/reckon/internal/workspace/gitrepo"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/internal/workspace/snapshot"
@@ -72,6 +73,7 @@ func (l *Local) Plan(ctx context.Context, p *plan.Plan) error {
 	}
 	p.Host = l.Host
 	p.Root = root
+	p.Checkout = l.findCheckout(root, p.Request.Scope.Tenant)
 	p.Writable, err = workspace.Bind(root, asked.Writable, asked.Exact)
 	if err != nil {
 		return plan.Invalid("workspace: %v", err)
@@ -85,6 +87,23 @@ func (l *Local) root(p *plan.Plan) (string, error) {
 	}
 	managed := l.Config.Dir(config.Workspaces, p.Session)
 	return managed, os.MkdirAll(managed, 0o700)
+}
+
+// findCheckout goes above a workspace only to where its request could have gone, or for a user's own
+// worker to anywhere below their home. Many keep the home itself in git.
+func (l *Local) findCheckout(root, tenant string) checkout.Checkout {
+	home, _ := os.UserHomeDir()
+	found := checkout.Find(root, func(above string) bool {
+		if l.Config.Commands.Personal {
+			return !workspace.Within(home, above) && !workspace.Within(above, l.Config.DataDir)
+		}
+		_, err := l.allowedRoot(above, tenant)
+		return err == nil
+	})
+	if !workspace.Within(found.GitDir, root) && workspace.Within(found.GitDir, l.Config.DataDir) {
+		return checkout.Checkout{Top: found.Top}
+	}
+	return found
 }
 
 // isTenants reports whether a directory lies where a tenant may work.
@@ -147,8 +166,8 @@ func planTargets(ctx context.Context, p *plan.Plan) error {
 
 // Confinement implements [Backend].
 func (l *Local) Confinement(*plan.Plan) Confinement {
-	lacking := job.Unconfined(l.Config.Commands)
-	return Confinement{Lacking: lacking, Unaccepted: lacking != "" && !l.Config.AcceptsUnconfined()}
+	commands := l.Config.Commands
+	return Confinement{Lacking: job.Unconfined(commands), Exposure: job.Exposure(commands), Guarantees: job.Guarantees(commands)}
 }
 
 // CheckCommands implements [Backend].
@@ -159,6 +178,7 @@ func (l *Local) place(p *plan.Plan) job.Place {
 		Dir:         l.Config.Dir(config.Jobs, p.Session),
 		Root:        p.Root,
 		Home:        l.Config.Dir(config.Homes, p.Session),
+		Checkout:    p.Checkout,
 		DataDir:     l.Config.DataDir,
 		Writable:    p.Writable.Writable,
 		Hidden:      slices.Concat(l.Config.WorkspaceRoots, l.Config.PrivateFiles()),

@@ -55,8 +55,10 @@ type Backend interface {
 type Confinement struct {
 	// Lacking says why they do not.
 	Lacking string
-	// Unaccepted is set if they could then harm the worker's host, and its operator has not agreed to that.
-	Unaccepted bool
+	// Exposure says how they could harm the worker's host, if its operator has not agreed to that.
+	Exposure string
+	// Guarantees names those of package confine that hold.
+	Guarantees []string
 }
 
 // Backends is the worker's kinds of workspace.

@@ -4,6 +4,7 @@ package commands
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -11,6 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace/job"
+	"github.com/reckon/reckon/policy"
 )
 
 const (
@@ -24,11 +26,10 @@ const (
 )
 
 // guidance is shared by run_command and run_python, so that a run with both hears it once.
-const guidance = "Commands start in the workspace root, with no input. Nothing they start outlives them. " +
+const guidance = "Commands start in the workspace root or cwd, with no input. Nothing they start outlives them. " +
 	"timeout_seconds defaults to 120, or 3600 in the background. " +
 	"For a server or long task set background, or background_after_seconds to wait first: " +
-	"you get a job_id, and are told when it ends. Keep scratch files in $TMPDIR, not /tmp. " +
-	"If the network is off, a server and its client must share one command."
+	"you get a job_id, and are told when it ends. Keep scratch files in $TMPDIR."
 
 // Tools returns run_command, run_python, job_output and job_kill.
 func Tools() []tools.Tool {
@@ -70,11 +71,13 @@ func launcher(definition chat.Definition, longest time.Duration, prepare func(co
 
 type commandArguments struct {
 	Command string `json:"command"`
+	policy.CommandPlace
 	timing
 }
 
 type pythonArguments struct {
 	Code string `json:"code"`
+	policy.CommandPlace
 	timing
 }
 
@@ -85,19 +88,37 @@ type timing struct {
 }
 
 func prepareCommand(_ context.Context, call tools.Call, in commandArguments) (tools.Action, error) {
-	return in.prepare(call, job.Spec{Command: in.Command})
+	if strings.TrimSpace(in.Command) == "" {
+		return tools.Action{}, errNothingToRun
+	}
+	script, err := in.Script(in.Command)
+	if err != nil {
+		return tools.Action{}, err
+	}
+	return in.prepare(launch{call: call, spec: job.Spec{Command: script}})
 }
 
 func preparePython(_ context.Context, call tools.Call, in pythonArguments) (tools.Action, error) {
-	return in.prepare(call, job.Spec{Command: in.Code, Python: true})
+	if strings.TrimSpace(in.Code) == "" {
+		return tools.Action{}, errNothingToRun
+	}
+	l := launch{call: call, spec: job.Spec{Command: in.Code, Python: true}, program: in.Code}
+	if in.Cwd != "" || len(in.Env) > 0 {
+		script, err := in.Script("exec python3 -u -c " + policy.ShellQuote(in.Code))
+		if err != nil {
+			return tools.Action{}, err
+		}
+		l.spec = job.Spec{Command: script}
+	}
+	return in.prepare(l)
 }
 
-func (t timing) prepare(call tools.Call, spec job.Spec) (tools.Action, error) {
+func (t timing) prepare(l launch) (tools.Action, error) {
 	patience, err := seconds("background_after_seconds", t.BackgroundAfterSeconds, 0, maxTimeout)
 	if err != nil {
 		return tools.Action{}, err
 	}
-	l := launch{call: call, spec: spec, detach: t.Background || patience > 0}
+	l.detach = t.Background || patience > 0
 	if !t.Background {
 		l.patience = patience
 	}

@@ -21,10 +21,14 @@ const (
 	stopTimeout  = 15 * time.Second
 )
 
+var errNothingToRun = errors.New("there is nothing to run; put the whole command or program in the call")
+
 // launch is one attempt at running a command.
 type launch struct {
 	call tools.Call
 	spec job.Spec
+	// program is the source of a Python program, which is kept as an artifact.
+	program string
 	// detach leaves the job in the background if it is still running after patience.
 	detach   bool
 	patience time.Duration
@@ -41,7 +45,7 @@ type intent struct {
 func (l launch) action() (tools.Action, error) {
 	switch command := l.spec.Command; {
 	case strings.TrimSpace(command) == "":
-		return tools.Action{}, errors.New("there is nothing to run; put the whole command or program in the call")
+		return tools.Action{}, errNothingToRun
 	case len(command) > job.MaxCommand:
 		return tools.Action{}, fmt.Errorf("that is %d bytes, and the limit is %d; write it to a file and run that", len(command), job.MaxCommand)
 	case strings.ContainsRune(command, 0):
@@ -67,8 +71,8 @@ func (l launch) reserve(ctx context.Context) error {
 
 func (l launch) do(ctx context.Context) (tools.Result, error) {
 	var note string
-	if l.spec.Python {
-		artifact, err := l.call.SaveArtifact(ctx, []byte(l.spec.Command))
+	if l.program != "" {
+		artifact, err := l.call.SaveArtifact(ctx, []byte(l.program))
 		if err != nil {
 			return tools.Result{}, fmt.Errorf("%w: keep the script: %w", agent.ErrRejected, err)
 		}

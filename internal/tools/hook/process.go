@@ -9,10 +9,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/system/outbound"
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -91,7 +93,7 @@ func (p process) exchange(ctx context.Context, in agent.HookInput, input []byte)
 
 func (p process) environment(in agent.HookInput) []string {
 	env := []string{"RECKON_RUN_ID=" + in.RunID, "RECKON_PROJECT_DIR=" + in.Dir, "CLAUDE_PROJECT_DIR=" + in.Dir}
-	for _, name := range inherited {
+	for _, name := range slices.Concat(inherited, outbound.Variables()) {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/reckon/reckon/internal/system/outbound"
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -97,7 +99,7 @@ func startGroup() (id int, kill func(), err error) {
 
 func environment(server Server, secret string) []string {
 	env := []string{} // nil would inherit everything
-	for _, name := range inherited {
+	for _, name := range slices.Concat(inherited, outbound.Variables()) {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
 		}

@@ -4,13 +4,8 @@ package confine
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"math"
-	"os"
-	"path"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -29,39 +24,59 @@ const (
 	tcpAccess = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 )
 
-// ruleset makes the system calls itself, because go-landlock links a cgo library (see package
-// reexec). It adds rules by descriptor, so that a path cannot be swapped once it is checked.
+// ruleset makes the system calls itself, because go-landlock links a cgo library (see package reexec).
 type ruleset struct {
 	fd      uintptr
 	handled uint64
 }
 
-func landlock(p Policy, abi int) error {
-	attr := unix.LandlockRulesetAttr{
-		Handled_access_fs: allAccess,
-		Scoped:            unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET,
+// laterAccess has the rights that Landlock's first version lacks, by the version that adds them.
+var laterAccess = map[int]uint64{
+	landlockMoves:       unix.LANDLOCK_ACCESS_FS_REFER,
+	landlockTruncation:  unix.LANDLOCK_ACCESS_FS_TRUNCATE,
+	landlockDevices:     unix.LANDLOCK_ACCESS_FS_IOCTL_DEV,
+	landlockSocketFiles: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX,
+}
+
+// restrictions returns all that the host's Landlock can refuse. It takes no right that it does not know.
+func restrictions(p Policy) unix.LandlockRulesetAttr {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: allAccess}
+	for version, access := range laterAccess {
+		if p.Host.Landlock < version {
+			attr.Handled_access_fs &^= access
+		}
 	}
-	if abi < abiUnixSockets {
-		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	if p.Host.Landlock >= landlockScopes {
+		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
+		if p.Network || p.Host.Namespaces == Refused {
+			// In a network of their own, all abstract sockets are the run's.
+			attr.Scoped |= unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+		}
 	}
-	if p.Network && len(p.ClosedPorts) > 0 {
+	if p.Host.Landlock >= landlockPorts && p.Network && len(p.ClosedPorts) > 0 {
 		attr.Handled_access_net = tcpAccess
 	}
+	return attr
+}
+
+func landlock(p Policy) error {
+	attr := restrictions(p)
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}
 	defer unix.Close(int(fd))
 	rules := ruleset{fd, attr.Handled_access_fs}
-
-	err := errors.Join(rules.allowWorkspace(p.Root, p.Writable), rules.allowAll(p.Read, readAccess), rules.allowAll(p.Write, writeAccess))
-	if err != nil {
-		return err
+	err := errors.Join(rules.allowWorkspace(p), rules.allowAll(p.Read, readAccess), rules.allowAll(p.Write, writeAccess))
+	if p.View != nil {
+		// What a view lists is there to be seen.
+		err = errors.Join(err, rules.allowAll(scratch, writeAccess), rules.allowAll([]string{"/"}, unix.LANDLOCK_ACCESS_FS_READ_DIR))
 	}
 	if attr.Handled_access_net != 0 {
-		if err := rules.allowPortsBut(p.ClosedPorts); err != nil {
-			return err
-		}
+		err = errors.Join(err, rules.allowPortsBut(p.ClosedPorts))
+	}
+	if err != nil {
+		return err
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
 		return errno
@@ -78,65 +93,33 @@ func (r ruleset) add(kind uintptr, rule unsafe.Pointer) error {
 
 func (r ruleset) allowAll(paths []string, access uint64) error {
 	for _, path := range paths {
-		if err := r.allow(path, access, func(unix.Stat_t) bool { return true }); err != nil {
+		if err := r.allow(grant{path, anything}, access); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r ruleset) allowWorkspace(root string, writable []string) error {
-	if writable == nil {
-		return r.allow(root, writeAccess, isDir)
+func (r ruleset) allowWorkspace(p Policy) error {
+	root := grant{p.Root, isDir}
+	if p.Writable == nil {
+		return r.allow(root, writeAccess)
 	}
-	workspace, err := os.OpenRoot(root)
-	if err != nil {
-		return err
+	listed, err := p.writeSet()
+	for _, g := range listed {
+		err = errors.Join(err, r.allow(g, writeAccess))
 	}
-	defer workspace.Close()
-	for _, name := range writable {
-		if !fs.ValidPath(path.Clean(name)) {
-			return fmt.Errorf("writable path %q leaves the workspace", name)
-		}
-		fits := isSoleFile
-		if strings.HasSuffix(name, "/") {
-			// A rule needs something to hold on to. If this fails, nothing is granted.
-			_ = workspace.MkdirAll(path.Clean(name), 0o777)
-			fits = isDir
-		}
-		if err := r.allow(path.Join(root, name), writeAccess, fits); err != nil {
-			return err
-		}
-	}
-	return r.allow(root, readAccess, isDir)
+	return errors.Join(err, r.allow(root, readAccess))
 }
 
-func isDir(stat unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
-
-// isSoleFile is false for a hard link, since writing it would change a path that is not listed.
-func isSoleFile(stat unix.Stat_t) bool {
-	return stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 1
-}
-
-// allow grants nothing if path is out of reach, leads through a symbolic link or does not fit.
-func (r ruleset) allow(path string, access uint64, fits func(unix.Stat_t) bool) error {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
-	if slices.Contains([]error{unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EACCES}, err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("open %s: %w", path, err)
-	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil || !fits(stat) {
-		return err
-	}
-	if !isDir(stat) {
-		access &= fileAccess
-	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: access & r.handled, Parent_fd: int32(fd)}
-	return r.add(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&rule))
+func (r ruleset) allow(g grant, access uint64) error {
+	return g.use(func(fd int, stat unix.Stat_t) error {
+		if !isDir(stat) {
+			access &= fileAccess
+		}
+		rule := unix.LandlockPathBeneathAttr{Allowed_access: access & r.handled, Parent_fd: int32(fd)}
+		return r.add(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&rule))
+	})
 }
 
 // allowPortsBut names every other port, since Landlock has neither ranges nor denials.

@@ -27,19 +27,23 @@ type filter = []unix.SockFilter
 
 var (
 	allow = filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}
-	deny  = filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)}}
+	deny  = failWith(unix.EACCES)
 )
+
+func failWith(errno unix.Errno) filter {
+	return filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(errno)}}
+}
 
 // seccomp closes the ways round Landlock. Its port rules see only a plain TCP connect, not
 // MPTCP or Fast Open, and its signal rule does not see the signals that a resource limit sends.
-func seccomp(p Policy, abi int) error {
+func seccomp(p Policy) error {
 	arch := uint32(unix.AUDIT_ARCH_X86_64)
 	if runtime.GOARCH == "arm64" {
 		arch = unix.AUDIT_ARCH_AARCH64
 	}
 	program := slices.Concat(when(callArch, arch,
 		whenSet(callNumber, x32Calls, deny),
-		when(callNumber, unix.SYS_SOCKET, sockets(p, abi)),
+		when(callNumber, unix.SYS_SOCKET, sockets(p)),
 		when(callNumber, unix.SYS_SENDTO, whenSet(argument3, unix.MSG_FASTOPEN, deny)),
 		when(callNumber, unix.SYS_SENDMSG, whenSet(argument2, unix.MSG_FASTOPEN, deny)),
 		when(callNumber, unix.SYS_SENDMMSG, whenSet(argument3, unix.MSG_FASTOPEN, deny)),
@@ -47,6 +51,7 @@ func seccomp(p Policy, abi int) error {
 		when(callNumber, unix.SYS_IO_URING_SETUP, deny), // It makes calls that no filter sees.
 		when(callNumber, unix.SYS_KEYCTL, deny),         // The user's keyring holds credentials.
 		metadata(p),
+		truncation(p),
 		allow,
 	), deny)
 	header := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
@@ -66,8 +71,9 @@ var metadataCalls = append([]uint32{
 // setFileAttributes is FS_IOC_FSSETXATTR, which package unix lacks.
 const setFileAttributes = 0x401c5820
 
+// metadata keeps a program that may only read from changing files where no view makes them read-only.
 func metadata(p Policy) filter {
-	if !p.KeepMetadata {
+	if !p.ReadingOnly || p.View != nil {
 		return nil
 	}
 	program := when(callNumber, unix.SYS_IOCTL,
@@ -80,21 +86,43 @@ func metadata(p Policy) filter {
 	return program
 }
 
-func sockets(p Policy, abi int) filter {
+// truncation refuses the ways to empty a file without opening it for writing, which an early Landlock does not see.
+func truncation(p Policy) filter {
+	if p.View != nil || p.Host.Landlock >= landlockTruncation {
+		return nil
+	}
+	open := func(flags uint32) filter {
+		// Both bits together ask for neither reading nor writing.
+		return whenSet(flags, unix.O_TRUNC, slices.Concat(
+			whenSet(flags, unix.O_WRONLY, slices.Concat(whenSet(flags, unix.O_RDWR, deny), allow)),
+			whenSet(flags, unix.O_RDWR, allow),
+			deny,
+		))
+	}
+	program := slices.Concat(
+		when(callNumber, unix.SYS_TRUNCATE, deny),
+		when(callNumber, unix.SYS_OPENAT, open(argument2)),
+		when(callNumber, unix.SYS_OPENAT2, failWith(unix.ENOSYS)), // No filter can read its flags.
+	)
+	for _, call := range oldOpenCalls {
+		program = append(program, when(callNumber, call, open(argument1))...)
+	}
+	return program
+}
+
+func sockets(p Policy) filter {
 	local := deny
 	internet := deny
-	if abi >= abiUnixSockets {
-		// Before that, any socket file could be reached, such as Docker's or the store's.
+	if p.Host.keepsSocketsApart(p.Network) {
 		local = allow
 	}
-	if p.Network || p.Isolation != NoSockets {
+	if p.Network || p.Host.Namespaces != Refused {
 		internet = slices.Concat(
 			whenSet(argument1, unix.SOCK_RDM, deny), // SOCK_SEQPACKET has this bit, and means SCTP.
 			when(argument2, 0, allow),
 			when(argument2, unix.IPPROTO_TCP, allow),
 			when(argument2, unix.IPPROTO_UDP, allow),
-			// Go tries MPTCP first, and remembers this answer.
-			filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPROTONOSUPPORT)}},
+			failWith(unix.EPROTONOSUPPORT), // Go tries MPTCP first, and remembers this answer.
 		)
 	}
 	return slices.Concat(

@@ -2,5 +2,7 @@ package confine
 
 import "golang.org/x/sys/unix"
 
-// oldMetadataCalls are those that newer architectures have left out.
+// These are the calls that newer architectures have left out.
 var oldMetadataCalls = []uint32{unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
+
+var oldOpenCalls = []uint32{unix.SYS_OPEN}

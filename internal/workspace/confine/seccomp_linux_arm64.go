@@ -1,4 +1,4 @@
 package confine
 
-// oldMetadataCalls is empty, since arm64 has only the calls that take a descriptor.
-var oldMetadataCalls []uint32
+// These are empty, since arm64 has only the calls that take a descriptor.
+var oldMetadataCalls, oldOpenCalls []uint32

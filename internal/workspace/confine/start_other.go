@@ -5,13 +5,19 @@ package confine
 import (
 	"errors"
 	"os"
+	"syscall"
 )
 
-// Unsupported returns why this host cannot enforce a [Policy], or "".
-func Unsupported() string { return "confinement needs Linux on amd64 or arm64" }
+const supported = false
 
-// BestIsolation returns the most useful [Isolation] that this process is allowed.
-func BestIsolation() Isolation { return NoSockets }
+// Examine finds nothing here.
+func Examine() Host { return Host{} }
+
+// OwnLoopback adds nothing here.
+func (Host) OwnLoopback() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// RaiseLoopback always fails here.
+func RaiseLoopback() error { return errors.New(Unsupported()) }
 
 // Start always fails here.
 func Start(Policy, Program, *os.File) (*os.Process, error) { return nil, errors.New(Unsupported()) }

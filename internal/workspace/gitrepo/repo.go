@@ -19,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/reckon/reckon/internal/system/outbound"
 	"github.com/reckon/reckon/internal/text"
 )
 
@@ -87,10 +88,7 @@ var (
 		"http.followRedirects=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120",
 	}
 	// inherited is all that git sees of the worker's environment.
-	inherited = []string{
-		"PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO",
-		"http_proxy", "https_proxy", "no_proxy", "HTTPS_PROXY", "NO_PROXY",
-	}
+	inherited = append([]string{"PATH", "TMPDIR"}, outbound.Variables()...)
 )
 
 // call is how one git command differs from the plainest.

@@ -1,23 +1,27 @@
 package job
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/reckon/reckon/internal/workspace/confine"
+	"github.com/reckon/reckon/internal/workspace/checkout"
 )
 
 // Config says what commands on this host may reach.
 type Config struct {
 	// Confine has the kernel enforce the other settings. Nil means true.
 	Confine *bool `json:"confine,omitempty"`
-	// Network gives every command the host's network. False leaves each a private loopback.
+	// Network gives every command the host's network. False leaves a run's commands a loopback of their own.
 	Network bool `json:"network,omitempty"`
 	// SetupNetwork gives the host's network to the commands of workspace.setup.
 	SetupNetwork bool `json:"setup_network,omitempty"`
-	// Env adds to a command's environment. Of the worker's own, only PATH is passed on.
+	// AcceptOpenPorts lets commands have the network unasked on a host that cannot close ports to them.
+	AcceptOpenPorts bool `json:"accept_open_ports,omitempty"`
+	// Env adds to a command's environment. Of the worker's own, only PATH and the proxy settings are passed on.
 	Env map[string]string `json:"env,omitempty"`
 	// Read lists more files and directories that commands may read, by absolute path.
 	Read []string `json:"read,omitempty"`
@@ -25,6 +29,13 @@ type Config struct {
 	Write []string `json:"write,omitempty"`
 	// Shell is the absolute path of the shell. Empty means /bin/bash, or /bin/sh without it.
 	Shell string `json:"shell,omitempty"`
+	// MaxMemoryMB limits all of a command's processes together, in MiB. Zero means four fifths of the machine's memory.
+	MaxMemoryMB int `json:"max_memory_mb,omitempty"`
+	// MaxProcesses limits a command's processes and threads. Zero means 8,192.
+	MaxProcesses int `json:"max_processes,omitempty"`
+	// Personal is for a worker that serves only its own user, as that of `reckon run` does. Commands then get
+	// the user's git settings, and the repository around a workspace even if that is under no workspace root.
+	Personal bool `json:"personal,omitempty"`
 }
 
 // Check returns what is wrong with config, or nil.
@@ -37,20 +48,15 @@ func Check(config Config) error {
 	if config.Shell != "" && !filepath.IsAbs(config.Shell) {
 		return fmt.Errorf("commands.shell must be an absolute path, not %q", config.Shell)
 	}
+	if config.MaxMemoryMB < 0 || config.MaxMemoryMB > math.MaxInt32 || config.MaxProcesses < 0 {
+		return errors.New("commands.max_memory_mb and commands.max_processes must be positive, and under 2^31; leave them out for the defaults")
+	}
 	for name, value := range config.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
 			return fmt.Errorf("commands.env: %q is not a valid variable", name)
 		}
 	}
 	return nil
-}
-
-// Unconfined returns why commands would run unconfined under config, or "" if they would not.
-func Unconfined(config Config) (reason string) {
-	if config.Confine != nil && !*config.Confine {
-		return "commands.confine is false"
-	}
-	return confine.Unsupported()
 }
 
 // Place is where one session's jobs run. Its paths are absolute, but for Writable.
@@ -63,6 +69,10 @@ type Place struct {
 	Home string
 	// Writable is the request's workspace.writable. Nil means everything, and empty nothing.
 	Writable []string
+	// Checkout is the repository that the workspace is a part of.
+	Checkout checkout.Checkout
+	// Read lists more that this session's commands may read, such as the directories of its skills.
+	Read []string
 	// DataDir is out of a command's reach, but for Home and Root if they lie inside it.
 	DataDir string
 	// Hidden lists more paths, such as the worker's configuration and its workspace roots, that
@@ -92,4 +102,12 @@ func (p Place) Check() error {
 		return fmt.Errorf("workspace.writable cannot be enforced for commands: %s", reason)
 	}
 	return nil
+}
+
+// ReadingOnly returns the place with commands that can change nothing but their temporary
+// directory, and have no network. Where commands are not confined, none starts there.
+func (p Place) ReadingOnly() Place {
+	p.readingOnly = true
+	p.Writable = []string{}
+	return p
 }

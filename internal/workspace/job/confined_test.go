@@ -1,14 +1,16 @@
 package job
 
 import (
+	"context"
+	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -16,9 +18,13 @@ import (
 	"github.com/reckon/reckon/internal/workspace/confine"
 )
 
-func confinedPlace(t *testing.T) Place {
-	if reason := Unconfined(Config{}); reason != "" {
-		t.Skip(reason)
+// confinedPlace skips the test unless the host says that it gives the guarantees.
+func confinedPlace(t *testing.T, needed ...confine.Guarantee) Place {
+	t.Helper()
+	for _, g := range append(needed, confine.Files) {
+		if reason := Lacks(Config{}, g); reason != "" {
+			t.Skip(reason)
+		}
 	}
 	return newPlace(t)
 }
@@ -60,17 +66,16 @@ func TestConfinedCommandStaysInItsPlace(t *testing.T) {
 	write(t, place.DataDir+"/store", "secret")
 	write(t, other+"/file", "secret")
 	denied(t, place, "cat "+place.DataDir+"/store", "commands.read")
-	denied(t, place, "ls "+place.Dir, "commands.read")
+	denied(t, place, "ls "+place.Dir+"/job", "commands.read")
 	denied(t, place, "cat "+other+"/file", "commands.read")
-	denied(t, place, "ln -sf "+other+"/file link && cat link", "commands.read")
+	denied(t, place, "ln -sf "+other+"/file link && cat link", "")
 	denied(t, place, "echo x >"+other+"/new", "commands.write")
 	denied(t, place, fmt.Sprintf("head -c0 /proc/%d/environ", os.Getpid()), "")
 	denied(t, place, "head -c0 /proc/$PPID/environ", "")
-	denied(t, place, fmt.Sprintf("kill -0 %d", os.Getpid()), "")
-	denied(t, place, "kill -0 $PPID", "")
-	passes(t, place, `touch a ~/b "$TMPDIR/c" && mkdir d && ln a d/a && echo >/dev/null && echo >/dev/stderr && cat <(echo)`)
-	passes(t, place, `for fd in 3 4 5; do [ ! -e /proc/$$/fd/$fd ] || exit 1; done`)
-	passes(t, place, `grep -E '^CapPrm:\s0+[02]$' /proc/self/status`)
+	denied(t, place, "echo x >../beside", "commands.write")
+	passes(t, place, `touch a ~/b "$TMPDIR/c" && mkdir d && mv a d/a && echo >/dev/null && echo >/dev/stderr && cat <(echo)`)
+	passes(t, place, `for fd in 3 4 5 6 7 8; do [ ! -e /proc/$$/fd/$fd ] || exit 1; done`)
+	passes(t, place, `grep -E '^CapPrm:\s0+[0b]$' /proc/self/status`)
 
 	place.Config.Read = []string{filepath.Dir(place.DataDir)}
 	passes(t, place, "cat "+other+"/file")
@@ -80,7 +85,7 @@ func TestConfinedCommandStaysInItsPlace(t *testing.T) {
 	passes(t, place, "echo x >"+other+"/file")
 }
 
-func TestToolchainOnPathBringsNoNeighbours(t *testing.T) {
+func TestConfinedToolchainOnPathBringsNoNeighbours(t *testing.T) {
 	place := confinedPlace(t)
 	prefix := t.TempDir()
 	write(t, prefix+"/lib/data", "")
@@ -93,7 +98,7 @@ func TestToolchainOnPathBringsNoNeighbours(t *testing.T) {
 	denied(t, place, "cat "+prefix+"/credentials", "commands.read")
 }
 
-func TestKernelKeepsTheWriteSet(t *testing.T) {
+func TestConfinedCommandKeepsToTheWriteSet(t *testing.T) {
 	place := confinedPlace(t)
 	for _, name := range []string{"listed", "other", "twin"} {
 		write(t, filepath.Join(place.Root, name), "old")
@@ -103,7 +108,7 @@ func TestKernelKeepsTheWriteSet(t *testing.T) {
 	place.Writable = []string{"listed", "docs/", "alias", "hard", "missing"}
 	place.Config.Write = []string{filepath.Dir(place.Root)}
 	status := run(t, place, `for f in listed other alias hard missing docs/new; do echo new >$f; done
-		ln -s ../other docs/soft; echo new >docs/soft; ln other docs/hard; mv other docs/moved; rm listed`)
+		ln -s ../other docs/soft; echo new >docs/soft; ln other docs/hard; mv other docs/moved; rm -f listed docs/moved`)
 	if diff := cmp.Diff([]string{"docs/new", "listed"}, filesNot("old", place.Root)); diff != "" {
 		t.Error(diff, status.Output)
 	}
@@ -125,63 +130,176 @@ func filesNot(content, root string) []string {
 	return paths
 }
 
-func TestNetworkIsOffAndClosedPortsStayShut(t *testing.T) {
-	place := confinedPlace(t)
-	open := listen(t, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port
-	closed := listen(t, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port
-	dial := func(port int) string { return fmt.Sprintf("exec 3<>/dev/tcp/127.0.0.1/%d", port) }
-	place.ClosedPorts = []int{closed}
+func dial(port int) string { return fmt.Sprintf("exec 3<>/dev/tcp/127.0.0.1/%d", port) }
+
+func openPort(t *testing.T) int { return listen(t, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port }
+
+func TestConfinedCommandHasTheNetworkOnlyWhenItIsGiven(t *testing.T) {
+	place := confinedPlace(t, confine.Network)
 	place.Config.SetupNetwork = true
-	denied(t, place, dial(open), "commands.network")
-	if status := runSpec(t, place, Spec{Command: dial(open), Setup: true}); status.ExitStatus != 0 {
+	t.Setenv("HTTPS_PROXY", "http://127.0.0.1:1")
+	reach := dial(openPort(t)) + ` && [ "$HTTPS_PROXY" ]`
+	denied(t, place, reach, "commands.network")
+	passes(t, place, `[ -z "$HTTPS_PROXY" ]`)
+	if status := runSpec(t, place, Spec{Command: reach, Setup: true}); status.ExitStatus != 0 {
 		t.Errorf("setup: %+v", status)
 	}
 	place.Config.Network = true
-	passes(t, place, dial(open))
-	denied(t, place, dial(closed), "commands.confine")
+	passes(t, place, reach)
+}
 
+// attempts runs Python statements, and returns "ok" or "refused" for each.
+func attempts(t *testing.T, place Place, statements ...string) string {
+	t.Helper()
 	need(t, place, "python3")
-	socket := filepath.Join(must(os.MkdirTemp("", "")), "s")
-	t.Cleanup(func() { _ = os.RemoveAll(filepath.Dir(socket)) })
-	listen(t, "unix", socket)
-	program := fmt.Sprintf(`
-from socket import *
-to = ("127.0.0.1", %d)
-for attempt in (lambda: socket(AF_INET, SOCK_STREAM, 262).connect(to),  # MPTCP
-                lambda: socket().sendto(b"x", MSG_FASTOPEN, to),
-                lambda: socket(AF_UNIX).connect(%q)):
-    try: attempt(); print("connected")
-    except OSError: print("refused")`, closed, socket)
-	if status := runSpec(t, place, Spec{Command: program, Python: true}); status.Output != strings.Repeat("refused\n", 3) {
+	program := "import os\nfrom socket import *\n"
+	for _, statement := range statements {
+		program += "try: " + statement + "; print('ok')\nexcept OSError: print('refused')\n"
+	}
+	return strings.Join(strings.Fields(runSpec(t, place, Spec{Command: program, Python: true}).Output), " ")
+}
+
+func TestConfinedCommandFindsClosedPortsShutOrTheHostSaysSo(t *testing.T) {
+	place := confinedPlace(t)
+	place.Config.Network = true
+	closed := openPort(t)
+	place.ClosedPorts = []int{closed}
+	if Lacks(place.Config, confine.Ports) != "" {
+		exposure := Exposure(place.Config)
+		place.Config.AcceptOpenPorts = true
+		if !strings.Contains(exposure, "Temporal's port") || Exposure(place.Config) != "" {
+			t.Errorf("the exposure is %q, and once it is accepted %q", exposure, Exposure(place.Config))
+		}
+		return
+	}
+	denied(t, place, dial(closed), "commands.confine")
+	to := fmt.Sprintf(`("127.0.0.1", %d)`, closed)
+	const mptcp = "262"
+	if got := attempts(t, place, "socket(AF_INET, SOCK_STREAM, "+mptcp+").connect("+to+")", "socket().sendto(b'x', MSG_FASTOPEN, "+to+")"); got != "refused refused" {
+		t.Error(got)
+	}
+}
+
+func TestConfinedCommandReachesOnlyItsOwnUnixSockets(t *testing.T) {
+	place := confinedPlace(t)
+	dir := must(os.MkdirTemp("", "")) // The test's own has too long a name.
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	listen(t, "unix", dir+"/s")
+	listen(t, "unix", "@"+dir)
+	for _, network := range []bool{false, true} {
+		place.Config.Network = network
+		want := "refused refused ok"
+		if Lacks(place.Config, confine.Sockets) != "" {
+			want = "refused refused refused"
+		}
+		got := attempts(t, place, fmt.Sprintf("socket(AF_UNIX).connect(%q)", dir+"/s"), fmt.Sprintf(`socket(AF_UNIX).connect("\0%s")`, dir),
+			"s = socket(AF_UNIX); s.bind('own'); s.listen(); socket(AF_UNIX).connect('own'); os.remove('own')")
+		if got != want {
+			t.Errorf("with network %t: %s, want %s", network, got, want)
+		}
+	}
+}
+
+func TestConfinedCommandCannotEmptyAFileThatItMayOnlyRead(t *testing.T) {
+	place := confinedPlace(t)
+	file := t.TempDir() + "/file"
+	write(t, file, "whole")
+	place.Config.Read = []string{file}
+	name := fmt.Sprintf("%q", file)
+	got := attempts(t, place, "os.truncate("+name+", 0)", "os.open("+name+", os.O_RDONLY | os.O_TRUNC)", "os.open("+name+", os.O_ACCMODE | os.O_TRUNC)",
+		"open("+name+")", "open('own', 'w').truncate(1)")
+	if content := must(os.ReadFile(file)); got != "refused refused refused ok ok" || string(content) != "whole" {
+		t.Errorf("%s, and the file holds %q", got, content)
+	}
+}
+
+func TestConfinedCommandCannotChangeTheModeOfOtherFiles(t *testing.T) {
+	place := confinedPlace(t, confine.Metadata)
+	file := t.TempDir() + "/file"
+	write(t, file, "")
+	place.Config.Read = []string{file}
+	denied(t, place, "chmod 644 "+file, "commands.write")
+	denied(t, place, "touch -d 2001-01-01 "+file, "commands.write")
+}
+
+func TestConfinedCommandCannotSignalOthers(t *testing.T) {
+	place := confinedPlace(t, confine.Processes)
+	denied(t, place, fmt.Sprintf("kill -0 %d", os.Getpid()), "")
+	if status := run(t, place, "kill $PPID; sleep 0.2; kill -9 $PPID; kill $$"); status.State != Exited || status.ExitStatus != 143 || status.Stopped {
 		t.Errorf("%+v", status)
 	}
 }
 
-func TestGitAndPythonWorkConfined(t *testing.T) {
-	place := confinedPlace(t)
-	need(t, place, "git")
-	passes(t, place, "git init -q && touch a && git add a && git commit -qm first")
-	need(t, place, "python3")
-	if confine.BestIsolation() == confine.NoSockets {
-		t.Skip("no network namespace is allowed here")
+func TestConfinedCommandHasScratchSpaceOfItsOwn(t *testing.T) {
+	place := confinedPlace(t, confine.Scratch)
+	name := rand.Text()
+	passes(t, place, "touch /tmp/"+name+" /dev/shm/"+name+" && env -u TMPDIR mktemp")
+	passes(t, place, "test -e /tmp/"+name+" && test -e /var/tmp/"+name)
+	if exists("/tmp/"+name) || exists("/dev/shm/"+name) {
+		t.Error("the host has the command's files")
 	}
-	passes(t, place, `python3 -c '
-import socket, tempfile
-tempfile.TemporaryFile()
-server = socket.create_server(("127.0.0.1", 0))
-socket.create_connection(server.getsockname())'`)
+	got := attempts(t, place, "import pty; os.open(os.ttyname(pty.openpty()[1]), os.O_RDWR)",
+		"import multiprocessing as m; assert m.Pool(2).map(abs, [-1]) == [1]")
+	if got != "ok ok" {
+		t.Error(got)
+	}
 }
 
-func TestConfinementHoldsWithoutRoot(t *testing.T) {
-	confinedPlace(t)
-	if os.Geteuid() != 0 {
-		t.Skip("the other tests show it")
+func TestConfinedCommandsOfARunShareALoopback(t *testing.T) {
+	place := confinedPlace(t, confine.Loopback)
+	need(t, place, "python3")
+	need(t, place, "nsenter")
+	const server = `import socket, time; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1]); time.sleep(300)`
+	serve := func(id string) (port int) {
+		runner := start(t, place, id, Spec{Command: server, Python: true})
+		t.Cleanup(func() { must(runner.Stop(context.Background(), id)) })
+		return must(strconv.Atoi(firstLine(t, runner, id)))
 	}
-	tests := exec.Command("/proc/self/exe", "-test.run=Confined|Kernel|Network|Toolchain|NothingOutlives")
-	tests.Dir = "/"
-	tests.Env = []string{"PATH=/usr/bin:/bin"}
-	tests.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	if output, err := tests.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
+	first := serve("first")
+	second := serve("second")
+	passes(t, place, dial(first)+" && "+dial(second))
+	must(NewLocal(place).Stop(t.Context(), "first"))
+	passes(t, place, dial(second))
+	for name, other := range map[string]Place{"another session": newPlace(t), "plan mode": place.ReadingOnly()} {
+		if run(t, other, dial(second)).ExitStatus == 0 {
+			t.Errorf("%s reached the server", name)
+		}
+	}
+}
+
+func TestConfinedCommandIsKilledPastItsLimits(t *testing.T) {
+	place := confinedPlace(t, confine.Limits)
+	place.Config.MaxMemoryMB = 100
+	place.Config.MaxProcesses = 40
+	passes(t, place, "for i in 1 2 3; do sleep 0.25 & done; wait")
+	for command, hint := range map[string]string{
+		"for i in $(seq 60); do setsid sleep 300 & done; sleep 300":                                      "commands.max_processes",
+		"for i in 1 2 3; do { head -c 50M /dev/zero; sleep 300; } | tail -c 60M >/dev/null & done; wait": "commands.max_memory_mb",
+	} {
+		if status := run(t, place, command); status.ExitStatus != 137 || status.TimedOut || !strings.Contains(strings.Join(status.Hints, " "), hint) {
+			t.Errorf("%s: %+v", command, status)
+		}
+	}
+}
+
+func TestConfinedRootWorksInAnotherUsersCheckout(t *testing.T) {
+	place := confinedPlace(t)
+	if os.Geteuid() != 0 {
+		t.Skip("only root can")
+	}
+	need(t, place, "git")
+	unconfined(t, place.Root, "git init -q && touch a && chown -R 1000:1000 .")
+	passes(t, place, `chmod +x a && tar cf "$TMPDIR/t" a && mkdir o && tar xf "$TMPDIR/t" -C o && git add . && git commit -qm one`)
+	denied(t, place, "head -c1 /etc/shadow", "")
+}
+
+// unconfined runs a script as the user would.
+func unconfined(t *testing.T, dir, script string) {
+	t.Helper()
+	command := exec.Command("bash", "-ec", script)
+	command.Dir = dir
+	command.Env = append(os.Environ(), "GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.test", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.test")
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, output)
 	}
 }

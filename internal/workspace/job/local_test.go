@@ -90,11 +90,20 @@ func firstLine(t *testing.T, runner *Local, id string) string {
 	return ""
 }
 
-// alive counts a zombie as dead.
-func alive(pid string) bool {
-	stat, err := os.ReadFile("/proc/" + pid + "/stat")
-	return err == nil && !strings.Contains(string(stat), ") Z ")
+// marked returns the processes that have a word in their command line. A confined command
+// knows its processes by other ids than the host does.
+func marked(word string) []string {
+	var pids []string
+	for _, file := range must(filepath.Glob("/proc/[0-9]*/cmdline")) {
+		if line, _ := os.ReadFile(file); strings.Contains(string(line), word) {
+			pids = append(pids, filepath.Base(filepath.Dir(file)))
+		}
+	}
+	return pids
 }
+
+// longSleep is an argument for sleep that no other process has.
+func longSleep() string { return fmt.Sprint("300.", time.Now().UnixNano()) }
 
 func needLinux(t *testing.T) {
 	if runtime.GOOS != "linux" {
@@ -132,30 +141,39 @@ func TestCommandInheritsNoEnvironment(t *testing.T) {
 func TestNothingOutlivesItsCommand(t *testing.T) {
 	needLinux(t)
 	for _, command := range []string{
-		"sleep 300 & echo $!",
-		"mkfifo p; setsid sh -c 'echo $$ >p; exec sleep 300' & cat p",
-		"mkfifo p; (setsid sh -c 'env -i sleep 300 & echo $! >p; wait' &); cat p",
+		"sleep LONG & echo started",
+		"mkfifo p; setsid sh -c 'echo started >p; exec sleep LONG' & cat p",
+		"mkfifo p; (setsid sh -c 'env -i sleep LONG & echo started >p; wait' &); cat p",
 	} {
-		status := run(t, newPlace(t), command)
-		if pid := strings.TrimSpace(status.Output); status.ExitStatus != 0 || pid == "" || alive(pid) {
-			t.Errorf("%s: %+v", command, status)
+		for _, confined := range []bool{true, false} {
+			place := newPlace(t)
+			place.Config.Confine = &confined
+			long := longSleep()
+			status := run(t, place, strings.ReplaceAll(command, "LONG", long))
+			if left := marked(long); status.Output != "started\n" || left != nil {
+				t.Errorf("%s left %v: %+v", command, left, status)
+			}
 		}
 	}
 }
 
 func TestDeadlineAndStopKillTheWholeTree(t *testing.T) {
 	needLinux(t)
-	const command = "trap '' TERM; setsid sh -c 'echo $$; while :; do echo x >>log; sleep .02; done' & wait"
+	long := longSleep()
+	command := "trap '' TERM; setsid sh -c 'echo started; sleep " + long + "' & wait"
 	t.Run("deadline", func(t *testing.T) {
 		status := runSpec(t, newPlace(t), Spec{Command: command, Timeout: time.Second})
-		if pid := strings.TrimSpace(status.Output); !status.TimedOut || status.ExitStatus != 137 || pid != "" && alive(pid) {
+		if !status.TimedOut || status.ExitStatus != 137 || marked(long) != nil {
 			t.Errorf("%+v", status)
 		}
 	})
 	t.Run("stop", func(t *testing.T) {
 		runner := start(t, newPlace(t), "job", Spec{Command: command})
-		pid := firstLine(t, runner, "job")
-		if status := must(runner.Stop(t.Context(), "job")); status.State != Exited || !status.Stopped || alive(pid) {
+		firstLine(t, runner, "job")
+		if marked(long) == nil {
+			t.Error("the command's processes cannot be found")
+		}
+		if status := must(runner.Stop(t.Context(), "job")); status.State != Exited || !status.Stopped || marked(long) != nil {
 			t.Errorf("%+v", status)
 		}
 	})
@@ -187,18 +205,20 @@ func TestJobOutlivesItsStarter(t *testing.T) {
 
 func TestDeadSupervisorIsLostEvenOnceItsOrphansAreKilled(t *testing.T) {
 	needLinux(t)
-	runner := start(t, newPlace(t), "job", Spec{Command: "sleep 300 & echo $PPID $!; wait"})
-	supervisor, orphan, _ := strings.Cut(firstLine(t, runner, "job"), " ")
-	if err := syscall.Kill(must(strconv.Atoi(supervisor)), syscall.SIGKILL); err != nil {
+	long := longSleep()
+	place := newPlace(t)
+	place.Config.Confine = new(false) // or it could not name its supervisor
+	runner := start(t, place, "job", Spec{Command: "sleep " + long + " & echo $PPID; wait"})
+	if err := syscall.Kill(must(strconv.Atoi(firstLine(t, runner, "job"))), syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
-	if status := must(runner.Wait(t.Context(), "job")); status.State != Lost || status.Output == "" || !alive(orphan) {
+	if status := must(runner.Wait(t.Context(), "job")); status.State != Lost || status.Output == "" || marked(long) == nil {
 		t.Errorf("%+v", status)
 	}
 	if status := must(runner.Stop(t.Context(), "job")); status.State != Lost {
 		t.Errorf("%+v", status)
 	}
-	for alive(orphan) {
+	for marked(long) != nil {
 		time.Sleep(time.Millisecond)
 	}
 }

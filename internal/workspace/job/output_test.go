@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
@@ -32,23 +33,31 @@ func TestBinaryOutputBecomesBoundedText(t *testing.T) {
 	}
 }
 
+// BenchmarkCommand has the three take turns.
 func BenchmarkCommand(b *testing.B) {
-	for _, name := range []string{"confined", "network", "unconfined"} {
-		b.Run(name, func(b *testing.B) {
-			place := newPlace(b)
+	spent := map[string]time.Duration{}
+	place := newPlace(b)
+	place.ClosedPorts = []int{7233}
+	const laps = 100
+	for range laps {
+		for _, name := range []string{"confined", "network", "unconfined"} {
 			place.Config = Config{Confine: new(name != "unconfined"), Network: name == "network"}
-			place.ClosedPorts = []int{7233}
-			for b.Loop() {
-				run(b, place, "true")
-			}
-		})
+			began := time.Now()
+			run(b, place, "true")
+			spent[name] += time.Since(began)
+		}
 	}
+	for name, total := range spent {
+		b.ReportMetric(total.Seconds()*1000/laps, name+"-ms")
+	}
+	b.ReportMetric(spent["confined"].Seconds()/spent["unconfined"].Seconds(), "x-unconfined")
 }
 
 func BenchmarkGibibyteOfOutput(b *testing.B) {
 	b.SetBytes(1 << 30)
 	for b.Loop() {
 		place := newPlace(b)
+		place.Config.Confine = new(false) // or it could not see its supervisor
 		runner := start(b, place, "job", Spec{Command: "yes | head -c 1073741824; grep -E 'VmHWM|RssAnon' /proc/$PPID/status"})
 		output := must(runner.Wait(b.Context(), "job")).Output
 		var memory, private, disk float64

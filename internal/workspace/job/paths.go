@@ -1,30 +1,86 @@
 package job
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/internal/workspace/confine"
 )
 
 // contains reports whether path is dir or lies below it, by their names alone.
 func contains(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
+	return workspace.Within(filepath.Clean(path), filepath.Clean(dir))
 }
 
-// resolve returns the real paths of those that exist.
-func resolve(paths []string) []string {
+// follower resolves absolute paths, and remembers the links on the way, which a view needs too.
+type follower struct {
+	links []confine.Link
+	// known has the answers so far. Most paths share their directories.
+	known map[string]string
+}
+
+// all returns the real paths of those that exist.
+func (f *follower) all(paths []string) []string {
 	var resolved []string
 	for _, path := range paths {
-		if target, err := filepath.EvalSymlinks(path); err == nil {
-			resolved = append(resolved, target)
+		if actual, found := f.one(path); found {
+			resolved = append(resolved, actual)
 		}
 	}
 	return resolved
 }
 
-// carve returns the paths that cover path without the hidden ones. Landlock can only allow, so
-// a directory with something to hide is replaced by its other entries.
+func (f *follower) one(path string) (actual string, found bool) {
+	if !filepath.IsAbs(path) {
+		return "", false
+	}
+	actual = "/"
+	for name := range strings.SplitSeq(path, "/") {
+		if actual = f.last(filepath.Join(actual, name)); actual == "" {
+			return "", false
+		}
+	}
+	return actual, true
+}
+
+// last resolves a path whose directory is a real one. It returns "" if there is no such file.
+func (f *follower) last(path string) string {
+	if actual, asked := f.known[path]; asked {
+		return actual
+	}
+	if f.known == nil {
+		f.known = map[string]string{}
+	}
+	f.known[path] = "" // This ends a loop of links.
+	switch target, err := os.Readlink(path); {
+	case errors.Is(err, syscall.EINVAL):
+		f.known[path] = path
+	case err == nil:
+		f.links = append(f.links, confine.Link{Path: path, Target: target})
+		if !filepath.IsAbs(target) {
+			target = filepath.Dir(path) + "/" + target
+		}
+		f.known[path], _ = f.one(target)
+	}
+	return f.known[path]
+}
+
+// carveAll returns the paths that cover paths without the hidden ones. All are real paths.
+func carveAll(paths, hidden []string) []string {
+	var parts []string
+	for _, path := range paths {
+		parts = append(parts, carve(path, hidden)...)
+	}
+	slices.Sort(parts)
+	return slices.Compact(parts)
+}
+
+// carve replaces a directory that has something to hide by its other entries, since Landlock can only allow.
 func carve(path string, hidden []string) []string {
 	if slices.Contains(hidden, path) {
 		return nil
@@ -33,24 +89,22 @@ func carve(path string, hidden []string) []string {
 		return []string{path}
 	}
 	var parts []string
-	entries, _ := os.ReadDir(path) // What cannot be listed is not granted.
-	for _, entry := range entries {
-		if entry.Type()&os.ModeSymlink == 0 {
-			parts = append(parts, carve(filepath.Join(path, entry.Name()), hidden)...)
-		}
+	for _, entry := range entriesOf(path) {
+		parts = append(parts, carve(entry, hidden)...)
 	}
 	return parts
 }
 
-// grants returns the real paths that cover paths without the hidden ones.
-func grants(paths, hidden []string) []string {
-	var parts []string
-	hidden = resolve(hidden)
-	for _, path := range resolve(paths) {
-		parts = append(parts, carve(path, hidden)...)
+// entriesOf returns the paths in a directory, but for links. What cannot be listed has none.
+func entriesOf(dir string) []string {
+	var paths []string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Type()&os.ModeSymlink == 0 {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
 	}
-	slices.Sort(parts)
-	return slices.Compact(parts)
+	return paths
 }
 
 func exists(path string) bool {

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestReadingOnlyCommandChangesNothingButItsTemporaryDirectory(t *testing.T) {
+func TestConfinedReadingCommandChangesNothingButItsTemporaryDirectory(t *testing.T) {
 	place := confinedPlace(t)
 	shared := t.TempDir()
 	place.Config.Write = []string{shared}
@@ -30,8 +30,8 @@ func TestReadingOnlyCommandChangesNothingButItsTemporaryDirectory(t *testing.T) 
 		t.Errorf("the file now has mode %v and time %v", after.Mode(), after.ModTime())
 	}
 
-	passes(t, place, `rm -r "$TMPDIR" && ln -s "$PWD" "$TMPDIR"`)
-	run(t, reading, `echo new >"$TMPDIR/planted"`)
+	unconfined(t, place.Home, "rm -r tmp && ln -s "+place.Root+" tmp")
+	run(t, reading, `echo new >"$TMPDIR/planted"; echo new >~/tmp/planted`)
 	if exists(place.Root + "/planted") {
 		t.Error("a link in place of the temporary directory opened the workspace")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/policy"
 )
 
 //go:embed scripts
@@ -45,7 +46,7 @@ func (w *Workspace) bind(script string, args ...string) (string, error) {
 		if strings.ContainsRune(arg, 0) {
 			return "", &refusal{errors.New("a path or a variable holds a NUL byte")}
 		}
-		b.WriteString(" '" + strings.ReplaceAll(arg, "'", `'\''`) + "'")
+		b.WriteString(" " + policy.ShellQuote(arg))
 	}
 	b.WriteString("\nset -eu; root=$1 state=$2; shift 2\n" + script)
 	if b.Len() > maxScript {

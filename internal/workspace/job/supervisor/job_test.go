@@ -288,7 +288,7 @@ func TestHintNamesTheSettingThatWouldHelp(t *testing.T) {
 		{"Could not resolve host", online, nil},
 		{"connect: permission denied", online, []string{"[7233]", "commands.write"}},
 		{"EACCES: open a.txt", confine.Policy{Writable: []string{}}, []string{"commands.write", "workspace.writable"}},
-		{"Permission denied", confine.Policy{KeepMetadata: true}, []string{"plan mode"}},
+		{"Permission denied", confine.Policy{ReadingOnly: true}, []string{"plan mode"}},
 	} {
 		got := hints(c.output, c.policy)
 		if !slices.EqualFunc(got, c.want, strings.Contains) {

@@ -38,6 +38,12 @@ type Plan struct {
 	// Policy is nil for an unconfined command.
 	Policy  *confine.Policy
 	Timeout time.Duration
+	Limits  Limits
+	// Loopback is the directory in which the jobs that share a loopback find each other. With "", a job
+	// that has no network has a loopback to itself.
+	Loopback string
+	// RaiseLoopback is set by [Spawn] for the first of those jobs.
+	RaiseLoopback bool
 }
 
 // Spawn starts a detached supervisor and waits until it has started the command, given up or
@@ -55,7 +61,9 @@ func Spawn(p Plan) error {
 		return fmt.Errorf("lock the job: %w", err)
 	}
 	defer lock.Close()
-	process, err := reexec.Start(supervisorHelper, p, lock, &syscall.SysProcAttr{Setsid: true})
+	setting := p.chooseNetwork()
+	defer closeAll(setting.Join)
+	process, err := reexec.Start(supervisorHelper, p, lock, setting)
 	if err != nil {
 		return err
 	}
@@ -73,6 +81,9 @@ func supervise(p Plan, _ *os.File, ready func()) error {
 	signal.Notify(terminated, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	if err := adoptOrphans(); err != nil {
 		return err
+	}
+	if err := p.openLoopback(); err != nil {
+		return fmt.Errorf("raise the loopback interface: %w", err)
 	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
@@ -106,7 +117,7 @@ func supervise(p Plan, _ *os.File, ready func()) error {
 		exit.Changed = before.changes(takeInventory(p.Root, inventoryLimit))
 	}
 	if exit.Status != 0 && p.Policy != nil {
-		exit.Hints = hints(string(captured.Head)+string(captured.Tail), *p.Policy)
+		exit.Hints = append(exit.Hints, hints(string(captured.Head)+string(captured.Tail), *p.Policy)...)
 	}
 	return p.deliver(Record{captured, &exit}, terminated)
 }
@@ -147,11 +158,12 @@ func (p Plan) start(output *os.File) (*os.Process, error) {
 // watch returns when the command's first process has ended, by itself or not.
 func (p Plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Exit {
 	exited := make(chan syscall.WaitStatus)
-	go func() { exited <- reapUntil(pid) }()
+	go func() { exited <- confine.ReapUntil(pid) }()
 	deadline := time.After(p.Timeout)
 	ticks := time.Tick(tick)
 
 	var timedOut, stopped bool
+	var excess []string
 	var published int64
 	for {
 		select {
@@ -159,7 +171,7 @@ func (p Plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Exit
 			if !how.Signaled() {
 				return Exit{Status: how.ExitStatus()}
 			}
-			return Exit{Status: 128 + int(how.Signal()), TimedOut: timedOut, Stopped: stopped}
+			return Exit{Status: 128 + int(how.Signal()), TimedOut: timedOut, Stopped: stopped, Hints: excess}
 		case <-deadline:
 			timedOut = !stopped
 		case <-terminated:
@@ -171,19 +183,12 @@ func (p Plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Exit
 			} else if now := output.snapshot(); now.Total > published && publish(p.Dir.path(outputFile), Record{Output: now}, false) == nil {
 				published = now.Total
 			}
+			if passed := p.Limits.passed(); passed != "" {
+				excess = []string{passed}
+			}
 		}
-		if timedOut || stopped {
+		if timedOut || stopped || excess != nil {
 			_ = syscall.Kill(-pid, syscall.SIGKILL)
-		}
-	}
-}
-
-// reapUntil collects adopted orphans as they end, until pid does.
-func reapUntil(pid int) syscall.WaitStatus {
-	for {
-		var how syscall.WaitStatus
-		if reaped, _ := syscall.Wait4(-1, &how, 0, nil); reaped == pid {
-			return how
 		}
 	}
 }

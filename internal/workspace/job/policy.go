@@ -1,0 +1,76 @@
+package job
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/reckon/reckon/internal/workspace/confine"
+)
+
+// reach is what a command may use besides its workspace. Its paths may lead through links.
+type reach struct {
+	read, write []string
+	// hidden stays out of reach where one of those contains it.
+	hidden []string
+}
+
+func (p Place) reach() reach {
+	// The workspace has its own rules, and a path inside it may have become a link to anywhere.
+	outside := func(paths ...[]string) []string {
+		return slices.DeleteFunc(slices.Concat(paths...), func(path string) bool { return path == "" || contains(p.Root, path) })
+	}
+	r := reach{
+		read:   slices.Concat(systemPaths, []string{p.shell()}, outside(p.Config.Read, p.Read, []string{p.Checkout.Top})),
+		write:  slices.Concat([]string{p.Home}, outside(p.Config.Write)),
+		hidden: append(outside(p.Hidden), p.DataDir, p.Dir),
+	}
+	r.hidden = slices.DeleteFunc(r.hidden, func(path string) bool { return path == p.Checkout.Top })
+	if os.Geteuid() == 0 {
+		r.hidden = append(r.hidden, rootSecrets...)
+	}
+	if gitDir := outside([]string{p.Checkout.GitDir}); p.Writable == nil {
+		r.write = append(r.write, gitDir...)
+	} else {
+		r.read = append(r.read, gitDir...)
+	}
+	if p.readingOnly {
+		r.read = append(r.read, r.write...)
+		r.write = nil
+	}
+	r.write = append(r.write, devices...)
+	return r
+}
+
+// policy takes root with its links resolved.
+func (p Place) policy(root string, network bool, r reach) *confine.Policy {
+	policy := &confine.Policy{
+		Host:        examineHost(),
+		Root:        root,
+		Writable:    p.Writable,
+		ReadingOnly: p.readingOnly,
+		Network:     network,
+		ClosedPorts: p.ClosedPorts,
+	}
+	var followed follower
+	r.read = followed.all(r.read)
+	r.write = followed.all(r.write)
+	followed.one(p.Root)
+	// Only the home is resolved: an earlier command may have put a link in place of its tmp.
+	home, _ := followed.one(p.Home)
+	temp := filepath.Join(home, filepath.Base(p.temp()))
+	r.write = append(r.write, temp)
+	r.hidden = new(follower).all(r.hidden)
+
+	if policy.Host.Mounts {
+		policy.View = &confine.View{Mounts: p.mounts(root, r, followed.links), Links: followed.links, Temp: temp}
+	}
+	if policy.Host.UsesLandlock() {
+		policy.Read = carveAll(r.read, r.hidden)
+		if p.Writable != nil {
+			r.hidden = append(r.hidden, root)
+		}
+		policy.Write = carveAll(r.write, r.hidden)
+	}
+	return policy
+}
