@@ -22,7 +22,7 @@ having = $(or $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir
 # LONG is a regexp for the tests that call rig.Long, which -short skips.
 LONG = $(shell find testsuite/e2e -name '*_test.go' | xargs awk -F'[ ()]' '/^func /{name=$$2} /rig\.Long/{print name}' | sort -u | paste -sd'|' -)
 
-.PHONY: build test-binaries test test-long test-upgrade test-interop test-live test-live-services test-live-llama chaos fuzz bench lint dist schemas
+.PHONY: build test-binaries test test-long test-upgrade test-interop test-kernel test-live test-live-services test-live-llama chaos fuzz bench lint dist schemas
 
 build:
 	go build -o bin/reckon ./cmd/reckon
@@ -47,8 +47,9 @@ test-upgrade:
 	.ci/apidiff
 	.ci/with-postgres go test -count 1 -tags upgrade,slim -timeout 30m ./testsuite/e2e/upgrade
 
-# Needs npm, Python, PostgreSQL's server, PgBouncer, Chromium, and either the Temporal CLI or micromamba.
+# Needs npm, Python, Maven, rustup, PostgreSQL's server, PgBouncer, Chromium, and either the Temporal CLI or micromamba.
 test-interop: export RECKON_TEST_NODE_MODULES = $(TOOLS)/node_modules
+test-interop: export RECKON_TEST_HOME = $(TOOLS)/home
 test-interop: export RECKON_TEST_PYTHON = $(TOOLS)/venv/bin/python
 test-interop: export RECKON_TEST_TEMPORAL = $(or $(shell command -v temporal),$(TOOLS)/conda/bin/temporal)
 test-interop:
@@ -69,6 +70,10 @@ test-live-llama: export RECKON_TEST_GGUF = $(LIVE)/model.gguf
 test-live-llama:
 	.ci/live-tools '$(LIVE)'
 	go test -count 1 -tags live,slim,crashpoints -timeout 60m -v ./testsuite/e2e/live
+
+# Needs Debian, with qemu-system-x86, busybox-static and cpio.
+test-kernel:
+	.ci/other-kernel $(KERNEL)
 
 chaos:
 	go test -count 1 -p 1 -tags chaos,crashpoints -parallel 8 -timeout 60m $(E2E)

@@ -194,7 +194,7 @@ func offerFor(tool string, open []subject) string {
 // fitsPlan lets any command through where the kernel holds it to reading, and a delegation because the child
 // inherits plan mode.
 func (a Authority) fitsPlan(call Call) bool {
-	if !a.Unrestricted && (call.Tool == shellTool || call.Tool == pythonTool) {
+	if !a.Unrestricted && !call.Scripted && (call.Tool == shellTool || call.Tool == pythonTool) {
 		return true
 	}
 	if call.Tool == shellTool {

@@ -197,11 +197,45 @@ var doubtfulCommands = append(commandLines(`
 	make
 	cat 'unclosed`), "echo `rm a`", "ls\rrm a", "", "echo "+strings.Repeat("x", 10_000))
 
-func TestPlanModeRefusesEveryCommandInDoubt(t *testing.T) {
+func TestPlanModeRefusesEveryCommandInDoubtUnlessTheKernelHoldsIt(t *testing.T) {
 	for _, command := range doubtfulCommands {
 		a := policy.Authority{Plan: true, Granted: []string{"*"}, Rules: policy.Rules{Allow: []string{"run_command"}}}
+		if got := judgeScript(a, command); got.Permit != policy.Deny {
+			t.Errorf("%.60q: %+v", command, got)
+		}
+		a.Unrestricted = true
 		if got := judgeCommand(a, command); got.Permit != policy.Deny {
 			t.Errorf("%.60q: %+v", command, got)
+		}
+	}
+	for _, command := range []string{"go list ./...", "for f in *.go; do wc -l $f; done", "awk '{print $1}' a | sort > $TMPDIR/b", "python3 -c 'print(1)'"} {
+		if got := judgeCommand(policy.Authority{Plan: true}, command); got.Permit != policy.Allow {
+			t.Errorf("%q: %+v", command, got)
+		}
+	}
+}
+
+// judgeScript judges a command of the request's own, such as a check.
+func judgeScript(a policy.Authority, command string) policy.Judgement {
+	call := shellCall(command)
+	call.Scripted = true
+	a.Tools = []string{call.Tool}
+	return policy.Authorize(a, call)
+}
+
+func TestCwdAndEnvAreJudgedAsTheShellThatTheyStandFor(t *testing.T) {
+	a := policy.Authority{Tools: []string{"run_command"}, Unconfined: "no Landlock"}
+	a.Rules.Allow = []string{"run_command(git status *)"}
+	a.Rules.Deny = []string{"read_file(keys/**)"}
+	for arguments, want := range map[string]policy.Permit{
+		`{"command": "git status", "cwd": "."}`:                    policy.Allow,
+		`{"command": "git status", "env": {"BASH_ENV": "./evil"}}`: policy.Ask,
+		`{"command": "git status", "env": {"A=1; rm": ""}}`:        policy.Deny,
+		`{"command": "cat a", "cwd": "keys"}`:                      policy.Deny,
+	} {
+		call := policy.Call{Tool: "run_command", Arguments: []byte(arguments), Listing: policy.Listing{Withheld: []string{"keys/a"}}}
+		if got := policy.Authorize(a, call); got.Permit != want {
+			t.Errorf("%s: %+v, want %s", arguments, got, want)
 		}
 	}
 }
@@ -227,7 +261,7 @@ func TestCommandsThatPlanModeAllowsChangeNoFile(t *testing.T) {
 	}
 	before := snapshot()
 	for _, command := range readingCommands {
-		if got := judgeCommand(policy.Authority{Plan: true}, command); got.Permit != policy.Allow {
+		if got := judgeScript(policy.Authority{Plan: true}, command); got.Permit != policy.Allow {
 			t.Errorf("%q: %+v", command, got)
 			continue
 		}

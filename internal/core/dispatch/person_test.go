@@ -44,7 +44,7 @@ func TestPlanModeOnlyReadsUntilThePlanIsApproved(t *testing.T) {
 	t.Parallel()
 	plan := func(text string) testsuite.Reply { return testsuite.Use("exit_plan", calltest.Args{"plan": text}) }
 	w := calltest.Scripted(t, engine.Options{},
-		calltest.Shell("cat notes", "echo x > early", "LD_PRELOAD=x cat notes").And("write_file", calltest.Write("early")),
+		calltest.Shell("cat notes", "echo x > early", "for f in notes; do rm $f; done").And("write_file", calltest.Write("early")),
 		plan("first"), testsuite.Use("write_file", calltest.Write("early")),
 		plan("second"), testsuite.Use("write_file", calltest.Write("late")))
 	w.Put("notes", "some notes")

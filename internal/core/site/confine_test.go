@@ -43,9 +43,9 @@ func listen(t *testing.T) string {
 func TestManagedWorkspaceGivesNoWayIntoTheDataDirectory(t *testing.T) {
 	t.Parallel()
 	needConfinement(t)
-	w := calltest.Scripted(t, engine.Options{}, calltest.Shell("echo fine > a && cat a", "ls ..", "cat ../../host").And("read_file", calltest.Args{"path": "../../host"}))
+	w := calltest.Scripted(t, engine.Options{}, calltest.Shell("echo fine > a && cat a", "head -c1 ../../store.db", "cat ../../host").And("read_file", calltest.Args{"path": "../../host"}))
 	w.Start(agent.Request{Prompt: "work", Workspace: &agent.Workspace{}}).End(agent.Succeeded)
-	calltest.Told(t, w, "fine", "Permission denied", "Permission denied", "leaves the workspace")
+	calltest.Told(t, w, "fine", "exit status 1", "exit status 1", "leaves the workspace")
 }
 
 func TestSetupAloneGetsTheNetwork(t *testing.T) {
@@ -71,7 +71,7 @@ func TestWritableBindsFileToolsAndCommands(t *testing.T) {
 	request := w.InWorkspace("work")
 	request.Workspace.Writable = []string{"a.md", "docs/"}
 	w.Run(request, agent.Succeeded)
-	calltest.Told(t, w, "exit status 0", "exit status 0", "workspace.writable", "Permission denied", "Permission denied", "docs/c", "writable", "Error")
+	calltest.Told(t, w, "exit status 0", "exit status 0", "workspace.writable", "workspace.writable", "workspace.writable", "docs/c", "writable", "Error")
 	for path, want := range map[string]string{"a.md": "a\nmore\n", "docs/b": "x\n", "docs/c": "written\n", "code": "code\n", "new": ""} {
 		calltest.Holds(t, w, path, want)
 	}

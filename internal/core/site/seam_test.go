@@ -173,7 +173,7 @@ func TestPlanModeUsesTheSitesReadingRunner(t *testing.T) {
 
 func TestCommandsThatABackendCannotConfineNeedApproval(t *testing.T) {
 	t.Parallel()
-	v := volumes{confinement: site.Confinement{Lacking: "volumes share a kernel", Unaccepted: true}}
+	v := volumes{confinement: site.Confinement{Lacking: "volumes share a kernel", Exposure: "volumes share a kernel"}}
 	w, request := v.mount(t, calltest.Shell("make"))
 	r := w.Start(request)
 	calltest.Contains(t, "the warnings", fmt.Sprint(r.Opened.Warnings), "volumes share a kernel")

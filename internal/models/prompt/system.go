@@ -172,7 +172,7 @@ func (s Sections) plan() string {
 	case !s.Plan:
 		return ""
 	case s.offers("exit_plan"):
-		return "This run starts in plan mode, in which you can only read. Investigate, then call exit_plan " +
+		return "This run starts in plan mode, in which you can only read, also with commands. Investigate, then call exit_plan " +
 			"with a concrete plan. Once a person approves it, carry it out."
 	default:
 		return "You can only read. Investigate, and answer with your findings or your plan."

@@ -206,3 +206,20 @@ func TestDeadSupervisorLeavesTheOutcomeUnknown(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestCommandAndProgramTakeCwdAndEnv(t *testing.T) {
+	f := setUp(t)
+	f.do("run_command", `{"command": "mkdir -- \"-it's\""}`)
+	const place = `"cwd": "-it's", "env": {"WORD": "$(a) 'b'"}`
+	for _, c := range []struct{ tool, arguments, want string }{
+		{"run_command", `{"command": "echo \"${PWD##*/} $WORD\"", ` + place + `}`, "-it's $(a) 'b'\nexit status 0"},
+		{"run_python", `{"code": "import os; print(os.getcwd()[-5:], os.environ['WORD'])", ` + place + `}`, "-it's $(a) 'b'\nexit status 0"},
+		{"run_command", `{"command": "true; echo ran", "cwd": "missing"}`, "No such file or directory\nexit status 1"},
+	} {
+		f.call.Attempt++
+		f.call.SaveArtifact = func(context.Context, []byte) (string, error) { return "id", nil }
+		if got := f.do(c.tool, c.arguments).Text; !strings.Contains(got, c.want) {
+			t.Errorf("%s gave %q", c.arguments, got)
+		}
+	}
+}
