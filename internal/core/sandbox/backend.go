@@ -29,7 +29,9 @@ const reachPatience = 20 * time.Second
 func (*Manager) Serves(w agent.Workspace) bool { return w.Sandbox != "" }
 
 // Home implements [site.Backend]. Any worker can reach a sandbox.
-func (*Manager) Home(context.Context, *plan.Plan) (string, error) { return "", nil }
+func (m *Manager) Home(ctx context.Context, p *plan.Plan) (string, error) {
+	return "", site.CheckSessionStays(ctx, m.Store, p.Session, site.InSandbox)
+}
 
 // Plan implements [site.Backend].
 func (m *Manager) Plan(_ context.Context, p *plan.Plan) error {

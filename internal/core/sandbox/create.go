@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -24,8 +23,8 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// Chore is the effect that gives a session its sandbox. As an effect it is sent once, and one whose
-// outcome is lost parks this run and every later one until a person decides.
+// Chore is the effect that gives a session its sandbox. As an effect it happens once, and one whose
+// outcome cannot be learned parks this run and every later one until a person decides.
 func (m *Manager) Chore() catalog.Chore {
 	return catalog.Chore{
 		Kind: wire.KindSandbox,
@@ -65,12 +64,14 @@ func (c creator) prepare(ctx context.Context, call tools.Call) (tools.Action, er
 		return tools.Action{Do: keep}, checkBinding(last, name, service)
 	}
 	generation := last.Generation + 1
+	_, takesKeys := service.(keyed)
 	next := store.Sandbox{
 		Session:    session,
 		Generation: generation,
 		Phase:      wire.PhaseCreating,
 		Provider:   name,
 		Binding:    service.Binding(),
+		Keyed:      takesKeys,
 		Effect:     call.Key,
 		RunKey:     c.run.Key,
 		Charged:    time.Now(),
@@ -92,7 +93,7 @@ func (c creator) create(ctx context.Context, service agent.SandboxProvider, box 
 	if err := c.manager.startOwner(ctx, box.Session); err != nil {
 		return effect.Failure(agent.Errorf(agent.CodeSandboxBusy, "the sandbox's owner could not be started: %v", err), proof.Rejected), nil
 	}
-	id, err := service.Create(ctx, maps.Clone(box.Metadata), c.manager.lease())
+	id, err := c.manager.send(ctx, service, box)
 	crashpoint.At("mid-act")
 	switch {
 	case err == nil && id == "":
@@ -107,7 +108,7 @@ func (c creator) create(ctx context.Context, service agent.SandboxProvider, box 
 	return effect.Failure(agent.Errorf(agent.CodeSandboxFailed, "%v", err), proof.Rejected), nil
 }
 
-// probe only gives a person candidates, since a listing proves nothing either way.
+// probe asks under the create's key. Failing that it only gives a person candidates, since a listing proves nothing either way.
 func (c creator) probe(ctx context.Context, _ tools.Call, intent json.RawMessage) (tools.Finding, error) {
 	if intent == nil {
 		return tools.Finding{Applied: true, Result: alreadyThere}, nil
@@ -115,6 +116,14 @@ func (c creator) probe(ctx context.Context, _ tools.Call, intent json.RawMessage
 	var box store.Sandbox
 	if err := json.Unmarshal(intent, &box); err != nil {
 		return tools.Finding{}, err
+	}
+	service, err := c.manager.Providers.need(box.Provider)
+	if err != nil {
+		return tools.Finding{}, err
+	}
+	if id, found := c.manager.askAgain(ctx, service, box); found {
+		c.manager.nudgeOwner(ctx, box.Session)
+		return tools.Finding{Applied: true, Result: tools.Result{Text: id}}, nil
 	}
 	candidates, err := c.manager.candidates(ctx, box)
 	return tools.Finding{Candidates: candidates}, errors.Join(err, c.manager.startOwner(ctx, box.Session))

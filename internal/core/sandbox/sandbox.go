@@ -164,7 +164,7 @@ func errLost(box store.Sandbox) error {
 
 // Kill closes a sandbox once its provider confirms that it is gone.
 func (m *Manager) Kill(ctx context.Context, box *store.Sandbox) error {
-	service, err := m.Providers.need(box.Provider)
+	service, err := m.keeperOf(ctx, *box)
 	if err != nil {
 		return err
 	}
@@ -172,6 +172,23 @@ func (m *Manager) Kill(ctx context.Context, box *store.Sandbox) error {
 		return err
 	}
 	return m.markClosed(ctx, box, func() {})
+}
+
+// keeperOf returns the provider of a sandbox, if that can be believed when it says that the sandbox is gone.
+// One that has been pointed at another endpoint would say so of any.
+func (m *Manager) keeperOf(ctx context.Context, box store.Sandbox) (agent.SandboxProvider, error) {
+	service, err := m.Providers.need(box.Provider)
+	if err != nil || box.Binding == service.Binding() {
+		return service, err
+	}
+	if known, can := service.(interface{ SameService(binding string) bool }); can && known.SameService(box.Binding) {
+		return service, nil
+	}
+	hasRunOut := !box.Paused && time.Since(box.Due) > m.lease() && time.Since(box.Charged) > m.lease()
+	if _, err := service.Get(ctx, box.ID); err != nil && !hasRunOut {
+		return nil, fmt.Errorf("%w: sandbox %s was made as %q, and may live on there; this worker has %q", task.ErrHandBack, box.ID, box.Binding, service.Binding())
+	}
+	return service, nil
 }
 
 // checkBinding refuses to go on in a sandbox that the worker's settings no longer describe.

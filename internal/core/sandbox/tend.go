@@ -82,7 +82,7 @@ func (m *Manager) inUse(ctx context.Context, session string) (bool, error) {
 // upkeep renews, pauses or closes a sandbox, and returns how long it can then be left alone.
 // After a try that was cut short, it may have been left paused under a run.
 func (m *Manager) upkeep(ctx context.Context, box *store.Sandbox, cutShort bool) (time.Duration, error) {
-	service, err := m.Providers.need(box.Provider)
+	service, err := m.keeperOf(ctx, *box)
 	if err != nil {
 		return 0, err
 	}
@@ -150,10 +150,46 @@ func (m *Manager) use(tx *store.Tx, session string) policy.SandboxUse {
 	if holder.Scope.Session != "" {
 		use.Idle = cmp.Or(time.Duration(settings.Idle), defaultIdle)
 	}
-	if len(holder.Reserved) == 0 { // its children share the sandbox
-		use.WaitingSince = waitingSince(tx, holder)
-	}
+	use.WaitingSince = allWaitingSince(tx, holder)
 	return use
+}
+
+// allWaitingSince returns since when a run and its live children, which share its sandbox, have all waited, or
+// zero if one does not.
+func allWaitingSince(tx *store.Tx, record store.Run) time.Time {
+	since := waitingSince(tx, record)
+	if since.IsZero() && !waitsForChildren(tx, record) {
+		return since
+	}
+	for key := range record.Reserved {
+		child, began := tx.FindRun(key)
+		if !began {
+			return time.Time{}
+		}
+		if !child.Live() {
+			continue
+		}
+		own := allWaitingSince(tx, child)
+		if own.IsZero() {
+			return own
+		}
+		if own.After(since) {
+			since = own
+		}
+	}
+	return since
+}
+
+// waitsForChildren reports whether a run with children has answered, or has a call that follows one.
+func waitsForChildren(tx *store.Tx, record store.Run) bool {
+	if len(record.Reserved) == 0 || record.InFlight != nil {
+		return false
+	}
+	reply := tx.LastStep(record).Reply
+	return reply.Final || slices.ContainsFunc(reply.Calls, func(call wire.Call) bool {
+		result := tx.Call(call.ID(record.Key)).Result
+		return result != nil && result.Follow != nil
+	})
 }
 
 // waitingSince returns when a run began to wait for a person or a tool, or zero if it does not.

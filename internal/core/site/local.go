@@ -67,6 +67,9 @@ func (l *Local) Home(ctx context.Context, p *plan.Plan) (string, error) {
 // Plan implements [Backend].
 func (l *Local) Plan(ctx context.Context, p *plan.Plan) error {
 	asked := p.Request.Workspace
+	if err := CheckSessionStays(ctx, l.Store, p.Session, OnHost); err != nil {
+		return err
+	}
 	root, err := l.root(p)
 	if err != nil {
 		return plan.Invalid("workspace: %v", err)

@@ -15,6 +15,8 @@ type Sandbox struct {
 	Phase      wire.Phase `json:"phase"`
 	Provider   string     `json:"provider"`
 	Binding    string     `json:"binding"`
+	// Keyed is set if the create carried an idempotency key. Those of release 1 did not.
+	Keyed bool `json:"keyed,omitempty"`
 	// Effect is the journal's record of the create, and RunKey the run that asked for it.
 	Effect string `json:"effect"`
 	RunKey string `json:"run_key"`

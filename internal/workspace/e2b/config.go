@@ -34,6 +34,8 @@ type Config struct {
 	Network bool `json:"network,omitempty"`
 	// Lease is how long a sandbox lives on after the last renewal. Zero means ten minutes.
 	Lease agent.Duration `json:"lease,omitempty"`
+	// RepeatCreate sends a create whose answer was lost again, under its idempotency key. Nil means true.
+	RepeatCreate *bool `json:"repeat_create,omitempty"`
 }
 
 // New returns a provider. It reads the environment, and makes no request.

@@ -44,11 +44,15 @@ func newClient(keepAlive bool) *http.Client {
 	}
 }
 
+// channel is how a request goes out.
+type channel struct {
+	client *http.Client
+	// idempotencyKey gives net/http no leave to repeat the request, since [send] keeps its body from being read twice.
+	idempotencyKey string
+}
+
 // call sends one request to the control plane. Nil stands for no body, in or out.
-//
-// It sets no Idempotency-Key: net/http takes that header as leave to repeat a POST whose reply
-// was lost, and E2B honours it only where the feature is enabled.
-func (p *provider) call(ctx context.Context, client *http.Client, method, path string, in, out any) (http.Header, error) {
+func (p *provider) call(ctx context.Context, via channel, method, path string, in, out any) (http.Header, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	var body bytes.Buffer
@@ -63,7 +67,10 @@ func (p *provider) call(ctx context.Context, client *http.Client, method, path s
 	}
 	req.Header.Set("X-API-Key", p.key)
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := send(client, req)
+	if via.idempotencyKey != "" {
+		req.Header.Set("Idempotency-Key", via.idempotencyKey)
+	}
+	resp, err := send(via.client, req)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func (p *provider) List(ctx context.Context, metadata map[string]string) ([]agen
 	seen := map[string]bool{}
 	for range maxPages {
 		var page []record
-		header, err := p.call(ctx, pooled, http.MethodGet, "/v2/sandboxes?"+query.Encode(), nil, &page)
+		header, err := p.call(ctx, channel{client: pooled}, http.MethodGet, "/v2/sandboxes?"+query.Encode(), nil, &page)
 		if err != nil {
 			return nil, fmt.Errorf("e2b: list sandboxes: %w", err)
 		}

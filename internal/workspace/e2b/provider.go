@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"net/http/httptrace"
 	"regexp"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -36,18 +35,6 @@ func (r record) info() agent.SandboxInfo {
 
 func (r record) paused() bool { return r.State == "paused" }
 
-type createRequest struct {
-	Template string            `json:"templateID"`
-	Timeout  int               `json:"timeout"`
-	Metadata map[string]string `json:"metadata,omitempty"`
-	// Without Secure, anyone who knows the id can run commands.
-	Secure   bool `json:"secure"`
-	Internet bool `json:"allow_internet_access"`
-	Network  struct {
-		AllowPublicTraffic bool `json:"allowPublicTraffic"`
-	} `json:"network"`
-}
-
 type leaseRequest struct {
 	Timeout int `json:"timeout"`
 }
@@ -58,46 +45,9 @@ func (p *provider) Binding() string {
 	return fmt.Sprintf("e2b api_url=%s template=%s network=%t", p.config.APIURL, p.config.Template, p.config.Network)
 }
 
-func (p *provider) Create(ctx context.Context, metadata map[string]string, lease time.Duration) (string, error) {
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	})
-	request := createRequest{
-		Template: p.config.Template, Timeout: seconds(lease), Metadata: metadata,
-		Secure: true, Internet: p.config.Network,
-	}
-	var created record
-	_, err := p.call(ctx, unpooled, http.MethodPost, "/sandboxes", request, &created)
-	switch {
-	case err != nil && (!connected.Load() || busy(err)):
-		return "", fmt.Errorf("e2b: %w: %w: %w", agent.ErrSandboxBusy, agent.ErrRejected, err)
-	case refused(err):
-		return "", fmt.Errorf("e2b: create a sandbox: %w: %w", agent.ErrRejected, err)
-	case err != nil:
-		return "", fmt.Errorf("e2b: create a sandbox: %w", err)
-	case !wellFormed(created.ID):
-		return "", errors.New("e2b: create a sandbox: the reply has no valid sandbox id")
-	}
-	return created.ID, nil
-}
-
-// refused and busy know the answers that E2B gives to a create before it starts a sandbox. Of a
-// gateway's answers, only a refusal of the key says that the request went no further.
-func refused(err error) bool {
-	failure, ok := errors.AsType[*statusError](err)
-	if ok && (failure.status == http.StatusUnauthorized || failure.status == http.StatusForbidden) {
-		return true
-	}
-	return answered(err, http.StatusBadRequest) || answered(err, http.StatusNotFound)
-}
-
-func busy(err error) bool {
-	failure, ok := errors.AsType[*statusError](err)
-	if ok && failure.status == http.StatusServiceUnavailable {
-		return failure.ErrorCode == "sandbox_capacity_unavailable" || failure.ErrorCode == "sandbox_no_compatible_node"
-	}
-	return answered(err, http.StatusTooManyRequests)
+// SameService reports whether a sandbox that was made under a binding is one that this provider could find.
+func (p *provider) SameService(binding string) bool {
+	return strings.HasPrefix(binding, "e2b api_url="+p.config.APIURL+" ")
 }
 
 func (p *provider) Get(ctx context.Context, id string) (agent.SandboxInfo, error) {
@@ -156,7 +106,7 @@ func (p *provider) callSandbox(ctx context.Context, method, id, route string, in
 	if !wellFormed(id) {
 		return agent.ErrSandboxNotFound
 	}
-	_, err := p.call(ctx, pooled, method, "/sandboxes/"+id+route, in, out)
+	_, err := p.call(ctx, channel{client: pooled}, method, "/sandboxes/"+id+route, in, out)
 	if answered(err, http.StatusNotFound) {
 		return agent.ErrSandboxNotFound
 	}

@@ -30,6 +30,7 @@ type cloud struct {
 func newCloud(t *testing.T) *cloud {
 	c := &cloud{E2B: testsuite.NewE2B(t), t: t}
 	c.config = e2b.Config{APIURL: c.URL, SandboxURL: c.URL, APIKeyEnv: keyEnv}
+	c.config.RepeatCreate = new(false) // so that a lost create needs a person
 	var err error
 	c.api, err = e2b.New(c.config)
 	expect.NoError(t, err)
