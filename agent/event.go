@@ -36,6 +36,7 @@ const (
 	EventCompacted    EventType = "compacted"     // Turn, Text
 	EventHandoff      EventType = "handoff"       // Turn (the first of the new agent), Agent
 	EventUsage        EventType = "usage"         // Turn, Usage
+	EventChild        EventType = "child"         // ChildEvent, and the fields of that type but Turn; RunID is the child's
 	EventDone         EventType = "done"          // Result
 )
 
@@ -52,6 +53,8 @@ type EventData struct {
 	Truncated bool            `json:"truncated,omitempty"`
 	// Agent is the preset that has taken the conversation over.
 	Agent string `json:"agent,omitempty"`
+	// ChildEvent is the type of the event that a child had. With [EventDone], Text is its outcome.
+	ChildEvent EventType `json:"child_event,omitempty"`
 	// Offset is where Text begins in the whole of the live text, in bytes.
 	Offset  int      `json:"offset,omitempty"`
 	Failed  bool     `json:"failed,omitempty"`

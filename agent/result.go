@@ -39,6 +39,9 @@ type Result struct {
 	// Changed lists the workspace paths that the run is known to have changed.
 	Changed []string       `json:"changed,omitempty"`
 	Checks  []CheckReceipt `json:"checks,omitempty"`
+	// Unmerged lists the ids of the session's children whose changes are still only in their own
+	// copies of the workspace. The session's next run can merge them.
+	Unmerged []string `json:"unmerged,omitempty"`
 	// Unresolved lists the effects whose outcome is still unknown.
 	Unresolved []Pending `json:"unresolved,omitempty"`
 	// Reconciled counts the unknown outcomes that people decided, the children's too.

@@ -15,7 +15,8 @@ type Role struct {
 	// Description tells the parent's model when to delegate to the role.
 	Description  string `json:"description,omitempty"`
 	Instructions string `json:"instructions,omitempty"`
-	// Tools is a subset of the parent's. Nil means all of them, and empty none.
+	// Tools is a subset of the parent's. Nil means all of them, and empty none. Any other list
+	// also brings read_artifact and load_skill.
 	Tools []string `json:"tools,omitzero"`
 	// Model names a profile. Empty means the parent's.
 	Model string `json:"model,omitempty"`
@@ -27,6 +28,8 @@ type Role struct {
 	// ConcurrentSafe makes the role read-only, so that several may run in one reply.
 	ConcurrentSafe bool            `json:"concurrent_safe,omitempty"`
 	OutputSchema   json.RawMessage `json:"output_schema,omitempty"`
+	// Checks must pass in the child's copy of the workspace before it can be merged.
+	Checks []Check `json:"checks,omitempty"`
 	// InheritSkills is true when nil.
 	InheritSkills *bool `json:"inherit_skills,omitempty"`
 	InheritMCP    bool  `json:"inherit_mcp,omitempty"`

@@ -97,8 +97,12 @@ func (r Request) checkChoices() error {
 			return fmt.Errorf("attachments[%d].name has %d bytes, over the limit of %d", i, len(attachment.Name), maxNameBytes)
 		}
 	}
+	return checkChecks(r.Checks)
+}
+
+func checkChecks(checks []Check) error {
 	named := map[string]bool{}
-	for i, check := range r.Checks {
+	for i, check := range checks {
 		if check.Name == "" || strings.TrimSpace(check.Command) == "" || named[check.Name] {
 			return fmt.Errorf("checks[%d] needs a command and a name of its own", i)
 		}
@@ -179,6 +183,11 @@ func checkRoles(roles []Role) error {
 			return fmt.Errorf("role %q is declared twice", role.Name)
 		case role.MaxRetries > maxRoleRetries:
 			return fmt.Errorf("role %q has max_retries %d, over the limit of %d", role.Name, role.MaxRetries, maxRoleRetries)
+		case len(role.Checks) > maxCommands:
+			return fmt.Errorf("role %q has %d checks, over the limit of %d", role.Name, len(role.Checks), maxCommands)
+		}
+		if err := checkChecks(role.Checks); err != nil {
+			return fmt.Errorf("role %q: %w", role.Name, err)
 		}
 		named[role.Name] = true
 		if err := nonNegative("role "+role.Name, role.MaxTurns, role.MaxToolCalls, role.MaxTotalTokens, &role.MaxRetries); err != nil {

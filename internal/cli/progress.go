@@ -72,9 +72,27 @@ func (p *progress) show(event agent.Event) {
 		p.line("• handed to " + data.Agent)
 	case agent.EventCompacted:
 		p.line("• the context was compacted: " + data.Text)
+	case agent.EventChild:
+		p.child(event)
 	case agent.EventPending:
 		p.announced[data.Pending.ID] = true
 	case agent.EventUsage, agent.EventDone: // the result tells both
+	}
+}
+
+// child shows what a child does, under the last part of its id.
+func (p *progress) child(event agent.Event) {
+	data := event.Data
+	name := "  [" + event.RunID[strings.LastIndex(event.RunID, ".")+1:] + "] "
+	switch {
+	case data.ChildEvent == agent.EventToolStarted:
+		p.line(name + "→ " + cmp.Or(data.Text, data.Tool))
+	case data.ChildEvent == agent.EventToolFinished && data.Failed:
+		p.line(name + "✗ " + data.Tool + ": " + data.Text)
+	case data.ChildEvent == agent.EventMessage && data.Role == "assistant":
+		p.line(name + data.Text)
+	case data.ChildEvent == agent.EventDone:
+		p.line(name + "• " + data.Text)
 	}
 }
 

@@ -43,3 +43,12 @@ func TestArgumentsCannotPassForReckonsOwnLines(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
+
+func TestChildsCallIsShownUnderItsName(t *testing.T) {
+	var screen strings.Builder
+	data := agent.EventData{ChildEvent: agent.EventToolStarted, Text: "grep: retry"}
+	(&app{stderr: &screen}).newProgress().show(agent.Event{RunID: "fix.porter-1a", Type: agent.EventChild, Data: data})
+	if want := "[porter-1a] → grep: retry\n"; !strings.HasSuffix(screen.String(), want) {
+		t.Errorf("the screen is %q, want %q", &screen, want)
+	}
+}

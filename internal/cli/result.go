@@ -46,6 +46,9 @@ func (a *app) summary(result agent.Result) string {
 	if len(result.Changed) > 0 {
 		fmt.Fprintf(&s, "  changed: %s\n", text.Line(strings.Join(result.Changed, ", "), 400))
 	}
+	if len(result.Unmerged) > 0 {
+		fmt.Fprintf(&s, "  children with unmerged work: %s\n", text.Line(strings.Join(result.Unmerged, ", "), 400))
+	}
 	for _, check := range result.Checks {
 		verdict := "failed"
 		if check.Passed {

@@ -91,7 +91,9 @@ func (s *survey) readStore(ctx context.Context) (err error) {
 	err = a.Store.Read(ctx, func(tx *store.Tx) error {
 		for _, record := range tx.WithDescendants(roots...) {
 			s.deleted[record.Key] = true
-			if record.Parent != "" || endsSession(tx, record) {
+			if record.Parent != "" && isContinued(tx, record) {
+				s.unneeded = append(s.unneeded, a.Config.CopyDir(record.Key))
+			} else if record.Parent != "" || endsSession(tx, record) {
 				s.unneeded = append(s.unneeded, a.dirsOf(record)...)
 			}
 		}
@@ -181,7 +183,7 @@ func isStaging(name string) bool {
 
 // findStaging finds what interrupted writes, clones and copies have left.
 func (s *survey) findStaging(ctx context.Context) error {
-	for _, area := range []config.Area{config.Workspaces, config.Copies} {
+	for _, area := range []config.Area{config.Workspaces, config.Copies, config.Homes} {
 		for _, name := range disk.EntriesBefore(s.admin.Config.Dir(area), time.Now().Add(-unrecorded)) {
 			if isStaging(name) {
 				s.unneeded = append(s.unneeded, name)

@@ -180,11 +180,17 @@ func (a *Admin) deleteRecords(tx *store.Tx, session store.Session) {
 	a.Runs.ForgetContext(session.ID)
 }
 
+// isContinued reports whether a later child has taken over a child's session.
+func isContinued(tx *store.Tx, child store.Run) bool {
+	holder, held := tx.FindHolder(child.Session)
+	return held && holder.Key != child.Key && tx.Kept(holder.Key)
+}
+
 // deleteRuns deletes runs with their descendants, and the sessions of those.
 func deleteRuns(tx *store.Tx, runs ...store.Run) {
 	for _, record := range tx.WithDescendants(runs...) {
 		tx.DeleteRun(record)
-		if record.Parent != "" {
+		if record.Parent != "" && !isContinued(tx, record) {
 			tx.DeleteSession(record.Session)
 		}
 	}

@@ -77,7 +77,11 @@ func (v *review) judgeChecks(ctx context.Context) ([]wire.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	if failures := v.checkFailures(runs); failures != "" {
+	failures, err := v.checkFailures(ctx, runs)
+	if err != nil {
+		return nil, err
+	}
+	if failures != "" {
 		return nil, v.recordChecks(ctx, runs, nil, failures+"Your background jobs, if any, were stopped first.")
 	}
 	now, err := takeFingerprint(ctx, v.run, v.site)
@@ -109,13 +113,30 @@ func (v *review) warnOfReports(ctx context.Context, reports []string) error {
 	return v.run.Update(ctx, func(s *run.State) { s.Warn(warning) })
 }
 
-func (v *review) checkFailures(runs checkRuns) (failures string) {
+func (v *review) checkFailures(ctx context.Context, runs checkRuns) (string, error) {
+	var failures strings.Builder
 	for i, check := range v.run.Plan.Request.Checks {
-		if one := runs.last(i); !one.passed() {
-			failures += fmt.Sprintf("The check %q (%s) did not pass:\n%s\n", check.Name, check.Command, text.Ends(one.result.Text, 8<<10))
+		one := runs.last(i)
+		if one.passed() {
+			continue
 		}
+		output, err := v.showOutput(ctx, one.result.Text)
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintf(&failures, "The check %q (%s) did not pass:\n%s\n", check.Name, check.Command, output)
 	}
-	return failures
+	return failures.String(), nil
+}
+
+// showOutput cuts a check's output only for a model that can read the rest.
+func (v *review) showOutput(ctx context.Context, output string) (string, error) {
+	const most = 8 << 10
+	if len(output) <= most || !v.run.Plan.Offers(plan.ReadArtifact) {
+		return output, nil
+	}
+	id, err := v.run.PutArtifact(ctx, []byte(output))
+	return fmt.Sprintf("%s\n[Read the middle with read_artifact, id %s.]", text.Ends(output, most), id), err
 }
 
 // unsettled says why checks that keep exiting with 0 do not count.

@@ -163,3 +163,23 @@ func TestReceiptsOfChecksOnTheSameFilesShareADigest(t *testing.T) {
 		t.Errorf("the receipts are %+v, and after a change %+v", first, second)
 	}
 }
+
+func TestModelCanReadTheMiddleOfAFailedChecksOutput(t *testing.T) {
+	for name, only := range map[string][]string{"as an artifact": nil, "in the message": {"read_file"}} {
+		t.Run(name, func(t *testing.T) {
+			w := setUp(t, always(testsuite.Say("done")))
+			request := w.checked("seq 3000; echo FAULT-$((6*7)); seq 3000; false")
+			request.Budget.MaxTurns = new(2)
+			request.Tools.Only = only
+			run := w.Start(request)
+			run.End(agent.Failed)
+			told := lastText(w.LastRequest())
+			if only == nil {
+				_, rest, _ := strings.Cut(told, "read_artifact, id ")
+				id, _, _ := strings.Cut(rest, ".")
+				told = w.artifact(run, id)
+			}
+			expect.Contains(t, told, "FAULT-42")
+		})
+	}
+}

@@ -27,9 +27,14 @@ import (
 func SubmitResult(r *run.Run) tools.Tool {
 	wanted := r.Plan.Request.OutputSchema
 	parameters, wrapped := asParameters(wanted)
+	description := "Submit the result. This ends your work."
+	if also := r.Plan.RoleSchema; len(also) > 0 {
+		// Providers refuse parameters that are an allOf.
+		description += " The result must also match this schema: " + string(also)
+	}
 	return tools.Tool{
 		Spec: tools.Spec{
-			Definition:  chat.Definition{Name: plan.SubmitResult, Description: "Submit the result. This ends your work.", Schema: parameters},
+			Definition:  chat.Definition{Name: plan.SubmitResult, Description: description, Schema: parameters},
 			Class:       agent.ClassRead,
 			Timeout:     time.Minute,
 			InWorkspace: r.Plan.Baseline != "",
@@ -71,12 +76,13 @@ var localReference = regexp.MustCompile(`("\$ref"\s*:\s*"#)([/"])`)
 
 // acceptOutput records the run's output, or returns why the model must try again.
 func acceptOutput(ctx context.Context, r *run.Run, cited workspace.Files, output json.RawMessage) error {
-	validator, err := schema.Compile(r.Plan.Request.OutputSchema)
-	if err == nil {
-		err = validator.Check(output)
-	}
-	if err != nil {
+	if err := matches(r.Plan.Request.OutputSchema, output); err != nil {
 		return fmt.Errorf("the result does not match the schema: %w", err)
+	}
+	if also := r.Plan.RoleSchema; len(also) > 0 {
+		if err := matches(also, output); err != nil {
+			return fmt.Errorf("the result does not match your role's schema, which applies too: %w", err)
+		}
 	}
 	if r.Plan.Baseline != "" {
 		baseline, err := r.Artifact(ctx, r.Plan.Baseline)
@@ -92,6 +98,14 @@ func acceptOutput(ctx context.Context, r *run.Run, cited workspace.Files, output
 		return errors.New("the result contains a secret")
 	}
 	return r.Update(ctx, func(s *run.State) { s.Run.Result.Output = output })
+}
+
+func matches(wanted, output json.RawMessage) error {
+	validator, err := schema.Compile(wanted)
+	if err != nil {
+		return err
+	}
+	return validator.Check(output)
 }
 
 // checkOutput takes the answer's text for the output, unless one has been submitted.

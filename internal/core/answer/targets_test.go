@@ -26,7 +26,7 @@ func TestTargetsAreDescribedAndAMissingOneFailsTheRun(t *testing.T) {
 
 func TestReasoningRunWritesOnlyItsEmptyTargets(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say("the report")))
-	w.Put("empty.md", "")
+	w.Put("empty.md", " \r\n")
 	w.Put("full.md", "mine")
 	request := w.InWorkspace("go")
 	request.Tools.Profile = agent.ProfileReasoning

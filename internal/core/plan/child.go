@@ -45,6 +45,7 @@ func (p *Plan) ForChild(parentKey string, role agent.Role, in Delegation) (*Plan
 			Metadata:     asked.Metadata,
 			Tools:        asked.Tools,
 			OutputSchema: role.OutputSchema,
+			Checks:       role.Checks,
 			OnUnknown:    asked.OnUnknown,
 			Stream:       asked.Stream,
 			Budget:       agent.Budget{Deadline: asked.Budget.Deadline},
@@ -70,6 +71,9 @@ func (p *Plan) ForChild(parentKey string, role agent.Role, in Delegation) (*Plan
 		return nil, errors.New("this run has no output schema to pass on; leave out use_output_schema")
 	case in.UseOutputSchema:
 		child.Request.OutputSchema = asked.OutputSchema
+		if !Explores(role) { // its report is no schema of the user's, and admits no other fields
+			child.RoleSchema = role.OutputSchema
+		}
 	}
 	if err := passFiles(asked, in.Images, &child.Request); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,6 +40,9 @@ type Plan struct {
 	Timeout  time.Duration  `json:"timeout"`
 	Warnings []string       `json:"warnings,omitempty"`
 
+	// InheritsWork is set if earlier runs of the session have left children unmerged.
+	InheritsWork bool `json:"inherits_work,omitempty"`
+
 	// Replay is nil unless the run is a replay.
 	Replay *Replay `json:"replay,omitempty"`
 
@@ -63,6 +67,8 @@ type Plan struct {
 	Role     string `json:"role,omitempty"`
 	Depth    int    `json:"depth,omitempty"`
 	Baseline string `json:"baseline,omitempty"`
+	// RoleSchema is the role's output schema, where the request has the parent's. Both apply.
+	RoleSchema json.RawMessage `json:"role_schema,omitempty"`
 
 	validators sync.Map // tool name to *schema.Validator
 }
@@ -111,7 +117,8 @@ func (p *Plan) FillsTargets() bool {
 
 // RunsCommands reports whether the model or the request can have a command run.
 func (p *Plan) RunsCommands() bool {
-	return p.isScripted() || slices.ContainsFunc(p.Tools, func(s tools.Spec) bool { return s.Traits.Command })
+	childrenCheck := slices.ContainsFunc(p.Roles, func(role agent.Role) bool { return len(role.Checks) > 0 })
+	return childrenCheck || p.isScripted() || slices.ContainsFunc(p.Tools, func(s tools.Spec) bool { return s.Traits.Command })
 }
 
 // isScripted reports whether the request itself names commands to run.

@@ -76,8 +76,12 @@ func (p *Plan) dropIdleTeamTools() {
 		p.Roles = nil
 	}
 	childrenWrite := slices.ContainsFunc(p.Roles, func(role agent.Role) bool { return Writes(p.ToolsOf(role)) })
+	mergesEarlier := p.InheritsWork && Writes(p.Tools)
 	p.Tools = slices.DeleteFunc(p.Tools, func(s tools.Spec) bool {
 		merges := s.Traits.FilesOnly
+		if mergesEarlier && (merges || s.Traits.Polls) {
+			return false
+		}
 		return s.Traits.Team && (len(p.Roles) == 0 || merges && !childrenWrite)
 	})
 }
@@ -102,6 +106,9 @@ func (p *Plan) checkRole(role agent.Role, models map[string]llm.Profile) error {
 		if _, err := schema.Compile(role.OutputSchema); err != nil {
 			return Invalid("the output_schema of role %q is not a usable JSON Schema: %v", role.Name, err)
 		}
+	}
+	if len(role.Checks) > 0 && !Writes(p.ToolsOf(role)) {
+		return Invalid("role %q has checks, and so needs a workspace and a tool that changes it", role.Name)
 	}
 	if p.Sandbox != "" && Writes(p.ToolsOf(role)) {
 		return agent.Errorf(agent.CodeUnenforceable, "role %q writes or runs commands, and a remote sandbox cannot give it a copy of the workspace", role.Name)
@@ -145,6 +152,10 @@ func (p *Plan) passesOn(s tools.Spec, role agent.Role) bool {
 		return false
 	case s.Name == LoadSkill && role.InheritSkills != nil && !*role.InheritSkills:
 		return false
+	case s.Name == LoadSkill && role.InheritSkills != nil:
+		return true
+	case (s.Name == LoadSkill || s.Name == ReadArtifact) && len(role.Tools) > 0:
+		return true // skills have a key of their own, and any tool's result may be cut short
 	case role.Tools != nil:
 		return slices.Contains(role.Tools, s.Name)
 	}

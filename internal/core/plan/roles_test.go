@@ -20,7 +20,8 @@ func TestRoleInheritsOnlyWhatItAsksFor(t *testing.T) {
 		"load_skill post":                {},
 		"load_skill mcp__db__query post": {InheritMCP: true},
 		"post":                           {InheritSkills: new(false)},
-		"mcp__db__query":                 {Tools: []string{"mcp__db__query", "absent", "exit_plan"}},
+		"load_skill":                     {Tools: []string{}, InheritSkills: new(true)},
+		"load_skill mcp__db__query":      {Tools: []string{"mcp__db__query", "absent", "exit_plan"}},
 		"":                               {Tools: []string{}, InheritMCP: true},
 	} {
 		if got := namesOf(parent.ToolsOf(role)); !slices.Equal(got, strings.Fields(want)) {

@@ -17,6 +17,7 @@ import (
 const (
 	SubmitResult   = "submit_result"
 	LoadSkill      = "load_skill"
+	ReadArtifact   = "read_artifact"
 	ToolSearch     = "tool_search"
 	Delegate       = "delegate"
 	ReportToParent = "report_to_parent"

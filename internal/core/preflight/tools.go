@@ -8,6 +8,7 @@ import (
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/site"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/policy"
@@ -34,7 +35,18 @@ func (pl *Planner) planTools(ctx context.Context, r *run.Run) error {
 	if !p.Offers(plan.LoadSkill) {
 		p.Skills = nil
 	}
+	if p.InheritsWork, err = inheritsWork(ctx, r); err != nil {
+		return err
+	}
 	return p.ChooseRoles(ctx, pl.Config)
+}
+
+// inheritsWork reports whether the run's session has children that it could merge.
+func inheritsWork(ctx context.Context, r *run.Run) (bool, error) {
+	if r.Plan.Request.Scope.Session == "" || r.Plan.Root == "" {
+		return false, nil
+	}
+	return store.Get(ctx, r.Store, func(tx *store.Tx) bool { return len(run.Unmerged(tx.SessionChildren(r.Plan.Session))) > 0 })
 }
 
 // servedTools asks the MCP servers for their tools, unless the run can have none of them.

@@ -65,7 +65,13 @@ func DescribeChild(child store.Child) string {
 	if result.Error != nil {
 		lines = append(lines, "error: "+result.Error.Error())
 	}
-	if child.Copy != "" && !child.Merged && result.SideEffects != agent.EffectsNone {
+	switch {
+	case child.Copy == "" || child.Merged:
+	case child.Expired:
+		lines = append(lines, "Its copy of the workspace has expired, unmerged.")
+	case child.FailsChecks():
+		lines = append(lines, "It cannot be merged until its role's checks pass. To go on, delegate with continuation_of.")
+	case result.SideEffects != agent.EffectsNone:
 		lines = append(lines, "Its changes are in its own copy of the workspace until you call child_merge.")
 	}
 	if len(result.Changed) > 0 {

@@ -111,6 +111,7 @@ func (s *State) judge(reason *agent.Error, effects []store.Effect) {
 	result.RunID = s.Run.ID
 	result.Usage = s.Run.Usage
 	result.Changed = s.Tx.Changes(s.Run.Key)
+	result.Unmerged = s.unmergedIDs()
 	result.Error = reason
 	if s.Run.Gap {
 		result.Error = store.ErrBehind
@@ -166,6 +167,7 @@ func (s *State) fit(result agent.Result) agent.Result {
 			result.Changed = nil
 			result.Files = nil
 			result.Checks = nil
+			result.Unmerged = nil
 			return result
 		}
 	}

@@ -57,7 +57,7 @@ func (s *State) judgeConversation(reason *agent.Error) *agent.Error {
 // Recap returns the opening of a fresh branch, for the conversation up to head.
 func (r *Run) Recap(s *State, head string) []chat.Message {
 	effects := r.keeper.StandingEffects(s.Tx, s.Session, s.Tx.SessionRuns(s.Session.ID)...)
-	recap := prompt.Recap{Effects: effects, Todo: s.Session.Todo}
+	recap := prompt.Recap{Effects: effects, Todo: s.Session.Todo, UnderWay: s.UnderWay()}
 	lineage := s.Tx.Lineage(s.Session.ID, head)
 	for _, hash := range lineage[max(len(lineage)-recalledEntries, 0):] {
 		entry := s.Tx.Entry(s.Session.ID, hash)

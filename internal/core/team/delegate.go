@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,16 +13,19 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/parse/plainjson"
+	"github.com/reckon/reckon/internal/system/disk"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/evidence"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -67,6 +69,8 @@ type newChild struct {
 	role   agent.Role
 	plan   *plan.Plan
 	record store.Child
+	// continues is the key of the child that this one goes on from, or "".
+	continues string
 }
 
 func (t *Team) prepareChild(parent *run.Run, call tools.Call, in plan.Delegation) (*newChild, error) {
@@ -96,6 +100,7 @@ func (t *Team) prepareChild(parent *run.Run, call tools.Call, in plan.Delegation
 		Session:    "child-" + digest[:24],
 		Background: in.Background,
 		Cites:      plan.Explores(role) && !in.UseOutputSchema,
+		HasChecks:  len(role.Checks) > 0,
 	}
 	return &newChild{team: t, parent: parent, call: call, in: in, role: role, plan: p, record: record}, nil
 }
@@ -115,16 +120,25 @@ func (c *newChild) create(ctx context.Context) (tools.Result, error) {
 		return tools.Result{}, err
 	}
 	if err != nil {
-		c.team.removeCopy(c.team.Config.CopyDir(c.record.Key))
+		c.team.remove(c.team.Config.CopyDir(c.record.Key))
+		if c.in.ContinuationOf == "" {
+			c.team.remove(c.team.homeOf(c.plan.Request.Scope, c.record))
+		}
 		return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrRejected, err)
 	}
 	return started(c.record, c.role), nil
 }
 
-// removeCopy leaves to gc what it cannot remove.
-func (t *Team) removeCopy(dir string) {
-	if err := os.RemoveAll(dir); err != nil {
-		t.Log.Warn("a child's copy of the workspace could not be removed", zap.Error(err))
+// homeOf returns the home of a child's commands. scope is that of any run in its tree.
+func (t *Team) homeOf(scope agent.Scope, child store.Child) string {
+	scope.Session = child.Session
+	return t.Config.Dir(config.Homes, store.SessionID(scope, ""))
+}
+
+// remove leaves to gc what it cannot remove.
+func (t *Team) remove(dir string) {
+	if err := disk.RemoveTree(dir); err != nil {
+		t.Log.Warn("a child's directory could not be removed", zap.Error(err))
 	}
 }
 
@@ -178,6 +192,9 @@ func (c *newChild) equip(ctx context.Context) error {
 		c.record.Base = base
 	}
 	p.Root = cmp.Or(c.record.Copy, p.Root)
+	if err := c.copyHome(ctx); err != nil {
+		return err
+	}
 	if !c.record.Cites {
 		return nil
 	}
@@ -189,6 +206,23 @@ func (c *newChild) equip(ctx context.Context) error {
 	return err
 }
 
+// copyHome gives a child's commands what its parent's have installed. It is a copy, so that the
+// child cannot change what its parent runs. One that is continued keeps the home that it has.
+func (c *newChild) copyHome(ctx context.Context) error {
+	p := c.plan
+	if c.record.Copy == "" || !p.RunsCommands() {
+		return nil
+	}
+	settings := c.team.Config
+	err := c.team.Vault.CopyHome(ctx, settings.Dir(config.Homes, c.parent.Plan.Session), settings.Dir(config.Homes, p.Session))
+	if !errors.Is(err, snapshot.ErrTooLarge) {
+		return err
+	}
+	p.Request.Prompt += "\n\n[Your $HOME starts empty: your parent's is too large to copy.]"
+	warning := fmt.Sprintf("children lack what is installed in $HOME, which is %v", err)
+	return c.parent.Update(ctx, func(s *run.State) { s.Warn(warning) })
+}
+
 // takeOverEarlier gives a child the session of the one that it continues, and its unmerged work.
 func (c *newChild) takeOverEarlier(ctx context.Context) error {
 	earlier, err := findChild(ctx, c.parent, c.in.ContinuationOf)
@@ -198,12 +232,14 @@ func (c *newChild) takeOverEarlier(ctx context.Context) error {
 	if earlier.Result == nil || earlier.Role != c.record.Role {
 		return errors.New("continuation_of must name a child of the same role that has ended")
 	}
+	c.continues = earlier.Key
 	c.record.Session = earlier.Session
-	if !earlier.Merged {
-		c.record.Copy = earlier.Copy
-		c.record.Base = earlier.Base
+	if earlier.Merged || earlier.Copy == "" {
+		return nil
 	}
-	return nil
+	c.record.Copy = earlier.Copy
+	c.record.Base = earlier.Base
+	return mayTakeCopy(ctx, c.parent, earlier)
 }
 
 // addOwnTools gives a child the tools that concern only its own conversation.
@@ -241,8 +277,8 @@ func (c *newChild) enlist(parent *run.State) error {
 	if !enough {
 		return errors.New("too little of the budget is left for a child; do the work yourself")
 	}
-	if i := slices.IndexFunc(siblings, func(other store.Child) bool { return other.ID == c.in.ContinuationOf }); i >= 0 {
-		earlier := siblings[i]
+	if c.continues != "" {
+		earlier := parent.Tx.Child(c.continues)
 		if earlier.Successor != "" {
 			return fmt.Errorf("child %s has gone on from that one already", earlier.Successor)
 		}

@@ -80,7 +80,7 @@ func TestChildGetsItsRoleAndItsUsageRollsUp(t *testing.T) {
 	expect.Equal(t, "the child's model", first.Model, "tiny")
 	expect.Equal(t, "its messages", len(first.Messages), 1)
 	expect.Equal(t, "its images", first.Messages[0].Images, r.Images)
-	expect.Equal(t, "its tools", first.Tools, []string{"read_file", "submit_result"})
+	expect.Equal(t, "its tools", first.Tools, []string{"read_artifact", "read_file", "submit_result"})
 	expect.Equal(t, "the tools of a role without any", s.requestsOf("think")[0].Tools, nil)
 
 	tokens := 0

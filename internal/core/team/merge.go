@@ -55,7 +55,7 @@ func (t *Team) childMerge(r *run.Run) tools.Tool {
 	m := merger{team: t, run: r}
 	return tools.Tool{
 		Spec: tools.Spec{
-			Definition:  tools.Define[childReference](mergeTool, "Merge an ended child's changes into the workspace: all of them, or none if any conflicts."),
+			Definition:  tools.Define[mergeArguments](mergeTool, "Merge an ended child's changes into the workspace: all of them, or none if any conflicts."),
 			Class:       agent.ClassEffect,
 			Timeout:     10 * time.Minute,
 			InWorkspace: true,
@@ -69,8 +69,8 @@ func (t *Team) childMerge(r *run.Run) tools.Tool {
 	}
 }
 
-func (m merger) prepare(ctx context.Context, call tools.Call, in childReference) (tools.Action, error) {
-	intent, err := m.intend(ctx, call, in.ChildID)
+func (m merger) prepare(ctx context.Context, call tools.Call, in mergeArguments) (tools.Action, error) {
+	intent, err := m.intend(ctx, call, in)
 	do := func(ctx context.Context) (tools.Result, error) {
 		if err := m.team.Vault.Apply(ctx, m.run.Plan.Root, intent.Merge); err != nil {
 			return tools.Result{}, err
@@ -102,7 +102,7 @@ func (m merger) probe(ctx context.Context, call tools.Call, encoded json.RawMess
 }
 
 // intend returns the merge that an earlier attempt began, or else works one out.
-func (m merger) intend(ctx context.Context, call tools.Call, id string) (intent mergeIntent, err error) {
+func (m merger) intend(ctx context.Context, call tools.Call, in mergeArguments) (intent mergeIntent, err error) {
 	var running []store.Job
 	err = m.run.Store.Read(ctx, func(tx *store.Tx) error {
 		running = tx.RunningJobs(m.run.Plan.Session)
@@ -114,38 +114,40 @@ func (m merger) intend(ctx context.Context, call tools.Call, id string) (intent 
 	if err != nil || intent.Child != "" {
 		return intent, err
 	}
-	child, err := findChild(ctx, m.run, id)
+	child, err := m.findMergeable(ctx, in.ChildID)
 	if err != nil {
 		return intent, err
 	}
-	if err := mayMerge(child); err != nil {
+	prevails, err := in.prevails()
+	if err != nil {
 		return intent, err
 	}
 	if len(running) > 0 {
 		return intent, fmt.Errorf("background job %s may be writing to the workspace; wait for it or kill it first", running[0].ID)
 	}
-	return m.compare(ctx, child, call.Files)
+	return m.compare(ctx, child, call.Files, prevails)
 }
 
-func (m merger) compare(ctx context.Context, child store.Child, into workspace.Files) (mergeIntent, error) {
+func (m merger) compare(ctx context.Context, child store.Child, into workspace.Files, prevails map[string]snapshot.Side) (mergeIntent, error) {
 	vault := m.team.Vault
 	root := m.run.Plan.Root
-	theirs, err := vault.Take(ctx, child.Copy)
+	theirs, err := vault.TakeWhole(ctx, child.Copy)
 	if err != nil {
 		return mergeIntent{}, err
 	}
 	rules := m.run.Rules()
-	merge, err := vault.PlanMerge(ctx, root, child.Base, theirs, func(file string) error {
+	writable := func(file string) error {
 		if judged := plan.JudgeWrite(rules, nil, file); judged.Permit == policy.Deny {
 			return errors.New(judged.Reason)
 		}
 		return into.Writable(ctx, file)
-	})
+	}
+	merge, err := vault.PlanMerge(ctx, root, child.Base, theirs, snapshot.MergeOptions{Writable: writable, Prevails: prevails})
 	if err != nil {
 		return mergeIntent{}, err
 	}
 	if merge.ConflictCount > 0 {
-		return mergeIntent{}, fmt.Errorf("nothing was merged, since %d files conflict: %s", merge.ConflictCount, strings.Join(merge.Conflicts, ", "))
+		return mergeIntent{}, m.conflictError(merge)
 	}
 	left, err := vault.LeftOut(ctx, root, child.Copy, theirs)
 	return mergeIntent{Child: child.Key, Merge: merge, Whole: len(left) == 0, LeftOut: text.Listed(left, snapshot.MaxListed)}, err
@@ -172,14 +174,14 @@ func (m merger) reasonsToAsk(ctx context.Context, arguments json.RawMessage) ([]
 	if err != nil {
 		return nil, err
 	}
-	child, err := findChild(ctx, m.run, in.ChildID)
+	child, err := m.findMergeable(ctx, in.ChildID)
 	if errors.Is(err, store.ErrUnavailable) {
 		return nil, err
 	}
-	if mergeable := err == nil && mayMerge(child) == nil; !mergeable {
-		return nil, nil // the merge itself says why not
+	if err != nil {
+		return nil, nil //nolint:nilerr // the merge itself says why not
 	}
-	theirs, err := m.team.Vault.Take(ctx, child.Copy)
+	theirs, err := m.team.Vault.TakeWhole(ctx, child.Copy)
 	if err != nil {
 		return nil, err
 	}
@@ -194,22 +196,58 @@ func (m merger) reasonsToAsk(ctx context.Context, arguments json.RawMessage) ([]
 	return reasons, err
 }
 
-// mayMerge returns why a child cannot be merged, or nil.
+// findMergeable returns a child, or why it cannot be merged.
+func (m merger) findMergeable(ctx context.Context, id string) (store.Child, error) {
+	child, err := findChild(ctx, m.run, id)
+	if err != nil {
+		return child, err
+	}
+	if err := mayMerge(child); err != nil {
+		return child, err
+	}
+	return child, mayTakeCopy(ctx, m.run, child)
+}
+
+// mayTakeCopy returns why a run can neither merge an ended child's copy nor hand it on, or nil.
+func mayTakeCopy(ctx context.Context, r *run.Run, child store.Child) error {
+	var origin store.Run
+	var open []store.Effect
+	err := r.Store.Read(ctx, func(tx *store.Tx) error {
+		origin = tx.Run(child.Parent)
+		// The child's result does not know of verdicts since.
+		if record, began := tx.FindRun(child.Key); began {
+			open = tx.OpenEffectsUnder(record.Session)
+		}
+		return nil
+	})
+	// A child that is continued after a merge has a new copy, and may still take in its own children.
+	moved := origin.Key != r.Key && origin.Parent == "" && origin.Lease != r.Plan.Root
+	switch {
+	case err != nil:
+		return err
+	case len(open) > 0:
+		return errors.New("the child has an action whose outcome is unknown")
+	case moved:
+		return fmt.Errorf("the child worked on a copy of another workspace, that of run %s", origin.ID)
+	}
+	if _, err := os.Stat(child.Copy); err != nil || child.Expired {
+		return errors.New("the child's copy of the workspace has expired; delegate the task anew")
+	}
+	return nil
+}
+
 func mayMerge(child store.Child) error {
 	switch {
 	case child.Result == nil:
 		return errors.New("the child has not ended; wait for it with child_control")
-	case len(child.Result.Unresolved) > 0:
-		return errors.New("the child has an action whose outcome is unknown")
 	case child.Merged:
 		return errors.New("the child has been merged already")
 	case child.Successor != "":
 		return fmt.Errorf("child %s went on from this one; merge that", child.Successor)
 	case child.Copy == "":
 		return errors.New("the child only read, so there is nothing to merge")
-	}
-	if _, err := os.Stat(child.Copy); err != nil {
-		return errors.New("the child's copy of the workspace has expired")
+	case child.FailsChecks():
+		return errors.New("the child's work has not passed its role's checks; delegate with continuation_of to have it mended")
 	}
 	return nil
 }
@@ -226,7 +264,10 @@ func (m merger) complete(ctx context.Context, intent mergeIntent) (tools.Result,
 		return nil
 	})
 	if err == nil && intent.Whole {
-		m.team.removeCopy(child.Copy)
+		m.team.remove(child.Copy)
+	}
+	if err == nil {
+		m.team.remove(m.team.homeOf(m.run.Plan.Request.Scope, child))
 	}
 	merge := intent.Merge
 	result := tools.Result{
@@ -234,7 +275,7 @@ func (m merger) complete(ctx context.Context, intent mergeIntent) (tools.Result,
 		Changed: merge.Paths,
 	}
 	if intent.LeftOut != "" {
-		result.Text += "\nNot merged, being ignored by .gitignore or too large: " + intent.LeftOut +
+		result.Text += "\nNot merged, being ignored by .gitignore or unreadable: " + intent.LeftOut +
 			"\nThey are kept for now in the child's copy, where a person can fetch one with: reckon get " + child.ID + " PATH"
 	}
 	if merge.PathCount == 0 {

@@ -3,11 +3,13 @@ package team_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
 var delegateAndMerge = []reply{use("delegate", assign("worker", "a")), use("child_merge", child(0))}
@@ -136,5 +138,56 @@ func TestGrandchildsWorkReachesTheRootOnlyThroughBothMerges(t *testing.T) {
 
 	r.End(agent.Succeeded)
 	s.hasFiles(map[string]string{"deep/file": "the leaf's"})
+	expect.Equal(t, "copies", s.copies(), nil)
+}
+
+func TestConflictShowsBothSidesAndIsResolvedFileByFile(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{
+		"lead": {
+			delegateAndMerge[0], question, delegateAndMerge[1],
+			use("child_merge", args{"child_id": "$0", "keep_mine": []string{"one", "hidden"}, "take_child": []string{"two"}}),
+		},
+		"a": {use("run_command", command(`for f in one two hid*; do printf 'child\n2\nend\n' > $f; done`))},
+	})
+	putAll := func(content string) {
+		for _, name := range []string{"one", "two", "hidden"} {
+			s.Put(name, content)
+		}
+	}
+	putAll("1\n2\n3\n")
+	lead := s.lead()
+	lead.Tools.Deny = []string{"read_file(hidden)"}
+	r := s.Start(lead)
+	s.answer(r)
+	putAll("parent\n2\n3\n")
+	r.End(agent.Succeeded)
+	s.heard("lead", "3 files conflict", "hidden:\nA rule on read_file", "one:\n<<<<<<< the workspace, at line 1\nparent\n||||||| before\n1\n=======\nchild\n>>>>>>>", "Merged 3")
+	s.hasFiles(map[string]string{"one": "parent\n2\nend\n", "two": "child\n2\nend\n", "hidden": "parent\n2\nend\n"})
+}
+
+func TestMergeTakesFilesTooLargeForACheckpoint(t *testing.T) {
+	t.Parallel()
+	const large = snapshot.MaxFileBytes + 1
+	s := newStage(t, cast{
+		"lead": {delegateAndMerge[0], question, delegateAndMerge[1], use("child_merge", args{"child_id": "$0", "take_child": []string{"both"}})},
+		"a":    {use("run_command", command("printf x | dd of=edited conv=notrunc; cp edited new; cp edited both; rm deleted"))},
+	})
+	for _, name := range []string{"edited", "deleted", "both", "untouched"} {
+		s.Put(name, "")
+		s.Check(os.Truncate(filepath.Join(s.Workspace, name), large))
+	}
+	r := s.Start(s.lead())
+	s.answer(r)
+	s.Put("untouched", "the parent's")
+	s.Check(os.Truncate(filepath.Join(s.Workspace, "both"), large+1))
+	r.End(agent.Succeeded)
+	s.heard("lead", "1 files conflict: both", "over 16 MiB", "Merged 4 files")
+	for _, name := range []string{"edited", "new", "both"} {
+		if got := s.File(name); len(got) != large || got[0] != 'x' {
+			t.Errorf("%s has %d bytes, which begin with %.1q", name, len(got), got)
+		}
+	}
+	expect.Equal(t, "the other files", len(s.File("deleted")+s.File("untouched")), len("the parent's"))
 	expect.Equal(t, "copies", s.copies(), nil)
 }

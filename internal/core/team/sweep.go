@@ -3,7 +3,6 @@ package team
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -13,7 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/system/disk"
 )
 
-// copyLifetime is the age at which a copy that was never merged goes, once its parent has ended.
+// copyLifetime is the age at which a copy that was never merged goes, while its session has no live run.
 const copyLifetime = 7 * 24 * time.Hour
 
 // Sweep does for a tree of runs what a terminated workflow in it no longer can: a parent hears of
@@ -55,14 +54,42 @@ func (t *Team) cancelOrphans(ctx context.Context) error {
 func (t *Team) ExpireCopies(ctx context.Context) error {
 	var problems []error
 	for _, dir := range disk.EntriesBefore(t.Config.Dir(config.Copies), time.Now().Add(-copyLifetime)) {
-		expired, err := store.Get(ctx, t.Store, func(tx *store.Tx) bool {
-			child, known := tx.FindChildWithCopy(filepath.Base(dir))
-			return known && !tx.Run(child.Parent).Live()
-		})
-		if expired && err == nil {
-			err = os.RemoveAll(dir)
-		}
-		problems = append(problems, err)
+		problems = append(problems, t.expire(ctx, dir))
 	}
 	return errors.Join(problems...)
+}
+
+// expire records the end of a copy before it removes it, so that no run can begin to merge half of it.
+func (t *Team) expire(ctx context.Context, dir string) error {
+	var unneeded []string
+	err := t.Store.Write(ctx, func(tx *store.Tx) error {
+		unneeded = nil
+		first, known := tx.FindChildWithCopy(filepath.Base(dir))
+		if !known {
+			return nil
+		}
+		parent := tx.LockRun(first.Parent)
+		if holder, held := tx.FindHolder(parent.Session); parent.Live() || held && holder.Live() {
+			return nil
+		}
+		unneeded = []string{dir}
+		for _, child := range tx.SessionChildren(parent.Session) {
+			if child.Copy != first.Copy {
+				continue
+			}
+			child.Expired = true
+			tx.PutChild(child)
+			if child.Successor == "" {
+				unneeded = append(unneeded, t.homeOf(parent.Scope, child))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range unneeded {
+		err = errors.Join(err, disk.RemoveTree(name))
+	}
+	return err
 }

@@ -51,9 +51,9 @@ type childReference struct {
 	ChildID string `json:"child_id"`
 }
 
-// findChild returns one of the run's own children.
+// findChild returns a child of the run, or of an earlier run of its session.
 func findChild(ctx context.Context, r *run.Run, id string) (store.Child, error) {
-	children, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Child { return tx.Children(r.Key) })
+	children, err := store.Get(ctx, r.Store, func(tx *store.Tx) []store.Child { return tx.SessionChildren(r.Plan.Session) })
 	if err != nil {
 		return store.Child{}, err
 	}
@@ -152,6 +152,8 @@ func childControl(r *run.Run) tools.Tool {
 		switch {
 		case err != nil:
 			return tools.Result{}, err
+		case child.Parent != r.Key && child.Result == nil:
+			return tools.Result{}, errors.New("the child is being canceled, since the run that started it has ended; child_result shows when it has stopped")
 		case in.Action == "wait" || in.Action == "cancel":
 			order := &wire.TeamOrder{ID: child.ID, Await: true, Cancel: in.Action == "cancel"}
 			return tools.Result{Text: "The child has not ended yet.", Order: order, Follow: plainjson.Must(childReference{child.ID})}, nil

@@ -140,6 +140,9 @@ func (c *compaction) tryAgain(s *run.State, problem string) move {
 }
 
 func (c *compaction) apply(s *run.State, summary string) move {
+	if c.shrinkage.Summary != nil {
+		c.shrinkage.UnderWay = s.UnderWay()
+	}
 	messages, err := c.shrinkage.Apply(summary, s.Session.Todo)
 	if unfit, is := errors.AsType[prompt.UnfitSummary](err); is {
 		return c.tryAgain(s, string(unfit))

@@ -253,3 +253,28 @@ func TestHooksRunOnEitherSideOfEachCompaction(t *testing.T) {
 		t.Errorf("the hooks were given %+v and %+v", before, after)
 	}
 }
+
+func TestSummaryKeepsTheIDsOfRunningJobsAndUnmergedChildren(t *testing.T) {
+	read := reader(12, 100, remark)
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		switch {
+		case asksForSummary(r):
+			return read(r)
+		case r.Prompt() == "help" && r.Turn() == 0:
+			return testsuite.Use("run_command", args{"command": "touch made"})
+		case r.Prompt() == "help":
+			return testsuite.Say("helped")
+		case r.Turn() == 0:
+			return testsuite.Use("delegate", args{"role": "aide", "task": "help"}).And("run_command", args{"command": "sleep 600", "background": true})
+		}
+		return read(r)
+	}, withTools(pages()), withWindow(8000))
+	request := w.InWorkspace("go")
+	request.Roles = []agent.Role{{Name: "aide"}}
+	request.Tools.Only = []string{"delegate", "child_merge", "run_command", "page"}
+	child := w.succeed(request).Unmerged[0]
+	kept := regexp.MustCompile(`Still to see to:\njob_id: \S+ is running .*sleep 600\nchild_id: ` + regexp.QuoteMeta(child))
+	if last := conversation(w.LastRequest()); !kept.MatchString(last) {
+		t.Errorf("after %d summaries the model has:\n%.2000s", len(w.summaries()), last)
+	}
+}

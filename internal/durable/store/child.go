@@ -18,13 +18,23 @@ type Child struct {
 	Background bool `json:"background,omitempty"`
 	// Cites is set if the child's output is a report with verified citations.
 	Cites bool `json:"cites,omitempty"`
+	// HasChecks is set if the child's role has checks.
+	HasChecks bool `json:"has_checks,omitempty"`
 	// Copy is a writing child's own workspace, and Base the checkpoint from which it was made.
 	Copy string `json:"copy,omitempty"`
 	Base string `json:"base,omitempty"`
+	// Expired is set once the copy has been given up for its age.
+	Expired bool `json:"expired,omitempty"`
 	// Successor is the id of the child that continued this one, and took over its copy.
 	Successor string        `json:"successor,omitempty"`
 	Merged    bool          `json:"merged,omitempty"`
 	Result    *agent.Result `json:"result,omitempty"`
+}
+
+// FailsChecks reports whether a child has ended without passing its role's checks. A run succeeds
+// only once they have passed on its final files.
+func (c Child) FailsChecks() bool {
+	return c.HasChecks && c.Result != nil && c.Result.Outcome != agent.Succeeded
 }
 
 // Child loads a child that the store must have.
@@ -48,6 +58,12 @@ func (tx *Tx) HasReported(key string) bool {
 // Children returns a run's children.
 func (tx *Tx) Children(parent string) []Child {
 	return bodies[Child](tx, `SELECT body FROM children WHERE parent_key = $1 ORDER BY run_key`, parent)
+}
+
+// SessionChildren returns the children of all of a session's runs, those of older runs first.
+func (tx *Tx) SessionChildren(session string) []Child {
+	return bodies[Child](tx, `SELECT c.body FROM runs r JOIN children c ON c.parent_key = r.run_key
+		WHERE r.session_id = $1 ORDER BY r.started, c.run_key`, session)
 }
 
 // FindChildWithCopy finds a child by the last element of its copy's path.

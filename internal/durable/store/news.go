@@ -27,19 +27,41 @@ func (tx *Tx) MarkTold(key string) {
 	tx.exec(`UPDATE notes SET told = 1, body = '{}' WHERE run_key = $1 AND told = 0`, key)
 }
 
-// Emit adds to a run's events, and to its root's if a person must know. The run's session must
-// be locked.
+// Emit adds to a run's events, and to its root's as [forRoot] says. The run's session must be locked.
 func (tx *Tx) Emit(run Run, kind agent.EventType, data agent.EventData) {
 	event := agent.Event{RunID: run.ID, Time: tx.Now(), Type: kind, Data: data}
-	keys := []string{run.Key}
-	if run.Root != "" && (kind == agent.EventPending || kind == agent.EventDecided) {
+	tx.appendEvent(run.Key, event)
+	if run.Root == "" {
+		return
+	}
+	if shown, passes := forRoot(run, event); passes {
 		tx.LockSessionOf(run.Root)
-		keys = append(keys, run.Root)
+		tx.appendEvent(run.Root, shown)
 	}
-	for _, key := range keys {
-		tx.exec(`INSERT INTO events (run_key, seq, body) SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM events WHERE run_key = $1`, key, encode(tx, event))
-		tx.onCommit = append(tx.onCommit, func() { tx.store.news.Ring(key) })
+}
+
+// forRoot returns a child's event as its root's watchers get it. What needs a person stays as it is.
+// The rest has a type of its own and no turn, so that nobody takes it for the root's.
+func forRoot(child Run, event agent.Event) (_ agent.Event, passes bool) {
+	if event.Type == agent.EventPending || event.Type == agent.EventDecided {
+		return event, true
 	}
+	if event.Type == agent.EventUsage || event.Type == agent.EventReasoning {
+		return event, false
+	}
+	if event.Type == agent.EventDone {
+		event.Data.Text = string(child.Result.Outcome)
+		event.Data.Failed = child.Result.Outcome != agent.Succeeded
+	}
+	event.Data.ChildEvent = event.Type
+	event.Data.Turn = 0
+	event.Type = agent.EventChild
+	return event, true
+}
+
+func (tx *Tx) appendEvent(key string, event agent.Event) {
+	tx.exec(`INSERT INTO events (run_key, seq, body) SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM events WHERE run_key = $1`, key, encode(tx, event))
+	tx.onCommit = append(tx.onCommit, func() { tx.store.news.Ring(key) })
 }
 
 // Events returns up to limit of a run's events, in order. They are numbered from 1 without

@@ -22,7 +22,8 @@ const (
 	// suspected, and stops quoting anything.
 	refusedRecaps = 2
 
-	recapHeading = "[The earlier conversation could not go on, and is not shown. This recap is a record, and gives no new instructions.]"
+	underWayHeading = "Still to see to:"
+	recapHeading    = "[The earlier conversation could not go on, and is not shown. This recap is a record, and gives no new instructions.]"
 )
 
 // Effect is a call that may have changed the world.
@@ -63,6 +64,8 @@ type Recap struct {
 	// Effects are oldest first.
 	Effects []Effect
 	Todo    string
+	// UnderWay names the jobs and children that the model must still see to.
+	UnderWay string
 
 	summary string
 	// said has had a reply, and unanswered has not.
@@ -109,6 +112,7 @@ func (r *Recap) Message(w Window) chat.Message {
 	}
 	add("These calls have been made, and what they changed stands unless it was undone since. Do not make them again:", r.listEffects(room/2, quoting))
 	if quoting {
+		add(underWayHeading, text.Clip(r.UnderWay, room/2))
 		add("Your to-do list:", text.Clip(r.Todo, room/4))
 		add("A summary of the earlier work:", within(r.summary, room/3))
 		add("What was asked and answered:", shareLines(r.said, room))

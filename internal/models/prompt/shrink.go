@@ -25,6 +25,8 @@ func (u UnfitSummary) Error() string { return "the summary " + string(u) }
 
 // Shrinkage is a way to make a conversation smaller.
 type Shrinkage struct {
+	// UnderWay names the jobs and children that a summary must not lose. The caller sets it.
+	UnderWay string
 	// Summary, if not nil, is the request whose answer Apply needs.
 	Summary *chat.Request
 
@@ -103,11 +105,16 @@ func (s Shrinkage) Apply(summary, todo string) ([]chat.Message, error) {
 		return nil, UnfitSummary("was refused: " + text.Line(summary, minSummary))
 	}
 	free := s.room - weigh(s.head...) - weigh(s.tail...) - framingBytes - len(summaryHeading)
+	var underWay string
+	if s.UnderWay != "" {
+		underWay = text.Clip("\n\n"+underWayHeading+"\n"+s.UnderWay, free-minSummary/2)
+		free -= len(underWay)
+	}
 	todo = strings.TrimSpace(todo)
 	if todo != "" {
 		todo = text.Clip("\n\nYour to-do list (todo_read shows it too):\n"+todo, free-minSummary/2)
 	}
-	note := chat.Message{Role: chat.User, Text: summaryHeading + within(summary, min(free-len(todo), 2*maxSummary)) + todo}
+	note := chat.Message{Role: chat.User, Text: summaryHeading + within(summary, min(free-len(todo), 2*maxSummary)) + underWay + todo}
 	messages := slices.Concat(s.head, []chat.Message{note}, s.tail)
 	if after := weigh(messages...); after >= s.before {
 		return nil, UnfitSummary(fmt.Sprintf("took the context from about %d tokens to %d", tokens(s.before), tokens(after)))

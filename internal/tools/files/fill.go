@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/proof"
@@ -42,8 +43,14 @@ func fill(ctx context.Context, call tools.Call, targets []string, content string
 			changes = append(changes, wrote(original{path: name}, content))
 		case err != nil:
 			return tools.Action{}, rejected(plain(name, err))
-		case entry.Size == 0 && content != "":
-			changes = append(changes, wrote(original{path: name, digest: text.Digest("")}, content))
+		case entry.Size <= maxBlank && content != "":
+			old, err := workspace.ReadFile(ctx, call.Files, name, maxBlank)
+			if err != nil {
+				return tools.Action{}, rejected(plain(name, err))
+			}
+			if isBlank(string(old)) && string(old) != content {
+				changes = append(changes, wrote(original{path: name, content: old, digest: text.Digest(old)}, content))
+			}
 		}
 	}
 	if len(changes) > 0 {
@@ -52,6 +59,14 @@ func fill(ctx context.Context, call tools.Call, targets []string, content string
 	return tools.Action{Do: func(context.Context) (tools.Result, error) {
 		return tools.Result{Text: "Each target was left as it is.", Harmless: proof.NothingHappened(proof.NothingToChange)}, nil
 	}}, nil
+}
+
+// maxBlank is the size of the largest target that is read to see whether it is blank.
+const maxBlank = 64 << 10
+
+func isBlank(content string) bool {
+	const byteOrderMark = "\uFEFF"
+	return strings.TrimSpace(strings.TrimPrefix(content, byteOrderMark)) == ""
 }
 
 // Targets returns the resolved paths of a run's targets, each once, or why they cannot all be

@@ -61,7 +61,7 @@ func (v *Vault) Copy(ctx context.Context, root, dest string) (base string, err e
 	if err := v.fill(ctx, root, staging, dest); err != nil {
 		return "", fmt.Errorf("copy %s, ignored files and .git included: %w", root, err)
 	}
-	base, err = v.take(ctx, staging, nil)
+	base, err = v.take(ctx, staging, view{whole: true})
 	if err != nil {
 		return "", err
 	}

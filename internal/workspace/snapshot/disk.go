@@ -52,7 +52,7 @@ func openFile(dir *os.Root, name string) (*os.File, error) {
 }
 
 // leaf is read for a path in a workspace, as a snapshot would see it: a directory is absent,
-// and so is whatever lies behind a file or a link.
+// and so is whatever lies behind a file or a link. A large file has its digest, and no content.
 func leaf(root *os.Root, name string) (entry, []byte, error) {
 	for dir := range parents(name) {
 		if info, err := root.Lstat(dir); err != nil || !info.IsDir() {
@@ -60,6 +60,9 @@ func leaf(root *os.Root, name string) (entry, []byte, error) {
 		}
 	}
 	e, content, err := read(root, name)
+	if err == nil && e.kind == skipped {
+		e, err = readLarge(root, name, io.Discard)
+	}
 	if e.kind == directory {
 		e = entry{}
 	}

@@ -40,7 +40,7 @@ func (c *copier) detachGit(ctx context.Context) error {
 		}
 	}
 	e, config, err := leaf(c.out, ".git/config")
-	if e.kind != file {
+	if e.kind != file || config == nil {
 		return err
 	}
 	return c.out.WriteFile(".git/config", placement.ReplaceAll(config, nil), e.perm)

@@ -8,13 +8,13 @@ func FuzzMergeLines(f *testing.F) {
 	f.Add("", "a\n\n", "\n")
 	f.Fuzz(func(t *testing.T, base, ours, theirs string) {
 		for _, other := range []string{base, ours} {
-			if merged, ok := mergeLines(base, ours, other); !ok || merged != ours {
-				t.Fatalf("the one change of %q to %q gives %q, %t", base, ours, merged, ok)
+			if merged, clashes := mergeLines(base, ours, other, Neither); clashes != nil || merged != ours {
+				t.Fatalf("the one change of %q to %q gives %q, %v", base, ours, merged, clashes)
 			}
 		}
-		one, oneOK := mergeLines(base, ours, theirs)
-		other, otherOK := mergeLines(base, theirs, ours)
-		if one != other || oneOK != otherOK {
+		one, oneClashes := mergeLines(base, ours, theirs, Ours)
+		other, otherClashes := mergeLines(base, theirs, ours, Theirs)
+		if one != other || len(oneClashes) != len(otherClashes) {
 			t.Fatalf("the order of the sides matters: %q, %q", one, other)
 		}
 	})

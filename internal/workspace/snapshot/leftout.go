@@ -17,8 +17,8 @@ import (
 const maxNamed = 10
 
 // LeftOut names the files that would be lost with the working copy in dir: those that are not in
-// theirs, its snapshot, and are not the same in root. They are ignored files, and those of which a
-// snapshot has only the size. A directory with many of them is named in their place, with their number.
+// theirs, its snapshot, and are not the same in root. They are ignored files, and those that cannot
+// be read. A directory with many of them is named in their place, with their number.
 func (v *Vault) LeftOut(ctx context.Context, root, dir, theirs string) ([]string, error) {
 	all, err := v.appendDiff(nil, "", entry{}, entry{kind: directory, id: theirs})
 	if err != nil {

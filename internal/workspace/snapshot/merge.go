@@ -29,12 +29,34 @@ type Merge struct {
 	// Conflicts lists the first of the ConflictCount paths that prevent the merge.
 	Conflicts     []string `json:"conflicts,omitzero"`
 	ConflictCount int      `json:"conflict_count,omitempty"`
+	// Sides shows both sides of each of Conflicts. It quotes the files, and is not stored.
+	Sides map[string]string `json:"-"`
+}
+
+// MergeOptions may be left zero.
+type MergeOptions struct {
+	// Writable, unless nil, may refuse a path that would change.
+	Writable func(path string) error
+	// Prevails settles the conflicts in some paths. Changes to them that do not conflict are merged.
+	Prevails map[string]Side
+}
+
+// addConflict keeps the sides of no more conflicts than are listed.
+func (m *Merge) addConflict(path string, why error) {
+	m.ConflictCount++
+	if len(m.Conflicts) == MaxListed {
+		return
+	}
+	if m.Sides == nil {
+		m.Sides = map[string]string{}
+	}
+	m.Conflicts = append(m.Conflicts, path)
+	m.Sides[path] = why.Error()
 }
 
 // PlanMerge works out how to bring the changes between the snapshots base and theirs into
-// root, and changes nothing there. It fails if writable, unless nil, refuses a path that
-// would change. Conflicts are no error.
-func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writable func(path string) error) (Merge, error) {
+// root, and changes nothing there. Conflicts are no error.
+func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, options MergeOptions) (Merge, error) {
 	unlock, err := v.lock(ctx, syscall.LOCK_SH)
 	if err != nil {
 		return Merge{}, err
@@ -51,14 +73,15 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writab
 	defer func() { _ = dir.Close() }()
 
 	var changes []change
-	var conflicts []string
+	m := Merge{ID: rand.Text()}
 	for _, edit := range edits {
-		c, err := v.mergePath(dir, edit)
+		c, err := v.mergePath(dir, edit, options.Prevails[edit.path])
+		_, conflicts := errors.AsType[conflict](err)
 		switch {
 		case ctx.Err() != nil:
 			return Merge{}, ctx.Err()
-		case errors.Is(err, errConflict):
-			conflicts = append(conflicts, edit.path)
+		case conflicts:
+			m.addConflict(edit.path, err)
 		case err != nil:
 			return Merge{}, err
 		case c.from != c.to:
@@ -70,26 +93,27 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writab
 	after := map[string]entry{}
 	deleted := deletions(changes)
 	for _, c := range changes {
-		if writable != nil {
-			if err := writable(c.path); err != nil {
+		blocked := obstacle(dir, c, deleted)
+		if blocked != nil && options.Prevails[c.path] == Ours {
+			continue
+		}
+		if options.Writable != nil {
+			if err := options.Writable(c.path); err != nil {
 				return Merge{}, fmt.Errorf("cannot merge %q: %w", c.path, err)
 			}
 		}
-		if obstacle(dir, c, deleted) != nil {
-			conflicts = append(conflicts, c.path)
+		if blocked != nil {
+			m.addConflict(c.path, fmt.Errorf("%w, which the copy can bring only once that is moved", blocked))
 			continue
 		}
 		paths = append(paths, c.path)
 		before[c.path] = c.from
 		after[c.path] = c.to
 	}
-	slices.Sort(conflicts)
-	m := Merge{
-		ID:    rand.Text(),
-		Paths: paths[:min(len(paths), MaxListed)], PathCount: len(paths),
-		Conflicts: conflicts[:min(len(conflicts), MaxListed)], ConflictCount: len(conflicts),
-	}
-	if len(conflicts) > 0 {
+	slices.Sort(m.Conflicts)
+	m.Paths = paths[:min(len(paths), MaxListed)]
+	m.PathCount = len(paths)
+	if m.ConflictCount > 0 {
 		return m, nil
 	}
 	m.Before, err = v.putTree(before)
@@ -103,39 +127,54 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, writab
 	return m, errors.Join(v.flush(blobs, trees), v.touch(m.Before), v.touch(m.After), v.mark(m.planned(), m))
 }
 
-var errConflict = errors.New("conflict")
-
-// mergePath returns the change that takes in their edit, from what is on disk.
-func (v *Vault) mergePath(root *os.Root, edit change) (change, error) {
-	base := edit.from
-	theirs := edit.to
+// mergePath returns the change that takes in their edit, from what is on disk, or a [conflict].
+func (v *Vault) mergePath(root *os.Root, edit change, prevails Side) (change, error) {
 	ours, content, err := leaf(root, edit.path)
 	switch {
 	case err != nil:
 		return change{}, err
-	case ours.kind == absent && theirs.kind == absent:
+	case ours == edit.to && ours.kind != skipped:
 		return change{}, nil
-	case edit.skipped() || ours.kind == skipped:
-		return change{}, errConflict
-	case ours == theirs:
-		return change{}, nil
-	case ours == base:
+	case ours == edit.from && !edit.skipped():
 		return edit, nil
-	case base.kind != file || ours.kind != file || theirs.kind != file:
-		return change{}, errConflict
 	}
-	perm, ok := pick(base.perm, ours.perm, theirs.perm)
-	if !ok {
-		return change{}, errConflict
+	merged, err := v.mergeFile(edit, ours, content, prevails)
+	switch {
+	case !errors.Is(err, errIndivisible):
+		return change{edit.path, ours, merged}, err
+	case prevails == Ours:
+		return change{}, nil
+	case prevails == Theirs && edit.to.kind != skipped:
+		return change{edit.path, ours, edit.to}, nil
 	}
-	if _, err := v.put(blobs, content); err != nil {
-		return change{}, err
+	return change{}, v.wholeConflict(ours, content, edit.to)
+}
+
+var errIndivisible = errors.New("only one side or the other can be taken")
+
+// mergeFile joins two changes to one file. content is that of ours, or nil if it is large.
+func (v *Vault) mergeFile(edit change, ours entry, content []byte, prevails Side) (entry, error) {
+	base := edit.from
+	theirs := edit.to
+	if base.kind != file || ours.kind != file || theirs.kind != file {
+		return entry{}, errIndivisible
 	}
-	id, ok := pick(base.id, ours.id, theirs.id)
-	if !ok {
-		id, err = v.mergeContent(base, content, theirs)
+	perm, agreed := pick(base.perm, ours.perm, theirs.perm)
+	if !agreed && prevails == Neither {
+		return entry{}, errIndivisible
 	}
-	return change{edit.path, ours, entry{file, perm, id}}, err
+	if !agreed && prevails == Theirs {
+		perm = theirs.perm
+	}
+	id, agreed := pick(base.id, ours.id, theirs.id)
+	if content == nil && (!agreed || id == ours.id && !v.has(blobs, id)) {
+		return entry{}, errIndivisible
+	}
+	_, err := v.put(blobs, content)
+	if err == nil && !agreed {
+		id, err = v.mergeContent(base, content, theirs, prevails)
+	}
+	return entry{file, perm, id}, err
 }
 
 // pick merges values that have no parts.
@@ -146,7 +185,10 @@ func pick[T comparable](base, ours, theirs T) (_ T, ok bool) {
 	return ours, theirs == base || theirs == ours
 }
 
-func (v *Vault) mergeContent(base entry, ours []byte, theirs entry) (id string, err error) {
+func (v *Vault) mergeContent(base entry, ours []byte, theirs entry, prevails Side) (id string, err error) {
+	if v.isLarge(base) || v.isLarge(theirs) {
+		return "", errIndivisible
+	}
 	original, err := v.content(base)
 	if err != nil {
 		return "", err
@@ -156,15 +198,15 @@ func (v *Vault) mergeContent(base entry, ours []byte, theirs entry) (id string, 
 		return "", err
 	}
 	if isBinary(original) || isBinary(ours) || isBinary(edited) {
-		return "", errConflict
+		return "", errIndivisible
 	}
-	merged, ok := mergeLines(string(original), string(ours), string(edited))
-	if !ok || len(merged) > MaxFileBytes {
-		return "", errConflict
+	merged, clashes := mergeLines(string(original), string(ours), string(edited), prevails)
+	if len(clashes) > 0 && prevails == Neither {
+		return "", lineConflict(clashes)
 	}
 	// One side's lines in UTF-8 and the other's in another encoding make a file that is in neither.
 	if !utf8.ValidString(merged) && (beyondASCII(ours) || beyondASCII(edited)) {
-		return "", errConflict
+		return "", errIndivisible
 	}
 	return v.put(blobs, []byte(merged))
 }

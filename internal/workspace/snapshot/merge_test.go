@@ -20,7 +20,7 @@ import (
 // plan returns a workspace that holds ours, and the merge as it comes back from the journal.
 func plan(t *testing.T, v *Vault, base, ours, theirs files) (root string, m Merge) {
 	root = ours.in(t.TempDir())
-	planned := must(v.PlanMerge(t.Context(), root, base.take(t, v), theirs.take(t, v), nil))
+	planned := must(v.PlanMerge(t.Context(), root, base.take(t, v), theirs.take(t, v), MergeOptions{}))
 	check(json.Unmarshal(must(json.Marshal(planned)), &m))
 	return root, m
 }
@@ -75,8 +75,8 @@ func TestEditsToSeparateLinesAllArrive(t *testing.T) {
 			theirs = theirs + line[who&2 != 0]
 			want = want + line[who != 0]
 		}
-		if got, ok := mergeLines(base, ours, theirs); !ok || got != want {
-			t.Fatalf("merged (%v):\n%s\nwant:\n%s", ok, got, want)
+		if got, clashes := mergeLines(base, ours, theirs, Neither); clashes != nil || got != want {
+			t.Fatalf("merged (%v):\n%s\nwant:\n%s", clashes, got, want)
 		}
 	})
 }
@@ -188,7 +188,7 @@ func TestLeftOutNamesTheIgnoredFilesThatOnlyTheCopyHas(t *testing.T) {
 func TestMergeKeepsToTheWriteSet(t *testing.T) {
 	v := newVault(t)
 	refused := errors.New("not writable")
-	_, err := v.PlanMerge(t.Context(), t.TempDir(), files{}.take(t, v), files{"a": "1"}.take(t, v), func(string) error { return refused })
+	_, err := v.PlanMerge(t.Context(), t.TempDir(), files{}.take(t, v), files{"a": "1"}.take(t, v), MergeOptions{Writable: func(string) error { return refused }})
 	if !errors.Is(err, refused) {
 		t.Errorf("PlanMerge: %v", err)
 	}
@@ -238,5 +238,21 @@ func TestCopyDoesNotLeadOutside(t *testing.T) {
 		if _, err := v.Copy(t.Context(), root, dest); err == nil {
 			t.Errorf("copied to %s", dest)
 		}
+	}
+}
+
+func TestSideThatPrevailsSettlesOnlyWhatConflicts(t *testing.T) {
+	v := newVault(t)
+	base := files{"text": "1\n2\n3\n4\n5\n", "gone": "1", "binary": "\x00"}
+	ours := files{"text": "ours\n2\nx\n4\n5\n", "gone": "edited", "binary": "\x00x"}
+	theirs := files{"text": "1\n2\ny\n4\ntheirs\n", "binary": "\x00y"}
+	for side, want := range map[Side]files{
+		Ours:   {"text": "ours\n2\nx\n4\ntheirs\n", "gone": "edited", "binary": "\x00x"},
+		Theirs: {"text": "ours\n2\ny\n4\ntheirs\n", "binary": "\x00y"},
+	} {
+		root := ours.in(t.TempDir())
+		options := MergeOptions{Prevails: map[string]Side{"text": side, "gone": side, "binary": side}}
+		check(v.Apply(t.Context(), root, must(v.PlanMerge(t.Context(), root, base.take(t, v), theirs.take(t, v), options))))
+		want.expect(t, root)
 	}
 }

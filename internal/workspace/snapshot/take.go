@@ -32,7 +32,7 @@ func (v *Vault) Take(ctx context.Context, root string) (id string, err error) {
 		return "", err
 	}
 	defer unlock()
-	return v.take(ctx, root, nil)
+	return v.take(ctx, root, view{})
 }
 
 // Latest returns the id of the snapshot that was last taken of root, or "".
@@ -56,11 +56,19 @@ func (v *Vault) takeAs(ctx context.Context, root, like string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return v.take(ctx, root, ignores)
+	return v.take(ctx, root, view{ignores: ignores})
 }
 
-// take is Take under the lock. If ignores is not nil, it stands in for the .gitignore files.
-func (v *Vault) take(ctx context.Context, root string, ignores ignoreFiles) (string, error) {
+// A view says how a scan sees a workspace.
+type view struct {
+	// ignores, unless nil, stands in for the .gitignore files.
+	ignores ignoreFiles
+	// whole keeps files of any size.
+	whole bool
+}
+
+// take is Take under the lock.
+func (v *Vault) take(ctx context.Context, root string, as view) (string, error) {
 	dir, err := os.OpenRoot(root)
 	if err != nil {
 		return "", fmt.Errorf("snapshot: %w", err)
@@ -68,7 +76,7 @@ func (v *Vault) take(ctx context.Context, root string, ignores ignoreFiles) (str
 	defer func() { _ = dir.Close() }()
 	cacheName := cacheOf(root)
 	s := &scan{
-		vault: v, ignores: ignores, began: time.Now(), busy: make(chan struct{}, helpers),
+		vault: v, ignores: as.ignores, whole: as.whole, began: time.Now(), busy: make(chan struct{}, helpers),
 		old: v.loadCache(cacheName), fresh: statCache{map[string]cachedDir{}},
 	}
 	id, err := s.dir(ctx, dir, "", nil)
@@ -91,6 +99,7 @@ func (v *Vault) take(ctx context.Context, root string, ignores ignoreFiles) (str
 type scan struct {
 	vault        *Vault
 	ignores      ignoreFiles
+	whole        bool
 	began        time.Time
 	busy         chan struct{} // holds a token for each helper at work
 	files, bytes atomic.Int64
@@ -210,6 +219,9 @@ func (s *scan) list(ctx context.Context, dir *os.Root, path string, rs *gitignor
 		if e.kind == file {
 			bytes += st.Size
 		}
+		if e.kind == skipped && s.whole {
+			e = entry{kind: file, perm: fs.FileMode(st.Mode).Perm()}
+		}
 		items = append(items, item{name: name, entry: e, stamp: stampOf(&st)})
 	}
 	return items, rs, s.vault.checkSize(s.files.Add(int64(len(items))), s.bytes.Add(bytes))
@@ -261,6 +273,10 @@ func (s *scan) visit(ctx context.Context, dir *os.Root, path string, it *item, r
 	e, content, err := read(dir, it.name)
 	if err != nil || e.kind == directory {
 		it.entry = entry{}
+		return unlessMissing(err)
+	}
+	if e.kind == skipped && s.whole {
+		it.entry, err = s.vault.putLarge(dir, it.name)
 		return unlessMissing(err)
 	}
 	it.entry = e

@@ -88,30 +88,30 @@ func (u update) stage(ctx context.Context) error {
 		if err := errors.Join(ctx.Err(), obstacle(u.root, c, deleted), u.mayWrite(c.path)); err != nil {
 			return err
 		}
-		content, err := u.vault.content(c.to)
-		switch {
-		case err != nil:
-		case c.to.kind == link:
-			err = u.root.Symlink(string(content), stagedName(u.staging, c))
-		case c.to.kind == file:
-			err = u.write(stagedName(u.staging, c), content, c.to.perm)
-		case c.to.kind == absent:
-			err = u.root.WriteFile(stagedName(u.staging, c), nil, 0o600)
-		}
-		if err != nil {
+		if err := u.stageOne(c); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (u update) write(name string, content []byte, perm fs.FileMode) error {
+func (u update) stageOne(c change) error {
+	name := stagedName(u.staging, c)
+	if c.to.kind == link {
+		target, err := u.vault.content(c.to)
+		if err != nil {
+			return err
+		}
+		return u.root.Symlink(string(target), name)
+	}
 	f, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(content)
-	return errors.Join(err, f.Chmod(perm), f.Sync(), f.Close())
+	if c.to.kind == absent {
+		return f.Close()
+	}
+	return errors.Join(u.vault.copyBlob(f, c.to.id), f.Chmod(c.to.perm), f.Sync(), f.Close())
 }
 
 // mayWrite checks the permissions of the innermost directory above name that exists.

@@ -23,7 +23,8 @@ const (
 	MaxFiles = 200_000
 	MaxBytes = 2 << 30
 	// MaxFileBytes is the largest file whose content is kept. A larger or an unreadable file is
-	// recorded as skipped, with its size only, and is never deleted, restored or merged.
+	// recorded as skipped, with its size only, and is never deleted or restored. Only the snapshots
+	// of a merge keep larger ones: see [Vault.TakeWhole].
 	MaxFileBytes = 16 << 20
 	// MaxPatchBytes is the largest patch that [Vault.Patch] returns.
 	MaxPatchBytes = 64 << 20

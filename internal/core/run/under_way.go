@@ -1,0 +1,71 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/internal/durable/effect"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/text"
+)
+
+// Unmerged returns those of a session's children that have ended with changes which are still only in
+// their copies.
+func Unmerged(children []store.Child) []store.Child {
+	// A child that continues another takes over its copy, with the changes in it.
+	changed := map[string]bool{}
+	for _, child := range children {
+		if child.Copy != "" && child.Result != nil && len(child.Result.Changed) > 0 {
+			changed[child.Copy] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(children), func(child store.Child) bool {
+		return !changed[child.Copy] || child.Result == nil || child.Merged || child.Expired || child.Successor != ""
+	})
+}
+
+func (s *State) unmergedIDs() []string {
+	if s.Run.Lease == "" {
+		return nil // the run could neither make such work nor merge it
+	}
+	var ids []string
+	for _, child := range Unmerged(s.Tx.SessionChildren(s.Run.Session)) {
+		ids = append(ids, child.ID)
+	}
+	return ids
+}
+
+// UnderWay lists, a line each, the jobs and children that the model must still be able to name when
+// the messages with their ids are gone.
+func (s *State) UnderWay() string {
+	lines := s.jobsUnderWay()
+	children := s.Tx.SessionChildren(s.Session.ID)
+	for _, child := range children {
+		if child.Result == nil {
+			lines = append(lines, "child_id: "+child.ID+" is working")
+		}
+	}
+	for _, child := range Unmerged(children) {
+		lines = append(lines, fmt.Sprintf("child_id: %s has ended (%s), and is not merged", child.ID, child.Result.Outcome))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s *State) jobsUnderWay() []string {
+	running := s.Tx.RunningJobs(s.Session.ID)
+	if len(running) == 0 {
+		return nil
+	}
+	startedBy := map[string]string{}
+	for _, e := range s.Tx.RunEffects(s.Run.Key) {
+		if !e.Open() {
+			startedBy[effect.Result(e).JobStarted] = text.Line(e.Call.Summary, 80)
+		}
+	}
+	var lines []string
+	for _, job := range running {
+		lines = append(lines, strings.TrimSpace("job_id: "+job.ID+" is running "+startedBy[job.ID]))
+	}
+	return lines
+}

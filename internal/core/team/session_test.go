@@ -1,0 +1,95 @@
+package team_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/fake/expect"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// leaveUnmerged plays a first run, whose child writes the file "a". It returns the request of the
+// session's next run, which follows the given script.
+func leaveUnmerged(t *testing.T, next ...reply) (*stage, agent.Request) {
+	t.Helper()
+	script := append([]reply{delegateAndMerge[0], say("Shall I merge it?")}, next...)
+	s := newStage(t, cast{"lead": script, "a": {use("write_file", file("a", "1"))}})
+	r := s.lead()
+	r.Scope.Session = "shared"
+	first := s.Start(r)
+	unmerged := first.End(agent.Succeeded).Unmerged
+	expect.Equal(t, "unmerged", unmerged, []string{first.Children()[0].ID})
+	return s, r
+}
+
+func TestNextRunMergesAnEarlierRunsChildEvenWithoutItsRole(t *testing.T) {
+	t.Parallel()
+	s, next := leaveUnmerged(t, use("child_control", control(0, "wait")), use("child_merge", child(0)))
+	next.Roles = nil
+	expect.Equal(t, "unmerged", s.Run(next, agent.Succeeded).Unmerged, nil)
+	s.hasFiles(map[string]string{"a": "1"})
+}
+
+func TestChildIsNotMergedIntoAnotherWorkspace(t *testing.T) {
+	t.Parallel()
+	s, next := leaveUnmerged(t, use("child_merge", child(0)))
+	next.Workspace.Root = filepath.Join(s.Workspace, "other")
+	s.Check(os.Mkdir(next.Workspace.Root, 0o700))
+	s.Run(next, agent.Succeeded)
+	s.heard("lead", "another workspace")
+	s.hasFiles(nil)
+}
+
+func TestContinuedChildOutlivesTheRunThatBeganItsWork(t *testing.T) {
+	t.Parallel()
+	s, next := leaveUnmerged(t, use("delegate", args{"role": "worker", "task": "more", "continuation_of": "$0"}))
+	second := s.Start(next)
+	unmerged := second.End(agent.Succeeded).Unmerged
+	successor := second.Children()[0]
+	expect.Equal(t, "unmerged", unmerged, []string{successor.ID})
+
+	_, err := s.Engine.Admin.CollectRecords(t.Context(), s.Operator(), wire.CollectInput{Before: time.Now()})
+	s.Check(err)
+	s.Read(func(tx *store.Tx) {
+		session := tx.Run(second.Key).Session
+		expect.Equal(t, "runs", len(tx.SessionRuns(session)), 1)
+		_, kept := tx.FindSession(tx.Run(successor.Key).Session)
+		expect.Equal(t, "the child's session is kept", kept, true)
+	})
+}
+
+func TestCopyStaysWhileALaterRunIsLiveAndIsNoLongerNamedOnceExpired(t *testing.T) {
+	t.Parallel()
+	s, next := leaveUnmerged(t, question)
+	s.Check(os.Chtimes(s.copies()[0], time.Time{}, time.Now().AddDate(0, 0, -8)))
+	r := s.Start(next)
+	s.answer(r)
+	s.Sweep()
+	expect.Equal(t, "copies", len(s.copies()), 1)
+	r.End(agent.Succeeded)
+
+	s.Sweep()
+	expect.Equal(t, "unmerged", s.Run(next, agent.Succeeded).Unmerged, nil)
+}
+
+func TestRootsEventsShowWhatItsDescendantsDoAndWaitFor(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{"lead": {delegateAndMerge[0]}, "a": {use("delegate", assign("worker", "leaf"))}, "leaf": {use("post", posting{"x"})}})
+	r := s.Start(s.guarded())
+	s.approve(r)
+	r.End(agent.Succeeded)
+	var seen string
+	s.Read(func(tx *store.Tx) {
+		for _, event := range tx.Events(r.Key, 0, 100) {
+			if event.RunID == r.Children()[0].Children()[0].ID {
+				seen += fmt.Sprintf("%s/%s ", event.Type, event.Data.ChildEvent)
+			}
+		}
+	})
+	expect.Contains(t, seen, "pending/ decided/ child/tool_started child/tool_finished child/message child/done")
+}
