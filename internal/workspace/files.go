@@ -41,6 +41,15 @@ type Fencer interface {
 	Fence(ctx context.Context, staging string) error
 }
 
+// Prefetcher is offered by [Files] for which each call is a round trip.
+type Prefetcher interface {
+	// PrefetchTree returns a view that has at hand the listings of the directories above and below dir, a
+	// resolved path, with their ignore files and git's records. It does not see later changes to those.
+	PrefetchTree(ctx context.Context, dir string) (Files, error)
+	// PrefetchFiles returns the content of regular files by path. It may leave any out.
+	PrefetchFiles(ctx context.Context, paths []string) (map[string][]byte, error)
+}
+
 // Entry describes a file, a directory or a link.
 type Entry struct {
 	Path    string

@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"sync/atomic"
 )
 
 // Screened is a workspace in which some files are withheld. They cannot be opened, under their
@@ -14,8 +13,6 @@ type Screened struct {
 	Files
 	// Hides is given clean paths.
 	Hides func(path string) bool
-
-	passedOver atomic.Bool
 }
 
 type withheldError struct{ path string }
@@ -46,13 +43,19 @@ func (s *Screened) Walk(ctx context.Context, dir string) iter.Seq2[Entry, error]
 	return func(yield func(Entry, error) bool) {
 		for entry, err := range s.Files.Walk(ctx, dir) {
 			if err == nil && s.Hides(entry.Path) {
-				s.passedOver.Store(true)
-			} else if !yield(entry, err) {
+				continue
+			}
+			if !yield(entry, err) {
 				return
 			}
 		}
 	}
 }
 
-// PassedOver reports whether a walk has left something out.
-func (s *Screened) PassedOver() bool { return s.passedOver.Load() }
+// Unscreen returns the files behind a [Screened], and what it hides. Other files hide nothing.
+func Unscreen(files Files) (all Files, hides func(path string) bool) {
+	if screened, ok := files.(*Screened); ok {
+		return screened.Files, screened.Hides
+	}
+	return files, func(string) bool { return false }
+}

@@ -232,6 +232,15 @@ func (d *directory) ReadingOnly() job.Runner {
 	return job.NewLocal(d.backend.place(d.plan).ReadingOnly())
 }
 
+// Surroundings implements [workspace.Surrounded].
+func (d *directory) Surroundings() workspace.Surroundings {
+	around := workspace.Surroundings{Top: d.plan.Checkout.Top, GitDir: d.plan.Checkout.GitDir}
+	if d.backend.Config.Commands.Personal {
+		around.UserExcludes = func() string { return job.UserExcludesFile(d.plan.Root) }
+	}
+	return around
+}
+
 // Checkpoint makes none of a workspace that is over the limits.
 func (d *directory) Checkpoint(ctx context.Context) (string, error) {
 	var id string

@@ -40,13 +40,31 @@ var byteCases = map[string]func(*session){
 		s.holds("f", `\203A A\n`)
 	},
 
-	"UTF16FileIsNotWritten": func(s *session) {
-		for _, content := range []string{`\377\376A\000`, `A\000B\000`, `\377\376AN`} {
+	"UTF16IsReadSearchedAndKept": func(s *session) {
+		s.sh(`printf '\377\376a\000=\000\351\000\r\000\n\000' > little; printf '\376\377\000a\000=\330\075\336\000' > big`)
+		s.shows("read_file", `{"path": "little"}`, "1\ta=é\n")
+		s.shows("grep", `{"pattern": "^a=.$"}`, "big:1:a=😀\nlittle:1:a=é\n")
+		s.call("edit_file", `{"path": "little", "old_string": "é", "new_string": "世\nb"}`)
+		s.holds("little", `\377\376a\000=\000\026N\r\000\n\000b\000\r\000\n\000`)
+		s.call("edit_file_hashed", fmt.Sprintf(`{"path": "big", "edits": [{"start": %q, "content": "x"}]}`, s.anchors("big")[0]))
+		s.holds("big", `\376\377\000x`)
+		s.call("write_file", `{"path": "big", "content": "y"}`)
+		s.holds("big", `\376\377\000y`)
+	},
+
+	"UTF16ThatIsUnmarkedOrDamagedIsNotWritten": func(s *session) {
+		for _, content := range []string{`A\000B\000`, `\377\376A\000B`, `\377\376A\000\000\330`, `\377\376\000\000A\000\000\000`} {
 			s.sh(fmt.Sprintf(`printf '%s' > f`, content))
-			s.refuses("edit_file", `{"path": "f", "old_string": "A", "new_string": "bc"}`, "not UTF-8")
-			s.refuses("write_file", `{"path": "f", "content": "x"}`, "not UTF-8")
+			s.refuses("edit_file", `{"path": "f", "old_string": "A", "new_string": "bc"}`, "only a command")
+			s.refuses("write_file", `{"path": "f", "content": "x"}`, "only a command")
 			s.holds("f", content)
 		}
+	},
+
+	"MarkerNeverTakesASecretsPlaceInUTF16": func(s *session) {
+		s.sh(`printf '\377\376` + strings.Join(strings.Split(secret, ""), `\000`) + `\000' > f`)
+		s.call("read_file", `{"path": "f"}`)
+		s.refuses("write_file", `{"path": "f", "content": "[redacted]"}`, "holds a secret")
 	},
 
 	"LinesThatStayKeepTheirMixedEnds": func(s *session) {

@@ -64,11 +64,14 @@ var readCases = map[string]func(*session){
 		s.sh(`mkdir -p .git src/deep build; printf 'build/\r\n*.log\r\n!keep.log\r\n' > .gitignore
 			for f in .git/x.go .env a.go src/deep/b.go build/c.go x.log keep.log; do printf 'x\nNeedle\r\n' > $f; done
 			printf 'Needle\000' > binary; ln -s src link; ln -s .env notes; mkfifo pipe`)
-		s.shows("glob", `{"pattern": "*.go"}`, "a.go\nsrc/deep/b.go\n")
+		s.shows("glob", `{"pattern": "*.go"}`, "a.go\nsrc/deep/b.go\n[Skipped as ignored by git, unless path names them: build/.]\n")
 		s.shows("glob", `{"pattern": "deep/*.{go,c}", "path": "src"}`, "src/deep/b.go\n")
 		s.shows("glob", `{"pattern": "**/*", "path": "build"}`, "build/c.go\n")
-		s.shows("grep", `{"pattern": "^Needle$"}`, "a.go:2:Needle\nkeep.log:2:Needle\nsrc/deep/b.go:2:Needle\n")
-		s.shows("grep", `{"pattern": "needle", "ignore_case": true, "glob": "src/**", "files_only": true}`, "src/deep/b.go\n")
+		s.shows("grep", `{"pattern": "^Needle$"}`, "a.go:2:Needle\nkeep.log:2:Needle\nsrc/deep/b.go:2:Needle\n"+
+			"[Skipped as ignored by git, unless path names them: build/, x.log.]\n[Skipped as credential files: 1 of them.]\n"+
+			"[Skipped as links or special files: link, notes, pipe.]\n[Skipped as binary: binary.]\n")
+		s.shows("grep", `{"pattern": "needle", "ignore_case": true, "glob": "src/**", "files_only": true}`,
+			"src/deep/b.go\n[Skipped as ignored by git, unless path names them: build/.]\n")
 		s.shows("grep", `{"pattern": "Needle", "path": "x.log"}`, "x.log:2:Needle\n")
 		s.refuses("grep", `{"pattern": "Needle", "path": "notes"}`, "credential")
 		s.refuses("grep", `{"pattern": "("}`, "missing closing )")

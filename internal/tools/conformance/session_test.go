@@ -27,7 +27,7 @@ import (
 // and a runner whose commands run in it. Commands set the scene and look at the outcome, so
 // that no file tool vouches for itself.
 func testTools(t *testing.T, open func(t *testing.T) (workspace.Files, job.Runner)) {
-	for _, cases := range []map[string]func(*session){readCases, mediaCases, adviceCases, writeCases, byteCases, probeCases, commandCases} {
+	for _, cases := range []map[string]func(*session){readCases, ignoreCases, mediaCases, adviceCases, writeCases, byteCases, probeCases, commandCases} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
+	"golang.org/x/text/encoding"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -21,8 +22,10 @@ type document struct {
 	eol string
 	// mixed is set if some lines end in CRLF and some in LF.
 	mixed bool
-	// foreign is set if the file is not UTF-8. Nothing guesses at its encoding.
+	// foreign is set if the file is neither UTF-8 nor marked as UTF-16. Nothing guesses at its encoding.
 	foreign bool
+	// wide is the file's encoding if that is UTF-16. mark and body are then decoded.
+	wide encoding.Encoding
 }
 
 func parse(content string) document {
@@ -42,17 +45,31 @@ func parse(content string) document {
 
 // parseText is parse for a file that may not be text.
 func parseText(path string, content []byte) (document, error) {
-	doc := parse(string(content))
+	doc := parse(decode(string(content)))
+	doc.wide = wideEncoding(string(content))
 	if strings.ContainsRune(doc.body, 0) {
-		return document{}, fmt.Errorf("%s is not UTF-8 text: it has %d bytes, some of them NUL; only a command can work on it", path, len(content))
-	}
-	if hasWideMark(doc.body) {
-		return document{}, fmt.Errorf("%s is not UTF-8 text: it begins with UTF-16's byte order mark; only a command can work on it", path)
+		return document{}, fmt.Errorf("%s is not UTF-8 text, or UTF-16 with a byte order mark: it has %d bytes, some of them NUL; only a command can work on it", path, len(content))
 	}
 	return doc, nil
 }
 
-func (d document) String() string { return d.mark + d.body }
+// parseForWriting is parseText for a file whose other bytes must stay as they are.
+func parseForWriting(file original) (document, error) {
+	doc, err := parseText(file.path, file.content)
+	if err == nil && doc.wide != nil && doc.String() != string(file.content) {
+		return document{}, fmt.Errorf("%s is not valid UTF-16, so writing it would change other bytes; only a command can work on it", file.path)
+	}
+	return doc, err
+}
+
+// String returns the file's content, in its own encoding.
+func (d document) String() string {
+	if d.wide == nil {
+		return d.mark + d.body
+	}
+	encoded, _ := d.wide.NewEncoder().String(d.mark + d.body) // UTF-16 can spell every character
+	return encoded
+}
 
 // lines yields the lines without their ends.
 func (d document) lines() iter.Seq[string] {

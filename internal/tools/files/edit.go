@@ -65,7 +65,7 @@ func loadForEdit(ctx context.Context, call tools.Call, name string, edits int) (
 	if file.digest == "" {
 		return original{}, document{}, fmt.Errorf("%s: %w (write_file creates one)", file.path, fs.ErrNotExist)
 	}
-	doc, err := parseText(file.path, file.content)
+	doc, err := parseForWriting(file)
 	return file, doc, err
 }
 

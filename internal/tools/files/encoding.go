@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 // A file that is not UTF-8 can still have ASCII text replaced by ASCII text, since Latin-1,
@@ -31,7 +34,24 @@ func (d document) checkBoundary(before string, first byte) error {
 	return nil
 }
 
-// hasWideMark recognizes UTF-16, in which even ASCII is spelled otherwise.
-func hasWideMark(content string) bool {
-	return strings.HasPrefix(content, "\xff\xfe") || strings.HasPrefix(content, "\xfe\xff")
+// wideEncoding returns the kind of UTF-16 that content's byte order mark names, or nil. The mark
+// passes through it as a character, so a file is written back with its own.
+func wideEncoding(content string) encoding.Encoding {
+	switch {
+	case strings.HasPrefix(content, "\xff\xfe"):
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case strings.HasPrefix(content, "\xfe\xff"):
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return nil
+}
+
+// decode turns UTF-16 into UTF-8, and leaves any other content as it is.
+func decode(content string) string {
+	wide := wideEncoding(content)
+	if wide == nil {
+		return content
+	}
+	decoded, _ := wide.NewDecoder().String(content) // it replaces what is not valid
+	return decoded
 }

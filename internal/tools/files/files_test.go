@@ -74,7 +74,7 @@ func TestBadLineEditsAreRefused(t *testing.T) {
 func TestSearchSkipsWhatTheRootGitignoreLists(t *testing.T) {
 	call := callOnFiles(t, map[string]string{".gitignore": "[[:digit:]].tmp\n", "1.tmp": "", "x.tmp": ""})
 	result, err := glob(t.Context(), call, globArgs{Pattern: "*.tmp"})
-	if err != nil || strings.TrimSpace(result.Text) != "x.tmp" {
+	if err != nil || !strings.HasPrefix(result.Text, "x.tmp\n[Skipped") {
 		t.Errorf("got %q, %v", result.Text, err)
 	}
 }

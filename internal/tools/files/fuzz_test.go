@@ -25,7 +25,7 @@ func callOnFiles(t *testing.T, contents map[string]string) tools.Call {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = local.Close() })
-	return tools.Call{Files: local}
+	return tools.Call{Files: local, MayName: func(string) bool { return true }}
 }
 
 func TestSearchWithManyAlternativesEnds(t *testing.T) {

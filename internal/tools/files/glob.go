@@ -13,7 +13,7 @@ import (
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
-	"github.com/reckon/reckon/internal/workspace/gitignore"
+	"github.com/reckon/reckon/internal/workspace/worktree"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -32,18 +32,24 @@ func glob(ctx context.Context, call tools.Call, in globArgs) (tools.Result, erro
 	if in.Pattern == "" {
 		return tools.Result{}, errors.New("pattern is empty; use * for every file")
 	}
-	found, err := find(ctx, call.Files, in.Path, in.Pattern)
+	left := newSkipped(call)
+	found, err := find(ctx, call.Files, in.Path, in.Pattern, left)
 	if err != nil {
 		return tools.Result{}, err
 	}
-	return page(in.window, slices.Values(found), "[No file matches.]", func(_ int, entry workspace.Entry) string {
+	result, err := page(in.window, slices.Values(found), "[No file matches.]", func(_ int, entry workspace.Entry) string {
 		return shown(entry.Path)
 	})
+	if err != nil {
+		return tools.Result{}, err
+	}
+	result.Text = left.after(result.Text)
+	return result, nil
 }
 
 // find returns, in order of path, the files at or below top that match pattern and that a search
-// may look at.
-func find(ctx context.Context, files workspace.Files, top, pattern string) ([]workspace.Entry, error) {
+// may look at. It notes the others in left.
+func find(ctx context.Context, files workspace.Files, top, pattern string, left *skipped) ([]workspace.Entry, error) {
 	top, err := locate(ctx, files, top)
 	if err != nil {
 		return nil, err
@@ -60,35 +66,36 @@ func find(ctx context.Context, files workspace.Files, top, pattern string) ([]wo
 	} else if !entry.Mode.IsDir() {
 		return []workspace.Entry{entry}, nil
 	}
-	tree := gitignore.NewTree(map[string]string{"": rootIgnoreFile(ctx, files)}, top+"/")
-	ignored := func(file string) bool {
-		listed, _ := tree.Ignores(file) // with rules over the limits a search only sees more
-		return listed
-	}
 
+	// An ignore file holds even where the model may not read it.
+	all, hides := workspace.Unscreen(files)
 	var found []workspace.Entry
-	for entry, err := range files.Walk(ctx, top) {
+	err = worktree.Walk(ctx, all, top, func(entry workspace.Entry, verdict worktree.Verdict) error {
 		switch {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case unreadable(err):
-		case err != nil:
-			return nil, err
-		case entry.Mode.IsDir() || !matches(entry.Path) || ignored(entry.Path) || policy.IsCredential(entry.Path):
+		case verdict == worktree.NotApplied:
+			left.add(rulesNotApplied, entry.Path)
+		case hides(entry.Path):
+			// Whether the pattern matches must not show, or patterns could spell out a hidden name.
+			left.withheld = true
+		case !entry.Mode.IsDir() && !matches(entry.Path):
+		case verdict == worktree.Unreadable:
+			left.add(cannotBeRead, entry.Path+"/")
+		case policy.IsCredential(entry.Path):
+			left.add(credential, entry.Path)
+		case verdict == worktree.Ignored:
+			left.add(ignoredByGit, entry.Path+slashIfDir(entry))
 		case len(found) == maxCandidates:
-			return nil, fmt.Errorf("there are more than %d files to consider; narrow the path or the pattern", maxCandidates)
+			return fmt.Errorf("there are more than %d files to consider; narrow the path or the pattern", maxCandidates)
 		default:
 			found = append(found, entry)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, plain(top, err)
 	}
 	slices.SortFunc(found, func(a, b workspace.Entry) int { return strings.Compare(a.Path, b.Path) })
-	return found, ctx.Err()
-}
-
-// rootIgnoreFile is empty if the file cannot be read or is too large. A search then only sees more.
-func rootIgnoreFile(ctx context.Context, files workspace.Files) string {
-	content, _ := workspace.ReadFile(ctx, files, gitignore.FileName, gitignore.MaxFileBytes)
-	return string(content)
+	return found, nil
 }
 
 // matcher compiles a pattern that is relative to top, or absolute.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,8 +20,11 @@ const (
 	// maxExcerpt is how much of a matching line is shown.
 	maxExcerpt   = 500
 	defaultFinds = 200
-	// readAhead files are read at once, since in a sandbox each is a round trip.
-	readAhead = 16
+	// A batch of files is read at once, since in a sandbox each request is a round trip.
+	maxBatchBytes = 8 << 20
+	maxBatchFiles = 2000
+	// maxReaders is how many files are read side by side.
+	maxReaders = 16
 )
 
 type grepArgs struct {
@@ -40,6 +42,7 @@ type search struct {
 	files     workspace.Files
 	pattern   *regex.Regexp
 	filesOnly bool
+	left      *skipped
 	// err is why matches ended early.
 	err error
 }
@@ -58,44 +61,55 @@ func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, erro
 	if err != nil {
 		return tools.Result{}, fmt.Errorf("%w; pattern is an RE2 expression, without lookaround, so to find ( [ * or + put a backslash before it", err)
 	}
-	found, err := find(ctx, call.Files, in.Path, cmp.Or(in.Glob, "*"))
+	s := search{files: call.Files, pattern: pattern, filesOnly: in.FilesOnly, left: newSkipped(call)}
+	found, err := find(ctx, call.Files, in.Path, cmp.Or(in.Glob, "*"), s.left)
 	if err != nil {
 		return tools.Result{}, err
 	}
-	var paths []string
-	oversized := 0
-	for _, entry := range found {
-		if entry.Size > maxSearched {
-			oversized++
-		} else if entry.Mode.IsRegular() {
-			paths = append(paths, entry.Path)
-		}
-	}
-	s := search{files: call.Files, pattern: pattern, filesOnly: in.FilesOnly}
 	part := window{in.Offset, cmp.Or(in.Limit, defaultFinds)}
-	result, err := page(part, s.matches(ctx, paths), "[No line matches.]\n", func(_ int, match string) string { return match })
+	result, err := page(part, s.matches(ctx, s.batches(found)), "[No line matches.]\n", func(_ int, match string) string { return match })
 	if err := cmp.Or(s.err, err); err != nil {
 		return tools.Result{}, err
 	}
-	if oversized > 0 {
-		result.Text += fmt.Sprintf("[Files over %d MiB were not searched: %d of them.]\n", maxSearched>>20, oversized)
-	}
-	if screened, ok := call.Files.(*workspace.Screened); ok && screened.PassedOver() {
-		result.Text += "[Files that a permission rule withholds were not searched.]\n"
-	}
+	result.Text = s.left.after(result.Text)
 	return result, nil
 }
 
-func (s *search) matches(ctx context.Context, paths []string) iter.Seq[string] {
+// batches groups the paths of the files that can be searched.
+func (s *search) batches(entries []workspace.Entry) [][]string {
+	var all [][]string
+	var batch []string
+	var size int64
+	for _, entry := range entries {
+		switch {
+		case !entry.Mode.IsRegular():
+			s.left.add(link, entry.Path)
+		case entry.Size > maxSearched:
+			s.left.add(oversized, entry.Path)
+		default:
+			batch = append(batch, entry.Path)
+			size += entry.Size
+		}
+		if size >= maxBatchBytes || len(batch) == maxBatchFiles {
+			all = append(all, batch)
+			batch = nil
+			size = 0
+		}
+	}
+	return append(all, batch)
+}
+
+func (s *search) matches(ctx context.Context, batches [][]string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for batch := range slices.Chunk(paths, readAhead) {
-			var docs []document
-			docs, s.err = s.read(ctx, batch)
+		for _, batch := range batches {
+			var files []fetched
+			files, s.err = s.read(ctx, batch)
 			if s.err != nil {
 				return
 			}
-			for i, doc := range docs {
-				if !s.scan(ctx, batch[i], doc, yield) {
+			for i, file := range files {
+				doc, isText := s.textOf(batch[i], file)
+				if isText && !s.scan(ctx, batch[i], doc, yield) {
 					return
 				}
 			}
@@ -103,21 +117,57 @@ func (s *search) matches(ctx context.Context, paths []string) iter.Seq[string] {
 	}
 }
 
-// read returns an empty document for a file that is binary or cannot be read.
-func (s *search) read(ctx context.Context, paths []string) ([]document, error) {
-	docs := make([]document, len(paths))
-	var group errgroup.Group
+// fetched is a file's content, or a fault that concerns only that file.
+type fetched struct {
+	content []byte
+	err     error
+}
+
+func (s *search) read(ctx context.Context, paths []string) ([]fetched, error) {
+	var atHand map[string][]byte
+	all, _ := workspace.Unscreen(s.files) // find has left out what is withheld
+	if remote, ok := all.(workspace.Prefetcher); ok {
+		var err error
+		atHand, err = remote.PrefetchFiles(ctx, paths)
+		if err != nil {
+			return nil, err
+		}
+	}
+	files := make([]fetched, len(paths))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxReaders)
 	for i, path := range paths {
+		if content, ok := atHand[path]; ok {
+			files[i].content = content
+			continue
+		}
 		group.Go(func() error {
 			content, err := workspace.ReadFile(ctx, s.files, path, maxSearched)
+			files[i] = fetched{content, err}
 			if unreadable(err) || errors.Is(err, workspace.ErrTooLarge) {
-				return nil
+				err = nil
 			}
-			docs[i], _ = parseText(path, content)
-			return err
+			return cmp.Or(err, ctx.Err())
 		})
 	}
-	return docs, cmp.Or(group.Wait(), ctx.Err())
+	return files, group.Wait()
+}
+
+// textOf notes why a file is left out, if it is.
+func (s *search) textOf(path string, file fetched) (doc document, isText bool) {
+	switch {
+	case errors.Is(file.err, workspace.ErrTooLarge):
+		s.left.add(oversized, path)
+		return document{}, false
+	case file.err != nil:
+		s.left.add(cannotBeRead, path)
+		return document{}, false
+	}
+	doc, err := parseText(path, file.content)
+	if err != nil {
+		s.left.add(binary, path)
+	}
+	return doc, err == nil
 }
 
 func (s *search) scan(ctx context.Context, path string, doc document, yield func(string) bool) bool {

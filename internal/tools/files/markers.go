@@ -16,11 +16,12 @@ const maxCompared = 16
 // checkMarkers refuses a change that puts into a file a marker which a read shows in place of that
 // file's own text. Any other file may well contain the same words.
 func (c *change) checkMarkers(secrets *redact.Redactor) error {
-	old := string(c.content)
-	if len(linesOnlyIn(c.next, old, clippedLine)) > 0 && hasLongLine(old) {
+	old := decode(string(c.content))
+	next := decode(c.next)
+	if len(linesOnlyIn(next, old, clippedLine)) > 0 && hasLongLine(old) {
 		return fmt.Errorf("%s has a line that read_file cuts short, and writing it as shown would lose the rest; use edit_file on the part that must change", c.path)
 	}
-	marked := linesOnlyIn(c.next, old, redact.Mark)
+	marked := linesOnlyIn(next, old, redact.Mark)
 	if len(marked) == 0 {
 		return nil
 	}
@@ -28,7 +29,7 @@ func (c *change) checkMarkers(secrets *redact.Redactor) error {
 		return fmt.Errorf("%s holds a secret that you see as %s, and writing that marker would destroy it; use edit_file on the text around it", c.path, redact.Mark)
 	}
 	// The worker that served the read may have known a secret that this one does not.
-	if !c.quoted && masks(marked, linesOnlyIn(old, c.next, "")) {
+	if !c.quoted && masks(marked, linesOnlyIn(old, next, "")) {
 		return fmt.Errorf("%s would get %s in place of text that may be a secret; use edit_file on the text around it, or quote that text if you mean to replace it", c.path, redact.Mark)
 	}
 	c.report += " " + redact.Mark + " was written as plain text; if you copied it from a result, the file lacks the secret that it stood for."

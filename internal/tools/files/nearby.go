@@ -98,6 +98,12 @@ func (a adviser) nearby(ctx context.Context, first string) []string {
 	return names
 }
 
+// rootIgnoreFile is empty if the file cannot be read or is too large.
+func rootIgnoreFile(ctx context.Context, files workspace.Files) string {
+	content, _ := workspace.ReadFile(ctx, files, gitignore.FileName, gitignore.MaxFileBytes)
+	return string(content)
+}
+
 func (a adviser) mayName(name string) bool {
 	name = path.Clean(name)
 	return !workspace.InGit(name) && a.call.MayName(name)

@@ -51,7 +51,7 @@ func TestGrepSaysWhenItPassedOverALargeFile(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, map[string]string{"large": "hit\n"})
 	d.must(os.Truncate(filepath.Join(d.root, "large"), 8<<20+1))
-	d.shows("grep", `{"pattern":"hit"}`, "[No line matches.]\n[Files over 8 MiB were not searched: 1 of them.]\n")
+	d.shows("grep", `{"pattern":"hit"}`, "[No line matches.]\n[Skipped as over 8 MiB: large.]\n")
 }
 
 func TestFilesNameCannotPassForSeveralResults(t *testing.T) {

@@ -21,7 +21,7 @@ func writeFile(ctx context.Context, call tools.Call, in writeArgs) (change, erro
 	if known && isMedia(file.content, true) {
 		return wrote(file, in.Content), nil // it was never shown as text, so this is no garbled copy
 	}
-	doc, err := parseText(file.path, file.content)
+	doc, err := parseForWriting(file)
 	switch {
 	case err != nil:
 		return change{}, err

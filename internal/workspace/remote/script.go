@@ -73,6 +73,7 @@ var reasons = map[int]error{
 	101: fs.ErrNotExist,
 	102: workspace.ErrOutside,
 	103: workspace.ErrChanged,
+	104: fs.ErrPermission,
 }
 
 // ErrUnreachable marks a script whose end was not seen. It may have run, or may yet.

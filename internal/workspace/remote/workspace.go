@@ -38,8 +38,9 @@ type Workspace struct {
 }
 
 var (
-	_ workspace.Files = (*Workspace)(nil)
-	_ job.Runner      = (*Workspace)(nil)
+	_ workspace.Files      = (*Workspace)(nil)
+	_ workspace.Prefetcher = (*Workspace)(nil)
+	_ job.Runner           = (*Workspace)(nil)
 )
 
 var isVariableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`).MatchString

@@ -42,7 +42,11 @@ op_stamp() { find_nearest; find "$nearest" -maxdepth 0 -printf '%i %C@'; }
 
 op_stat() { need_file; find "$real" -maxdepth 0 -printf "$entry"; }
 
-op_list() { need_directory; find "$real" -mindepth 1 -maxdepth 1 -ignore_readdir_race -printf "$entry"; }
+op_list() {
+	need_directory
+	[ -r "$real" ] && [ -x "$real" ] || exit 104
+	find "$real" -mindepth 1 -maxdepth 1 -ignore_readdir_race -printf "$entry"
+}
 
 op_walk() {
 	need_directory
@@ -50,11 +54,44 @@ op_walk() {
 		-printf "$entry" -type d \( ! -readable -o ! -executable \) -prune
 }
 
+# Prints an archive of the files whose names it reads. The worker asks singly for those that are
+# missing from it, so a failure, or a sandbox without tar, only costs time.
+archive() {
+	TAR_OPTIONS= tar --create --file=- --format=gnu --no-recursion --hard-dereference --ignore-failed-read \
+		--null --no-unquote --files-from=- 2>/dev/null || :
+}
+
+op_pack() { cd "$root"; printf './%s\0' "$@" | archive; }
+
+# Runs a find action on the entries of the directories above start, and on all below it.
+survey() {
+	above=$start
+	while [ "$above" != . ]; do
+		above=${above%/*}
+		find "$above" -mindepth 1 -maxdepth 1 -ignore_readdir_race "$@"
+	done
+	find "$start" -mindepth 1 -ignore_readdir_race \
+		\( -name .git -prune -o -type d \( ! -readable -o ! -executable \) -prune -o -true \) "$@"
+}
+
+# Prints a listing, an empty record, and an archive of the files that say what git ignores.
+op_survey() {
+	need_directory
+	[ -r "$real" ] && [ -x "$real" ] || exit 104
+	cd "$root"
+	start=.${real#"$root"}
+	find . -maxdepth 0 -printf "$entry"
+	survey -printf '%y %m %s %T@/%p\0'
+	printf '\0'
+	survey \( -name .gitignore -o -name .git \) -type f -size -257k -print0 -o -name .git -type d \
+		-exec find {}/HEAD {}/config {}/index {}/info/exclude -maxdepth 0 -type f -size -16M -print0 \; 2>/dev/null | archive
+}
+
 # A small file is sent at once, which saves a round trip. A large one is only named.
 op_open() {
 	need_file
 	need_regular
-	[ -r "$real" ] || refuse 'permission denied'
+	[ -r "$real" ] || exit 104
 	if [ "$(stat -c %s "$real")" -gt 262144 ]; then
 		printf '%s\0' "$real"
 	else
