@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reckon/reckon/internal/text"
+	filetools "github.com/reckon/reckon/internal/tools/files"
 	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/policy"
 )
@@ -83,7 +84,7 @@ func (v *verifier) cite(ctx context.Context, c citation) (citation, error) {
 	if err != nil {
 		return citation{}, err
 	}
-	excerpt, err := cut(content, c.StartLine, c.EndLine)
+	excerpt, err := cut(filetools.AsShown(path, content), c.StartLine, c.EndLine)
 	if err != nil {
 		return citation{}, fmt.Errorf("%s: %w", path, err)
 	}

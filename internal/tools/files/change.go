@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,7 +39,7 @@ func writer[In any](secrets *redact.Redactor, name, description string, plan fun
 		Prepare: tools.Typed(func(ctx context.Context, call tools.Call, in In) (tools.Action, error) {
 			planned, err := plan(ctx, call, in)
 			if err == nil {
-				err = planned.checkMarkers(secrets)
+				err = cmp.Or(planned.checkMarkers(secrets), planned.checkNotebook())
 			}
 			if err != nil {
 				return tools.Action{}, rejected(advise(ctx, call, fileKind, err))

@@ -37,16 +37,9 @@ func multiEdit(ctx context.Context, call tools.Call, in multiEditArgs) (change, 
 	if err != nil {
 		return change{}, err
 	}
-	total := 0
-	for i, edit := range in.Edits {
-		count, err := doc.replace(edit)
-		if err != nil {
-			if len(in.Edits) > 1 {
-				err = fmt.Errorf("no edit was made, because of edit %d: %w", i+1, err)
-			}
-			return change{}, fmt.Errorf("%s: %w", file.path, err)
-		}
-		total += count
+	total, err := doc.replaceIn(file.path, in.Edits)
+	if err != nil {
+		return change{}, fmt.Errorf("%s: %w", file.path, err)
 	}
 	planned := edited(file, doc, total)
 	planned.quoted = true
@@ -74,6 +67,20 @@ func edited(file original, doc document, places int) change {
 		return change{original: file, next: doc.String(), report: fmt.Sprintf("Edited %s.", file.path)}
 	}
 	return change{original: file, next: doc.String(), report: fmt.Sprintf("Edited %s in %d places.", file.path, places)}
+}
+
+func (d *document) replaceEach(edits []replacement) (total int, err error) {
+	for i, edit := range edits {
+		count, err := d.replace(edit)
+		if err != nil {
+			if len(edits) > 1 {
+				err = fmt.Errorf("no edit was made, because of edit %d: %w", i+1, err)
+			}
+			return 0, err
+		}
+		total += count
+	}
+	return total, nil
 }
 
 // replace matches as if all line ends were LF, and leaves each byte outside a match as it was.

@@ -166,8 +166,10 @@ func (s *search) textOf(path string, file fetched) (doc document, isText bool) {
 	doc, err := parseText(path, file.content)
 	if err != nil {
 		s.left.add(binary, path)
+		return document{}, false
 	}
-	return doc, err == nil
+	doc, _ = doc.asShown(path)
+	return doc, true
 }
 
 func (s *search) scan(ctx context.Context, path string, doc document, yield func(string) bool) bool {

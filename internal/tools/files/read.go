@@ -86,7 +86,11 @@ func showLines(in readArgs, name string, content []byte) (tools.Result, error) {
 	if err != nil {
 		return tools.Result{}, err
 	}
-	return page(in.window, doc.lines(), "[The file is empty.]", func(n int, line string) string {
+	isNotebook := false
+	if !in.Hashes {
+		doc, isNotebook = doc.asShown(name)
+	}
+	result, err := page(in.window, doc.lines(), "[The file is empty.]", func(n int, line string) string {
 		label := fmt.Sprint(n)
 		if in.Hashes {
 			label = anchor(n, line)
@@ -96,6 +100,10 @@ func showLines(in readArgs, name string, content []byte) (tools.Result, error) {
 		}
 		return label + "\t" + line
 	})
+	if err == nil && isNotebook {
+		result.Text = notebookHelp + result.Text
+	}
+	return result, err
 }
 
 type listArgs struct {
