@@ -82,11 +82,11 @@ func (c *Catalog) Own(r *run.Run) []tools.Tool {
 	return all
 }
 
-// Served asks the MCP servers for their tools.
-func (c *Catalog) Served(ctx context.Context, scope agent.Scope) ([]tools.Tool, error) {
-	served, err := c.servers.Tools(ctx, scope)
-	for i := range served {
-		served[i].Traits = mcpTraits
+// Served asks the MCP servers for their tools, as [mcp.Pool.List] does.
+func (c *Catalog) Served(ctx context.Context, scope agent.Scope, need mcp.Need) (mcp.Listing, error) {
+	served, err := c.servers.List(ctx, scope, need)
+	for i := range served.Tools {
+		served.Tools[i].Traits = mcpTraits
 	}
 	return served, err
 }
@@ -122,6 +122,9 @@ func (c *Catalog) findNamed(ctx context.Context, r *run.Run, name string) (tools
 	if strings.HasPrefix(name, mcpPrefix) {
 		tool, known, err := c.servers.Tool(ctx, r.Plan.Request.Scope, name)
 		if known || err != nil {
+			if tool.Class == "" {
+				tool.Spec, _ = r.Plan.Spec(name) // the server has withdrawn it
+			}
 			tool.Traits = mcpTraits
 			return tool, err
 		}

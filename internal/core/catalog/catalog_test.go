@@ -155,7 +155,7 @@ func TestOptInToolServesOnlyTheRunsThatNameIt(t *testing.T) {
 
 func TestRunThatWantsNoServedToolDoesNotNeedTheServer(t *testing.T) {
 	t.Parallel()
-	w := calltest.Scripted(t, serving(mcp.Server{Command: "false"}))
+	w := calltest.Scripted(t, serving(mcp.Server{Command: "false", Required: true}))
 	w.Run(agent.Request{Prompt: "work", Tools: agent.ToolSet{Only: []string{"todo_read"}}}, agent.Succeeded)
 	calltest.Fails(t, w.Start(calltest.Plain), agent.CodeToolUnavailable)
 }

@@ -137,7 +137,7 @@ func TestListingThatNeverEndsFailsTheRun(t *testing.T) {
 		})
 		web := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
 		t.Cleanup(web.Close)
-		w := coretest.NewWorker(t, calltest.ThenReport(), serving(mcp.Server{URL: web.URL, StartupTimeout: agent.Duration(300 * time.Millisecond)}))
+		w := coretest.NewWorker(t, calltest.ThenReport(), serving(mcp.Server{URL: web.URL, Required: true, StartupTimeout: agent.Duration(300 * time.Millisecond)}))
 		if result := calltest.Fails(t, w.Start(calltest.Plain), agent.CodeToolUnavailable); result.SideEffects != agent.EffectsNone {
 			t.Errorf("%s: %+v", name, result)
 		}

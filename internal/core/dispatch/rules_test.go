@@ -75,7 +75,7 @@ func TestHermeticRunHasNothingAmbientButDenials(t *testing.T) {
 			Permissions: policy.Rules{Allow: []string{"read_file(.env)"}, Deny: []string{"write_file"}},
 		}
 		if hermetic { // a run that started this server would fail
-			settings.MCPServers = map[string]mcp.Server{"broken": {Command: "false"}}
+			settings.MCPServers = map[string]mcp.Server{"broken": {Command: "false", Required: true}}
 		}
 		w := calltest.Scripted(t, engine.Options{Tools: tools, Hooks: hooks, Config: settings}, testsuite.Use("read_file", calltest.Args{"path": ".env"}).And("write_file", calltest.Write("a")))
 		w.Put(".env", "A=1")

@@ -20,6 +20,7 @@ import (
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/workspace/confine"
 	"github.com/reckon/reckon/internal/workspace/job"
 )
@@ -134,9 +135,9 @@ func (d *Doctor) examineModel(ctx context.Context, m profile.Model) (agent.Healt
 func (d *Doctor) examineConfiguration(ctx context.Context) []agent.Diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	served, _ := d.Catalog.Served(ctx, agent.Scope{}) // one that needs a tenant's credential does not answer
+	served, _ := d.Catalog.Served(ctx, agent.Scope{}, mcp.Need{}) // one that needs a tenant's credential does not answer
 	var found []agent.Diagnosis
-	for _, warning := range d.Planner.ConfigurationWarnings(served) {
+	for _, warning := range d.Planner.ConfigurationWarnings(served.Tools) {
 		found = append(found, agent.Diagnosis{Check: "configuration", Health: agent.HealthWarning, Detail: warning})
 	}
 	return found

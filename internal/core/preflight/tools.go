@@ -10,7 +10,7 @@ import (
 	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
-	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -49,18 +49,26 @@ func inheritsWork(ctx context.Context, r *run.Run) (bool, error) {
 	return store.Get(ctx, r.Store, func(tx *store.Tx) bool { return len(run.Unmerged(tx.SessionChildren(r.Plan.Session))) > 0 })
 }
 
-// servedTools asks the MCP servers for their tools, unless the run can have none of them.
+// servedTools asks the MCP servers for their tools, unless the run can have none of them. A server
+// that is down fails the run only if it is required, or if the request names one of its tools.
 func (pl *Planner) servedTools(ctx context.Context, p *plan.Plan) ([]tools.Tool, error) {
-	only := p.Request.Tools.Only
-	fromMCP := func(name string) bool { return pl.Catalog.Traits(wire.Call{Kind: wire.KindTool, Tool: name}).MCP }
-	if p.WantsNoTools() || p.Request.Hermetic || only != nil && !slices.ContainsFunc(only, fromMCP) {
+	if p.WantsNoTools() || p.Request.Hermetic {
 		return nil, nil
 	}
-	listed, err := pl.Catalog.Served(ctx, p.Request.Scope)
+	need := mcp.Need{Named: p.Request.Tools.Only, Only: p.Request.Tools.Only != nil}
+	if !need.Only {
+		for _, role := range p.Request.Roles {
+			need.Named = append(need.Named, role.Tools...)
+		}
+	}
+	listed, err := pl.Catalog.Served(ctx, p.Request.Scope, need)
 	if err != nil {
 		return nil, agent.Errorf(agent.CodeToolUnavailable, "%v", err)
 	}
-	return p.WithUsableSchemas(listed), nil
+	for _, cause := range listed.Missing {
+		p.Warn("the run lacks the tools of %s", pl.Secrets.Redact(cause.Error()))
+	}
+	return p.WithUsableSchemas(listed.Tools), nil
 }
 
 // planAuthority refuses limits that could not be enforced, rather than pretend.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
@@ -35,10 +36,30 @@ func TestFirstRequestLeavesRoomInASmallWindow(t *testing.T) {
 	}
 }
 
-func TestBrokenMCPServerStopsOnlyTheRunsThatCouldUseIt(t *testing.T) {
+func TestBrokenMCPServerIsAWarningUnlessItsToolsAreNamed(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(server.Close)
 	w := setUp(t, always(testsuite.Say("done")), func(s *settings) { s.Config.MCPServers = map[string]mcp.Server{"tickets": {URL: server.URL}} })
+	run := w.Start(agent.Request{Prompt: "go"})
+	run.End(agent.Succeeded)
+	if warnings := strings.Join(run.Opened.Warnings, "\n"); !strings.Contains(warnings, "lacks the tools of MCP server tickets") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+	named := []string{"mcp__tickets__close"}
+	for _, request := range []agent.Request{
+		{Prompt: "go", Tools: agent.ToolSet{Only: named}},
+		{Prompt: "go", Roles: []agent.Role{{Name: "closer", Tools: named}}},
+	} {
+		wantFailure(t, w.finish(request), agent.CodeToolUnavailable, "tickets")
+	}
+}
+
+func TestRequiredMCPServerStopsOnlyTheRunsThatCouldUseIt(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	w := setUp(t, always(testsuite.Say("done")), func(s *settings) {
+		s.Config.MCPServers = map[string]mcp.Server{"tickets": {URL: server.URL, Required: true}}
+	})
 	for _, request := range []agent.Request{
 		{Hermetic: true},
 		{Tools: agent.ToolSet{Profile: agent.ProfileReasoning}},

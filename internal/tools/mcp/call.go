@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/tools"
+	"github.com/reckon/reckon/policy"
 )
 
 // remoteTool is a server's tool as the runs of one scope use it.
@@ -25,6 +26,9 @@ type remoteTool struct {
 
 func (p *Pool) tool(scope agent.Scope, server string, listed offer) tools.Tool {
 	t := remoteTool{pool: p, scope: scope, server: server, listed: listed}
+	if listed.forResources {
+		return t.resourceTool()
+	}
 	tool := tools.Tool{Spec: listed.Spec, Prepare: t.prepare}
 	if listed.probe != nil {
 		tool.Probe = t.probe
@@ -71,7 +75,7 @@ func (t remoteTool) prepareSend(ctx context.Context, call tools.Call, talk inter
 	if call.Reply == nil {
 		sent.Unseen = t.unseen(ctx, call.Arguments, sent.Key)
 	}
-	c, err := t.pool.connect(ctx, t.scope, t.server)
+	c, err := t.connect(ctx)
 	if err != nil {
 		return tools.Action{}, err
 	}
@@ -89,6 +93,29 @@ func (t remoteTool) prepareSend(ctx context.Context, call tools.Call, talk inter
 		}
 		return t.pool.await(ctx, call, x)
 	}}, nil
+}
+
+// connect returns a connection whose session is alive, and which still has the tool. An error in
+// reply to the call itself would not prove that nothing happened, so this is found out before.
+func (t remoteTool) connect(ctx context.Context) (*connection, error) {
+	c, err := t.pool.connectChecked(ctx, t.scope, t.server, func(c *connection) bool {
+		return t.listed.Class != agent.ClassRead || c.hasSession()
+	})
+	if err != nil {
+		return nil, err
+	}
+	now, listed := (*c.catalog.Load())[t.listed.Name]
+	if !listed || now.forResources {
+		return nil, withdrawn(t.server, t.listed.Name)
+	}
+	if policy.Riskier(now.Class, t.listed.Class) {
+		return nil, fmt.Errorf("%s is now of class %s, and was %s, so it is refused", now.Name, now.Class, t.listed.Class)
+	}
+	return c, nil
+}
+
+func withdrawn(server, tool string) error {
+	return fmt.Errorf("MCP server %s no longer has the tool %s", server, tool)
 }
 
 // prepareResume readies the answer to a call that its server has kept open.
@@ -112,19 +139,35 @@ func undelivered(call tools.Call, cause error) error {
 
 // await waits until a call ends or its server asks something.
 func (p *Pool) await(ctx context.Context, call tools.Call, x *exchange) (tools.Result, error) {
-	select {
-	case <-x.done:
-	case asked := <-x.asks:
-		return tools.Result{Question: p.hold(x, asked).next(x.conn.id.server, nil)}, nil
-	case <-ctx.Done():
-		x.cancel()
-		return tools.Result{}, fmt.Errorf("MCP server %s gave no answer: %w", x.conn.id.server, ctx.Err())
+	for {
+		select {
+		case <-x.done:
+		case asked := <-x.asks:
+			return tools.Result{Question: p.hold(x, asked).next(x.conn.id.server, nil)}, nil
+		case <-ctx.Done():
+			x.cancel()
+			return tools.Result{}, fmt.Errorf("MCP server %s gave no answer: %w", x.conn.id.server, ctx.Err())
+		}
+		if x.err != nil || !asksToContinue(x.result) {
+			return p.conclude(ctx, call, x)
+		}
+		next, err := x.continueCall(ctx)
+		if err != nil {
+			return tools.Result{}, err
+		}
+		x = next
 	}
+}
+
+// conclude reads an exchange that is done.
+func (p *Pool) conclude(ctx context.Context, call tools.Call, x *exchange) (tools.Result, error) {
 	switch {
 	case x.err != nil:
 		return tools.Result{}, p.classify(call, x)
 	case x.result.NeedsInput():
 		return x.conn.askFor(x.result, x.intent)
+	case hasOnlyState(x.result):
+		return tools.Result{}, fmt.Errorf("MCP server %s replied with a requestState, and neither a result nor a request to go on", x.conn.id.server)
 	}
 	result := render(ctx, call, x.result)
 	result.Text = x.conn.redact(result.Text)
@@ -138,6 +181,9 @@ func (p *Pool) classify(call tools.Call, x *exchange) error {
 	failure := x.conn.failure(x.err)
 	if x.delivery.Refused() {
 		p.retire(x.conn)
+		if x.pause > 0 {
+			return notContinued(failure)
+		}
 		return undelivered(call, failure)
 	}
 	if _, replied := errors.AsType[*jsonrpc.Error](x.err); !replied {

@@ -33,6 +33,8 @@ type offer struct {
 	// key and probe are nil unless the server's settings give them.
 	key   *keyArgument
 	probe *Probe
+	// forResources marks a tool that the worker adds, to reach the server's resources.
+	forResources bool
 }
 
 // list replaces the connection's catalog. The SDK's iterator would follow cursors for ever.
@@ -43,7 +45,7 @@ func (c *connection) list(ctx context.Context) error {
 	size := 0
 	cursor := ""
 	if can := c.session.InitializeResult().Capabilities; can != nil && can.Tools == nil && (can.Resources != nil || can.Prompts != nil) {
-		return c.adopt(found)
+		return c.adoptNoTools(ctx)
 	}
 	for range maxPages {
 		page, err := c.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
@@ -71,20 +73,33 @@ func (c *connection) list(ctx context.Context) error {
 	return fmt.Errorf("its list of tools did not end after %d pages", maxPages)
 }
 
+// adoptNoTools is list for a server that has none. It makes a request all the same, since callers
+// take a listing as a sign that the session is alive.
+func (c *connection) adoptNoTools(ctx context.Context) error {
+	if c.hasSession() && c.catalog.Load() != nil {
+		if err := c.session.Ping(ctx, nil); err != nil {
+			return fmt.Errorf("it does not answer a ping: %w", err)
+		}
+	}
+	return c.adopt(catalog{})
+}
+
 // adopt makes a complete listing the connection's catalog, if the server's settings fit it.
 func (c *connection) adopt(listed catalog) error {
 	if err := c.server.equip(c.id.server, listed); err != nil {
 		return err
 	}
+	stray := c.server.strayClasses(c.id.server, listed)
+	c.addResourceTools(listed)
 	first := c.catalog.Swap(&listed) == nil
-	if stray := c.server.strayClasses(c.id.server, listed); first && len(stray) > 0 {
+	if first && len(stray) > 0 {
 		c.log.Warn("classes names tools that the MCP server does not have", zap.Strings("tools", stray))
 	}
 	return nil
 }
 
 func (c *connection) tooSlow() error {
-	return fmt.Errorf("it did not list its tools within %s (startup_timeout)", c.server.startupTimeout())
+	return fmt.Errorf("it did not list its tools within %s (%w)", c.server.startupTimeout(), errTooSlow)
 }
 
 func (c *connection) offerOf(tool *sdk.Tool) offer {

@@ -57,14 +57,15 @@ func newConnection(ctx context.Context, id identity, server Server, log *zap.Log
 	return c
 }
 
-// run opens the connection, and returns when nothing is left of it.
-func (c *connection) run() {
+// run opens the connection, tells opened how that went, and returns when nothing is left of it.
+func (c *connection) run(opened func(error)) {
 	defer c.idle.Stop()
-	if err := c.open(); err != nil {
+	err := c.open()
+	if err != nil {
 		c.close(err)
-		c.awaitExit()
 		c.err = c.failure(context.Cause(c.ctx))
 	}
+	opened(err)
 	close(c.ready)
 	if c.session != nil {
 		context.AfterFunc(c.ctx, func() { _ = c.session.Close() })
@@ -81,32 +82,10 @@ func (c *connection) awaitExit() {
 	}
 }
 
-func (c *connection) open() error {
-	// A timer and not a deadline, because an SSE stream lives as long as Connect's context.
-	timer := time.AfterFunc(c.server.startupTimeout(), func() { c.close(c.tooSlow()) })
-	defer timer.Stop()
-
-	transport, err := c.transport()
-	if err != nil {
-		return err
-	}
-	client := sdk.NewClient(&sdk.Implementation{Name: "reckon", Version: "1"}, &sdk.ClientOptions{
-		Capabilities:       &sdk.ClientCapabilities{},
-		ElicitationHandler: c.elicit,
-		MultiRoundTrip:     &sdk.MultiRoundTripOptions{Disabled: true}, // it would send calls again
-	})
-	client.AddReceivingMiddleware(refuseUnsafeForms)
-	c.session, err = client.Connect(c.ctx, transport, nil)
-	if err != nil {
-		return fmt.Errorf("cannot connect: %w", err)
-	}
-	return c.list(c.ctx)
-}
-
-func (c *connection) transport() (_ sdk.Transport, err error) {
+func (c *connection) transport(ctx context.Context) (_ sdk.Transport, err error) {
 	switch {
 	case c.server.Command != "":
-		c.process, err = startProcess(c.ctx, c.server, c.id.secret)
+		c.process, err = startProcess(ctx, c.server, c.id.secret)
 		if err != nil {
 			return nil, err
 		}
@@ -147,6 +126,15 @@ func (c *connection) lastUsed() time.Time {
 	return c.used
 }
 
+// hasSession reports whether a remote server keeps something of this connection, and so may forget it.
+func (c *connection) hasSession() bool { return c.session.ID() != "" || c.server.Type == "sse" }
+
+func (c *connection) isBusy() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.inFlight) > 0
+}
+
 func (c *connection) closeIfIdle() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -163,7 +151,7 @@ func (c *connection) failure(err error) error {
 	message = strings.ReplaceAll(message, "rejected by transport: ", "")
 	if c.session == nil && c.process != nil {
 		// Later output could be about another run's calls.
-		if printed := c.process.stderr.String(); printed != "" {
+		if printed := c.process.printed.String(); printed != "" {
 			message += "; it printed:\n" + printed
 		}
 	}

@@ -24,6 +24,9 @@ type exchange struct {
 	delivery *outbound.Delivery
 	// intent goes with any question, to the call that carries the answer.
 	intent intent
+	params *sdk.CallToolParams
+	// pause came before this request, if it continues a call. It is zero for a call's first.
+	pause time.Duration
 
 	asks    chan *sdk.ElicitParams
 	answers chan *sdk.ElicitResult
@@ -46,11 +49,10 @@ func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, e
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	x := &exchange{
-		conn: c, cancel: cancel, intent: sent,
+		conn: c, cancel: cancel, intent: sent, params: params,
 		asks: make(chan *sdk.ElicitParams), answers: make(chan *sdk.ElicitResult), done: make(chan struct{}),
 	}
-	hasSession := c.session.ID() != "" || c.server.Type == "sse"
-	ctx, x.delivery = outbound.Track(ctx, outbound.Protocol{IsReply: isReply, Sessions: hasSession})
+	ctx, x.delivery = outbound.Track(ctx, outbound.Protocol{IsReply: isReply, Sessions: c.hasSession()})
 	c.inFlight[x] = true
 	go func() {
 		defer cancel()

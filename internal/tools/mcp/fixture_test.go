@@ -33,6 +33,8 @@ func TestMain(m *testing.M) {
 	switch ctx := context.Background(); os.Getenv("FIXTURE") {
 	case "server":
 		_ = fixture(os.Getenv("LEDGER")).Run(ctx, &sdk.StdioTransport{})
+	case "quirky":
+		serveQuirky(os.Getenv("QUIRK"), os.Getenv("LEDGER"))
 	case "worker":
 		pool, _ := NewPool(map[string]Server{"s": {Command: os.Args[0], Env: map[string]string{"FIXTURE": "server", "LEDGER": os.Getenv("LEDGER")}}}, nil, zap.NewNop())
 		result, err := use(ctx, pool, acme, "mcp__s__spawn", `{}`, nil)
@@ -131,6 +133,12 @@ func newPool(t *testing.T, server Server) *Pool {
 	}
 	t.Cleanup(pool.Close)
 	return pool
+}
+
+// listAll returns the tools of the servers, and what is wrong with any of them.
+func listAll(t *testing.T, pool *Pool) ([]tools.Tool, error) {
+	listing, err := pool.List(t.Context(), acme, Need{})
+	return listing.Tools, errors.Join(err, errors.Join(listing.Missing...))
 }
 
 func prepare(ctx context.Context, pool *Pool, scope agent.Scope, name, arguments string, reply *tools.Reply) (tools.Action, error) {

@@ -42,7 +42,7 @@ func TestInteropFilesystem(t *testing.T) {
 func TestInteropEverything(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "sk-of-the-worker")
 	pool := newPool(t, official(t, "server-everything", "stdio"))
-	all, err := pool.Tools(t.Context(), acme)
+	all, err := listAll(t, pool)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,6 +37,8 @@ type Pool struct {
 	mu          sync.Mutex
 	connections map[identity]*connection
 	held        map[string]*exchange
+	// stalled marks the servers whose latest connection ran past its startup_timeout.
+	stalled map[string]bool
 }
 
 // identity is what two uses must have in common to share a connection.
@@ -55,6 +57,7 @@ func NewPool(servers map[string]Server, secret func(ctx context.Context, scope a
 		log:         log,
 		connections: map[identity]*connection{},
 		held:        map[string]*exchange{},
+		stalled:     map[string]bool{},
 	}
 	owners := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
@@ -73,54 +76,29 @@ func NewPool(servers map[string]Server, secret func(ctx context.Context, scope a
 	return p, nil
 }
 
-// Tools asks every server for its tools, and returns them sorted by name. If some servers fail,
-// the error names them and the tools are those of the rest.
-func (p *Pool) Tools(ctx context.Context, scope agent.Scope) ([]tools.Tool, error) {
-	names := slices.Sorted(maps.Keys(p.servers))
-	lists := make([][]tools.Tool, len(names))
-	errs := make([]error, len(names))
-	var listing sync.WaitGroup
-	for i, name := range names {
-		listing.Go(func() { lists[i], errs[i] = p.toolsOf(ctx, scope, name) })
-	}
-	listing.Wait()
-	all := slices.Concat(lists...)
-	slices.SortFunc(all, func(a, b tools.Tool) int { return strings.Compare(a.Name, b.Name) })
-	return all, errors.Join(errs...)
-}
-
-func (p *Pool) toolsOf(ctx context.Context, scope agent.Scope, server string) ([]tools.Tool, error) {
-	began := time.Now()
-	c, err := p.connect(ctx, scope, server)
-	if err == nil && c.opened.Before(began) && c.list(ctx) != nil && ctx.Err() == nil {
-		// The server may have restarted and forgotten the session. Calls in flight keep theirs.
-		p.retire(c)
-		c, err = p.connect(ctx, scope, server)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var all []tools.Tool
-	for _, offer := range *c.catalog.Load() {
-		all = append(all, p.tool(scope, server, offer))
-	}
-	return all, nil
-}
-
-// Tool finds a tool by the name that a model uses. It involves only that tool's server, and
-// makes no request of one that is already connected.
+// Tool finds a tool by the name that a model uses, and reports whether its server is one of this
+// pool's. It makes no request of a connected server that has listed the tool. A tool that the server
+// no longer lists has no class, and refuses each call.
 func (p *Pool) Tool(ctx context.Context, scope agent.Scope, name string) (tools.Tool, bool, error) {
+	lacksTool := func(c *connection) bool {
+		_, listed := (*c.catalog.Load())[name]
+		return !listed
+	}
 	for server := range p.servers {
 		if !strings.HasPrefix(name, prefixOf(server)) {
 			continue
 		}
-		c, err := p.connect(ctx, scope, server)
+		c, err := p.connectChecked(ctx, scope, server, lacksTool)
 		if err != nil {
 			return tools.Tool{}, false, err
 		}
 		if offer, ok := (*c.catalog.Load())[name]; ok {
 			return p.tool(scope, server, offer), true, nil
 		}
+		refuse := func(context.Context, tools.Call) (tools.Action, error) {
+			return tools.Action{}, withdrawn(server, name)
+		}
+		return tools.Tool{Prepare: refuse}, true, nil
 	}
 	return tools.Tool{}, false, nil
 }
@@ -178,7 +156,11 @@ func (p *Pool) findOrOpen(id identity) (*connection, error) {
 	c := newConnection(p.ctx, id, p.servers[id.server], p.log)
 	p.connections[id] = c
 	p.running.Go(func() {
-		c.run()
+		c.run(func(err error) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.stalled[id.server] = errors.Is(err, errTooSlow)
+		})
 		p.retire(c)
 	})
 	return c, nil

@@ -102,7 +102,7 @@ func TestBrokenServerIsABoundedFailure(t *testing.T) {
 		{Server{Command: "sh", Args: []string{"-c", "echo TOKEN is missing >&2"}}, "TOKEN is missing"},
 		{Server{Command: "no-such-server"}, "not found"},
 	} {
-		if _, err := newPool(t, tc.server).Tools(t.Context(), acme); err == nil || !strings.Contains(err.Error(), tc.want) {
+		if _, err := listAll(t, newPool(t, tc.server)); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
 		}
 	}
@@ -113,7 +113,7 @@ func TestListingSurvivesAServersRestart(t *testing.T) {
 	pool := newPool(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().(http.Handler).ServeHTTP(w, r) })))
 	for range 2 {
 		current.Store(newLedger(t).handler())
-		if all, err := pool.Tools(t.Context(), acme); len(all) != 15 {
+		if all, err := listAll(t, pool); len(all) != 15 {
 			t.Fatalf("%d tools, %v", len(all), err)
 		}
 	}

@@ -172,16 +172,12 @@ func (t remoteTool) read(ctx context.Context, params *sdk.CallToolParams) (reado
 	ctx, cancel := context.WithTimeout(ctx, min(probeTimeout, t.listed.Timeout))
 	defer cancel()
 	x, err := t.readOnce(ctx, params)
-	if err == nil && x.delivery.Refused() {
-		// The call may have been lost with its session, and then the next connection has a new one.
-		x, err = t.readOnce(ctx, params)
-	}
 	switch {
 	case err != nil:
 		return readout{}, err
 	case x.err != nil:
 		return readout{}, x.conn.failure(x.err)
-	case x.result.NeedsInput():
+	case x.result.NeedsInput(), hasOnlyState(x.result):
 		return readout{}, errProbeAsked
 	}
 	reply := readoutOf(x.result)
@@ -193,7 +189,8 @@ var errProbeAsked = errors.New("it asked for input")
 
 // readOnce returns an exchange that is done.
 func (t remoteTool) readOnce(ctx context.Context, params *sdk.CallToolParams) (*exchange, error) {
-	c, err := t.pool.connect(ctx, t.scope, t.server)
+	// The call may have been lost with its session.
+	c, err := t.pool.connectChecked(ctx, t.scope, t.server, (*connection).hasSession)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,8 @@ const exitGrace = 2 * time.Second
 // process is a running stdio server.
 type process struct {
 	transport *sdk.IOTransport
-	stderr    tail
+	// printed is the end of its standard error, and of what it logs to standard output.
+	printed tail
 	// exited is closed once the server and its process group are gone.
 	exited chan struct{}
 }
@@ -41,10 +42,10 @@ func startProcess(ctx context.Context, server Server, secret string) (*process, 
 	cmd := exec.CommandContext(ctx, server.Command, server.Args...)
 	cmd.Dir = server.Dir
 	cmd.Env = environment(server, secret)
-	cmd.Stderr = &p.stderr
+	cmd.Stderr = &p.printed
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	cmd.WaitDelay = exitGrace
-	p.transport, err = startPiped(cmd)
+	p.transport, err = startPiped(cmd, &p.printed)
 	if err != nil {
 		killGroup()
 		return nil, err
@@ -57,7 +58,7 @@ func startProcess(ctx context.Context, server Server, secret string) (*process, 
 	return p, nil
 }
 
-func startPiped(cmd *exec.Cmd) (*sdk.IOTransport, error) {
+func startPiped(cmd *exec.Cmd, logged *tail) (*sdk.IOTransport, error) {
 	// Not StdoutPipe, which Wait closes even if a last reply is unread.
 	stdout, serverEnd, err := os.Pipe()
 	if err != nil {
@@ -74,7 +75,7 @@ func startPiped(cmd *exec.Cmd) (*sdk.IOTransport, error) {
 		_ = stdout.Close()
 		return nil, err
 	}
-	return &sdk.IOTransport{Reader: pruned(stdout), Writer: stdin}, nil
+	return &sdk.IOTransport{Reader: pruned(onlyMessages(stdout, logged)), Writer: stdin}, nil
 }
 
 // startGroup makes a process group that cannot outlive the worker. Its leader kills it when a
@@ -120,10 +121,14 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
+	t.add(string(p))
+	return len(p), nil
+}
+
+func (t *tail) add(s string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.kept = text.Tail(t.kept+string(p), 2<<10)
-	return len(p), nil
+	t.kept = text.Tail(t.kept+s, 2<<10)
 }
 
 func (t *tail) String() string {

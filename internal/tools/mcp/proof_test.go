@@ -67,9 +67,13 @@ func TestUndeliveredAnswerDoesNotDenyThatTheToolBegan(t *testing.T) {
 	web := httptest.NewServer(newLedger(t).stateless())
 	pool := newPool(t, Server{URL: web.URL})
 	reply := answer(t, mustUse(t, pool, acme, "mcp__s__ask", nil), "3")
+	action, err := prepare(t.Context(), pool, acme, "mcp__s__ask", `{}`, reply)
 	web.Close()
+	if err != nil {
+		t.Fatal(err)
+	}
 
-	result, err := use(t.Context(), pool, acme, "mcp__s__ask", `{}`, reply)
+	result, err := action.Do(t.Context())
 	if outcome(result, err) != "failed" || !strings.Contains(err.Error(), "had begun") {
 		t.Errorf("got %v", err)
 	}

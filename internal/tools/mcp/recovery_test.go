@@ -290,7 +290,7 @@ func TestSettingThatCannotTakeEffectIsRefused(t *testing.T) {
 		_, entry := newBank(t, tc.settings)
 		pool, err := NewPool(map[string]Server{"s": entry}, nil, zap.NewNop())
 		if err == nil {
-			_, err = pool.Tools(t.Context(), acme)
+			_, err = listAll(t, pool)
 			pool.Close()
 		}
 		if err == nil || !strings.Contains(err.Error(), tc.want) {
@@ -307,7 +307,7 @@ func TestClassOfNoToolIsWarnedOf(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer pool.Close()
-	if _, err := pool.Tools(t.Context(), acme); err != nil || logged.FilterField(zap.Strings("tools", []string{"pya"})).Len() != 1 {
+	if _, err := listAll(t, pool); err != nil || logged.FilterField(zap.Strings("tools", []string{"pya"})).Len() != 1 {
 		t.Errorf("logged %v (%v)", logged.All(), err)
 	}
 }

@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"path"
+	"reflect"
+	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -28,12 +31,12 @@ type blob struct {
 func render(ctx context.Context, call tools.Call, reply *sdk.CallToolResult) tools.Result {
 	result := tools.Result{Failed: reply.IsError}
 	var parts []string
-	hasText := false
+	var texts []string
 	for _, content := range reply.Content {
 		switch content := content.(type) {
 		case *sdk.TextContent:
 			parts = append(parts, content.Text)
-			hasText = true
+			texts = append(texts, content.Text)
 		case *sdk.ImageContent:
 			parts = append(parts, blob{claimedType: content.MIMEType, content: content.Data}.addTo(ctx, call, &result))
 		case *sdk.AudioContent:
@@ -48,13 +51,46 @@ func render(ctx context.Context, call tools.Call, reply *sdk.CallToolResult) too
 			}
 		}
 	}
-	// Servers are meant to repeat structured content as text, and the model needs it only once.
-	if reply.StructuredContent != nil && !hasText {
-		encoded, _ := json.Marshal(reply.StructuredContent) // it came from JSON
-		parts = append(parts, string(encoded))
+	// Servers are meant to repeat structured content as text, but many give only a summary there.
+	if reply.StructuredContent != nil && !repeats(texts, encode(reply.StructuredContent)) {
+		parts = append(parts, string(encode(reply.StructuredContent)))
 	}
 	result.Text = strings.Join(parts, "\n")
 	return result
+}
+
+// repeats reports whether a reply's texts say all that its structured content does. SDKs wrap a
+// tool's value in an object of one field, and give a list as one text for each item.
+func repeats(texts []string, structured json.RawMessage) bool {
+	isSaid := func(value json.RawMessage) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return says(text, value) })
+	}
+	if isSaid(structured) {
+		return true
+	}
+	var wrapper map[string]json.RawMessage
+	if json.Unmarshal(structured, &wrapper) != nil || len(wrapper) != 1 {
+		return false
+	}
+	wrapped := slices.Collect(maps.Values(wrapper))[0]
+	if isSaid(wrapped) {
+		return true
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(wrapped, &items) != nil || len(items) == 0 {
+		return false
+	}
+	return slices.EqualFunc(texts, items, says)
+}
+
+// says reports whether a text is a value, as JSON or as a plain string.
+func says(text string, value json.RawMessage) bool {
+	return sameJSON([]byte(text), value) || sameJSON(encode(text), value)
+}
+
+func sameJSON(a, b []byte) bool {
+	var first, second any
+	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }
 
 // addTo shows the blob if it can, and otherwise only saves it. It returns the text that stands for

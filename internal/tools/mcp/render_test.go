@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"image"
 	"image/png"
@@ -78,6 +79,34 @@ func TestImageThatIsNotShownIsSavedAndTheReasonGiven(t *testing.T) {
 	for part, want := range map[string]int{"saved as artifact": 11, "not a PDF, or a PNG": 1, "damaged": 1, "at most 8 files": 1} {
 		if got := strings.Count(result.Text, part); got != want {
 			t.Errorf("%q appears %d times, want %d", part, got, want)
+		}
+	}
+}
+
+func TestStructuredContentIsShownUnlessTheTextRepeatsIt(t *testing.T) {
+	for _, tc := range []struct {
+		texts      []string
+		structured string
+		shown      bool
+	}{
+		{nil, `{"id":7}`, true},
+		{[]string{"Created."}, `{"id":7}`, true},
+		{[]string{"7"}, `{"id":7,"paid":true}`, true},
+		{[]string{"a"}, `{"result":["a","b"]}`, true},
+		{[]string{`{"paid": true, "id": 7}`}, `{"id":7,"paid":true}`, false},
+		{[]string{"hello"}, `{"content":"hello"}`, false},
+		{[]string{"a", "2"}, `{"result":["a",2]}`, false},
+	} {
+		reply := &sdk.CallToolResult{StructuredContent: json.RawMessage(tc.structured)}
+		for _, text := range tc.texts {
+			reply.Content = append(reply.Content, &sdk.TextContent{Text: text})
+		}
+		want := tc.texts
+		if tc.shown {
+			want = append(want, tc.structured)
+		}
+		if got := render(t.Context(), tools.Call{}, reply).Text; got != strings.Join(want, "\n") {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

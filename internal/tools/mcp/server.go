@@ -50,7 +50,10 @@ type Server struct {
 	Timeout agent.Duration `json:"timeout,omitempty"`
 	// StartupTimeout limits connecting and listing the tools. Zero means 30 seconds.
 	StartupTimeout agent.Duration `json:"startup_timeout,omitempty"`
-	Disabled       bool           `json:"disabled,omitempty"`
+	// Required makes a run that could have its tools fail if it is down. Otherwise only a run that
+	// names one of them fails, and the others start with a warning.
+	Required bool `json:"required,omitempty"`
+	Disabled bool `json:"disabled,omitempty"`
 }
 
 // UnmarshalJSON also takes an entry as other clients write it, with a timeout in seconds and
@@ -117,6 +120,8 @@ func (s Server) classOf(tool *sdk.Tool) agent.Class {
 	}
 	return agent.ClassEffect
 }
+
+func (s Server) isStreamable() bool { return s.URL != "" && s.Type != "sse" }
 
 func (s Server) callTimeout() time.Duration { return cmp.Or(time.Duration(s.Timeout), 10*time.Minute) }
 
