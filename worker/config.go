@@ -120,6 +120,8 @@ type (
 	Tenant = policy.Tenant
 	// MCPServer is an entry in Config.MCPServers.
 	MCPServer = mcp.Server
+	// MCPOAuth is MCPServer.OAuth.
+	MCPOAuth = mcp.OAuth
 	// MCPProbe is an entry in MCPServer.Probes.
 	MCPProbe = mcp.Probe
 	// RemoteAgent is an entry in Config.RemoteAgents.

@@ -121,7 +121,7 @@ func (a *app) commands() []*cobra.Command {
 		a.statusCommand(), a.waitCommand(), a.listCommand(), a.pendingCommand(), a.effectsCommand(),
 		a.cancelCommand(), a.steerCommand(), a.approvalCommand(true), a.approvalCommand(false), a.answerCommand(), a.reconcileCommand(),
 		a.completeCommand(),
-		a.codecCommand(), a.versionCommand(), a.backgroundCommand(),
+		a.mcpCommand(), a.codecCommand(), a.versionCommand(), a.backgroundCommand(),
 	}
 }
 

@@ -141,6 +141,9 @@ func (e *Engine) readConfiguration() error {
 		return e.Secrets.Credential(ctx, agent.Credential{Scope: scope, Kind: agent.CredentialMCP, Name: server})
 	}
 	e.servers, badServers = mcp.NewPool(e.Config.MCPServers, serverSecret, e.options.Log)
+	if badServers == nil {
+		e.servers.UseOAuth(e.Config.Dir(config.SignIns), e.Secrets.Redactor.Add)
+	}
 	e.catalog = catalog.New(e.servers)
 	e.repositories = &site.Repositories{Config: e.Config, Secrets: e.Secrets}
 	return errors.Join(e.Config.Check(), badModels, badHooks, badServers)

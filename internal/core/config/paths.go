@@ -46,6 +46,7 @@ const (
 	Checkpoints  Area = "checkpoints"
 	Effects      Area = "effects"
 	Repositories Area = "repositories"
+	SignIns      Area = "sign-ins"
 	Workers      Area = "workers"
 )
 

@@ -26,6 +26,7 @@ var (
 type connection struct {
 	id     identity
 	server Server
+	tokens tokenKeeping
 	log    *zap.Logger
 	opened time.Time
 
@@ -45,9 +46,9 @@ type connection struct {
 	inFlight map[*exchange]bool
 }
 
-func newConnection(ctx context.Context, id identity, server Server, log *zap.Logger) *connection {
+func newConnection(ctx context.Context, id identity, server Server, tokens tokenKeeping, log *zap.Logger) *connection {
 	c := &connection{
-		id: id, server: server, opened: time.Now(), used: time.Now(),
+		id: id, server: server, tokens: tokens, opened: time.Now(), used: time.Now(),
 		log:      log.With(zap.String("mcp_server", id.server), zap.String("tenant", id.scope.Tenant)),
 		ready:    make(chan struct{}),
 		inFlight: map[*exchange]bool{},
@@ -91,21 +92,32 @@ func (c *connection) transport(ctx context.Context) (_ sdk.Transport, err error)
 		}
 		return c.process.transport, nil
 	case c.server.Type == "sse":
-		return &sdk.SSEClientTransport{Endpoint: c.server.URL, HTTPClient: c.httpClient()}, nil
+		return &sdk.SSEClientTransport{Endpoint: c.server.URL, HTTPClient: c.httpClient(ctx)}, nil
 	default:
 		// Losing the standalone stream would end the session, and the calls in flight with it.
-		return &sdk.StreamableClientTransport{Endpoint: c.server.URL, HTTPClient: c.httpClient(), DisableStandaloneSSE: true}, nil
+		return &sdk.StreamableClientTransport{Endpoint: c.server.URL, HTTPClient: c.httpClient(ctx), DisableStandaloneSSE: true}, nil
 	}
 }
 
-func (c *connection) httpClient() *http.Client {
+func (c *connection) httpClient(ctx context.Context) *http.Client {
 	headers := map[string]string{}
 	maps.Copy(headers, c.server.Headers)
 	if c.id.secret != "" {
 		maps.DeleteFunc(headers, func(name, _ string) bool { return strings.EqualFold(name, "Authorization") })
 		headers["Authorization"] = "Bearer " + c.id.secret
 	}
-	return pruning(outbound.Endpoint{URL: c.server.URL, Headers: headers}.Client())
+	client := outbound.Endpoint{URL: c.server.URL, Headers: headers}.Client()
+	if c.server.OAuth != nil && c.id.secret == "" {
+		client.Transport = bearerTransport{next: client.Transport, grant: c.grant(), home: c.server.URL, redact: c.tokens.redact, lifetime: ctx}
+	}
+	return pruning(client)
+}
+
+func (c *connection) grant() grant {
+	if c.server.OAuth.needsPerson() {
+		return storedGrant{name: c.id.server, server: c.server, dir: c.tokens.dir}
+	}
+	return &clientGrant{server: c.server}
 }
 
 // touch puts off closing for idleness, and reports whether the connection is still open.

@@ -29,6 +29,7 @@ type Pool struct {
 	servers map[string]Server
 	secret  func(ctx context.Context, scope agent.Scope, server string) (string, error)
 	log     *zap.Logger
+	tokens  tokenKeeping
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -74,6 +75,18 @@ func NewPool(servers map[string]Server, secret func(ctx context.Context, scope a
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p, nil
+}
+
+// tokenKeeping is what a pool does with OAuth tokens.
+type tokenKeeping struct {
+	dir    string
+	redact func(secret string)
+}
+
+// UseOAuth names the directory in which [Login] stores sign-ins, and a function that is told each
+// access token, to keep it out of results. It must precede any use of a server that has OAuth.
+func (p *Pool) UseOAuth(dir string, redact func(secret string)) {
+	p.tokens = tokenKeeping{dir: dir, redact: redact}
 }
 
 // Tool finds a tool by the name that a model uses, and reports whether its server is one of this
@@ -153,7 +166,7 @@ func (p *Pool) findOrOpen(id identity) (*connection, error) {
 	if len(p.connections) >= maxConnections && !p.evict() {
 		return nil, fmt.Errorf("all %d MCP connections of this worker are in use", maxConnections)
 	}
-	c := newConnection(p.ctx, id, p.servers[id.server], p.log)
+	c := newConnection(p.ctx, id, p.servers[id.server], p.tokens, p.log)
 	p.connections[id] = c
 	p.running.Go(func() {
 		c.run(func(err error) {

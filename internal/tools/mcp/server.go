@@ -35,6 +35,8 @@ type Server struct {
 
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+	// OAuth has the worker get bearer tokens for the URL. Nil means that it gets none.
+	OAuth *OAuth `json:"oauth,omitempty"`
 
 	// Trusted lets the server's hints class its tools. Otherwise each is an effect.
 	Trusted bool `json:"trusted,omitempty"`
@@ -94,6 +96,9 @@ func (s Server) check() error {
 	if err := s.checkRecovery(); err != nil {
 		return err
 	}
+	if err := s.checkOAuth(); err != nil {
+		return err
+	}
 	switch {
 	case (s.Command == "") == (s.URL == ""):
 		return errors.New("give either command or url")
@@ -129,11 +134,14 @@ func (s Server) startupTimeout() time.Duration {
 	return cmp.Or(time.Duration(s.StartupTimeout), 30*time.Second)
 }
 
-// Secrets returns the values to redact: those of the servers' variables and headers that are not
-// ordinary settings.
+// Secrets returns the values to redact: the servers' client secrets, and those of their variables
+// and headers that are not ordinary settings.
 func Secrets(servers map[string]Server) []string {
 	var secrets []string
 	for _, server := range servers {
+		if server.OAuth != nil && server.OAuth.ClientSecret != "" {
+			secrets = append(secrets, server.OAuth.ClientSecret)
+		}
 		for _, settings := range []map[string]string{server.Env, server.Headers} {
 			for name, value := range settings {
 				secrets = append(secrets, redact.Secrets(name, value)...)
