@@ -51,7 +51,7 @@ type Config struct {
 	Agents map[string]agent.Request `json:"agents,omitempty"`
 	// Roles are offered to every run that has the tools for them.
 	Roles []agent.Role `json:"roles,omitempty"`
-	// Skills lists directories of skills, besides a workspace's own .agents/skills.
+	// Skills lists directories of skills, besides a workspace's own .agents/skills and .claude/skills.
 	Skills []string `json:"skills,omitempty"`
 
 	Commands    Commands    `json:"commands,omitzero"`

@@ -12,6 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/sandbox"
 	"github.com/reckon/reckon/internal/core/setup"
+	"github.com/reckon/reckon/internal/core/skills"
 	"github.com/reckon/reckon/internal/core/team"
 	"github.com/reckon/reckon/internal/core/turn"
 	"github.com/reckon/reckon/internal/system/fair"
@@ -41,7 +42,7 @@ func (e *Engine) connectParts() {
 // connectGivers connects the parts that give tools and workspaces.
 func (e *Engine) connectGivers() {
 	o := e.options
-	e.setup = &setup.Setup{Catalog: e.catalog, Repositories: e.repositories}
+	e.setup = &setup.Setup{Catalog: e.catalog, Repositories: e.repositories, Skills: skills.Finder{Config: e.Config}}
 	e.team = &team.Team{
 		Config:  e.Config,
 		Store:   e.Store,
@@ -77,6 +78,7 @@ func (e *Engine) connectSteps() {
 		Sites:        e.sites,
 		Repositories: e.repositories,
 		Setup:        e.setup,
+		Skills:       e.setup.Skills,
 		Hooks:        e.hooks,
 		Cluster:      o.Cluster,
 		Metrics:      o.Metrics,

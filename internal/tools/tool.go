@@ -123,6 +123,8 @@ type Result struct {
 	Harmless proof.Nothing `json:"harmless,omitzero"`
 	// Keep carries the result through compaction.
 	Keep bool `json:"keep,omitempty"`
+	// Whole spares the result the cut to size. Its tool bounds it.
+	Whole bool `json:"whole,omitempty"`
 	// Changed lists the workspace paths that the call changed.
 	Changed []string `json:"changed,omitempty"`
 	// Seen maps the paths that the model now knows to their digests.

@@ -25,6 +25,8 @@ type Traits struct {
 	FilesOnly bool
 	// Searches marks one that reads files below its path, which rules may protect.
 	Searches bool
+	// ReadsPath marks one that only reads what its path names, which may then be in a skill of the worker's.
+	ReadsPath bool
 	// Polls marks one that a model waits with, by making the same call again.
 	Polls bool
 	// Final marks one whose call is the run's answer.

@@ -7,22 +7,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/catalog"
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/skills"
 	"github.com/reckon/reckon/internal/models/chat"
-	"github.com/reckon/reckon/internal/models/prompt"
-	"github.com/reckon/reckon/internal/text/suggest"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/mcp"
 )
 
 // Tools returns a builder for each of the package's tools.
 func Tools() []catalog.Builder {
-	return []catalog.Builder{todoRead, todoWrite, askUser, exitPlan, loadSkill, toolSearch}
+	return []catalog.Builder{todoRead, todoWrite, askUser, exitPlan, skills.Tool, toolSearch}
 }
 
 func askUser(*run.Run) tools.Tool {
@@ -55,25 +53,6 @@ func exitPlan(r *run.Run) tools.Tool {
 	tool.Approval = func(context.Context, agent.Call, json.RawMessage) (string, bool) {
 		return "the model asks to carry out this plan", true
 	}
-	return tool
-}
-
-func loadSkill(r *run.Run) tools.Tool {
-	type input struct {
-		Name string `json:"name"`
-	}
-	tool := catalog.Inward(plan.LoadSkill, "Load a skill's instructions.", func(_ context.Context, _ tools.Call, in input) (tools.Result, error) {
-		var names []string
-		for _, skill := range r.Plan.Skills {
-			if strings.EqualFold(skill.Name, in.Name) {
-				return tools.Result{Text: prompt.LoadedSkill(skill), Keep: true}, nil
-			}
-			names = append(names, skill.Name)
-		}
-		return tools.Result{}, fmt.Errorf("there is no skill %.200q in this run; %s", in.Name, suggest.Instead(in.Name, names))
-	})
-	tool.Traits.Exact = true
-	tool.Unfit = len(r.Plan.Skills) == 0
 	return tool
 }
 

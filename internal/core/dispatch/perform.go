@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/skills"
 	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
@@ -25,6 +26,9 @@ func (a *attempt) perform(ctx context.Context) (tools.Result, error) {
 	tool, err := a.authorize(ctx)
 	if err != nil {
 		return a.refuse(ctx, err)
+	}
+	if a.site != nil && tool.Traits.ReadsPath {
+		tool = skills.Reaching(a.run, a.site, tool)
 	}
 	use := a.toolCall(ctx, tool)
 	use.ApprovedBy = a.approver()

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/models/chat"
 	"github.com/reckon/reckon/internal/models/prompt"
+	"github.com/reckon/reckon/internal/parse/plainjson"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/internal/workspace/checkout"
@@ -42,6 +44,9 @@ type Plan struct {
 
 	// InheritsWork is set if earlier runs of the session have left children unmerged.
 	InheritsWork bool `json:"inherits_work,omitempty"`
+	// AwaitsSkills is set if the skills are found once the workspace has its files. A copy of the plan
+	// that has them then takes this one's place.
+	AwaitsSkills bool `json:"awaits_skills,omitempty"`
 
 	// Replay is nil unless the run is a replay.
 	Replay *Replay `json:"replay,omitempty"`
@@ -86,6 +91,25 @@ func Choices[V any](named map[string]V) string {
 // Warn adds a warning for the run's status.
 func (p *Plan) Warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Copy returns a plan that can be changed.
+func (p *Plan) Copy() (*Plan, error) {
+	copied := new(Plan)
+	err := json.Unmarshal(plainjson.Must(p), copied)
+	copied.Tools = slices.Clone(p.Tools) // their traits are not encoded
+	return copied, err
+}
+
+// WorkerSkillDirs returns the directories of those of the run's skills that are the worker's.
+func (p *Plan) WorkerSkillDirs() []string {
+	var dirs []string
+	for _, skill := range p.Skills {
+		if path.IsAbs(skill.Dir) {
+			dirs = append(dirs, skill.Dir)
+		}
+	}
+	return dirs
 }
 
 // HasWorkspace reports whether the run has files to work on, here or in a sandbox.

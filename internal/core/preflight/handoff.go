@@ -98,6 +98,9 @@ func (pl *Planner) planNext(ctx context.Context, r *run.Run, name string) (*plan
 	if err == nil {
 		err = pl.complete(ctx, pl.Runs.Handle(r.Task, r.Key, next))
 	}
+	if err == nil && next.AwaitsSkills {
+		next, err = pl.Skills.Complete(ctx, pl.Runs.Handle(r.Task, r.Key, next))
+	}
 	// What would refuse a request must not end a run that can go on as it is.
 	if refusal, refused := errors.AsType[*agent.Error](err); refused {
 		return nil, fmt.Errorf("agent %q cannot take over, so the conversation stays with you: %s", name, refusal.Reason)

@@ -18,6 +18,7 @@ import (
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/setup"
 	"github.com/reckon/reckon/internal/core/site"
+	"github.com/reckon/reckon/internal/core/skills"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/observe/telemetry"
@@ -39,6 +40,7 @@ type Planner struct {
 	Sites        *site.Backends
 	Repositories *site.Repositories
 	Setup        *setup.Setup
+	Skills       skills.Finder
 	Hooks        *hook.Set
 	Cluster      task.Cluster
 	Metrics      *telemetry.Metrics
@@ -119,7 +121,7 @@ func (pl *Planner) complete(ctx context.Context, r *run.Run) error {
 		pl.planModel,
 		checkOutputSchema,
 		pl.planWorkspace,
-		pl.planSkills,
+		pl.Skills.Plan,
 		pl.planTools,
 		pl.planHandoffs,
 		pl.planAuthority,

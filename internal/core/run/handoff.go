@@ -15,8 +15,8 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
-// A run has a further plan for each handoff. No plan ever changes, and the run's record says which
-// is in force at each step, so a worker's cache cannot be out of date.
+// A run has a further plan for each handoff, and one if its skills are found late. No plan ever changes,
+// and the run's record says which is in force at each step, so a worker's cache cannot be out of date.
 
 // maxHandoffs ends a game in which agents pass the conversation back and forth.
 const maxHandoffs = 8
@@ -37,18 +37,20 @@ func (k *Keeper) currentPlan(ctx context.Context, key string) (*plan.Plan, error
 
 func (k *Keeper) planFor(ctx context.Context, key string, stepOf func(store.Run) int) (*plan.Plan, error) {
 	p, err := k.FindPlan(ctx, key)
-	if err != nil || p == nil || p.Origin == nil {
+	if err != nil || p == nil || p.Origin == nil && !p.AwaitsSkills {
 		return p, err
 	}
 	var digest string
 	var encoded json.RawMessage
 	err = k.store.Read(ctx, func(tx *store.Tx) error {
 		record, _ := tx.FindRun(key) // whoever takes the run further finds out if it is gone
-		handoff, handed := record.HandoffAt(stepOf(record))
-		if !handed {
+		digest = record.Completed
+		if handoff, handed := record.HandoffAt(stepOf(record)); handed {
+			digest = handoff.Plan
+		}
+		if digest == "" {
 			return nil
 		}
-		digest = handoff.Plan
 		var cached bool
 		p, cached = k.plans.Get(digest)
 		if !cached {
@@ -72,6 +74,19 @@ func (r *Run) UsePlanAt(ctx context.Context, step int) error {
 		r.Plan = p
 	}
 	return err
+}
+
+// CompletePlan puts a plan in the place of the one that awaited its skills. The first call wins.
+func (r *Run) CompletePlan(ctx context.Context, complete *plan.Plan) error {
+	return r.Update(ctx, func(s *State) {
+		if s.Run.Completed != "" {
+			return
+		}
+		s.Run.Completed = s.Tx.PutHandoffPlan(s.Run.Key, plainjson.Must(complete))
+		for _, warning := range complete.Warnings {
+			s.Warn(warning)
+		}
+	})
 }
 
 // HandOff makes next the run's plan from the step after that of a call. It can be repeated. An

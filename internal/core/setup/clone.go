@@ -30,6 +30,9 @@ func (s *Setup) clone(r *run.Run, _ wire.Call) tools.Tool {
 				result, err = s.fill(ctx, r, at)
 				return err
 			})
+			if err == nil && r.Plan.AwaitsSkills {
+				err = s.findSkills(ctx, r)
+			}
 			if err != nil || len(r.Plan.Request.Targets) == 0 {
 				return result, err
 			}
@@ -52,6 +55,14 @@ func (s *Setup) fill(ctx context.Context, r *run.Run, at site.Site) (tools.Resul
 		return tools.Result{}, err
 	}
 	return tools.Result{Text: base}, at.Fill(ctx, repo, base)
+}
+
+func (s *Setup) findSkills(ctx context.Context, r *run.Run) error {
+	complete, err := s.Skills.Complete(ctx, r)
+	if err != nil {
+		return err
+	}
+	return r.CompletePlan(ctx, complete)
 }
 
 // pinBase returns the commit that the session works from. Its first clone chooses that, and a

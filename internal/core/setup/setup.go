@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/site"
+	"github.com/reckon/reckon/internal/core/skills"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/commands"
@@ -21,6 +22,7 @@ import (
 type Setup struct {
 	Catalog      *catalog.Catalog
 	Repositories *site.Repositories
+	Skills       skills.Finder
 }
 
 // Chores returns the clone and the setup command.

@@ -182,6 +182,7 @@ func (l *Local) place(p *plan.Plan) job.Place {
 		Root:        p.Root,
 		Home:        l.Config.Dir(config.Homes, p.Session),
 		Checkout:    p.Checkout,
+		Read:        slices.DeleteFunc(p.WorkerSkillDirs(), func(dir string) bool { return CheckUnmoved(dir) != nil }),
 		DataDir:     l.Config.DataDir,
 		Writable:    p.Writable.Writable,
 		Hidden:      slices.Concat(l.Config.WorkspaceRoots, l.Config.PrivateFiles()),

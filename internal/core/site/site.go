@@ -32,6 +32,14 @@ type Site interface {
 	Close() error
 }
 
+// Importer is offered by a [Site] whose commands cannot see the worker's files.
+type Importer interface {
+	// Import unpacks a tar archive outside the workspace, and returns its directory. It can be repeated.
+	Import(ctx context.Context, name string, archive []byte) (string, error)
+	// Imports returns the directory that has all of those, for reading.
+	Imports() workspace.Files
+}
+
 // Backend is one kind of workspace.
 type Backend interface {
 	// Serves reports whether a request asks for this kind.

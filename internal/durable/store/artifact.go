@@ -43,7 +43,7 @@ func (tx *Tx) FindArtifactPart(session, id string, offset, limit int) ([]byte, b
 
 // Fit cuts a result's text to size, and keeps the whole as an artifact of the session.
 func (tx *Tx) Fit(session string, result tools.Result) tools.Result {
-	if len(result.Text) > maxResultBytes {
+	if len(result.Text) > maxResultBytes && !result.Whole {
 		id := tx.PutArtifact(session, []byte(text.Ends(result.Text, MaxArtifactBytes)))
 		result.Text = fmt.Sprintf("%s\n[The result is %d bytes. Read the rest with read_artifact, id %s.]", text.Ends(result.Text, 32<<10), len(result.Text), id)
 	}

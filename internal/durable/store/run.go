@@ -88,6 +88,8 @@ type Run struct {
 	Compacted [2]int          `json:"compacted,omitzero"`
 	Patience  policy.Patience `json:"patience,omitzero"`
 
+	// Completed is the digest of the plan that has taken the place of one that awaited its skills.
+	Completed string `json:"completed,omitempty"`
 	// Agent is the one that the run began with, if an earlier run had handed the session to it.
 	Agent    string    `json:"agent,omitempty"`
 	Handoffs []Handoff `json:"handoffs,omitempty"`

@@ -96,14 +96,14 @@ func TestSkillsAreReadLenientlyAndBadOnesNamed(t *testing.T) {
 		"s/node_modules/x/SKILL.md": skill("description: Vendored"),
 		"s/bare/SKILL.md":           "Body.",
 		"s/mute/SKILL.md":           skill("name: mute"),
-		"s/huge/SKILL.md":           skill("description: Huge") + strings.Repeat("x", 64<<10),
+		"s/huge/SKILL.md":           skill("description: Huge") + strings.Repeat("x", 256<<10),
 	})
 	user := tree(t, map[string]string{"colon/SKILL.md": skill("description: Shadowed")})
 	skills, warnings, err := prompt.FindSkills(t.Context(),
 		prompt.SkillSource{Files: project, Dir: "s"}, prompt.SkillSource{Files: project, Dir: "none"}, prompt.SkillSource{Files: user})
 	want := []prompt.Skill{
 		{Name: "colon", Description: "Use when: asked twice", Body: "Body.", Dir: project.Root() + "/s/colon"},
-		{Name: "linked", Description: "Unnamed", Body: "Body.", Dir: project.Root() + "/s/linked"},
+		{Name: "linked", Description: "Unnamed", Body: "Body.", Dir: project.Root() + "/elsewhere"},
 		{Name: "windows", Description: "Two lines", Body: "Body.", Dir: project.Root() + "/s/group/windows"},
 	}
 	if diff := cmp.Diff(want, skills); err != nil || diff != "" || len(warnings) != 4 {

@@ -23,6 +23,10 @@ type SkillSource struct {
 	Files workspace.Files
 	// Dir is relative to the root of Files, such as ".agents/skills" or ".".
 	Dir string
+	// IsWorkspace is set if Files is the run's workspace.
+	IsWorkspace bool
+	// Follow, if set, opens the directory behind a link that leads out of Files, given its absolute path.
+	Follow func(link string) (workspace.Files, error)
 }
 
 // FindSkills returns the sources' skills in order of name. Of two with one name, that of the
@@ -31,7 +35,7 @@ type SkillSource struct {
 func FindSkills(ctx context.Context, sources ...SkillSource) (skills []Skill, warnings []string, err error) {
 	var scan skillScan
 	for _, source := range sources {
-		if err := scan.visit(ctx, source.Files, path.Clean(source.Dir), 0); errors.Is(err, errScanLimit) {
+		if err := scan.visit(ctx, source, path.Clean(source.Dir), 0); errors.Is(err, errScanLimit) {
 			scan.warn(source.Files, source.Dir, err.Error())
 			break
 		} else if err != nil {
@@ -65,7 +69,7 @@ func (s *skillScan) skip(files workspace.Files, name string, err error) error {
 	return nil
 }
 
-func (s *skillScan) visit(ctx context.Context, files workspace.Files, dir string, depth int) error {
+func (s *skillScan) visit(ctx context.Context, source SkillSource, dir string, depth int) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -73,38 +77,54 @@ func (s *skillScan) visit(ctx context.Context, files workspace.Files, dir string
 	if s.dirs > maxSkillDirs {
 		return errScanLimit
 	}
-	entries, err := listThroughLinks(ctx, files, dir)
+	resolved, err := source.Files.Resolve(ctx, dir)
+	if errors.Is(err, workspace.ErrOutside) && source.Follow != nil {
+		return s.follow(ctx, source, dir, depth)
+	}
+	var entries []workspace.Entry
+	if err == nil {
+		entries, err = listIfDir(ctx, source.Files, resolved)
+	}
 	if err != nil {
-		return s.skip(files, dir, err)
+		return s.skip(source.Files, dir, err)
 	}
 	if i := slices.IndexFunc(entries, func(e workspace.Entry) bool { return strings.EqualFold(path.Base(e.Path), "SKILL.md") }); i >= 0 {
-		return s.load(ctx, files, path.Join(dir, path.Base(entries[i].Path)))
+		return s.load(ctx, source, path.Join(dir, path.Base(entries[i].Path)), resolved)
 	}
 	for _, entry := range entries {
 		name := path.Base(entry.Path)
 		if depth == maxSkillDepth || entry.Mode&(fs.ModeDir|fs.ModeSymlink) == 0 || name == ".git" || name == "node_modules" {
 			continue
 		}
-		if err := s.visit(ctx, files, path.Join(dir, name), depth+1); err != nil {
+		if err := s.visit(ctx, source, path.Join(dir, name), depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// listThroughLinks returns no entries for what is not a directory.
-func listThroughLinks(ctx context.Context, files workspace.Files, dir string) ([]workspace.Entry, error) {
-	dir, err := files.Resolve(ctx, dir)
+// follow goes on with the search behind a link that leads out of the source.
+func (s *skillScan) follow(ctx context.Context, source SkillSource, link string, depth int) error {
+	behind, err := source.Follow(path.Join(source.Files.Root(), link))
 	if err != nil {
-		return nil, err
+		s.warn(source.Files, link, "skipped: "+err.Error())
+		return nil
 	}
+	source.Files = behind
+	return s.visit(ctx, source, ".", depth)
+}
+
+// listIfDir returns no entries for what is not a directory.
+func listIfDir(ctx context.Context, files workspace.Files, dir string) ([]workspace.Entry, error) {
 	if entry, err := files.Stat(ctx, dir); err != nil || !entry.Mode.IsDir() {
 		return nil, err
 	}
 	return files.List(ctx, dir)
 }
 
-func (s *skillScan) load(ctx context.Context, files workspace.Files, file string) error {
+// load takes the path by which the file was found, and its directory with the links resolved.
+func (s *skillScan) load(ctx context.Context, source SkillSource, file, dir string) error {
+	files := source.Files
 	if len(s.skills) == maxSkills {
 		return errScanLimit
 	}
@@ -113,15 +133,22 @@ func (s *skillScan) load(ctx context.Context, files workspace.Files, file string
 		return s.skip(files, file, err)
 	}
 	skill, warning, err := parseSkill(content, path.Join(files.Root(), path.Dir(file)))
+	skill.Dir = dir
+	if !source.IsWorkspace {
+		skill.Dir = path.Join(files.Root(), dir)
+	}
+	earlier := slices.IndexFunc(s.skills, func(other Skill) bool { return strings.EqualFold(other.Name, skill.Name) })
 	switch {
 	case !whole:
 		warning = fmt.Sprintf("skipped: it is larger than %d bytes", maxSkillBytes)
 	case err != nil:
 		warning = "skipped: " + err.Error()
-	case slices.ContainsFunc(s.skills, func(other Skill) bool { return strings.EqualFold(other.Name, skill.Name) }):
-		warning = fmt.Sprintf("skipped: an earlier skill is named %q", skill.Name)
-	default:
+	case earlier < 0:
 		s.skills = append(s.skills, skill)
+	case s.skills[earlier].Description == skill.Description && s.skills[earlier].Body == skill.Body:
+		return nil // projects link or copy a skill into each agent's directory
+	default:
+		warning = fmt.Sprintf("skipped: an earlier skill is named %q", skill.Name)
 	}
 	if warning != "" {
 		s.warn(files, file, warning)

@@ -27,6 +27,7 @@ const (
 func Tools(secrets *redact.Redactor) []tools.Tool {
 	artifact := reader("read_artifact", "Read a result that was cut short, or another artifact. offset and limit count bytes.", eitherKind, readArtifact)
 	artifact.InWorkspace = false
+	artifact.Traits.ReadsPath = false
 
 	edit := writer(secrets, "edit_file", "Replace exact text, which must occur once unless replace_all.", editFile)
 	edit.Guidance = "Prefer small edits to rewrites. Line numbers are not part of a file."
@@ -63,7 +64,7 @@ func reader[In any](name, description string, want pathKind, read func(context.C
 		return result, err
 	}
 	return tools.Tool{
-		Spec:    tools.Spec{Definition: tools.Define[In](name, description), Class: agent.ClassRead, Timeout: timeout, InWorkspace: true},
+		Spec:    tools.Spec{Definition: tools.Define[In](name, description), Class: agent.ClassRead, Timeout: timeout, InWorkspace: true, Traits: tools.Traits{ReadsPath: true}},
 		Prepare: tools.Direct(advised),
 	}
 }

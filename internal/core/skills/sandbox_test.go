@@ -1,0 +1,26 @@
+//go:build linux
+
+package skills_test
+
+import (
+	"testing"
+
+	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/fake/expect"
+	"github.com/reckon/reckon/internal/workspace/e2b"
+	"github.com/reckon/reckon/testsuite"
+)
+
+func TestSandboxHasItsOwnSkillsAndACopyOfTheWorkers(t *testing.T) {
+	const keyEnv = "RECKON_TEST_FAKE_E2B_KEY"
+	t.Setenv(keyEnv, testsuite.E2BKey)
+	cloud := testsuite.NewE2B(t)
+	settings := config.Config{Skills: []string{notes(t)}, E2B: e2b.Config{APIURL: cloud.URL, SandboxURL: cloud.URL, APIKeyEnv: keyEnv}}
+	git := repository(t, &settings, map[string]string{".claude/skills/release/SKILL.md": skill("release", "")})
+	w := newWorker(t, usingNotes, settings)
+	w.Run(agent.Request{Prompt: "go", Workspace: &agent.Workspace{Sandbox: "e2b", Git: git}}, agent.Succeeded)
+	expect.Contains(t, w.LastRequest().System, "About release")
+	expect.Contains(t, w.Model.Requests()[1].Results()[0], "/.reckon/imports/")
+	wantNotesUsed(t, w)
+}

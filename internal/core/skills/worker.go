@@ -1,0 +1,87 @@
+package skills
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/models/prompt"
+	"github.com/reckon/reckon/internal/workspace"
+)
+
+// workerDirs is the worker's directories of skills, opened for one search.
+type workerDirs struct {
+	config *config.Config
+	opened []*workspace.Local
+}
+
+func (w *workerDirs) sources(p *plan.Plan) []prompt.SkillSource {
+	var sources []prompt.SkillSource
+	for _, dir := range w.config.Skills {
+		files, err := w.open(dir)
+		if err != nil {
+			p.Warn("skills: %v", err)
+			continue
+		}
+		sources = append(sources, prompt.SkillSource{Files: files, Dir: ".", Follow: w.follow})
+	}
+	return sources
+}
+
+func (w *workerDirs) open(dir string) (workspace.Files, error) {
+	dir, err := resolve(dir)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := workspace.Open(dir, workspace.Limits{})
+	if err != nil {
+		return nil, err
+	}
+	w.opened = append(w.opened, opened)
+	return opened, nil
+}
+
+// follow takes only links that no model can have made, since runs may read what lies behind them.
+func (w *workerDirs) follow(link string) (workspace.Files, error) {
+	dir, err := resolve(filepath.Dir(link))
+	if err != nil {
+		return nil, err
+	}
+	c := w.config
+	for _, top := range slices.Concat(c.WorkspaceRoots, c.Commands.Write, []string{c.Dir(config.Workspaces, ""), c.Dir(config.Homes, "")}) {
+		if top, err := resolve(top); err == nil && workspace.Within(dir, top) {
+			return nil, errors.New("it is a link in a directory that runs can write to; list its target under skills")
+		}
+	}
+	return w.open(link)
+}
+
+// withoutRevealing leaves out a skill whose directory, which runs may read, has the worker's own files in it.
+func (w *workerDirs) withoutRevealing(p *plan.Plan, found []prompt.Skill) []prompt.Skill {
+	private := slices.Concat(w.config.PrivateFiles(), []string{w.config.DataDir})
+	return slices.DeleteFunc(found, func(skill prompt.Skill) bool {
+		for _, name := range private {
+			if name, err := resolve(name); err == nil && filepath.IsAbs(skill.Dir) && workspace.Within(name, skill.Dir) {
+				p.Warn("%s: skipped: it contains the worker's own %s", skill.Dir, name)
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func (w *workerDirs) close() {
+	for _, dir := range w.opened {
+		_ = dir.Close() // it was only read
+	}
+}
+
+func resolve(name string) (string, error) {
+	name, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
