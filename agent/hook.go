@@ -17,6 +17,7 @@ const (
 	HookPermissionRequest  HookEvent = "PermissionRequest"
 	HookPostToolUse        HookEvent = "PostToolUse"
 	HookPostToolUseFailure HookEvent = "PostToolUseFailure"
+	HookPostToolBatch      HookEvent = "PostToolBatch"
 	HookPreCompact         HookEvent = "PreCompact"
 	HookPostCompact        HookEvent = "PostCompact"
 	HookStop               HookEvent = "Stop"
@@ -36,8 +37,23 @@ type Hook struct {
 	Timeout time.Duration
 	// ReadOnly declares that the hook changes nothing, so that it may run again if it is lost.
 	ReadOnly bool
+	// Async lets the run go on while the hook works. Of its answer, only the context counts.
+	Async  bool
+	Limits HookLimits
 	// Run must return once ctx is done.
 	Run func(ctx context.Context, in HookInput) (HookOutput, error)
+}
+
+// HookLimits are the sizes that one hook deals in. None may be over 16 MiB.
+type HookLimits struct {
+	// InputBytes bounds the prompt and the arguments, past which the hook fails. Zero means 4 MiB.
+	InputBytes int `json:"input_bytes,omitempty"`
+	// ResultBytes bounds each result that the hook is shown, whose middle is left out. Zero means 256 KiB.
+	ResultBytes int `json:"result_bytes,omitempty"`
+	// OutputBytes bounds the hook's answer, past which it fails. Zero means 1 MiB.
+	OutputBytes int `json:"output_bytes,omitempty"`
+	// ContextBytes bounds the context that it adds, which is cut. Zero means 16 KiB.
+	ContextBytes int `json:"context_bytes,omitempty"`
 }
 
 // HookInput describes an event to a hook.
@@ -59,18 +75,30 @@ type HookInput struct {
 	// Response is the tool's result or error, the summary after a compaction, or the model's
 	// last message at a stop.
 	Response string `json:"response,omitempty"`
+	// Calls is set for [HookPostToolBatch].
+	Calls []HookCall `json:"calls,omitempty"`
 	// Prompt is set for [HookUserPromptSubmit].
 	Prompt string `json:"prompt,omitempty"`
 	// StopHookActive says that the run is already going on because a hook blocked its stop.
 	StopHookActive bool `json:"stop_hook_active,omitempty"`
 }
 
+// HookCall is one of a reply's calls, with the result that the model is going to see.
+type HookCall struct {
+	Tool string `json:"tool"`
+	// Arguments are those that the model gave.
+	Arguments json.RawMessage `json:"arguments"`
+	Key       string          `json:"key"`
+	Response  string          `json:"response"`
+	Failed    bool            `json:"failed,omitempty"`
+}
+
 // HookOutput is a hook's answer. The zero value has no opinion.
 type HookOutput struct {
 	// Permission is read at [HookPreToolUse] and [HookPermissionRequest].
 	Permission HookPermission `json:"permission,omitempty"`
-	// Block refuses a prompt or a call, objects to a result, or sends a model that has
-	// stopped back to work.
+	// Block refuses a prompt, a call or a compaction, objects to a result, ends the run after a
+	// batch, or sends a model that has stopped back to work.
 	Block bool `json:"block,omitempty"`
 	// Stop ends the run.
 	Stop bool `json:"stop,omitempty"`

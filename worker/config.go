@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -162,6 +163,12 @@ type (
 	EncryptionKey = codec.Key
 )
 
+// hookVariables have a value only when a hook runs, so its shell expands them.
+var hookVariables = document.Kept{
+	Paths: regexp.MustCompile(`^hooks\..*\.command$`),
+	Names: []string{"CLAUDE_PROJECT_DIR", "RECKON_PROJECT_DIR", "RECKON_RUN_ID"},
+}
+
 // LoadConfig reads a YAML or JSON file. An empty path means $RECKON_CONFIG, and without that
 // the zero Config. ${VAR} expands in string values, and an unknown key is an error.
 func LoadConfig(path string) (Config, error) {
@@ -174,7 +181,7 @@ func LoadConfig(path string) (Config, error) {
 	if err != nil {
 		return loaded, fmt.Errorf("configuration: %w", err)
 	}
-	if err := document.Config(data, &loaded); err != nil {
+	if err := document.Config(data, &loaded, hookVariables); err != nil {
 		return loaded, fmt.Errorf("configuration %s: %w", path, err)
 	}
 	loaded.File, err = filepath.Abs(path)

@@ -299,3 +299,22 @@ func TestModelVariablePicksTheDefaultWithoutChangingTheCallersProfiles(t *testin
 		}
 	}
 }
+
+func TestHookKeepsTheVariablesThatItIsRunWith(t *testing.T) {
+	t.Setenv("CLAUDE_PROJECT_DIR", "/worker")
+	t.Setenv("GUARDS", "/guards")
+	loaded, err := worker.LoadConfig(writeFile(t, `
+data_dir: ${CLAUDE_PROJECT_DIR}/data
+hooks:
+  Stop:
+    - hooks:
+        - command: ${GUARDS}/a ${CLAUDE_PROJECT_DIR} ${RECKON_PROJECT_DIR:-.} ${RECKON_RUN_ID%-*} $${CLAUDE_PROJECT_DIR}
+          async: true
+          limits: {context_bytes: 100}
+`))
+	expect.NoError(t, err)
+	const want = "/guards/a ${CLAUDE_PROJECT_DIR} ${RECKON_PROJECT_DIR:-.} ${RECKON_RUN_ID%-*} ${CLAUDE_PROJECT_DIR}"
+	if got := loaded.Hooks["Stop"][0].Hooks[0].Command; got != want || loaded.DataDir != "/worker/data" {
+		t.Errorf("the command is %q, and the data directory %q", got, loaded.DataDir)
+	}
+}

@@ -21,7 +21,7 @@ type earlyTurn struct {
 
 // mayAskAhead reports whether nothing but a round's last calls stands before the next turn.
 func (r *run) mayAskAhead(ctx workflow.Context, g *round, last []*openCall) bool {
-	plain := len(g.unfinished()) == len(last) && len(r.Inbox) == 0 && r.childrenDone() && !r.HostLost
+	plain := len(g.unfinished()) == len(last) && len(r.Inbox) == 0 && r.childrenDone() && !r.HostLost && r.async.running == 0
 	return g.quick && plain && !historyIsLong(ctx) && hasChange(ctx, changeFewerHops)
 }
 

@@ -68,9 +68,8 @@ func turnSummary(step int) string { return fmt.Sprintf("turn %d", step) }
 func (r *run) compact(ctx workflow.Context, input wire.AskModelInput) error {
 	// The hooks of each compaction are calls of their own.
 	place := func(hooks []wire.Call) []wire.Call {
-		calls := slices.Clone(hooks)
+		calls := wire.AtStep(hooks, input.Step)
 		for i := range calls {
-			calls[i].Step = input.Step
 			calls[i].Index += input.Compactions
 		}
 		return calls

@@ -48,6 +48,11 @@ func (r *run) converse(ctx workflow.Context, g *round) error {
 		if err := r.dispatchAll(ctx, reply.Calls); err != nil || reply.Final {
 			return err
 		}
+		if len(reply.Calls) > 0 {
+			if err := r.afterBatch(ctx, r.Step); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

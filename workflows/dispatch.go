@@ -21,7 +21,6 @@ const changeResendStale = "resend-stale"
 // again: the next attempt starts only once nothing of the last is in doubt.
 func (r *run) dispatch(ctx workflow.Context, c *openCall) error {
 	input := &c.Input
-	call := input.Call
 	var tries wire.Tries
 	for {
 		wakes := r.wakes
@@ -46,10 +45,10 @@ func (r *run) dispatch(ctx workflow.Context, c *openCall) error {
 		case wire.MoveEndRun:
 			return r.reasonToEnd(failure)
 		case wire.MoveSettleAndEndRun:
-			_, err = r.settle(ctx, call.ID(input.Ref.Key), input.Attempt)
+			_, err = r.settleCall(ctx, *input)
 			return cmp.Or(err, failure)
 		case wire.MoveSettle:
-			input.Attempt, err = r.settle(ctx, call.ID(input.Ref.Key), input.Attempt)
+			input.Attempt, err = r.settleCall(ctx, *input)
 		case wire.MovePark:
 			err = r.park(ctx, *output.Pending, wakes)
 		case wire.MoveAwait:
@@ -131,6 +130,11 @@ func (r *run) reasonToEnd(failure error) error {
 }
 
 func (r *run) followUp(ctx workflow.Context, c *openCall, outcome wire.CallToolOutput) error {
+	if outcome.Async != nil {
+		if err := r.startAsync(ctx, *outcome.Async); err != nil {
+			return err
+		}
+	}
 	if outcome.Order != nil {
 		if err := r.carryOut(ctx, *outcome.Order); err != nil {
 			return err

@@ -19,6 +19,9 @@ func (r *run) conclude(ctx workflow.Context) (bool, error) {
 	}
 	input := wire.ConcludeInput{Ref: r.Opened.Ref, Step: r.Step}
 	for len(r.Inbox) == 0 {
+		if err := r.awaitAsync(ctx); err != nil {
+			return false, err
+		}
 		next, err := r.review(ctx, input)
 		if err != nil || next.Resume {
 			return false, err

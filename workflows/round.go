@@ -68,6 +68,10 @@ func (r *run) dispatchAll(ctx workflow.Context, calls []wire.Call) error {
 // workThrough takes the calls of a reply to their results. That can take days, so the model may answer
 // messages meanwhile, and the workflow may continue as new.
 func (r *run) workThrough(ctx workflow.Context, g *round) error {
+	if len(g.calls) == 0 {
+		return nil
+	}
+	step := g.calls[0].Input.Call.Step
 	g.converses = r.Converses
 	r.round = g
 	defer func() { r.round = new(round) }()
@@ -75,8 +79,11 @@ func (r *run) workThrough(ctx workflow.Context, g *round) error {
 		return err
 	}
 	err := r.await(ctx, g, func() bool { return g.over() || historyIsLong(ctx) && r.onlyWaits(ctx, g) })
-	if err != nil || g.over() {
+	if err != nil {
 		return err
+	}
+	if g.over() {
+		return r.afterBatch(ctx, step)
 	}
 	r.Waiting = g.unfinished()
 	return r.continueAsNew(ctx)
@@ -135,5 +142,5 @@ func (r *run) await(ctx workflow.Context, g *round, holds func() bool) error {
 // onlyWaits reports whether a round could go on in another execution, since nothing is in flight.
 func (r *run) onlyWaits(ctx workflow.Context, g *round) bool {
 	looking := slices.ContainsFunc(g.unfinished(), func(c *openCall) bool { return c.wait == nil || !c.wait.asleep })
-	return !looking && r.notifying == 0 && r.quiet(ctx)
+	return !looking && r.notifying == 0 && r.async.running == 0 && r.quiet(ctx)
 }

@@ -33,6 +33,7 @@ type run struct {
 	closing    bool            // no message can reach the model any more
 	result     *agent.Result
 
+	async     asyncHooks
 	clock     clock
 	arrivals  arrivals
 	published string
@@ -137,6 +138,9 @@ func (r *run) nextRound(ctx workflow.Context) (*round, error) {
 		r.Waiting = nil
 		return &round{calls: waiting}, nil
 	}
+	if err := r.awaitAsyncVerdicts(ctx); err != nil {
+		return nil, err
+	}
 	reply, err := r.askModel(ctx, r.Step+1, nil)
 	if err != nil {
 		return nil, err
@@ -146,7 +150,7 @@ func (r *run) nextRound(ctx workflow.Context) (*round, error) {
 	r.Converses = reply.Converses
 	r.concluded = reply.Concluded
 	g := r.newRound(reply.Calls)
-	g.quick = reply.Quick
+	g.quick = reply.Quick && len(r.Opened.AfterBatch) == 0
 	g.alone = reply.Alone
 	return g, nil
 }
@@ -158,6 +162,9 @@ func historyIsLong(ctx workflow.Context) bool {
 }
 
 func (r *run) continueAsNew(ctx workflow.Context) error {
+	if err := r.awaitAsync(ctx); err != nil {
+		return err
+	}
 	if err := r.awaitQuiet(ctx); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -45,6 +46,8 @@ type Call struct {
 	// Hooked is set if a hook that acts may run with the call.
 	Hooked  bool   `json:"hooked,omitempty"`
 	Summary string `json:"summary,omitempty"`
+	// AsyncOf is set on a call that runs the async hooks of another, and is that one's id.
+	AsyncOf string `json:"async_of,omitempty"`
 }
 
 // MayAct reports whether a dispatch of the call can claim an effect.
@@ -52,6 +55,15 @@ func (c Call) MayAct() bool { return c.Class != agent.ClassRead || c.Hooked }
 
 // ID is the call's identity, and that of its effect, within the run that has this key.
 func (c Call) ID(key string) string { return fmt.Sprintf("%s.%d.%s.%d", key, c.Step, c.Kind, c.Index) }
+
+// AtStep returns a copy of the calls that belongs to a step.
+func AtStep(calls []Call, step int) []Call {
+	calls = slices.Clone(calls)
+	for i := range calls {
+		calls[i].Step = step
+	}
+	return calls
+}
 
 // CallToolInput is one attempt at a call.
 type CallToolInput struct {
@@ -89,6 +101,8 @@ type CallToolOutput struct {
 	Wait *Wait `json:"wait,omitempty"`
 	// Follow is a read that waits for the work that the call began.
 	Follow *Call `json:"follow,omitempty"`
+	// Async runs the call's async hooks. The run goes on meanwhile.
+	Async *Call `json:"async,omitempty"`
 	// Order is what the call needs done about the run's children.
 	Order *TeamOrder `json:"team,omitempty"`
 	// Refusal says why the call was answered without being made. The activity then ends with [ErrorRefused].

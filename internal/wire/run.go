@@ -78,6 +78,8 @@ type PreflightOutput struct {
 	Calls         []Call `json:"calls,omitempty"`
 	BeforeCompact []Call `json:"before_compact,omitempty"`
 	AfterCompact  []Call `json:"after_compact,omitempty"`
+	// AfterBatch follows the calls of each reply.
+	AfterBatch []Call `json:"after_batch,omitempty"`
 }
 
 // AskModelInput asks for a step's reply, or for room to be made for it.

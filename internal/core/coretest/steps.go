@@ -37,6 +37,9 @@ func (r *Run) ask(compactions int) error {
 	default:
 		r.step++
 		things := r.dispatches(reply.Calls)
+		if len(reply.Calls) > 0 {
+			things = append(things, r.dispatches(wire.AtStep(r.Opened.AfterBatch, r.step))...)
+		}
 		if reply.Final {
 			things = append(things, r.awaitChildren, func() error { return r.conclude(0) })
 		}
@@ -115,6 +118,9 @@ func (r *Run) dispatch(in *wire.CallToolInput) error {
 		case out.Wait != nil:
 			r.Pending = &out.Wait.Pending
 			return errParked
+		}
+		if out.Async != nil {
+			r.doFirst(r.dispatches([]wire.Call{*out.Async})...)
 		}
 		if out.Follow != nil {
 			r.doFirst(r.dispatches([]wire.Call{*out.Follow})...)

@@ -191,6 +191,7 @@ func (a *attempt) carryOut(ctx context.Context) (wire.CallToolOutput, error) {
 		return wire.CallToolOutput{}, fatal
 	}
 	out, err := a.followUp(ctx, result)
+	out.Async = a.asyncCall()
 	out.Preview = a.preview(result)
 	out.Refusal = a.refusal(result)
 	return out, err
@@ -258,6 +259,8 @@ func (a *attempt) result(ctx context.Context) (tools.Result, error) {
 		return a.await(ctx)
 	case a.giveUp != "":
 		return a.refuse(ctx, errors.New(a.giveUp))
+	case a.call.AsyncOf != "":
+		return a.runAsync(ctx)
 	case a.call.Kind == wire.KindHook:
 		return a.fireEvent(ctx)
 	case a.call.Kind == wire.KindFollow:

@@ -10,11 +10,15 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/parse/plainjson"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/tools/hook"
+	"github.com/reckon/reckon/internal/wire"
 )
 
 // fire runs an event's hooks in order, each at most once unless it is read-only, and passes
@@ -34,6 +38,12 @@ func (a *attempt) fire(ctx context.Context, in agent.HookInput, heed func(agent.
 		if in.Tool != "" {
 			in.Arguments = a.arguments // the hook before may have rewritten them
 			in.Key = a.id
+		}
+		if h.Async {
+			if err := a.queue(ctx, h, in); err != nil {
+				return err
+			}
+			continue
 		}
 		result, err := a.runHook(ctx, h, in)
 		if err != nil {
@@ -68,7 +78,7 @@ func (a *attempt) runHook(ctx context.Context, h hook.Hook, in agent.HookInput) 
 		if err != nil {
 			return tools.Result{}, fmt.Errorf("%w: %w", agent.ErrFailed, err)
 		}
-		return tools.Result{Text: string(encoded)}, nil
+		return tools.Result{Text: string(encoded), Whole: true}, nil
 	}
 	if h.ReadOnly {
 		result, err := do(ctx)
@@ -109,7 +119,7 @@ func veto(out agent.HookOutput, failure error) error {
 	return nil
 }
 
-// fireEvent is a call of KindHook. Its result is Failed if a hook objects to the model's stop.
+// fireEvent is a call of KindHook. Its result is Failed if a hook objects to the model's stop, or to a compaction.
 func (a *attempt) fireEvent(ctx context.Context) (tools.Result, error) {
 	in, err := a.eventInput(ctx)
 	if err != nil {
@@ -117,9 +127,15 @@ func (a *attempt) fireEvent(ctx context.Context) (tools.Result, error) {
 	}
 	// A hook that acts is an effect of its own.
 	result := tools.Result{Harmless: proof.NothingHappened(proof.ReadsOnly)}
+	if in.Event == agent.HookPostCompact && a.record.CompactionBlocked == a.call.Step {
+		return a.answer(ctx, result)
+	}
 	err = a.fire(ctx, in, func(out agent.HookOutput, failure error) error {
 		if refusal := veto(out, failure); refusal != nil && in.Event == agent.HookUserPromptSubmit {
 			return agent.Errorf(agent.CodeHookBlocked, "the prompt was %v", refusal)
+		}
+		if out.Block && in.Event == agent.HookPostToolBatch {
+			return agent.Errorf(agent.CodeHookBlocked, "a hook stopped the run after its calls: %s", out.Reason)
 		}
 		if out.Block {
 			result.Failed = true
@@ -127,6 +143,9 @@ func (a *attempt) fireEvent(ctx context.Context) (tools.Result, error) {
 		}
 		return nil
 	})
+	if err == nil && in.Event == agent.HookPreCompact {
+		err = a.ruleOnCompaction(ctx, result)
+	}
 	if err != nil {
 		return a.refuse(ctx, err)
 	}
@@ -142,6 +161,35 @@ func (a *attempt) fireEvent(ctx context.Context) (tools.Result, error) {
 	return a.answer(ctx, result)
 }
 
+// ruleOnCompaction leaves the hooks' answer where the compaction and the next turn look for it.
+func (a *attempt) ruleOnCompaction(ctx context.Context, answer tools.Result) error {
+	return a.run.Update(ctx, func(s *run.State) {
+		s.Run.CompactionBlocked = 0
+		if answer.Failed {
+			s.Run.CompactionBlocked = a.call.Step
+			s.Warn("a hook blocked a compaction: " + text.Line(answer.Text, 500))
+		}
+	})
+}
+
+// batch returns the calls of the step's reply, with their results.
+func (a *attempt) batch(tx *store.Tx) []agent.HookCall {
+	var calls []agent.HookCall
+	for i, made := range a.step.Calls {
+		id := wire.Call{Step: a.call.Step, Kind: wire.KindTool, Index: i}.ID(a.run.Key)
+		call := agent.HookCall{Tool: made.Name, Arguments: json.RawMessage(cmp.Or(strings.TrimSpace(made.Arguments), "{}")), Key: id}
+		if !json.Valid(call.Arguments) {
+			call.Arguments = plainjson.Must(made.Arguments)
+		}
+		if result := tx.Call(id).Result; result != nil {
+			call.Response = result.Text
+			call.Failed = result.Failed
+		}
+		calls = append(calls, call)
+	}
+	return calls
+}
+
 func (a *attempt) eventInput(ctx context.Context) (agent.HookInput, error) {
 	in := agent.HookInput{
 		Event:          agent.HookEvent(a.call.Tool),
@@ -151,6 +199,11 @@ func (a *attempt) eventInput(ctx context.Context) (agent.HookInput, error) {
 	switch in.Event {
 	case agent.HookUserPromptSubmit:
 		in.Prompt = a.run.Plan.Request.Prompt
+	case agent.HookPostToolBatch:
+		var err error
+		in.Response = ""
+		in.Calls, err = store.Get(ctx, a.run.Store, a.batch)
+		return in, err
 	case agent.HookPostCompact:
 		entries, err := store.Get(ctx, a.run.Store, func(tx *store.Tx) []store.Entry { return tx.Entries(a.session.ID, a.session.Head, "") })
 		if err != nil || len(entries) == 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/dispatch/calltest"
+	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/tools/hook"
@@ -91,6 +92,30 @@ func TestHooksSeeACompaction(t *testing.T) {
 	w.Run(calltest.Plain, agent.Succeeded)
 	if in := fired.Has(t, 2); in[0].Event != agent.HookPreCompact || in[1].Response != "the story so far" {
 		t.Errorf("fired: %+v", in)
+	}
+}
+
+func TestBlockedCompactionIsPutOffUntilTheWindowIsFull(t *testing.T) {
+	t.Parallel()
+	hooks, fired := watching(agent.HookPostCompact)
+	hooks = append(hooks, always(agent.HookPreCompact, agent.HookOutput{Block: true, Reason: "keep it all"}))
+	var blocked int
+	hooks = append(hooks, answering(agent.HookPreCompact, func(agent.HookInput) agent.HookOutput {
+		blocked++
+		return agent.HookOutput{}
+	}))
+	w := coretest.NewWorker(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if strings.HasPrefix(r.System, "Summarize") {
+			t.Error("a summary was asked for")
+		}
+		return testsuite.Say(strings.Repeat("musing ", 400)).And("todo_write", calltest.Args{"todos": []calltest.Args{{"content": fmt.Sprint(r.Turn())}}})
+	}, engine.Options{Hooks: hooks, Config: config.Config{Models: map[string]llm.Profile{"default": {ContextWindow: 12_000}}}})
+	result := w.Run(calltest.Plain, agent.Failed)
+	calltest.Contains(t, "the error", result.Error.Error(), "context_overflow", "a hook blocks")
+	calltest.Contains(t, "the warnings", strings.Join(result.Warnings, "\n"), "keep it all")
+	fired.Has(t, 0)
+	if blocked <= plan.MaxCompactions {
+		t.Errorf("the run ended after %d blocked compactions, without using the room that was left", blocked)
 	}
 }
 

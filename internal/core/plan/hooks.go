@@ -21,7 +21,9 @@ const (
 var (
 	toolEvents = []agent.HookEvent{agent.HookPreToolUse, agent.HookPermissionRequest, agent.HookPostToolUse, agent.HookPostToolUseFailure}
 	// runEvents are calls of their own. An event's position here is part of its call's identity.
-	runEvents = []agent.HookEvent{agent.HookUserPromptSubmit, agent.HookPreCompact, agent.HookPostCompact, agent.HookStop, agent.HookSubagentStop}
+	runEvents = []agent.HookEvent{
+		agent.HookUserPromptSubmit, agent.HookPreCompact, agent.HookPostCompact, agent.HookStop, agent.HookSubagentStop, agent.HookPostToolBatch,
+	}
 )
 
 // Hooks returns those of the worker's hooks that the run fires for an event, about a tool or a role.
@@ -37,6 +39,9 @@ func (p *Plan) Hooks(all *hook.Set, event agent.HookEvent, name string) []hook.H
 func (p *Plan) AllowForHooks(all *hook.Set, call *wire.Call) {
 	for _, event := range toolEvents {
 		for _, h := range p.Hooks(all, event, call.Tool) {
+			if h.Async {
+				continue
+			}
 			call.Timeout += h.Timeout + HookSlack
 			call.Hooked = call.Hooked || !h.ReadOnly
 			call.InWorkspace = call.InWorkspace || p.Root != ""
@@ -67,6 +72,6 @@ func (p *Plan) HookCalls(all *hook.Set, step int, event agent.HookEvent) []wire.
 
 // TakesAnyAnswer reports whether nothing stands between an answer and the run's success.
 func (p *Plan) TakesAnyAnswer(all *hook.Set) bool {
-	hooked := len(p.HookCalls(all, 0, agent.HookStop)) > 0
+	hooked := len(p.HookCalls(all, 0, agent.HookStop)) > 0 || all.HasAsync()
 	return !hooked && !p.HasWorkspace() && p.Replay == nil && p.Parent == "" && len(p.Request.OutputSchema) == 0
 }

@@ -185,6 +185,7 @@ func (pl *Planner) admit(ctx context.Context, r *run.Run) (wire.PreflightOutput,
 		Inherited:     inherited,
 		BeforeCompact: p.HookCalls(pl.Hooks, 0, agent.HookPreCompact),
 		AfterCompact:  p.HookCalls(pl.Hooks, 0, agent.HookPostCompact),
+		AfterBatch:    p.HookCalls(pl.Hooks, 0, agent.HookPostToolBatch),
 	}
 	warning := pl.Cluster.IndexWarning(ctx)
 	out.Indexed = warning == ""

@@ -54,7 +54,7 @@ func (c *compaction) done(s *run.State) move {
 
 func (c *compaction) chooseMove(s *run.State) move {
 	t := c.turn
-	if s.Run.Compacted == c.place() || s.Run.Step >= t.in.Step {
+	if s.Run.Compacted == c.place() || s.Run.Step >= t.in.Step || s.Run.CompactionBlocked == t.in.Step {
 		return move{reply: &wire.AskModelOutput{}}
 	}
 	if t.isBeingBought(s) {

@@ -145,7 +145,12 @@ func (t *turn) chooseMove(s *run.State) move {
 	if warning := m.Warning(); warning != "" && !slices.Contains(t.run.Plan.Warnings, warning) {
 		s.Warn(warning)
 	}
-	if window := m.Window(); size > window.Limit() {
+	window := m.Window()
+	limit := window.Limit()
+	if s.Run.CompactionBlocked == t.in.Step {
+		limit = window.Size // the room that is kept for the reply may not all be needed
+	}
+	if size > limit {
 		return t.askForRoom(s, m, false, fmt.Sprintf("about %d tokens, in a window of %d", size, window.Size))
 	}
 	return move{call: t.beginCall(s, m, request, size)}
@@ -153,6 +158,9 @@ func (t *turn) chooseMove(s *run.State) move {
 
 // askForRoom has the context compacted for m, unless that has been tried enough.
 func (t *turn) askForRoom(s *run.State, m profile.Model, forced bool, detail string) move {
+	if t.in.Compactions >= plan.MaxCompactions && s.Run.CompactionBlocked == t.in.Step {
+		return t.overflow(s, m, store.BlameUnknown, "the context is full, and a hook blocks its compaction: "+detail)
+	}
 	if t.in.Compactions >= plan.MaxCompactions || s.Run.Trial {
 		return t.overflow(s, m, store.BlameConversation, fmt.Sprintf("the context is still too large after %d compactions: %s", t.in.Compactions, detail))
 	}

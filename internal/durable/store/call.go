@@ -2,6 +2,8 @@ package store
 
 import (
 	"encoding/json"
+	"slices"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/text"
@@ -24,6 +26,26 @@ type Call struct {
 	Reviewed bool `json:"reviewed,omitempty"`
 	// Edit is set before the call goes ahead, if its approver has changed the arguments.
 	Edit Edit `json:"edit,omitzero"`
+	// Async are the hooks that run once the call has its result.
+	Async []AsyncHook `json:"async,omitempty"`
+}
+
+// AsyncHook is a hook that has been fired, and that a call of its own runs.
+type AsyncHook struct {
+	Name    string          `json:"name"`
+	Timeout time.Duration   `json:"timeout"`
+	Input   agent.HookInput `json:"input"`
+}
+
+// QueueHook notes an async hook with a call, in place of an earlier firing of it. It returns all that the call has.
+func (tx *Tx) QueueHook(runKey string, call wire.Call, hook AsyncHook) []AsyncHook {
+	record := tx.Call(call.ID(runKey))
+	record.RunKey = runKey
+	record.Step = call.Step
+	others := slices.DeleteFunc(record.Async, func(other AsyncHook) bool { return other.Name == hook.Name })
+	record.Async = slices.Concat(others, []AsyncHook{hook})
+	tx.putCall(record)
+	return record.Async
 }
 
 // Call loads the record of a call. One that has been neither fenced nor answered has a blank one.

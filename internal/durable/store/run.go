@@ -84,6 +84,8 @@ type Run struct {
 	// Counted is the provider's last count of the context, and CountedMessages its length then.
 	Counted         int `json:"counted,omitempty"`
 	CountedMessages int `json:"counted_messages,omitempty"`
+	// CompactionBlocked is the step whose last compaction a hook has blocked.
+	CompactionBlocked int `json:"compaction_blocked,omitempty"`
 	// Compacted is the step and try of the last compaction.
 	Compacted [2]int          `json:"compacted,omitzero"`
 	Patience  policy.Patience `json:"patience,omitzero"`

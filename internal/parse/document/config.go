@@ -21,10 +21,10 @@ import (
 // Config reads a file as [JSON] does, and decodes it over the values already in into. Inside
 // string values, ${VAR} and ${VAR:-default} come from the environment, and $${ stands for ${.
 // An unset variable, an unknown key or a value of the wrong type is an error that names it.
-func Config[T any](data []byte, into *T) error {
+func Config[T any](data []byte, into *T, kept ...Kept) error {
 	_, tree, err := parse(data)
 	if err == nil {
-		tree, err = expandTree(tree, "")
+		tree, err = expandTree(tree, "", kept)
 	}
 	if err != nil {
 		return err
@@ -154,9 +154,12 @@ func describe(t reflect.Type) string {
 	}
 }
 
-func expandTree(tree any, path string) (_ any, err error) {
+func expandTree(tree any, path string, kept []Kept) (_ any, err error) {
 	switch tree := tree.(type) {
 	case string:
+		for _, k := range kept {
+			tree = k.escape(tree, path)
+		}
 		expanded, err := expand(tree)
 		if err != nil {
 			return nil, at(path, err)
@@ -164,18 +167,39 @@ func expandTree(tree any, path string) (_ any, err error) {
 		return expanded, nil
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(tree)) {
-			if tree[key], err = expandTree(tree[key], below(path, key)); err != nil {
+			if tree[key], err = expandTree(tree[key], below(path, key), kept); err != nil {
 				return nil, err
 			}
 		}
 	case []any:
 		for i := range tree {
-			if tree[i], err = expandTree(tree[i], fmt.Sprintf("%s[%d]", path, i)); err != nil {
+			if tree[i], err = expandTree(tree[i], fmt.Sprintf("%s[%d]", path, i), kept); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return tree, nil
+}
+
+// Kept names variables that [Config] leaves in some values, for the program that is given those.
+type Kept struct {
+	// Paths matches the values' paths, such as hooks.Stop[0].hooks[0].command.
+	Paths *regexp.Regexp
+	Names []string
+}
+
+var referenceStart = regexp.MustCompile(`\$?\$\{\w+`)
+
+func (k Kept) escape(value, path string) string {
+	if !k.Paths.MatchString(strings.TrimPrefix(path, ".")) {
+		return value
+	}
+	return referenceStart.ReplaceAllStringFunc(value, func(start string) string {
+		if slices.Contains(k.Names, strings.TrimPrefix(start, "${")) {
+			return "$" + start
+		}
+		return start
+	})
 }
 
 var reference = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^{}]*)?\})?`)

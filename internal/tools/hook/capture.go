@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// capture collects up to maxOutput bytes from one of a command's streams.
+// capture collects up to limit bytes from one of a command's streams.
 type capture struct {
+	limit      int
 	onOverflow func()
 
 	read, write *os.File
@@ -28,8 +29,8 @@ func (c *capture) open() (io.Writer, error) {
 	}
 	c.done = make(chan error, 1)
 	go func() {
-		_, err := c.kept.ReadFrom(io.LimitReader(c.read, maxOutput+1))
-		c.overflowed = c.kept.Len() > maxOutput
+		_, err := c.kept.ReadFrom(io.LimitReader(c.read, int64(c.limit)+1))
+		c.overflowed = c.kept.Len() > c.limit
 		if c.overflowed {
 			c.onOverflow()
 			_, err = io.Copy(io.Discard, c.read)

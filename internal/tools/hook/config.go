@@ -1,5 +1,7 @@
 package hook
 
+import "github.com/reckon/reckon/agent"
+
 // Config maps the name of an event to its command hooks, in the shape that other agents use.
 type Config map[string][]Group
 
@@ -20,6 +22,9 @@ type Command struct {
 	Timeout float64 `json:"timeout,omitempty"`
 	// ReadOnly declares that the command changes nothing, so that it may run again if it is lost.
 	ReadOnly bool `json:"read_only,omitempty"`
+	// Async lets the run go on while the command works. Of its answer, only the context counts.
+	Async  bool             `json:"async,omitempty"`
+	Limits agent.HookLimits `json:"limits,omitzero"`
 	// Env is added to the few variables that the command inherits from the worker.
 	Env map[string]string `json:"env,omitempty"`
 }

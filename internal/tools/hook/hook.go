@@ -14,17 +14,8 @@ import (
 	"github.com/reckon/reckon/internal/text"
 )
 
-// The budgets. What a hook only reads about is cut to fit. What it judges or rewrites is
-// never cut, and fails the hook instead.
-const (
-	maxInput    = 4 << 20
-	maxResponse = 256 << 10
-	maxOutput   = 1 << 20
-	maxContext  = 16 << 10
-	maxReason   = 4 << 10
-	// grace is how long a hook that is told to end may take to prove that it has.
-	grace = time.Second
-)
+// grace is how long a hook that is told to end may take to prove that it has.
+const grace = time.Second
 
 // Hook is one hook, ready to run.
 type Hook struct {
@@ -32,10 +23,12 @@ type Hook struct {
 	// configuration. Label is for people.
 	Name, Label string
 	ReadOnly    bool
+	Async       bool
 	// Timeout is the deadline of Run, which may take up to two seconds more to return.
 	Timeout time.Duration
 
-	run func(context.Context, agent.HookInput) (agent.HookOutput, error)
+	limits agent.HookLimits
+	run    func(context.Context, agent.HookInput) (agent.HookOutput, error)
 }
 
 // Run calls the hook. An error that wraps [agent.ErrFailed] means that the hook is over and
@@ -53,16 +46,25 @@ func (h Hook) Run(ctx context.Context, in agent.HookInput) (agent.HookOutput, er
 }
 
 func (h Hook) answer(ctx context.Context, in agent.HookInput) (agent.HookOutput, error) {
-	if size := len(in.Arguments) + len(in.Prompt); size > maxInput {
-		return agent.HookOutput{}, failed("its input has %d bytes, and the limit is %d", size, maxInput)
+	size := len(in.Arguments) + len(in.Prompt)
+	for _, call := range in.Calls {
+		size += len(call.Arguments)
+	}
+	if size > h.limits.InputBytes {
+		return agent.HookOutput{}, failed("its input has %d bytes, and the limit is %d", size, h.limits.InputBytes)
 	}
 	if ctx.Err() != nil {
 		return agent.HookOutput{}, failed("it was not started: %v", context.Cause(ctx))
 	}
-	in.Response = text.Ends(in.Response, maxResponse)
+	in.Response = text.Ends(in.Response, h.limits.ResultBytes)
 	// A function that outlives its deadline must not share these with the caller.
 	in.Arguments = slices.Clone(in.Arguments)
 	in.Metadata = maps.Clone(in.Metadata)
+	in.Calls = slices.Clone(in.Calls)
+	for i, call := range in.Calls {
+		in.Calls[i].Arguments = slices.Clone(call.Arguments)
+		in.Calls[i].Response = text.Ends(call.Response, h.limits.ResultBytes)
+	}
 
 	out, err := h.run(ctx, in)
 	switch {
@@ -73,16 +75,16 @@ func (h Hook) answer(ctx context.Context, in agent.HookInput) (agent.HookOutput,
 	case err != nil:
 		return out, err
 	}
-	return admit(in.Event, out)
+	return h.admit(in.Event, out)
 }
 
 // admit checks an answer, and drops what the event gives a hook no say in.
-func admit(event agent.HookEvent, out agent.HookOutput) (agent.HookOutput, error) {
+func (h Hook) admit(event agent.HookEvent, out agent.HookOutput) (agent.HookOutput, error) {
 	if !slices.Contains([]agent.HookPermission{"", agent.HookAllow, agent.HookAsk, agent.HookDeny}, out.Permission) {
 		return out, failed("its permission %q is not allow, ask or deny", text.Line(string(out.Permission), 40))
 	}
-	if size := len(out.UpdatedInput) + len(out.UpdatedOutput); size > maxOutput {
-		return out, failed("its output has %d bytes, and the limit is %d", size, maxOutput)
+	if size := len(out.UpdatedInput) + len(out.UpdatedOutput); size > h.limits.OutputBytes {
+		return out, failed("its output has %d bytes, and the limit is %d", size, h.limits.OutputBytes)
 	}
 	switch updated := bytes.TrimSpace(out.UpdatedInput); {
 	case len(updated) == 0 || string(updated) == "null":
@@ -107,7 +109,7 @@ func admit(event agent.HookEvent, out agent.HookOutput) (agent.HookOutput, error
 		out.Reason = "the hook gave no reason"
 	}
 	out.Reason = text.Clip(out.Reason, maxReason)
-	out.Context = text.Clip(out.Context, maxContext)
+	out.Context = text.Clip(out.Context, h.limits.ContextBytes)
 	return out, nil
 }
 

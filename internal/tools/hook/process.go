@@ -27,8 +27,9 @@ var inherited = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "T
 // process is a command hook. It runs unconfined, so it starts in the worker's directory and
 // not in the workspace, where a relative path would find the model's files.
 type process struct {
-	script string
-	env    []string
+	script    string
+	env       []string
+	maxOutput int
 }
 
 func (p process) run(ctx context.Context, in agent.HookInput) (agent.HookOutput, error) {
@@ -42,7 +43,7 @@ func (p process) run(ctx context.Context, in agent.HookInput) (agent.HookOutput,
 	case errors.Is(err, errEscaped):
 		return agent.HookOutput{}, err
 	case stdout.overflowed:
-		return agent.HookOutput{}, failed("it printed more than %d bytes", maxOutput)
+		return agent.HookOutput{}, failed("it printed more than %d bytes", p.maxOutput)
 	case errors.As(err, &exit) && exit.ExitCode() == blockStatus:
 		return agent.HookOutput{Block: true, Reason: stderr.text()}, nil
 	case err != nil:
@@ -57,8 +58,8 @@ var errEscaped = errors.New("it left a process running outside its process group
 func (p process) exchange(ctx context.Context, in agent.HookInput, input []byte) (stdout, stderr *capture, err error) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	stdout = &capture{onOverflow: abort}
-	stderr = &capture{onOverflow: func() {}}
+	stdout = &capture{limit: p.maxOutput, onOverflow: abort}
+	stderr = &capture{limit: p.maxOutput, onOverflow: func() {}}
 
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.script)
 	cmd.Env = p.environment(in)

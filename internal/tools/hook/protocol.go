@@ -20,6 +20,7 @@ type request struct {
 	ToolInput      json.RawMessage `json:"tool_input,omitempty"`
 	ToolUseID      string          `json:"tool_use_id,omitempty"`
 	ToolResponse   *string         `json:"tool_response,omitempty"`
+	ToolCalls      []toolCall      `json:"tool_calls,omitempty"`
 	Error          string          `json:"error,omitempty"`
 	Prompt         string          `json:"prompt,omitempty"`
 	Trigger        string          `json:"trigger,omitempty"`
@@ -31,6 +32,15 @@ type request struct {
 	RunID    string            `json:"run_id"`
 	Scope    agent.Scope       `json:"scope"`
 	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// toolCall is one call of a batch.
+type toolCall struct {
+	Name     string          `json:"tool_name"`
+	Input    json.RawMessage `json:"tool_input"`
+	ID       string          `json:"tool_use_id"`
+	Response string          `json:"tool_response"`
+	Failed   bool            `json:"is_error"`
 }
 
 func newRequest(in agent.HookInput) request {
@@ -47,6 +57,10 @@ func newRequest(in agent.HookInput) request {
 		r.ToolResponse = &in.Response
 	case agent.HookPostToolUseFailure:
 		r.Error = in.Response
+	case agent.HookPostToolBatch:
+		for _, call := range in.Calls {
+			r.ToolCalls = append(r.ToolCalls, toolCall{Name: call.Tool, Input: call.Arguments, ID: call.Key, Response: call.Response, Failed: call.Failed})
+		}
 	case agent.HookPreCompact, agent.HookPostCompact:
 		r.Trigger = "auto"
 		r.Summary = in.Response

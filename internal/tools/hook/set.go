@@ -1,5 +1,5 @@
 // Package hook runs the operator's hooks, Go functions and commands alike, each within one
-// deadline and fixed budgets.
+// deadline and its limits.
 package hook
 
 import (
@@ -26,7 +26,7 @@ var (
 		agent.HookPreToolUse, agent.HookPermissionRequest, agent.HookPostToolUse, agent.HookPostToolUseFailure,
 	}
 	events = append([]agent.HookEvent{
-		agent.HookUserPromptSubmit, agent.HookPreCompact, agent.HookPostCompact, agent.HookStop, agent.HookSubagentStop,
+		agent.HookUserPromptSubmit, agent.HookPostToolBatch, agent.HookPreCompact, agent.HookPostCompact, agent.HookStop, agent.HookSubagentStop,
 	}, toolEvents...)
 )
 
@@ -75,7 +75,15 @@ func (s *Set) addFunctions(functions []agent.Hook) error {
 			unnamed[string(f.Event)+place]++
 			name = fmt.Sprintf("go-%s-%d", place, unnamed[string(f.Event)+place])
 		}
-		hook := Hook{Name: string(f.Event) + "-" + name, Label: name, ReadOnly: f.ReadOnly, Timeout: f.Timeout, run: function(f.Run).run}
+		hook := Hook{
+			Name:     string(f.Event) + "-" + name,
+			Label:    name,
+			ReadOnly: f.ReadOnly,
+			Async:    f.Async,
+			Timeout:  f.Timeout,
+			limits:   withDefaults(f.Limits),
+			run:      function(f.Run).run,
+		}
 		err := checkEvent(f.Event)
 		switch {
 		case err != nil:
@@ -107,18 +115,24 @@ func (s *Set) addCommand(event agent.HookEvent, matcher string, c Command) error
 		}
 		identity = append(identity, name+"="+c.Env[name])
 	}
+	limits := withDefaults(c.Limits)
 	return s.add(event, matcher, Hook{
 		Name:     string(event) + "-" + text.Digest(strings.Join(identity, "\x00"))[:12],
 		Label:    text.Line(c.Command, 80),
 		ReadOnly: c.ReadOnly,
+		Async:    c.Async,
 		Timeout:  time.Duration(min(c.Timeout, 2*maxTimeout.Seconds()) * float64(time.Second)),
-		run:      process{script: c.Command, env: identity[1:]}.run,
+		limits:   limits,
+		run:      process{script: c.Command, env: identity[1:], maxOutput: limits.OutputBytes}.run,
 	})
 }
 
 func (s *Set) add(event agent.HookEvent, matcher string, hook Hook) error {
 	if hook.Timeout < 0 || hook.Timeout > maxTimeout {
 		return fmt.Errorf("the timeout must be between 0 and %.0f seconds", maxTimeout.Seconds())
+	}
+	if err := checkLimits(hook.limits); err != nil {
+		return err
 	}
 	hook.Timeout = cmp.Or(hook.Timeout, defaultTimeout)
 	expression := matcher
@@ -143,6 +157,11 @@ func checkEvent(event agent.HookEvent) error {
 // Has reports whether any hook waits for the event.
 func (s *Set) Has(event agent.HookEvent) bool {
 	return s != nil && slices.ContainsFunc(s.entries, func(e entry) bool { return e.event == event })
+}
+
+// HasAsync reports whether any hook is async.
+func (s *Set) HasAsync() bool {
+	return s != nil && slices.ContainsFunc(s.entries, func(e entry) bool { return e.Async })
 }
 
 // Matching returns the hooks to run, whose names differ: a command that several matchers
