@@ -68,7 +68,7 @@ func load(ctx context.Context, r *run.Run, skill prompt.Skill) (tools.Result, er
 	switch {
 	case r.Plan.Sandbox != "":
 		err := r.AtSite(ctx, func(at site.Site) (err error) {
-			dir, err = placeInSandbox(ctx, at, skill)
+			dir, err = placeInSandbox(ctx, r, at, skill)
 			return err
 		})
 		if ctx.Err() != nil {

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 
+	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/models/prompt"
 	"github.com/reckon/reckon/internal/workspace"
@@ -20,7 +21,7 @@ import (
 const maxArchive = 32 << 20
 
 // placeInSandbox returns where a sandbox has a skill's files, once it has copied a skill of the worker's there.
-func placeInSandbox(ctx context.Context, at site.Site, skill prompt.Skill) (string, error) {
+func placeInSandbox(ctx context.Context, r *run.Run, at site.Site, skill prompt.Skill) (string, error) {
 	if !path.IsAbs(skill.Dir) {
 		return path.Join(at.Root(), skill.Dir), nil
 	}
@@ -33,7 +34,7 @@ func placeInSandbox(ctx context.Context, at site.Site, skill prompt.Skill) (stri
 		return "", err
 	}
 	defer dir.Close()
-	archive, err := pack(ctx, dir)
+	archive, err := pack(ctx, r.Readable(dir))
 	if err != nil {
 		return "", err
 	}

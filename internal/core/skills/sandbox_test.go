@@ -3,6 +3,7 @@
 package skills_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
@@ -17,10 +18,18 @@ func TestSandboxHasItsOwnSkillsAndACopyOfTheWorkers(t *testing.T) {
 	t.Setenv(keyEnv, testsuite.E2BKey)
 	cloud := testsuite.NewE2B(t)
 	settings := config.Config{Skills: []string{notes(t)}, E2B: e2b.Config{APIURL: cloud.URL, SandboxURL: cloud.URL, APIKeyEnv: keyEnv}}
-	git := repository(t, &settings, map[string]string{".claude/skills/release/SKILL.md": skill("release", "")})
+	git := repository(t, &settings, map[string]string{".claude/skills/release/SKILL.md": skill("release", ""), ".agents": "a file"})
 	w := newWorker(t, usingNotes, settings)
 	w.Run(agent.Request{Prompt: "go", Workspace: &agent.Workspace{Sandbox: "e2b", Git: git}}, agent.Succeeded)
 	expect.Contains(t, w.LastRequest().System, "About release")
 	expect.Contains(t, w.Model.Requests()[1].Results()[0], "/.reckon/imports/")
 	wantNotesUsed(t, w)
+
+	request := agent.Request{Prompt: "go", Scope: agent.Scope{Session: "s"}, Workspace: &agent.Workspace{Sandbox: "e2b"}}
+	request.Workspace.Setup = []string{"mkdir -p .agents && ln -sfn skills .agents/skills"}
+	w.Run(request, agent.Succeeded)
+	request.Workspace.Setup = nil
+	result := w.Run(request, agent.Succeeded)
+	expect.Contains(t, strings.Join(result.Warnings, "\n"), "the sandbox's skills are left out")
+	expect.Contains(t, w.LastRequest().System, "About notes")
 }
