@@ -60,6 +60,9 @@ func (p *Plan) ForChild(parentKey string, role agent.Role, in Delegation) (*Plan
 		Root:     p.Root,
 		Sandbox:  p.Sandbox,
 		Writable: workspace.Limits{Writable: p.Writable.Writable},
+		Checkout: p.Checkout,
+
+		Guarantees: p.Guarantees,
 	}
 	if p.HasWorkspace() {
 		child.Request.Workspace = &agent.Workspace{Sandbox: asked.Workspace.Sandbox}

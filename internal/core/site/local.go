@@ -109,6 +109,14 @@ func (l *Local) findCheckout(root, tenant string) checkout.Checkout {
 	return found
 }
 
+// checkoutOf returns the repository around a run's workspace. A child's copy is no part of its parent's.
+func (l *Local) checkoutOf(p *plan.Plan) checkout.Checkout {
+	if workspace.Within(p.Root, l.Config.Dir(config.Copies)) {
+		return checkout.Checkout{}
+	}
+	return p.Checkout
+}
+
 // isTenants reports whether a directory lies where a tenant may work.
 func (l *Local) isTenants(root, tenant string) bool {
 	own := policy.TenantLimits(l.Config.Tenants, tenant).WorkspaceRoots
@@ -181,7 +189,7 @@ func (l *Local) place(p *plan.Plan) job.Place {
 		Dir:         l.Config.Dir(config.Jobs, p.Session),
 		Root:        p.Root,
 		Home:        l.Config.Dir(config.Homes, p.Session),
-		Checkout:    p.Checkout,
+		Checkout:    l.checkoutOf(p),
 		Read:        slices.DeleteFunc(p.WorkerSkillDirs(), func(dir string) bool { return CheckUnmoved(dir) != nil }),
 		DataDir:     l.Config.DataDir,
 		Writable:    p.Writable.Writable,

@@ -18,8 +18,8 @@ type Checkout struct {
 	Top string `json:"top,omitempty"`
 	// GitDir has the objects and the branches. For a linked worktree it is that of the main one.
 	GitDir string `json:"git_dir,omitempty"`
-	// OtherTrees are the records in GitDir of the worktrees elsewhere. A git that cannot see such a tree
-	// would take it for deleted, and prune its record.
+	// OtherTrees has the file named .git of each worktree elsewhere. A git that could not see that would take
+	// the tree for deleted, and prune its record.
 	OtherTrees []string `json:"other_trees,omitempty"`
 }
 
@@ -105,14 +105,15 @@ func pathIn(file, prefix string) string {
 }
 
 func otherTrees(gitDir, dir, top string) []string {
-	var records []string
+	var gitFiles []string
 	entries, _ := os.ReadDir(filepath.Join(gitDir, "worktrees")) // Most repositories have none.
 	for _, entry := range entries {
 		record := filepath.Join(gitDir, "worktrees", entry.Name())
 		gitFile := pathIn(filepath.Join(record, "gitdir"), "")
-		if gitFile != "" && filepath.Dir(gitFile) != top && !workspace.Within(gitFile, dir) {
-			records = append(records, record)
+		isTrees := filepath.Base(gitFile) == ".git" && pathIn(gitFile, "gitdir: ") == record
+		if isTrees && filepath.Dir(gitFile) != top && !workspace.Within(gitFile, dir) {
+			gitFiles = append(gitFiles, gitFile)
 		}
 	}
-	return records
+	return gitFiles
 }

@@ -31,7 +31,7 @@ func TestSearchGoesUpOnlyWhereItMay(t *testing.T) {
 	base := prepare(t, "mkdir -p victim/a/b")
 	for limit, want := range map[string]Checkout{
 		"/victim/a": {},
-		"/victim":   {Top: base + "/victim", GitDir: base + "/victim/.git", OtherTrees: []string{base + "/victim/.git/worktrees/tree"}},
+		"/victim":   {Top: base + "/victim", GitDir: base + "/victim/.git", OtherTrees: []string{base + "/tree/.git"}},
 	} {
 		found := Find(base+"/victim/a/b", func(above string) bool { return strings.HasPrefix(above, base+limit) })
 		if diff := cmp.Diff(want, found); diff != "" {

@@ -82,8 +82,11 @@ func (h Host) Lacks(g Guarantee, network bool) string {
 // keepsSocketsApart reports whether a program's Unix sockets can be told from the rest, such as Docker's or
 // the desktop's. A view leaves out the others' files, but abstract sockets come with the network.
 func (h Host) keepsSocketsApart(network bool) bool {
-	return h.Landlock >= landlockSocketFiles || h.Mounts && (!network || h.Landlock >= landlockScopes)
+	return h.GuardsSocketFiles() || h.Mounts && (!network || h.Landlock >= landlockScopes)
 }
+
+// GuardsSocketFiles reports whether a socket that a program can see is out of its reach unless it may write there.
+func (h Host) GuardsSocketFiles() bool { return h.Landlock >= landlockSocketFiles }
 
 // UsesLandlock is false for its first version where a view does the job, since that version refuses to
 // move any file to another directory.

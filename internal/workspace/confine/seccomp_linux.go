@@ -113,7 +113,8 @@ func truncation(p Policy) filter {
 func sockets(p Policy) filter {
 	local := deny
 	internet := deny
-	if p.Host.keepsSocketsApart(p.Network) {
+	// One that may only read must not have a server in its workspace write for it.
+	if p.Host.GuardsSocketFiles() || p.Host.keepsSocketsApart(p.Network) && !p.ReadingOnly {
 		local = allow
 	}
 	if p.Network || p.Host.Namespaces != Refused {

@@ -34,7 +34,9 @@ func (p Place) environment(network bool, reach *reach) (map[string]string, error
 	}
 	for _, m := range installedManagers() {
 		reach.read = append(reach.read, m.dir)
-		if m.variable != "" {
+		// A command that can download must be free to install in its own home, unless it runs the user's shims.
+		mayInstall := m.installs && (p.Config.Network || p.Config.SetupNetwork) && !strings.Contains(env["PATH"], m.dir)
+		if m.variable != "" && !mayInstall {
 			env[m.variable] = m.dir
 		}
 	}
@@ -54,7 +56,7 @@ func (p Place) environment(network bool, reach *reach) (map[string]string, error
 	if !strings.ContainsAny(p.Home, " \t\n") {
 		env["MAVEN_OPTS"] = strings.TrimSpace("-Duser.home=" + p.Home + " -Djava.io.tmpdir=" + p.tempAsSeen() + " " + env["MAVEN_OPTS"])
 	}
-	reach.read = append(reach.read, toolchains(env["PATH"], p.Root)...)
+	reach.read = append(reach.read, toolchains(env["PATH"], p.Root, p.newFollower())...)
 	return env, nil
 }
 

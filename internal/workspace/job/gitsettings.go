@@ -18,10 +18,10 @@ type gitSetting struct{ key, value string }
 var (
 	// withheldGitKey matches what holds a credential, or needs one that a command cannot reach, or
 	// has already been followed.
-	withheldGitKey = regexp.MustCompile(`(?i)^(credential|gpg|sendemail|include|includeif|safe|maintenance)\.|` +
-		`(token|password|secret|extraheader|cookiefile|sslkey|sslcert|gpgsign|signingkey|fsmonitor|askpass)$`)
+	withheldGitKey = regexp.MustCompile(`(?i)^(credential|gpg|sendemail|imap|include|includeif|safe|maintenance)\.|` +
+		`(token|pass|passwd|password|secret|apikey|api-key|\.pat|extraheader|cookiefile|sslkey|sslcert|gpgsign|signingkey|fsmonitor)$`)
 	// passwordInURL spares the user "git", as in ssh://git@host.
-	passwordInURL = regexp.MustCompile(`https?://[^/\s]*@|://[^/\s]*:[^/\s]*@`)
+	passwordInURL = regexp.MustCompile(`https?://[^/\s]*@|://[^/\s]*:[^/\s]*@|proxy\n.*@`)
 
 	// gitPathKeys name the user's files.
 	gitPathKeys = []string{"core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir"}

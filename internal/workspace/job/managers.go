@@ -14,26 +14,28 @@ type manager struct {
 	variable string
 	// dir starts from the user's home, from $XDG_DATA_HOME if it begins with "@", and is "" if it has no usual place.
 	dir string
+	// installs is set if the tool works without the directory, by filling another.
+	installs bool
 }
 
 // managers keep no credentials in these directories.
 var managers = []manager{
-	{"RUSTUP_HOME", ".rustup"},
-	{"UV_PYTHON_INSTALL_DIR", "@uv/python"},
-	{"", "@uv/tools"},
-	{"", "@pipx/venvs"},
-	{"", "@pipx/shared"},
-	{"", ".local/pipx/venvs"},
-	{"", ".local/pipx/shared"},
-	{"PYENV_ROOT", ".pyenv"},
-	{"NVM_DIR", ".nvm"},
-	{"FNM_DIR", "@fnm"},
-	{"VOLTA_HOME", ".volta"},
-	{"MISE_DATA_DIR", "@mise"},
-	{"ASDF_DATA_DIR", ".asdf"},
-	{"RBENV_ROOT", ".rbenv"},
-	{"", ".sdkman/candidates"},
-	{"JAVA_HOME", ""},
+	{variable: "RUSTUP_HOME", dir: ".rustup"},
+	{variable: "UV_PYTHON_INSTALL_DIR", dir: "@uv/python", installs: true},
+	{dir: "@uv/tools"},
+	{dir: "@pipx/venvs"},
+	{dir: "@pipx/shared"},
+	{dir: ".local/pipx/venvs"},
+	{dir: ".local/pipx/shared"},
+	{variable: "PYENV_ROOT", dir: ".pyenv", installs: true},
+	{variable: "NVM_DIR", dir: ".nvm", installs: true},
+	{variable: "FNM_DIR", dir: "@fnm", installs: true},
+	{variable: "VOLTA_HOME", dir: ".volta", installs: true},
+	{variable: "MISE_DATA_DIR", dir: "@mise", installs: true},
+	{variable: "ASDF_DATA_DIR", dir: ".asdf", installs: true},
+	{variable: "RBENV_ROOT", dir: ".rbenv", installs: true},
+	{dir: ".sdkman/candidates"},
+	{variable: "JAVA_HOME"},
 }
 
 // installedManagers returns those that the worker's user has, by their absolute paths.

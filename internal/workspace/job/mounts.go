@@ -28,14 +28,15 @@ func (p Place) mounts(root string, r reach, links []confine.Link) []confine.Moun
 	}
 	// Of two wishes for one path, the later holds.
 	add(confine.Readable, false, slices.DeleteFunc(belowTheRoot(r.read), func(path string) bool { return path == "/proc" })...)
-	add(confine.Writable, false, belowTheRoot(r.write)...)
+	// A cover stays behind when a directory above it is renamed, so none of those may be writable.
+	add(confine.Readable, false, belowTheRoot(r.write)...)
+	add(confine.Writable, false, carveAll(belowTheRoot(r.write), r.hidden)...)
 	add(confine.Hidden, false, slices.DeleteFunc(slices.Clone(r.hidden), func(path string) bool { return contains(root, path) })...)
 	if p.Writable == nil {
 		add(confine.Writable, false, root)
 	} else {
 		add(confine.Readable, true, root)
 	}
-	add(confine.Readable, true, p.Checkout.OtherTrees...)
 	return frameInTemp(needed(wishes), links)
 }
 

@@ -19,7 +19,9 @@ func contains(dir, path string) bool {
 
 // follower resolves absolute paths, and remembers the links on the way, which a view needs too.
 type follower struct {
-	links []confine.Link
+	// distrusted has the real paths of directories in which a model may have planted a link. None there is followed.
+	distrusted []string
+	links      []confine.Link
 	// known has the answers so far. Most paths share their directories.
 	known map[string]string
 }
@@ -60,7 +62,7 @@ func (f *follower) last(path string) string {
 	switch target, err := os.Readlink(path); {
 	case errors.Is(err, syscall.EINVAL):
 		f.known[path] = path
-	case err == nil:
+	case err == nil && !slices.ContainsFunc(f.distrusted, func(dir string) bool { return contains(dir, filepath.Dir(path)) }):
 		f.links = append(f.links, confine.Link{Path: path, Target: target})
 		if !filepath.IsAbs(target) {
 			target = filepath.Dir(path) + "/" + target

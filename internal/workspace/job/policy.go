@@ -15,13 +15,19 @@ type reach struct {
 	hidden []string
 }
 
+// newFollower returns one that trusts no link where a run can write.
+func (p Place) newFollower() *follower {
+	written := new(follower).all(slices.Concat([]string{p.Root, p.Checkout.GitDir}, p.Hidden, p.Config.Write))
+	return &follower{distrusted: slices.DeleteFunc(written, func(dir string) bool { return dir == "/" })}
+}
+
 func (p Place) reach() reach {
 	// The workspace has its own rules, and a path inside it may have become a link to anywhere.
 	outside := func(paths ...[]string) []string {
 		return slices.DeleteFunc(slices.Concat(paths...), func(path string) bool { return path == "" || contains(p.Root, path) })
 	}
 	r := reach{
-		read:   slices.Concat(systemPaths, []string{p.shell()}, outside(p.Config.Read, p.Read, []string{p.Checkout.Top})),
+		read:   slices.Concat(systemPaths, []string{p.shell()}, outside(p.Config.Read, p.Read)),
 		write:  slices.Concat([]string{p.Home}, outside(p.Config.Write)),
 		hidden: append(outside(p.Hidden), p.DataDir, p.Dir),
 	}
@@ -29,10 +35,8 @@ func (p Place) reach() reach {
 	if os.Geteuid() == 0 {
 		r.hidden = append(r.hidden, rootSecrets...)
 	}
-	if gitDir := outside([]string{p.Checkout.GitDir}); p.Writable == nil {
-		r.write = append(r.write, gitDir...)
-	} else {
-		r.read = append(r.read, gitDir...)
+	if host := examineHost(); host.Mounts && !host.GuardsSocketFiles() {
+		r.hidden = append(r.hidden, "/run") // where Docker and PostgreSQL have theirs
 	}
 	if p.readingOnly {
 		r.read = append(r.read, r.write...)
@@ -52,7 +56,7 @@ func (p Place) policy(root string, network bool, r reach) *confine.Policy {
 		Network:     network,
 		ClosedPorts: p.ClosedPorts,
 	}
-	var followed follower
+	followed := p.newFollower()
 	r.read = followed.all(r.read)
 	r.write = followed.all(r.write)
 	followed.one(p.Root)
@@ -61,6 +65,7 @@ func (p Place) policy(root string, network bool, r reach) *confine.Policy {
 	temp := filepath.Join(home, filepath.Base(p.temp()))
 	r.write = append(r.write, temp)
 	r.hidden = new(follower).all(r.hidden)
+	p.addCheckout(&r)
 
 	if policy.Host.Mounts {
 		policy.View = &confine.View{Mounts: p.mounts(root, r, followed.links), Links: followed.links, Temp: temp}
@@ -73,4 +78,23 @@ func (p Place) policy(root string, network bool, r reach) *confine.Policy {
 		policy.Write = carveAll(r.write, r.hidden)
 	}
 	return policy
+}
+
+// addCheckout comes after the links have been followed. Its paths had none when the run began, and one that has
+// come since grants nothing.
+func (p Place) addCheckout(r *reach) {
+	add := func(to *[]string, paths ...string) {
+		for _, path := range paths {
+			if path != "" && !contains(p.Root, path) {
+				*to = append(*to, path)
+			}
+		}
+	}
+	add(&r.read, p.Checkout.Top)
+	add(&r.read, p.Checkout.OtherTrees...)
+	if p.Writable == nil {
+		add(&r.write, p.Checkout.GitDir)
+	} else {
+		add(&r.read, p.Checkout.GitDir)
+	}
 }

@@ -26,9 +26,8 @@ var (
 	installationMarks = []string{"pkg/tool", "pyvenv.cfg", "conda-meta", "jmods", "bin/m2.conf", "Cellar", "shims"}
 )
 
-// toolchains returns what the programs on path need to read. It takes nothing from root,
-// where a command could have planted a link.
-func toolchains(path, root string) []string {
+// toolchains returns what the programs on path need to read. It takes nothing from root.
+func toolchains(path, root string, followed *follower) []string {
 	home, _ := os.UserHomeDir()
 	var dirs []string
 	for _, bin := range filepath.SplitList(path) {
@@ -37,7 +36,7 @@ func toolchains(path, root string) []string {
 		}
 		dirs = append(dirs, installation(bin)...)
 		for _, link := range linksIn(bin) {
-			dirs = append(dirs, linkedInstallation(link, root)...)
+			dirs = append(dirs, linkedInstallation(link, root, followed)...)
 		}
 	}
 	slices.Sort(dirs)
@@ -63,9 +62,9 @@ func linksIn(bin string) []string {
 
 // linkedInstallation returns what a program needs that a link leads to. Of one that lies among other
 // things, such as a script in a project, that is the program alone.
-func linkedInstallation(link, root string) []string {
-	target, err := filepath.EvalSymlinks(link)
-	if err != nil || contains(root, target) || isDir(target) {
+func linkedInstallation(link, root string, followed *follower) []string {
+	target, found := followed.one(link)
+	if !found || contains(root, target) || isDir(target) {
 		return nil
 	}
 	bin := filepath.Dir(target)
@@ -75,7 +74,7 @@ func linkedInstallation(link, root string) []string {
 	dirs := append(installation(bin), link)
 	// A virtual environment, such as one of pipx's, has only a link to its Python.
 	python := filepath.Join(bin, "python")
-	if interpreter, err := filepath.EvalSymlinks(python); err == nil && filepath.Base(filepath.Dir(interpreter)) == "bin" {
+	if interpreter, found := followed.one(python); found && filepath.Base(filepath.Dir(interpreter)) == "bin" {
 		dirs = append(append(dirs, python), installation(filepath.Dir(interpreter))...)
 	}
 	return dirs

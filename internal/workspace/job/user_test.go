@@ -36,7 +36,7 @@ func TestConfinedGitWorksInEachKindOfCheckout(t *testing.T) {
 	for _, dir := range []string{"/tree", "/repo/pkg", "/repo/lib", "/repo"} {
 		name := rand.Text()
 		passes(t, inCheckout(place, home+dir), `git status --short --ignore-submodules >"$TMPDIR/s" && cat "$TMPDIR/s" && [ ! -s "$TMPDIR/s" ] &&
-			touch `+name+` && git add . && git commit -qm `+name+` && { git worktree prune || true; }`)
+			touch `+name+` && git add . && git commit -qm `+name+` && git worktree prune && git gc -q`)
 		unconfined(t, home+dir, "git log -1 | grep "+name)
 	}
 	unconfined(t, home+"/tree", "git status")
@@ -63,6 +63,10 @@ func TestConfinedGitHasTheUsersSettingsInTheirOrder(t *testing.T) {
 		token = SECRET
 		[url "https://me:SECRET@example.test/"]
 		insteadOf = x:
+		[imap]
+		pass = SECRET
+		[http]
+		proxy = me:SECRET@proxy.test:8080
 		[includeIf "gitdir:~/work/"]
 		path = work.inc`)
 	write(t, home+"/work.inc", "[user]\nemail = work@example.test\n")
@@ -95,4 +99,31 @@ func TestConfinedCommandRunsToolchainsUnderTheHome(t *testing.T) {
 	denied(t, place, "cat "+home+"/project/secret", "commands.read")
 	denied(t, place, "cat "+home+"/.local/secret", "commands.read")
 	denied(t, place, "touch "+home+"/.local/share/uv/python/cpython/lib/new", "commands.write")
+}
+
+func TestConfinedCommandIsLedNowhereByALinkThatARunCouldHavePlanted(t *testing.T) {
+	place := confinedPlace(t)
+	need(t, place, "git")
+	home := newHome(t)
+	unconfined(t, home, `mkdir -p .ssh .local/bin parent/.venv/bin; touch .ssh/key
+		ln -s ~/.ssh/key parent/.venv/bin/x; ln -s ~/.ssh parent/.venv/lib64
+		ln -s ~/parent/tool .local/bin/tool; ln -s ~/.ssh/key parent/tool
+		git init -q repo; git -C repo commit -q --allow-empty -m one; git -C repo worktree add -q ../tree`)
+	t.Setenv("PATH", home+"/parent/.venv/bin:"+home+"/.local/bin:"+os.Getenv("PATH"))
+	place = inCheckout(place, home+"/tree")
+	place.Hidden = []string{home + "/parent"}
+	unconfined(t, home, "mv repo/.git repo/.moved; ln -s ~/.ssh repo/.git")
+	denied(t, place, "cat "+home+"/.ssh/key", "")
+}
+
+func TestConfinedCommandCannotMoveAHiddenFileOutOfItsCover(t *testing.T) {
+	place := confinedPlace(t)
+	shared := t.TempDir()
+	write(t, shared+"/conf/reckon.yaml", "secret")
+	write(t, shared+"/cache/entry", "")
+	place.Config.Write = []string{shared}
+	place.Hidden = []string{shared + "/conf/reckon.yaml"}
+	passes(t, place, "touch "+shared+"/cache/new")
+	denied(t, place, "cat "+shared+"/conf/reckon.yaml", "")
+	denied(t, place, "mv "+shared+"/conf "+shared+"/moved", "")
 }

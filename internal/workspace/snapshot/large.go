@@ -24,13 +24,13 @@ func (v *Vault) TakeWhole(ctx context.Context, root string) (id string, err erro
 }
 
 // readLarge returns the entry of a file that [read] has skipped, and passes its content to out
-// without holding it in memory. What is no regular file, or may not be read, stays skipped.
+// without holding it in memory. What is no regular file, is mostly holes or may not be read stays skipped.
 func readLarge(dir *os.Root, name string, out io.Writer) (entry, error) {
 	info, err := dir.Lstat(name)
 	if err != nil {
 		return entry{}, err
 	}
-	if !info.Mode().IsRegular() {
+	if !info.Mode().IsRegular() || holeBytes(info) > maxHoleBytes {
 		return skippedEntry(info.Size()), nil
 	}
 	f, err := openFile(dir, name)
@@ -42,6 +42,17 @@ func readLarge(dir *os.Root, name string, out io.Writer) (entry, error) {
 	defer func() { _ = f.Close() }()
 	id, err := copyAndDigest(out, io.LimitReader(f, info.Size()))
 	return entry{file, info.Mode().Perm(), id}, err
+}
+
+// maxHoleBytes keeps a file that took a moment and no room to make from taking hours and a disk to store.
+const maxHoleBytes = 1 << 30
+
+func holeBytes(info fs.FileInfo) int64 {
+	const blockBytes = 512
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return info.Size() - stat.Blocks*blockBytes
+	}
+	return 0
 }
 
 func copyAndDigest(out io.Writer, in io.Reader) (string, error) {

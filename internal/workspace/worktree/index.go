@@ -16,7 +16,7 @@ const (
 	extendedFlag = 0x4000
 	// compressedVersion gives each name as a change to the one before, and pads no entry.
 	compressedVersion = 4
-	// maxNameBytes bounds what compressed names can grow to.
+	// maxNameBytes bounds what compressed names can grow to, in all the indexes of a walk together.
 	maxNameBytes = 256 << 20
 )
 
@@ -29,8 +29,9 @@ type index struct {
 	deleted []byte
 }
 
-// parseIndex returns false for content that is damaged, or of an unknown version.
-func parseIndex(content []byte, hashSize int) (index, bool) {
+// parseIndex returns false for content that is damaged, or of an unknown version. It adds the length of
+// the names to total.
+func parseIndex(content []byte, hashSize int, total *int) (index, bool) {
 	rest := cryptobyte.String(content)
 	var version, count uint32
 	hasHeader := bytes.HasPrefix(content, []byte("DIRC")) && rest.Skip(4) && rest.ReadUint32(&version) && rest.ReadUint32(&count)
@@ -39,12 +40,11 @@ func parseIndex(content []byte, hashSize int) (index, bool) {
 	}
 	var parsed index
 	name := ""
-	total := 0
 	for range count {
 		var ok bool
 		name, ok = readEntry(&rest, version, hashSize, name)
-		total += len(name)
-		if !ok || total > maxNameBytes {
+		*total += len(name)
+		if !ok || *total > maxNameBytes {
 			return index{}, false
 		}
 		parsed.names = append(parsed.names, name)

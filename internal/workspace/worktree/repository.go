@@ -129,7 +129,7 @@ func (w *walker) readIndex(ctx context.Context, file string, hashSize int) (inde
 	if len(content) == 0 {
 		return index{}, err
 	}
-	parsed, ok := parseIndex(content, hashSize)
+	parsed, ok := parseIndex(content, hashSize, &w.nameBytes)
 	if !ok {
 		return index{}, w.report(workspace.Entry{Path: file}, NotApplied)
 	}

@@ -70,6 +70,8 @@ func Walk(ctx context.Context, files workspace.Files, dir string, visit Visit) e
 type walker struct {
 	source *source
 	visit  Visit
+	// nameBytes is the length of all the names in the indexes so far.
+	nameBytes int
 }
 
 // scope is what holds in one directory.
