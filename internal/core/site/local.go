@@ -243,7 +243,8 @@ func (d *directory) ReadingOnly() job.Runner {
 
 // Surroundings implements [workspace.Surrounded].
 func (d *directory) Surroundings() workspace.Surroundings {
-	around := workspace.Surroundings{Top: d.plan.Checkout.Top, GitDir: d.plan.Checkout.GitDir}
+	found := d.backend.checkoutOf(d.plan)
+	around := workspace.Surroundings{Top: found.Top, GitDir: found.GitDir}
 	if d.backend.Config.Commands.Personal {
 		around.UserExcludes = func() string { return job.UserExcludesFile(d.plan.Root) }
 	}
