@@ -49,7 +49,6 @@ func (e *Engine) connectGivers() {
 		Runs:    e.Runs,
 		Catalog: e.catalog,
 		Models:  e.models,
-		Vault:   e.vault,
 		Cluster: o.Cluster,
 		Log:     o.Log,
 	}

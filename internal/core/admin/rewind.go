@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,12 +11,14 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/builtin"
 	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/durable/crashpoint"
 	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
 // rewind is one that is being worked out and made.
@@ -26,9 +29,13 @@ type rewind struct {
 	// head and checkpoint are where it leads. With no checkpoint the files stay as they are.
 	head       string
 	checkpoint string
-	todo       string
-	undone     []store.Effect
-	out        agent.Rewound
+	// writers are the keys of the undone runs that have checkpoints of the workspace.
+	writers []string
+	// filesGone is set once the workspace is known to have ended with its sandbox.
+	filesGone bool
+	todo      string
+	undone    []store.Effect
+	out       agent.Rewound
 }
 
 // Rewind puts a run's files and conversation back as they were before a turn. The files go
@@ -44,18 +51,32 @@ func (a *Admin) Rewind(ctx context.Context, c Caller, in wire.RewindInput) (agen
 	if err := a.mustBeOn(ctx, record.Host); err != nil {
 		return agent.Rewound{}, err
 	}
-	w := &rewind{admin: a, asked: in.Rewind, record: record, out: agent.Rewound{Files: []string{}, Standing: []agent.StandingEffect{}}}
-	work := func() error {
-		if err := a.Store.Read(ctx, w.workOut); err != nil || w.checkpoint == "" {
-			return err
-		}
-		return checkpointError(w.restoreFiles(ctx))
-	}
+	w := &rewind{admin: a, asked: in.Rewind, record: record}
+	work := func() error { return w.carryOut(ctx) }
 	err = a.whileHolding(ctx, c, hold{session: record.Session, lease: record.Lease, work: work, commit: w.commit})
 	return w.out, err
 }
 
+func (w *rewind) carryOut(ctx context.Context) error {
+	if err := w.admin.Store.Read(ctx, w.workOut); err != nil || w.checkpoint == "" {
+		return err
+	}
+	err := w.restoreFiles(ctx)
+	reason, explained := errors.AsType[*agent.Error](err)
+	w.filesGone = errors.Is(err, snapshot.ErrNotInSandbox) || explained && reason.Code == agent.CodeSandboxLost
+	switch {
+	case !w.filesGone:
+		return checkpointError(err)
+	case !w.asked.Force:
+		return agent.Errorf(agent.CodeConflict, "the checkpoints have gone with their sandbox; force the rewind to go back without the files")
+	}
+	return w.admin.Store.Read(ctx, w.workOut)
+}
+
 func (w *rewind) workOut(tx *store.Tx) error {
+	w.out = agent.Rewound{Files: []string{}, Standing: []agent.StandingEffect{}}
+	w.undone = nil
+	w.writers = nil
 	w.record = tx.Run(w.record.Key)
 	record := w.record
 	number := w.asked.Turn
@@ -79,12 +100,19 @@ func (w *rewind) workOut(tx *store.Tx) error {
 	for _, step := range tx.Steps(record.Key, number) {
 		w.checkpoint = cmp.Or(w.checkpoint, step.Checkpoint)
 	}
+	if w.checkpoint != "" {
+		w.writers = append(w.writers, record.Key)
+	}
 	effects := slices.DeleteFunc(tx.RunEffects(record.Key), func(e store.Effect) bool { return e.Call.Step < number })
 	for _, other := range later {
-		if w.sharesWorkspace(other) {
+		if w.sharesWorkspace(other) && other.First != "" {
+			w.writers = append(w.writers, other.Key)
 			w.checkpoint = cmp.Or(w.checkpoint, other.First)
 		}
 		effects = append(effects, tx.RunEffects(other.Key)...)
+	}
+	if w.filesGone {
+		w.checkpoint = ""
 	}
 	return w.sort(tx, tx.WithChildren(effects))
 }
@@ -119,52 +147,70 @@ func (w *rewind) sort(tx *store.Tx, effects []store.Effect) error {
 // restoresFilesOf reports whether the files that an effect may have changed go back.
 func (w *rewind) restoresFilesOf(tx *store.Tx, e store.Effect) (bool, error) {
 	if e.RunKey == w.record.Key && w.admin.changesFiles(e) {
-		checkpointed := tx.Step(e.RunKey, e.Call.Step).Checkpoint != ""
+		checkpointed := tx.Step(e.RunKey, e.Call.Step).Checkpoint != "" && !w.filesGone
 		if !checkpointed && !w.asked.Force {
 			return false, agent.Errorf(agent.CodeConflict,
-				"turn %d has no checkpoint, since its workspace is remote or over the limits; force the rewind to go back without those files", e.Call.Step)
+				"turn %d has no checkpoint, since its workspace was over the limits; force the rewind to go back without those files", e.Call.Step)
 		}
 		return checkpointed, nil
 	}
-	if e.Session != w.record.Session && w.record.Host != "" {
+	if e.Session != w.record.Session {
 		return true, nil // a child writes to a copy
 	}
 	return w.checkpoint != "" && w.sharesWorkspace(tx.Run(e.RunKey)), nil
 }
 
+// reachFiles returns the workspace's versions, and which paths the undone runs could write. What has
+// changed elsewhere was not their doing, and stays.
+func (w *rewind) reachFiles(ctx context.Context) (versions site.Versions, allows func(string) bool, err error) {
+	var writers []*run.Run
+	for _, key := range w.writers {
+		writer, err := w.admin.Runs.Visit(ctx, key)
+		if err != nil {
+			return nil, nil, err
+		}
+		writers = append(writers, writer)
+	}
+	allows = func(path string) bool {
+		return slices.ContainsFunc(writers, func(r *run.Run) bool { return r.Plan.Writable.Allows(path) })
+	}
+	versions, err = writers[0].Versions(ctx)
+	return versions, allows, err
+}
+
 func (w *rewind) restoreFiles(ctx context.Context) error {
-	vault := w.admin.Vault
-	root := w.record.Lease
-	if err := site.CheckUnmoved(root); err != nil {
-		return err
-	}
-	now, err := vault.TakeAs(ctx, root, w.checkpoint)
+	versions, allows, err := w.reachFiles(ctx)
 	if err != nil {
 		return err
 	}
-	paths, err := vault.Changed(now, w.checkpoint)
+	now, err := versions.TakeAs(ctx, w.checkpoint)
 	if err != nil {
 		return err
 	}
+	paths, err := versions.Changed(ctx, now, w.checkpoint)
+	if err != nil {
+		return err
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !allows(path) })
 	if !w.asked.Force && len(paths) > 0 {
-		if err := w.refuseToLoseEdits(now, paths); err != nil {
+		if err := w.refuseToLoseEdits(ctx, versions, now, paths); err != nil {
 			return err
 		}
 	}
 	w.out.Files = append(w.out.Files, paths[:min(len(paths), pageItems)]...)
 	w.out.FileCount = len(paths)
-	err = vault.Restore(ctx, root, w.checkpoint)
+	err = versions.Restore(ctx, w.checkpoint, allows)
 	crashpoint.At("mid-rewind")
 	return err
 }
 
 // refuseToLoseEdits refuses if someone has changed one of the sorted paths since the run ended.
-func (w *rewind) refuseToLoseEdits(now string, overwritten []string) error {
+func (w *rewind) refuseToLoseEdits(ctx context.Context, versions site.Versions, now string, overwritten []string) error {
 	if w.record.Last == "" {
 		return agent.Errorf(agent.CodeConflict,
 			"run %s did not record its final files, so later edits cannot be told from its own; force the rewind to undo both", w.record.ID)
 	}
-	edited, err := w.admin.Vault.Changed(w.record.Last, now)
+	edited, err := versions.Changed(ctx, w.record.Last, now)
 	if err != nil {
 		return err
 	}

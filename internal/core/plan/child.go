@@ -59,6 +59,7 @@ func (p *Plan) ForChild(parentKey string, role agent.Role, in Delegation) (*Plan
 		Host:     p.Host,
 		Root:     p.Root,
 		Sandbox:  p.Sandbox,
+		Copy:     p.Copy,
 		Writable: workspace.Limits{Writable: p.Writable.Writable},
 		Checkout: p.Checkout,
 

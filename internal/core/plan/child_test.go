@@ -79,7 +79,7 @@ func TestRolesOfRequestAndWorkerShareOneLimit(t *testing.T) {
 	wantRefusal(t, equipped(t, request).ChooseRoles(t.Context(), &config.Config{Roles: roles[16:]}), agent.CodeInvalidRequest, "more than 32")
 }
 
-func TestRoleInARemoteSandboxMayOnlyRead(t *testing.T) {
+func TestRoleInARemoteSandboxMayWrite(t *testing.T) {
 	t.Parallel()
 	choose := func(role agent.Role) error {
 		p := equipped(t, withOnly())
@@ -88,7 +88,7 @@ func TestRoleInARemoteSandboxMayOnlyRead(t *testing.T) {
 		return p.ChooseRoles(t.Context(), &config.Config{})
 	}
 	expect.NoError(t, choose(agent.Role{Name: "reader", Tools: []string{"read_file", "refund"}}))
-	wantRefusal(t, choose(agent.Role{Name: "writer"}), agent.CodeUnenforceable, `"writer"`)
+	expect.NoError(t, choose(agent.Role{Name: "writer"}))
 }
 
 func TestTeamToolsAreOfferedOnlyWhereTheyHaveAUse(t *testing.T) {

@@ -72,6 +72,8 @@ type Plan struct {
 	Role     string `json:"role,omitempty"`
 	Depth    int    `json:"depth,omitempty"`
 	Baseline string `json:"baseline,omitempty"`
+	// Copy is the working copy in the sandbox that is the child's workspace, or "" for the session's own.
+	Copy string `json:"copy,omitempty"`
 	// RoleSchema is the role's output schema, where the request has the parent's. Both apply.
 	RoleSchema json.RawMessage `json:"role_schema,omitempty"`
 
@@ -163,7 +165,7 @@ func (p *Plan) MayChangeWorkspace() bool {
 func (p *Plan) WriteSystemPrompt() {
 	root := p.Root
 	if p.Sandbox != "" {
-		root = "~/workspace"
+		root = cmp.Or(p.Copy, "~/workspace")
 	}
 	p.System = prompt.System(prompt.Sections{
 		Instructions: p.Request.Instructions,

@@ -110,9 +110,6 @@ func (p *Plan) checkRole(role agent.Role, models map[string]llm.Profile) error {
 	if len(role.Checks) > 0 && !Writes(p.ToolsOf(role)) {
 		return Invalid("role %q has checks, and so needs a workspace and a tool that changes it", role.Name)
 	}
-	if p.Sandbox != "" && Writes(p.ToolsOf(role)) {
-		return agent.Errorf(agent.CodeUnenforceable, "role %q writes or runs commands, and a remote sandbox cannot give it a copy of the workspace", role.Name)
-	}
 	return nil
 }
 

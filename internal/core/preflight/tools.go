@@ -43,7 +43,7 @@ func (pl *Planner) planTools(ctx context.Context, r *run.Run) error {
 
 // inheritsWork reports whether the run's session has children that it could merge.
 func inheritsWork(ctx context.Context, r *run.Run) (bool, error) {
-	if r.Plan.Request.Scope.Session == "" || r.Plan.Root == "" {
+	if r.Plan.Request.Scope.Session == "" || !r.Plan.HasWorkspace() {
 		return false, nil
 	}
 	return store.Get(ctx, r.Store, func(tx *store.Tx) bool { return len(run.Unmerged(tx.SessionChildren(r.Plan.Session))) > 0 })

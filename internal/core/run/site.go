@@ -16,6 +16,11 @@ func (r *Run) OpenSite(ctx context.Context) (site.Site, error) {
 	return r.keeper.sites.For(r.Plan).Open(ctx, r.Plan)
 }
 
+// Versions reaches the checkpoints and the copies of the run's workspace.
+func (r *Run) Versions(ctx context.Context) (site.Versions, error) {
+	return r.keeper.sites.For(r.Plan).Versions(ctx, r.Plan)
+}
+
 // AtSite opens the workspace for the length of one function.
 func (r *Run) AtSite(ctx context.Context, do func(site.Site) error) error {
 	opened, err := r.OpenSite(ctx)

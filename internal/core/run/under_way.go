@@ -26,7 +26,7 @@ func Unmerged(children []store.Child) []store.Child {
 }
 
 func (s *State) unmergedIDs() []string {
-	if s.Run.Lease == "" {
+	if s.Run.Lease == "" && !s.mayBeInSandbox() {
 		return nil // the run could neither make such work nor merge it
 	}
 	var ids []string
@@ -34,6 +34,23 @@ func (s *State) unmergedIDs() []string {
 		ids = append(ids, child.ID)
 	}
 	return ids
+}
+
+// mayBeInSandbox reports whether the run's tree has a sandbox, for which no run takes a lease.
+func (s *State) mayBeInSandbox() bool {
+	if s.Run.Host != "" {
+		return false
+	}
+	root, _ := s.findRoot() // one that has been deleted has no sandbox either
+	_, made := s.Tx.FindSandbox(root.Session)
+	return made
+}
+
+func (s *State) findRoot() (store.Run, bool) {
+	if s.Run.Root == "" {
+		return s.Run, true
+	}
+	return s.Tx.FindRun(s.Run.Root)
 }
 
 // UnderWay lists, a line each, the jobs and children that the model must still be able to name when

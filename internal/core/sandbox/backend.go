@@ -82,6 +82,14 @@ func (m *Manager) Release(ctx context.Context, p *plan.Plan) error {
 
 // Open implements [site.Backend]. It resumes a sandbox that was paused.
 func (m *Manager) Open(ctx context.Context, p *plan.Plan) (site.Site, error) {
+	opened, err := m.open(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return remoteSite{opened}, nil
+}
+
+func (m *Manager) open(ctx context.Context, p *plan.Plan) (*remote.Workspace, error) {
 	box, err := m.latest(ctx, p.Sandbox)
 	switch {
 	case err != nil:
@@ -100,8 +108,10 @@ func (m *Manager) Open(ctx context.Context, p *plan.Plan) (site.Site, error) {
 	}
 	opened, err := m.reach(ctx, service, box, remote.Options{Env: m.Config.Commands.Env, Writable: p.Writable.Writable})
 	switch {
+	case err == nil && p.Copy != "":
+		return opened.InCopy(p.Copy), nil
 	case err == nil:
-		return remoteSite{opened}, nil
+		return opened, nil
 	case errors.Is(err, agent.ErrSandboxNotFound):
 		return nil, m.reportLost(ctx, box)
 	case errors.Is(err, store.ErrUnavailable), ctx.Err() != nil:
@@ -151,9 +161,8 @@ func (m *Manager) resume(ctx context.Context, service agent.SandboxProvider, box
 // remoteSite is the [site.Site] in a sandbox.
 type remoteSite struct{ *remote.Workspace }
 
-func (s remoteSite) ReadingOnly() job.Runner                  { return s.Workspace }
-func (remoteSite) Checkpoint(context.Context) (string, error) { return "", nil }
-func (remoteSite) Close() error                               { return nil }
+func (s remoteSite) ReadingOnly() job.Runner { return s.Workspace }
+func (remoteSite) Close() error              { return nil }
 
 func (s remoteSite) Fill(ctx context.Context, from *gitrepo.Repo, commit string) error {
 	if from != nil {

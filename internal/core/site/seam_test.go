@@ -61,6 +61,10 @@ func (v *volumes) Open(_ context.Context, p *plan.Plan) (site.Site, error) {
 	return &volume{Local: files, Runner: notary{commands: &v.commands}, backend: v}, nil
 }
 
+func (*volumes) Versions(context.Context, *plan.Plan) (site.Versions, error) {
+	return nil, errors.ErrUnsupported
+}
+
 func (v *volumes) Release(_ context.Context, p *plan.Plan) error {
 	v.released.Add(p.Request.Prompt)
 	return nil

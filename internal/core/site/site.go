@@ -54,6 +54,8 @@ type Backend interface {
 	CheckCommands(*plan.Plan) error
 	// Open returns [task.ErrHandBack] if only another worker can reach the workspace.
 	Open(context.Context, *plan.Plan) (Site, error)
+	// Versions reaches the workspace's checkpoints and copies. It fails as Open does.
+	Versions(context.Context, *plan.Plan) (Versions, error)
 	// Release is called, perhaps more than once, when the run has ended.
 	Release(context.Context, *plan.Plan) error
 }
@@ -101,6 +103,10 @@ func (none) Confinement(*plan.Plan) Confinement {
 }
 
 func (none) Open(context.Context, *plan.Plan) (Site, error) {
+	return nil, errors.New("the run has no workspace")
+}
+
+func (none) Versions(context.Context, *plan.Plan) (Versions, error) {
 	return nil, errors.New("the run has no workspace")
 }
 

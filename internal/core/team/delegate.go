@@ -71,6 +71,8 @@ type newChild struct {
 	record store.Child
 	// continues is the key of the child that this one goes on from, or "".
 	continues string
+	// madeCopy is the copy that was begun for this child, and goes if the child is not recorded.
+	madeCopy string
 }
 
 func (t *Team) prepareChild(parent *run.Run, call tools.Call, in plan.Delegation) (*newChild, error) {
@@ -120,7 +122,9 @@ func (c *newChild) create(ctx context.Context) (tools.Result, error) {
 		return tools.Result{}, err
 	}
 	if err != nil {
-		c.team.remove(c.team.Config.CopyDir(c.record.Key))
+		if c.madeCopy != "" {
+			c.team.removeCopy(ctx, c.parent, c.madeCopy)
+		}
 		if c.in.ContinuationOf == "" {
 			c.team.remove(c.team.homeOf(c.plan.Request.Scope, c.record))
 		}
@@ -139,6 +143,19 @@ func (t *Team) homeOf(scope agent.Scope, child store.Child) string {
 func (t *Team) remove(dir string) {
 	if err := disk.RemoveTree(dir); err != nil {
 		t.Log.Warn("a child's directory could not be removed", zap.Error(err))
+	}
+}
+
+// removeCopy leaves what it cannot remove to gc, or to the end of the sandbox.
+func (t *Team) removeCopy(ctx context.Context, parent *run.Run, dir string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	versions, err := parent.Versions(ctx)
+	if err == nil {
+		err = versions.RemoveCopy(ctx, dir)
+	}
+	if err != nil {
+		t.Log.Warn("a child's copy could not be removed", zap.Error(err))
 	}
 }
 
@@ -180,20 +197,14 @@ func (c *newChild) equip(ctx context.Context) error {
 	p := c.plan
 	p.Request.Scope.Session = c.record.Session
 	p.Session = store.SessionID(p.Request.Scope, "")
-	switch {
-	case !plan.Writes(p.Tools) && p.HasWorkspace():
+	writes := plan.Writes(p.Tools)
+	if !writes && p.HasWorkspace() {
 		p.Writable.Writable = []string{}
-	case c.record.Copy == "" && p.Root != "":
-		c.record.Copy = c.team.Config.CopyDir(c.record.Key)
-		base, err := c.team.Vault.Copy(ctx, c.parent.Plan.Root, c.record.Copy)
-		if err != nil {
+	}
+	if writes && p.HasWorkspace() || c.record.Copy != "" {
+		if err := c.lendCopy(ctx); err != nil {
 			return err
 		}
-		c.record.Base = base
-	}
-	p.Root = cmp.Or(c.record.Copy, p.Root)
-	if err := c.copyHome(ctx); err != nil {
-		return err
 	}
 	if !c.record.Cites {
 		return nil
@@ -206,15 +217,22 @@ func (c *newChild) equip(ctx context.Context) error {
 	return err
 }
 
-// copyHome gives a child's commands what its parent's have installed. It is a copy, so that the
-// child cannot change what its parent runs. One that is continued keeps the home that it has.
-func (c *newChild) copyHome(ctx context.Context) error {
-	p := c.plan
-	if c.record.Copy == "" || !p.RunsCommands() {
-		return nil
+// lendCopy makes a copy the child's workspace: the one that it has taken over, or else a new one.
+func (c *newChild) lendCopy(ctx context.Context) error {
+	versions, err := c.parent.Versions(ctx)
+	if err != nil {
+		return err
 	}
-	settings := c.team.Config
-	err := c.team.Vault.CopyHome(ctx, settings.Dir(config.Homes, c.parent.Plan.Session), settings.Dir(config.Homes, p.Session))
+	if c.record.Copy == "" {
+		c.madeCopy = versions.CopyFor(c.record.Key)
+		c.record.Copy = c.madeCopy
+		c.record.Base, err = versions.Copy(ctx, c.madeCopy)
+		if err != nil {
+			return err
+		}
+	}
+	p := c.plan
+	err = versions.Lend(ctx, c.record.Copy, p)
 	if !errors.Is(err, snapshot.ErrTooLarge) {
 		return err
 	}

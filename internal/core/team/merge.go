@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/core/run"
+	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/durable/proof"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/parse/plainjson"
@@ -62,7 +62,7 @@ func (t *Team) childMerge(r *run.Run) tools.Tool {
 			Guidance:    "A child that writes or runs commands works in a copy of the workspace. Its changes reach yours only through child_merge.",
 			Traits:      tools.Traits{Team: true, Exact: true, FilesOnly: true},
 		},
-		Unfit:    r.Plan.Root == "",
+		Unfit:    !r.Plan.HasWorkspace(),
 		Prepare:  tools.Typed(m.prepare),
 		Probe:    m.probe,
 		Approval: m.needsApproval,
@@ -70,9 +70,13 @@ func (t *Team) childMerge(r *run.Run) tools.Tool {
 }
 
 func (m merger) prepare(ctx context.Context, call tools.Call, in mergeArguments) (tools.Action, error) {
-	intent, err := m.intend(ctx, call, in)
+	versions, err := m.run.Versions(ctx)
+	if err != nil {
+		return tools.Action{}, err
+	}
+	intent, err := m.intend(ctx, versions, call, in)
 	do := func(ctx context.Context) (tools.Result, error) {
-		if err := m.team.Vault.Apply(ctx, m.run.Plan.Root, intent.Merge); err != nil {
+		if err := versions.Apply(ctx, intent.Merge); err != nil {
 			return tools.Result{}, err
 		}
 		return m.complete(ctx, intent)
@@ -85,7 +89,11 @@ func (m merger) probe(ctx context.Context, call tools.Call, encoded json.RawMess
 	if err := json.Unmarshal(encoded, &intent); err != nil {
 		return tools.Finding{}, err
 	}
-	progress, err := m.team.Vault.Progress(m.run.Plan.Root, intent.Merge)
+	versions, err := m.run.Versions(ctx)
+	if err != nil {
+		return tools.Finding{}, err
+	}
+	progress, err := versions.Progress(ctx, intent.Merge)
 	found := tools.Finding{Note: "the merge is " + string(progress)}
 	switch {
 	case err != nil:
@@ -102,7 +110,7 @@ func (m merger) probe(ctx context.Context, call tools.Call, encoded json.RawMess
 }
 
 // intend returns the merge that an earlier attempt began, or else works one out.
-func (m merger) intend(ctx context.Context, call tools.Call, in mergeArguments) (intent mergeIntent, err error) {
+func (m merger) intend(ctx context.Context, versions site.Versions, call tools.Call, in mergeArguments) (intent mergeIntent, err error) {
 	var running []store.Job
 	err = m.run.Store.Read(ctx, func(tx *store.Tx) error {
 		running = tx.RunningJobs(m.run.Plan.Session)
@@ -125,13 +133,11 @@ func (m merger) intend(ctx context.Context, call tools.Call, in mergeArguments) 
 	if len(running) > 0 {
 		return intent, fmt.Errorf("background job %s may be writing to the workspace; wait for it or kill it first", running[0].ID)
 	}
-	return m.compare(ctx, child, call.Files, prevails)
+	return m.compare(ctx, versions, child, call.Files, prevails)
 }
 
-func (m merger) compare(ctx context.Context, child store.Child, into workspace.Files, prevails map[string]snapshot.Side) (mergeIntent, error) {
-	vault := m.team.Vault
-	root := m.run.Plan.Root
-	theirs, err := vault.TakeWhole(ctx, child.Copy)
+func (m merger) compare(ctx context.Context, versions site.Versions, child store.Child, into workspace.Files, prevails map[string]snapshot.Side) (mergeIntent, error) {
+	theirs, err := versions.TakeCopy(ctx, child.Copy)
 	if err != nil {
 		return mergeIntent{}, err
 	}
@@ -142,14 +148,14 @@ func (m merger) compare(ctx context.Context, child store.Child, into workspace.F
 		}
 		return into.Writable(ctx, file)
 	}
-	merge, err := vault.PlanMerge(ctx, root, child.Base, theirs, snapshot.MergeOptions{Writable: writable, Prevails: prevails})
+	merge, err := versions.PlanMerge(ctx, child.Base, theirs, snapshot.MergeOptions{Writable: writable, Prevails: prevails})
 	if err != nil {
 		return mergeIntent{}, err
 	}
 	if merge.ConflictCount > 0 {
 		return mergeIntent{}, m.conflictError(merge)
 	}
-	left, err := vault.LeftOut(ctx, root, child.Copy, theirs)
+	left, err := versions.LeftOut(ctx, child.Copy, theirs)
 	return mergeIntent{Child: child.Key, Merge: merge, Whole: len(left) == 0, LeftOut: text.Listed(left, snapshot.MaxListed)}, err
 }
 
@@ -175,17 +181,21 @@ func (m merger) reasonsToAsk(ctx context.Context, arguments json.RawMessage) ([]
 		return nil, err
 	}
 	child, err := m.findMergeable(ctx, in.ChildID)
-	if errors.Is(err, store.ErrUnavailable) {
+	if errors.Is(err, store.ErrUnavailable) || errors.Is(err, errCopyUnreachable) {
 		return nil, err
 	}
 	if err != nil {
 		return nil, nil //nolint:nilerr // the merge itself says why not
 	}
-	theirs, err := m.team.Vault.TakeWhole(ctx, child.Copy)
+	versions, err := m.run.Versions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	changed, err := m.team.Vault.Changed(child.Base, theirs)
+	theirs, err := versions.TakeCopy(ctx, child.Copy)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := versions.Changed(ctx, child.Base, theirs)
 	rules := m.run.Rules()
 	var reasons []string
 	for _, file := range changed {
@@ -230,11 +240,22 @@ func mayTakeCopy(ctx context.Context, r *run.Run, child store.Child) error {
 	case moved:
 		return fmt.Errorf("the child worked on a copy of another workspace, that of run %s", origin.ID)
 	}
-	if _, err := os.Stat(child.Copy); err != nil || child.Expired {
+	versions, err := r.Versions(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errCopyUnreachable, err)
+	}
+	exists, err := versions.HasCopy(ctx, child.Copy)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errCopyUnreachable, err)
+	}
+	if !exists || child.Expired {
 		return errors.New("the child's copy of the workspace has expired; delegate the task anew")
 	}
 	return nil
 }
+
+// errCopyUnreachable may have passed by the time of the merge, so it cannot excuse that from approval.
+var errCopyUnreachable = errors.New("the child's copy cannot be reached")
 
 func mayMerge(child store.Child) error {
 	switch {
@@ -264,7 +285,7 @@ func (m merger) complete(ctx context.Context, intent mergeIntent) (tools.Result,
 		return nil
 	})
 	if err == nil && intent.Whole {
-		m.team.remove(child.Copy)
+		m.team.removeCopy(ctx, m.run, child.Copy)
 	}
 	if err == nil {
 		m.team.remove(m.team.homeOf(m.run.Plan.Request.Scope, child))

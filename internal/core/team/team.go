@@ -27,7 +27,6 @@ import (
 	"github.com/reckon/reckon/internal/tools/evidence"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace"
-	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
 // Team serves the runs of one worker that have children, or are one.
@@ -37,7 +36,6 @@ type Team struct {
 	Runs    *run.Keeper
 	Catalog *catalog.Catalog
 	Models  *profile.Set
-	Vault   *snapshot.Vault
 	Cluster task.Cluster
 	Log     *zap.Logger
 }

@@ -13,8 +13,12 @@ const tries = 4
 
 // repeat is run for scripts that are safe to repeat: it rides out a brief outage.
 func (w *Workspace) repeat(ctx context.Context, script string, args ...string) ([]byte, error) {
+	return retry(ctx, func() ([]byte, error) { return w.run(ctx, script, args...) })
+}
+
+func retry(ctx context.Context, try func() ([]byte, error)) ([]byte, error) {
 	attempt := func() ([]byte, error) {
-		out, err := w.run(ctx, script, args...)
+		out, err := try()
 		if errors.Is(err, ErrUnreachable) {
 			return out, err
 		}

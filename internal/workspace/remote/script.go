@@ -22,6 +22,7 @@ var (
 	openScript      = load("open.sh")
 	filesScript     = load("files.sh")
 	gitScript       = load("git.sh")
+	vaultScript     = load("vault.sh") + load("update.sh")
 	jobScript       = load("tree.sh") + load("job.sh")
 	superviseScript = load("tree.sh") + load("supervise.sh")
 )

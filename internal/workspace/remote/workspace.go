@@ -1,7 +1,7 @@
 // Package remote keeps a workspace, and runs jobs in it, inside an [agent.Sandbox].
 //
 // All state lives in the sandbox, so any worker can take over from any other. The files are in
-// ~/workspace; job directories, uploads, imports and the baseline are in ~/.reckon.
+// ~/workspace; job directories, uploads, imports, checkpoints, copies and the baseline are in ~/.reckon.
 package remote
 
 import (

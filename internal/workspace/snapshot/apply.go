@@ -44,7 +44,11 @@ func (v *Vault) Progress(root string, m Merge) (Progress, error) {
 		return "", err
 	}
 	defer func() { _ = dir.Close() }()
-	pending, err := v.pending(dir, m)
+	return m.progress(v.pending(dir, m))
+}
+
+// progress judges what a look for the pending changes has found.
+func (m Merge) progress(pending []change, err error) (Progress, error) {
 	switch {
 	case errors.Is(err, errDiverged):
 		return Diverged, nil

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -43,11 +44,11 @@ func ended(lines string) string {
 }
 
 // wholeConflict shows two sides that cannot be merged by lines. content is that of ours.
-func (v *Vault) wholeConflict(ours entry, content []byte, theirs entry) error {
+func (p planner) wholeConflict(ctx context.Context, ours entry, content []byte, theirs entry) error {
 	var edited []byte
-	if theirs.kind != skipped && !v.isLarge(theirs) {
+	if theirs.kind != skipped && !p.isLarge(theirs) {
 		var err error
-		if edited, err = v.content(theirs); err != nil {
+		if edited, err = p.content(ctx, theirs); err != nil {
 			return err
 		}
 	}

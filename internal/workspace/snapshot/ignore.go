@@ -41,6 +41,21 @@ func (v *Vault) ignoreFiles(id string) (ignoreFiles, error) {
 	return files, nil
 }
 
+// extend adds a directory's own rules: those in files, unless that is nil, and else those that
+// read finds on disk.
+func (files ignoreFiles) extend(inherited *gitignore.Rules, dir string, onDisk bool, read func() string) (*gitignore.Rules, error) {
+	if content, ok := files[dir]; ok || !onDisk {
+		return withRules(inherited, dir, content)
+	}
+	rs, err := withRules(inherited, dir, read())
+	// One that excludes itself is in no snapshot, so it counts even against a snapshot's rules.
+	if files == nil || err == nil && rs.Lists(dir+ignoreFile, false) {
+		return rs, err
+	}
+	// A file over the limits is passed over here too, so that a rewind can remove it.
+	return inherited, nil
+}
+
 // withRules extends rules by the .gitignore file in dir. It refuses rules that are over a
 // limit: without them, a snapshot would hold what was meant to stay out.
 func withRules(rules *gitignore.Rules, dir, content string) (*gitignore.Rules, error) {

@@ -24,13 +24,7 @@ func (v *Vault) LeftOut(ctx context.Context, root, dir, theirs string) ([]string
 	if err != nil {
 		return nil, err
 	}
-	recorded := map[string]bool{}
-	for _, c := range all {
-		recorded[c.path] = !c.skipped()
-		for parent := range parents(c.path) {
-			recorded[parent+"/"] = true
-		}
-	}
+	recorded := recordedIn(all)
 	ours, err := os.OpenRoot(root)
 	if err != nil {
 		return nil, err
@@ -42,7 +36,7 @@ func (v *Vault) LeftOut(ctx context.Context, root, dir, theirs string) ([]string
 	}
 	defer func() { _ = copied.Close() }()
 
-	groups := map[string][]string{}
+	var lost []string
 	err = walk(copied, ".", func(name string, info fs.FileInfo) error {
 		switch {
 		case ctx.Err() != nil:
@@ -54,10 +48,30 @@ func (v *Vault) LeftOut(ctx context.Context, root, dir, theirs string) ([]string
 		case !info.IsDir() && (recorded[name] || !differs(ours, copied, name, info)):
 			return nil
 		}
-		top := outermostUnrecorded(name, recorded)
-		groups[top] = append(groups[top], name)
+		lost = append(lost, name)
 		return fs.SkipDir
 	})
+	return grouped(lost, recorded), err
+}
+
+// recordedIn returns the files that a snapshot holds, and its directories with a slash.
+func recordedIn(all []change) map[string]bool {
+	recorded := map[string]bool{}
+	for _, c := range all {
+		recorded[c.path] = !c.skipped()
+		for parent := range parents(c.path) {
+			recorded[parent+"/"] = true
+		}
+	}
+	return recorded
+}
+
+func grouped(lost []string, recorded map[string]bool) []string {
+	groups := map[string][]string{}
+	for _, name := range lost {
+		top := outermostUnrecorded(name, recorded)
+		groups[top] = append(groups[top], name)
+	}
 	var names []string
 	for _, top := range slices.Sorted(maps.Keys(groups)) {
 		if group := groups[top]; len(group) > maxNamed {
@@ -66,7 +80,7 @@ func (v *Vault) LeftOut(ctx context.Context, root, dir, theirs string) ([]string
 			names = append(names, slices.Sorted(slices.Values(group))...)
 		}
 	}
-	return names, err
+	return names
 }
 
 func outermostUnrecorded(name string, recorded map[string]bool) string {

@@ -72,18 +72,44 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, option
 	}
 	defer func() { _ = dir.Close() }()
 
+	planned, err := planner{localTarget{v, dir}}.plan(ctx, edits, options)
+	m := planned.merge
+	if err != nil || m.ConflictCount > 0 {
+		return m, err
+	}
+	m.Before, err = v.putTree(planned.before)
+	if err != nil {
+		return Merge{}, err
+	}
+	m.After, err = v.putTree(planned.after)
+	if err != nil {
+		return Merge{}, err
+	}
+	return m, errors.Join(v.flush(blobs, trees), v.touch(m.Before), v.touch(m.After), v.mark(m.planned(), m))
+}
+
+// A planner has the rules of a merge, wherever its files are.
+type planner struct{ target }
+
+// A plannedMerge has yet to have its two snapshots stored.
+type plannedMerge struct {
+	merge         Merge
+	before, after map[string]entry
+}
+
+func (p planner) plan(ctx context.Context, edits []change, options MergeOptions) (plannedMerge, error) {
 	var changes []change
 	m := Merge{ID: rand.Text()}
 	for _, edit := range edits {
-		c, err := v.mergePath(dir, edit, options.Prevails[edit.path])
+		c, err := p.mergePath(ctx, edit, options.Prevails[edit.path])
 		_, conflicts := errors.AsType[conflict](err)
 		switch {
 		case ctx.Err() != nil:
-			return Merge{}, ctx.Err()
+			return plannedMerge{}, ctx.Err()
 		case conflicts:
 			m.addConflict(edit.path, err)
 		case err != nil:
-			return Merge{}, err
+			return plannedMerge{}, err
 		case c.from != c.to:
 			changes = append(changes, c)
 		}
@@ -93,13 +119,13 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, option
 	after := map[string]entry{}
 	deleted := deletions(changes)
 	for _, c := range changes {
-		blocked := obstacle(dir, c, deleted)
+		blocked := p.obstacle(c, deleted)
 		if blocked != nil && options.Prevails[c.path] == Ours {
 			continue
 		}
 		if options.Writable != nil {
 			if err := options.Writable(c.path); err != nil {
-				return Merge{}, fmt.Errorf("cannot merge %q: %w", c.path, err)
+				return plannedMerge{}, fmt.Errorf("cannot merge %q: %w", c.path, err)
 			}
 		}
 		if blocked != nil {
@@ -113,23 +139,12 @@ func (v *Vault) PlanMerge(ctx context.Context, root, base, theirs string, option
 	slices.Sort(m.Conflicts)
 	m.Paths = paths[:min(len(paths), MaxListed)]
 	m.PathCount = len(paths)
-	if m.ConflictCount > 0 {
-		return m, nil
-	}
-	m.Before, err = v.putTree(before)
-	if err != nil {
-		return Merge{}, err
-	}
-	m.After, err = v.putTree(after)
-	if err != nil {
-		return Merge{}, err
-	}
-	return m, errors.Join(v.flush(blobs, trees), v.touch(m.Before), v.touch(m.After), v.mark(m.planned(), m))
+	return plannedMerge{m, before, after}, nil
 }
 
 // mergePath returns the change that takes in their edit, from what is on disk, or a [conflict].
-func (v *Vault) mergePath(root *os.Root, edit change, prevails Side) (change, error) {
-	ours, content, err := leaf(root, edit.path)
+func (p planner) mergePath(ctx context.Context, edit change, prevails Side) (change, error) {
+	ours, content, err := p.current(ctx, edit)
 	switch {
 	case err != nil:
 		return change{}, err
@@ -138,7 +153,7 @@ func (v *Vault) mergePath(root *os.Root, edit change, prevails Side) (change, er
 	case ours == edit.from && !edit.skipped():
 		return edit, nil
 	}
-	merged, err := v.mergeFile(edit, ours, content, prevails)
+	merged, err := p.mergeFile(ctx, edit, ours, content, prevails)
 	switch {
 	case !errors.Is(err, errIndivisible):
 		return change{edit.path, ours, merged}, err
@@ -147,13 +162,13 @@ func (v *Vault) mergePath(root *os.Root, edit change, prevails Side) (change, er
 	case prevails == Theirs && edit.to.kind != skipped:
 		return change{edit.path, ours, edit.to}, nil
 	}
-	return change{}, v.wholeConflict(ours, content, edit.to)
+	return change{}, p.wholeConflict(ctx, ours, content, edit.to)
 }
 
 var errIndivisible = errors.New("only one side or the other can be taken")
 
 // mergeFile joins two changes to one file. content is that of ours, or nil if it is large.
-func (v *Vault) mergeFile(edit change, ours entry, content []byte, prevails Side) (entry, error) {
+func (p planner) mergeFile(ctx context.Context, edit change, ours entry, content []byte, prevails Side) (entry, error) {
 	base := edit.from
 	theirs := edit.to
 	if base.kind != file || ours.kind != file || theirs.kind != file {
@@ -167,12 +182,15 @@ func (v *Vault) mergeFile(edit change, ours entry, content []byte, prevails Side
 		perm = theirs.perm
 	}
 	id, agreed := pick(base.id, ours.id, theirs.id)
-	if content == nil && (!agreed || id == ours.id && !v.has(blobs, id)) {
+	kept, err := p.keep(ours, content)
+	if err != nil {
+		return entry{}, err
+	}
+	if content == nil && (!agreed || id == ours.id && !kept) {
 		return entry{}, errIndivisible
 	}
-	_, err := v.put(blobs, content)
-	if err == nil && !agreed {
-		id, err = v.mergeContent(base, content, theirs, prevails)
+	if !agreed {
+		id, err = p.mergeContent(ctx, base, content, theirs, prevails)
 	}
 	return entry{file, perm, id}, err
 }
@@ -185,15 +203,15 @@ func pick[T comparable](base, ours, theirs T) (_ T, ok bool) {
 	return ours, theirs == base || theirs == ours
 }
 
-func (v *Vault) mergeContent(base entry, ours []byte, theirs entry, prevails Side) (id string, err error) {
-	if v.isLarge(base) || v.isLarge(theirs) {
+func (p planner) mergeContent(ctx context.Context, base entry, ours []byte, theirs entry, prevails Side) (id string, err error) {
+	if p.isLarge(base) || p.isLarge(theirs) {
 		return "", errIndivisible
 	}
-	original, err := v.content(base)
+	original, err := p.content(ctx, base)
 	if err != nil {
 		return "", err
 	}
-	edited, err := v.content(theirs)
+	edited, err := p.content(ctx, theirs)
 	if err != nil {
 		return "", err
 	}
@@ -208,7 +226,7 @@ func (v *Vault) mergeContent(base entry, ours []byte, theirs entry, prevails Sid
 	if !utf8.ValidString(merged) && (beyondASCII(ours) || beyondASCII(edited)) {
 		return "", errIndivisible
 	}
-	return v.put(blobs, []byte(merged))
+	return p.put(ctx, []byte(merged))
 }
 
 // beyondASCII reports whether content is UTF-8, and could not just as well be ASCII.

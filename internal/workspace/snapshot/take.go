@@ -194,7 +194,7 @@ func (s *scan) list(ctx context.Context, dir *os.Root, path string, rs *gitignor
 		return nil, nil, unlessMissing(err)
 	}
 	slices.Sort(names)
-	rs, err = s.rules(dir, path, rs, slices.Contains(names, ignoreFile))
+	rs, err = s.ignores.extend(rs, path, slices.Contains(names, ignoreFile), func() string { return readIgnoreFile(dir) })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -225,21 +225,6 @@ func (s *scan) list(ctx context.Context, dir *os.Root, path string, rs *gitignor
 		items = append(items, item{name: name, entry: e, stamp: stampOf(&st)})
 	}
 	return items, rs, s.vault.checkSize(s.files.Add(int64(len(items))), s.bytes.Add(bytes))
-}
-
-// rules adds the directory's own rules. As in git, a .gitignore that cannot be read has none.
-func (s *scan) rules(dir *os.Root, path string, inherited *gitignore.Rules, onDisk bool) (*gitignore.Rules, error) {
-	if content, ok := s.ignores[path]; ok || !onDisk {
-		return withRules(inherited, path, content)
-	}
-	content := readIgnoreFile(dir)
-	rs, err := withRules(inherited, path, content)
-	// One that excludes itself is in no snapshot, so it counts even against a snapshot's rules.
-	if s.ignores == nil || err == nil && rs.Lists(path+ignoreFile, false) {
-		return rs, err
-	}
-	// A file over the limits is passed over here too, so that a rewind can remove it.
-	return inherited, nil
 }
 
 // entryOf returns what can be told without reading. A special file is absent.

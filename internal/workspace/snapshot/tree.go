@@ -106,11 +106,15 @@ func (c change) skipped() bool { return c.from.kind == skipped || c.to.kind == s
 // Changed returns the sorted, slash-separated paths at which two snapshots differ.
 func (v *Vault) Changed(from, to string) ([]string, error) {
 	changes, err := v.diff(from, to)
+	return pathsOf(changes), err
+}
+
+func pathsOf(changes []change) []string {
 	var paths []string
 	for _, c := range changes {
 		paths = append(paths, c.path)
 	}
-	return paths, err
+	return paths
 }
 
 func (v *Vault) diff(from, to string) ([]change, error) {
@@ -155,10 +159,17 @@ func (v *Vault) appendDiff(changes []change, name string, from, to entry) (_ []c
 // edits is diff, less the files that left the snapshot only because it came to ignore them.
 func (v *Vault) edits(from, to string) ([]change, error) {
 	changes, err := v.diff(from, to)
-	if err != nil || !slices.ContainsFunc(changes, func(c change) bool { return path.Base(c.path) == ignoreFile }) {
-		return changes, err
+	if err != nil {
+		return nil, err
 	}
-	files, err := v.ignoreFiles(to)
+	return withoutNewlyIgnored(changes, func() (ignoreFiles, error) { return v.ignoreFiles(to) })
+}
+
+func withoutNewlyIgnored(changes []change, rulesAfter func() (ignoreFiles, error)) ([]change, error) {
+	if !slices.ContainsFunc(changes, func(c change) bool { return path.Base(c.path) == ignoreFile }) {
+		return changes, nil
+	}
+	files, err := rulesAfter()
 	if err != nil {
 		return nil, err
 	}

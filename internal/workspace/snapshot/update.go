@@ -20,6 +20,11 @@ import (
 // skipped files and those that to's .gitignore files exclude. If it is interrupted, calling it
 // again completes it.
 func (v *Vault) Restore(ctx context.Context, root, to string) error {
+	return v.RestoreOnly(ctx, root, to, func(string) bool { return true })
+}
+
+// RestoreOnly is [Vault.Restore] for the paths that allows accepts.
+func (v *Vault) RestoreOnly(ctx context.Context, root, to string, allows func(path string) bool) error {
 	unlock, err := v.lock(ctx, syscall.LOCK_SH)
 	if err != nil {
 		return err
@@ -39,12 +44,16 @@ func (v *Vault) Restore(ctx context.Context, root, to string) error {
 		return err
 	}
 	defer func() { _ = dir.Close() }()
-	u := update{v, dir, stagingPrefix + "restore", withoutSkipped(changes)}
+	u := update{v, dir, stagingPrefix + "restore", restorable(changes, allows)}
 	defer u.clean()
 	if err := u.stage(ctx); err != nil {
 		return fmt.Errorf("restore %s: %w", root, err)
 	}
 	return u.commit(func() {})
+}
+
+func restorable(changes []change, allows func(path string) bool) []change {
+	return slices.DeleteFunc(withoutSkipped(changes), func(c change) bool { return !allows(c.path) })
 }
 
 // withoutSkipped drops the sorted changes at or below a skipped path.
@@ -137,6 +146,10 @@ func deletions(changes []change) map[string]bool {
 	return deleted
 }
 
+func errInTheWay(name string, c change) error {
+	return fmt.Errorf("%q is in the way of %q", name, c.path)
+}
+
 // obstacle returns an error if something that is not to be deleted stands in a change's way.
 func obstacle(root *os.Root, c change, deleted map[string]bool) error {
 	if c.to.kind == absent {
@@ -146,7 +159,7 @@ func obstacle(root *os.Root, c change, deleted map[string]bool) error {
 		if deleted[name] {
 			return nil
 		}
-		return fmt.Errorf("%q is in the way of %q", name, c.path)
+		return errInTheWay(name, c)
 	}
 	for dir := range parents(c.path) {
 		if info, err := root.Lstat(dir); err != nil {

@@ -1,5 +1,5 @@
-// Package snapshot records, compares, restores, copies and merges the files of a local
-// workspace. It runs no git and never writes to a workspace's .git.
+// Package snapshot records, compares, restores, copies and merges the files of a workspace: a
+// local one with a [Vault], and one in a sandbox with a [Remote]. It never writes to a workspace's .git.
 //
 // A snapshot holds regular files with their permission bits, and symbolic links. As in git,
 // empty directories, special files and whatever .gitignore files exclude are no part of it.

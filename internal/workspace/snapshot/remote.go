@@ -1,0 +1,192 @@
+package snapshot
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"path"
+
+	"github.com/reckon/reckon/internal/workspace/gitignore"
+	"github.com/reckon/reckon/internal/workspace/remote"
+)
+
+// anySize is the limit on a file in the snapshots of a merge.
+const anySize = math.MaxInt64
+
+// scanTries allows for a background job that deletes a file between its listing and its reading.
+const scanTries = 3
+
+// ErrNotInSandbox goes with [ErrNotFound] for a snapshot that was kept in a sandbox, and so has
+// probably gone with an earlier one.
+var ErrNotInSandbox = errors.New("the session's sandbox does not have it")
+
+// Remote does for a workspace in a sandbox what a [Vault] does for a directory, by the same rules.
+// The worker decides what is ignored and what conflicts. The content stays in the sandbox, where any
+// worker finds it.
+type Remote struct{ Workspace *remote.Workspace }
+
+// Take is [Vault.Take].
+func (r *Remote) Take(ctx context.Context) (string, error) {
+	return r.take(ctx, r.Workspace, nil, MaxFileBytes)
+}
+
+// TakeAs is [Vault.TakeAs].
+func (r *Remote) TakeAs(ctx context.Context, like string) (string, error) {
+	m, err := r.load(ctx, like)
+	if err != nil {
+		return "", err
+	}
+	ignores, err := r.ignoreFiles(ctx, m)
+	if err != nil {
+		return "", err
+	}
+	return r.take(ctx, r.Workspace, ignores, MaxFileBytes)
+}
+
+// TakeCopy is [Vault.TakeWhole] of a working copy.
+func (r *Remote) TakeCopy(ctx context.Context, dir string) (string, error) {
+	return r.take(ctx, r.Workspace.InCopy(dir), nil, anySize)
+}
+
+func (r *Remote) take(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64) (string, error) {
+	for try := 1; ; try++ {
+		m, err := scanRemote(ctx, w, ignores, maxSize)
+		switch {
+		case err == nil:
+			return r.save(ctx, m)
+		case try == scanTries || !errors.Is(err, remote.ErrCannotKeep):
+			return "", fmt.Errorf("snapshot: %w", err)
+		}
+	}
+}
+
+func scanRemote(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64) (manifest, error) {
+	found, err := inventoryOf(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	items, err := found.unignored(ctx, w, ignores)
+	if err != nil {
+		return nil, err
+	}
+	var size int64
+	for _, item := range items {
+		if item.Mode.IsRegular() && item.Size <= MaxFileBytes {
+			size += item.Size
+		}
+	}
+	if len(items) > MaxFiles || size > MaxBytes {
+		return nil, fmt.Errorf("%w: over %d files or %d MiB; add what need not be kept to .gitignore", ErrTooLarge, MaxFiles, MaxBytes>>20)
+	}
+	return entriesOf(ctx, items, maxSize, w.Keep)
+}
+
+// unignored returns the items that belong in a snapshot.
+func (in inventory) unignored(ctx context.Context, w *remote.Workspace, ignores ignoreFiles) ([]remote.Item, error) {
+	// It has no key for a directory that is ignored.
+	rules := map[string]*gitignore.Rules{}
+	enter := func(dir string, inherited *gitignore.Rules) (err error) {
+		var content string
+		item, onDisk := in.byPath[dir+ignoreFile]
+		if onDisk && item.Mode.IsRegular() && item.Readable {
+			content, err = fetchIgnoreFile(ctx, w, item.Path)
+		}
+		if err == nil {
+			rules[dir], err = ignores.extend(inherited, dir, onDisk, func() string { return content })
+		}
+		return err
+	}
+	if err := enter("", nil); err != nil {
+		return nil, err
+	}
+	var items []remote.Item
+	for _, item := range in.items {
+		dir, name := path.Split(item.Path)
+		inForce, entered := rules[dir]
+		if !entered || isSpecial(item) || reserved(name) || inForce.Lists(item.Path, item.Mode.IsDir()) {
+			continue
+		}
+		items = append(items, item)
+		if item.Mode.IsDir() {
+			if err := enter(item.Path+"/", inForce); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return items, nil
+}
+
+func isSpecial(item remote.Item) bool { return item.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 }
+
+func fetchIgnoreFile(ctx context.Context, w *remote.Workspace, name string) (string, error) {
+	f, err := w.Open(ctx, name)
+	if err != nil {
+		return "", unlessMissing(err)
+	}
+	defer func() { _ = f.Close() }()
+	content, err := io.ReadAll(io.LimitReader(f, gitignore.MaxFileBytes+1))
+	return string(content), err
+}
+
+// Changed is [Vault.Changed].
+func (r *Remote) Changed(ctx context.Context, from, to string) ([]string, error) {
+	changes, _, err := r.diff(ctx, from, to)
+	return pathsOf(changes), err
+}
+
+// Restore is [Vault.RestoreOnly].
+func (r *Remote) Restore(ctx context.Context, to string, allows func(path string) bool) error {
+	now, err := r.TakeAs(ctx, to)
+	if err != nil {
+		return err
+	}
+	changes, _, err := r.diff(ctx, now, to)
+	if err != nil {
+		return err
+	}
+	update := rand.Text()
+	ticket, err := r.stage(ctx, update, restorable(changes, allows))
+	if err != nil {
+		return fmt.Errorf("restore the workspace: %w", err)
+	}
+	return r.commit(ctx, update, ticket)
+}
+
+func (r *Remote) stage(ctx context.Context, update string, changes []change) (ticket string, err error) {
+	found, err := inventoryOf(ctx, r.Workspace)
+	if err != nil {
+		return "", err
+	}
+	deleted := deletions(changes)
+	var staged []remote.Change
+	for _, c := range changes {
+		if err := found.obstacle(c, deleted); err != nil {
+			return "", err
+		}
+		next := remote.Change{Path: c.path, Perm: c.to.perm}
+		if c.to.kind == link {
+			next.Target = c.to.id
+		} else {
+			next.Content, _ = c.to.stored()
+		}
+		staged = append(staged, next)
+	}
+	return r.Workspace.Stage(ctx, update, staged)
+}
+
+// commit asks the sandbox what became of an update whose answer was lost.
+func (r *Remote) commit(ctx context.Context, update, ticket string) error {
+	err := r.Workspace.Commit(ctx, update, ticket)
+	if err == nil {
+		return nil
+	}
+	marks, unsettled := r.Workspace.SettleUpdate(ctx, update)
+	if marks.Ended() {
+		return nil
+	}
+	return errors.Join(err, unsettled)
+}
