@@ -109,7 +109,7 @@ func noteConfinement(p *plan.Plan, confinement site.Confinement) {
 
 // checkWritableBinds refuses a run with a tool that workspace.writable could not hold back.
 func checkWritableBinds(p *plan.Plan, confinement site.Confinement) error {
-	if confinement.Lacking != "" && p.RunsCommands() {
+	if confinement.Lacking != "" && !confinement.HoldsToWriteSet && p.RunsCommands() {
 		return agent.Errorf(agent.CodeUnenforceable, "workspace.writable cannot bind commands: %s; leave them out with tools.only", confinement.Lacking)
 	}
 	for _, spec := range p.Tools {

@@ -64,9 +64,10 @@ func (m *Manager) Plan(_ context.Context, p *plan.Plan) error {
 	return nil
 }
 
-// Confinement implements [site.Backend].
+// Confinement implements [site.Backend]. Whether a write-set can bind commands shows only once there
+// is a sandbox, so [Manager.Open] refuses a run where it cannot.
 func (*Manager) Confinement(*plan.Plan) site.Confinement {
-	return site.Confinement{Lacking: "a remote sandbox does not restrict what they write"}
+	return site.Confinement{Lacking: "a remote sandbox does not restrict what they write", HoldsToWriteSet: true}
 }
 
 // CheckCommands implements [site.Backend].
@@ -83,6 +84,15 @@ func (m *Manager) Release(ctx context.Context, p *plan.Plan) error {
 // Open implements [site.Backend]. It resumes a sandbox that was paused.
 func (m *Manager) Open(ctx context.Context, p *plan.Plan) (site.Site, error) {
 	opened, err := m.open(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if p.Parent == "" && p.Writable.Writable != nil && p.RunsCommands() {
+		err = opened.CheckConfinement(ctx)
+	}
+	if errors.Is(err, remote.ErrCannotConfine) {
+		return nil, agent.Errorf(agent.CodeUnenforceable, "workspace.writable cannot bind commands: %v; leave them out with tools.only", err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -45,9 +45,37 @@ func TestWhatASandboxCannotEnforceIsRefusedBeforeOneIsMade(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
 	request := remotely("", "nothing")
-	request.Workspace.Writable = []string{"docs/"}
+	request.Workspace.Root = "/src"
 	calltest.Fails(t, c.worker(calltest.Obey).Start(request), agent.CodeUnenforceable)
 	c.wantMade(0)
+}
+
+// withoutNamespaces makes sandboxes in which unshare fails.
+type withoutNamespaces struct {
+	agent.SandboxProvider
+	agent.Sandbox
+}
+
+func (p withoutNamespaces) Open(id string) agent.Sandbox {
+	p.Sandbox = p.SandboxProvider.Open(id)
+	return p
+}
+
+func (p withoutNamespaces) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
+	return p.Sandbox.Run(ctx, "unshare() { echo 'Operation not permitted' >&2; return 1; }\n"+script)
+}
+
+func TestWriteSetThatTheSandboxCannotEnforceIsRefusedBeforeTheModelIsAsked(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	w := workerOn(t, withoutNamespaces{SandboxProvider: c.api}, calltest.Obey, config.Config{})
+	request := remotely("", "$ touch stray")
+	request.Workspace.Writable = []string{"docs/"}
+	result := calltest.Fails(t, w.Start(request), agent.CodeUnenforceable)
+	calltest.Contains(t, "the refusal", result.Error.Reason, "Operation not permitted")
+	if asked := len(w.Model.Requests()); asked > 0 {
+		t.Errorf("the model was asked %d times", asked)
+	}
 }
 
 func TestSandboxThatExpiresDuringAnApprovalIsReportedLost(t *testing.T) {

@@ -65,6 +65,8 @@ type Backend interface {
 type Confinement struct {
 	// Lacking says why they do not.
 	Lacking string
+	// HoldsToWriteSet is set if, for all that, a run that has a write-set is held to it or refused.
+	HoldsToWriteSet bool
 	// Exposure says how they could harm the worker's host, if its operator has not agreed to that.
 	Exposure string
 	// Guarantees names those of package confine that hold.

@@ -55,7 +55,10 @@ func TestAwkwardNamesStayNamesAndListAsTheyDoLocally(t *testing.T) {
 func TestRefusedWritesChangeNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, remote.Options{Writable: []string{"docs/"}})
-	w.run("j", "mkdir -p docs/dir; echo old | tee top >docs/a; chmod 751 docs/a; cd docs; ln -s ../.. up; ln -s ../top in; ln -s loop loop")
+	// A job could not write outside docs.
+	_, err := w.provider.Open(w.id).Run(t.Context(), `cd workspace; mkdir -p docs/dir; echo old | tee top >docs/a; chmod 751 docs/a
+		cd docs; ln -s ../.. up; ln -s ../top in; ln -s loop loop`)
+	expect.NoError(t, err)
 	old := text.Digest("old\n")
 	for _, c := range []struct {
 		path, before string

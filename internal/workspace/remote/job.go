@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,7 +51,7 @@ func (w *Workspace) supervisor(id string, spec job.Spec) (string, error) {
 		language = "python"
 	}
 	timeout := strconv.FormatFloat(max(spec.Timeout, 0).Seconds(), 'f', -1, 64)
-	return w.bind(superviseScript, append([]string{id, language, timeout}, w.env...)...)
+	return w.bind(superviseScript, slices.Concat([]string{id, language, timeout}, w.confinement(), w.env)...)
 }
 
 // CallOff implements [job.Runner].

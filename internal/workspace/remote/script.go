@@ -23,9 +23,13 @@ var (
 	filesScript     = load("files.sh")
 	gitScript       = load("git.sh")
 	vaultScript     = load("vault.sh") + load("update.sh")
+	probeScript     = load("probe.sh")
 	jobScript       = load("tree.sh") + load("job.sh")
 	superviseScript = load("tree.sh") + load("supervise.sh")
 )
+
+// confineScript is an argument of those that run commands.
+var confineScript = load("confine.sh")
 
 func load(name string) string {
 	script, err := scripts.ReadFile("scripts/" + name)

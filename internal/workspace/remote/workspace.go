@@ -24,8 +24,8 @@ import (
 type Options struct {
 	// Env is added to the sandbox's own environment for every job.
 	Env map[string]string
-	// Writable lists the clean paths that Write accepts; a directory ends in a slash.
-	// Nil means all. It does not bind jobs.
+	// Writable lists the clean paths that Write and jobs may change; a directory ends in a slash.
+	// Nil means all.
 	Writable []string
 }
 

@@ -1,4 +1,5 @@
-# Arguments: ID LANGUAGE TIMEOUT [NAME=VALUE...]. It inherits the job's lock as descriptor 9.
+# Arguments: ID LANGUAGE TIMEOUT CONFINE COUNT [WRITABLE...] [NAME=VALUE...]. CONFINE is confine.sh, or
+# empty if there is no write-set, and COUNT is the number of its entries. It inherits the job's lock as descriptor 9.
 dir=$state/jobs/$1 language=$2 timeout=$3
 shift 3
 cd "$dir"
@@ -53,13 +54,33 @@ publish() {
 
 # The command has a session of its own, so that its "kill 0" spares those who watch it.
 launch='
-dir=$PWD root=$1 language=$2
-shift 2
+dir=$PWD root=$1 state=$2 language=$3 confine=$4 count=$5
+shift 5
 echo $$ >session
 exec >&8 2>&8
 cd "$root" || exit 126
-[ "$language" = shell ] || exec env -- "$@" python3 -u - <"$dir/command"
-exec env -- "$@" bash "$dir/command"
+if [ -n "$confine" ]; then
+	# The variables come last, so that a PATH among them cannot replace what confines the command.
+	left=$#
+	set -- "$@" unshare --user --map-root-user --mount sh -c "$confine" sh "$root" "$state" "$(id -u)" "$(id -g)"
+	while [ "$count" -gt 0 ]; do
+		set -- "$@" "$1"
+		shift
+		count=$((count - 1)) left=$((left - 1))
+	done
+	set -- "$@" "" env --
+	while [ "$left" -gt 0 ]; do
+		set -- "$@" "$1"
+		shift
+		left=$((left - 1))
+	done
+else
+	set -- env -- "$@"
+fi
+[ "$language" = shell ] || [ -n "$confine" ] || exec "$@" python3 -u - <"$dir/command"
+# A file opened before the mounts change could be opened again for writing, through /proc.
+[ "$language" = shell ] || { cat "$dir/command" | "$@" python3 -u -; exit; }
+exec "$@" bash "$dir/command"
 '
 
 compared=true
@@ -78,7 +99,7 @@ result=0
 status=$(
 	export RECKON_JOB="$token"
 	exec timeout --foreground "$timeout" sh -c 'setsid -w sh -c "$@" >/dev/null; echo $?' sh \
-		"$launch" launch "$root" "$language" "$@" 8>"$token" 9>&-
+		"$launch" launch "$root" "$state" "$language" "$@" 8>"$token" 9>&-
 ) || result=$?
 
 status=${status:-137} ending=itself
