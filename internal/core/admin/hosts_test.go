@@ -103,10 +103,10 @@ func TestSandboxCanBeReadListedAndClosedAndItsTargetsOutliveIt(t *testing.T) {
 
 	answer(t, r)
 	r.End(agent.Succeeded)
-	refuses(c, a.Rewind, toTurn(r, 1), agent.CodeConflict)
 	refuses(c.boundTo("other"), a.CloseSandbox, id, agent.CodeNotFound)
 	expect.Equal(t, "runs collected while the sandbox lives", c.collect(everything()).Runs, 0)
 	must(c, a.CloseSandbox, id)
+	refuses(c, a.Rewind, toTurn(r, 1), agent.CodeConflict)
 	expect.Equal(t, "live sandboxes", len(cloud.Live()), 0)
 	expect.Equal(t, "the target", c.whole(a.ReadFile, named(r, "report.md")), "report\n")
 	c.gitApply(c.Workspace, c.diff(r))

@@ -247,6 +247,7 @@ func (w *rewind) commit(tx *store.Tx, session store.Session) {
 		record := tx.Run(w.record.Key)
 		record.Last = w.checkpoint
 		record.Patch = ""
+		record.Kept = nil
 		tx.PutRun(record)
 	}
 }
