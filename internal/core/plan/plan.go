@@ -95,8 +95,8 @@ func (p *Plan) Warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Copy returns a plan that can be changed.
-func (p *Plan) Copy() (*Plan, error) {
+// Clone returns a plan that can be changed.
+func (p *Plan) Clone() (*Plan, error) {
 	copied := new(Plan)
 	err := json.Unmarshal(plainjson.Must(p), copied)
 	copied.Tools = slices.Clone(p.Tools) // their traits are not encoded

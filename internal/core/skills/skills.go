@@ -40,7 +40,7 @@ func (f Finder) Plan(ctx context.Context, r *run.Run) error {
 
 // Complete returns the run's plan with the skills that it awaits. The workspace must have its files.
 func (f Finder) Complete(ctx context.Context, r *run.Run) (*plan.Plan, error) {
-	p, err := r.Plan.Copy()
+	p, err := r.Plan.Clone()
 	if err != nil {
 		return nil, err
 	}
