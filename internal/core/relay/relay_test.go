@@ -9,13 +9,13 @@ import (
 func TestCallLingersOnlyForATurnOnItsWorkerAndOnlyBriefly(t *testing.T) {
 	const asking = 5 * time.Millisecond
 	for name, c := range map[string]struct {
-		others           int
+		others          int
 		asksAfter, want time.Duration
 	}{
 		"no turn here":   {others: busy},
 		"an idle worker": {0, 30 * time.Millisecond, 30 * time.Millisecond},
 		"a busy worker":  {busy, 30 * time.Millisecond, 30*time.Millisecond + asking},
-		"a slow turn":   {busy, time.Minute, linger},
+		"a slow turn":    {busy, time.Minute, linger},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
