@@ -32,7 +32,7 @@ func BenchmarkTripsInARound(b *testing.B) {
 		b.Run(c[0], func(b *testing.B) {
 			j := job{Tool: c[1], Rounds: 100}
 			database, trips := rig.CountTrips(b, rig.Database(b))
-			_, _, reckon := contenders(b, rig.Shared(b), database, j)
+			_, _, reckon := contenders(b, rig.Shared(b), database, j, func(int) {})
 			reckon()
 			before := trips.Load()
 			reckon()

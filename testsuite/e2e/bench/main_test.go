@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http/httptest"
@@ -107,17 +108,21 @@ func race(laps int, contenders ...func()) []time.Duration {
 	for lap := range laps + 1 {
 		for i, run := range contenders {
 			began := time.Now()
-			if run(); lap > 0 {
+			run()
+			if lap > 0 {
 				times[i] = append(times[i], time.Since(began))
 			}
 		}
 	}
 	medians := make([]time.Duration, len(contenders))
 	for i, laps := range times {
-		slices.Sort(laps)
-		medians[i] = laps[len(laps)/2]
+		medians[i] = median(laps)
 	}
 	return medians
+}
+
+func median[T cmp.Ordered](all []T) T {
+	return slices.Sorted(slices.Values(all))[len(all)/2]
 }
 
 // residentMB is a process's resident memory.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/testsuite"
@@ -13,8 +14,8 @@ import (
 )
 
 // contenders returns reckon and the baselines, on one server and one model. An empty store is SQLite.
-func contenders(b *testing.B, server *rig.Server, store string, j job) (*testsuite.Harness, *baseline, func() string) {
-	models := map[string]worker.Model{"default": j.serve(b, func(int) {})}
+func contenders(b *testing.B, server *rig.Server, store string, j job, onRound func(n int)) (*testsuite.Harness, *baseline, func() string) {
+	models := map[string]worker.Model{"default": j.serve(b, onRound)}
 	h := testsuite.NewHarness(b, server.Address, nil, worker.Options{Tools: tools, Config: worker.Config{Store: store, Models: models}})
 	return h, newBaseline(b, h), func() string {
 		result := h.Run(j.request())
@@ -27,17 +28,56 @@ func contenders(b *testing.B, server *rig.Server, store string, j job) (*testsui
 
 func BenchmarkTrivialRound(b *testing.B) {
 	for _, c := range [][2]string{{"read", "look"}, {"effect", "act"}, {"workspace", writeFile}} {
-		b.Run(c[0], func(b *testing.B) { measureRounds(b, rig.Shared(b), job{Tool: c[1], Rounds: 50}, 15) })
+		b.Run(c[0], func(b *testing.B) { measureRounds(b, rig.Shared(b), job{Tool: c[1], Rounds: 50}, 25) })
 	}
 }
 
+// lap is one contender's time for a job.
+type lap struct {
+	// rounds is from the model's first request to its last. whole has the run's start and end too.
+	rounds, whole time.Duration
+}
+
+// measureRounds compares each lap with bare's of the same minute, since the machine's speed drifts.
 func measureRounds(b *testing.B, server *rig.Server, j job, laps int) {
-	_, base, reckon := contenders(b, server, "", j)
-	times := race(laps, func() { reckon() }, func() { base.run(false) }, func() { base.execute(base.LoopAhead, false) })
-	b.ReportMetric(times[2].Seconds()/times[1].Seconds(), "floor-x-bare")
-	b.ReportMetric(milliseconds(times[0])/float64(j.Rounds), "ms/round")
-	b.ReportMetric(milliseconds(times[1])/float64(j.Rounds), "bare-ms/round")
-	b.ReportMetric(times[0].Seconds()/times[1].Seconds(), "x-bare")
+	asked := make(chan time.Time, 2)
+	_, base, reckon := contenders(b, server, "", j, func(n int) {
+		if n == 0 || n == j.Rounds {
+			asked <- time.Now()
+		}
+	})
+	timed := func(run func()) lap {
+		began := time.Now()
+		run()
+		whole := time.Since(began)
+		if len(asked) < 2 {
+			b.Fatal("a run did not reach its last round")
+		}
+		first := <-asked
+		last := <-asked
+		return lap{rounds: last.Sub(first), whole: whole}
+	}
+	figures := map[string][]float64{}
+	for i := range laps + 1 {
+		ours := timed(func() { reckon() })
+		bare := timed(func() { base.run(false) })
+		floor := timed(func() { base.execute(base.LoopAhead, false) })
+		if i == 0 {
+			continue // the warm-up
+		}
+		for unit, figure := range map[string]float64{
+			"ms/round":      milliseconds(ours.rounds) / float64(j.Rounds),
+			"bare-ms/round": milliseconds(bare.rounds) / float64(j.Rounds),
+			"x-bare":        ours.rounds.Seconds() / bare.rounds.Seconds(),
+			"run-x-bare":    ours.whole.Seconds() / bare.whole.Seconds(),
+			"floor-x-bare":  floor.rounds.Seconds() / bare.rounds.Seconds(),
+		} {
+			figures[unit] = append(figures[unit], figure)
+		}
+	}
+	for unit, all := range figures {
+		b.ReportMetric(median(all), unit)
+	}
 }
 
 func BenchmarkRunsAtOnce(b *testing.B) {
@@ -49,8 +89,8 @@ func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
 	j := job{Tool: "act", Rounds: 20}
 	for _, c := range []struct{ runs, laps int }{{50, 5}, {500, 1}} {
 		b.Run(strconv.Itoa(c.runs), func(b *testing.B) {
-			_, _, reckon := contenders(b, rig.NewServer(b), newStore(b), j)
-			_, base, _ := contenders(b, rig.NewServer(b), "", j)
+			_, _, reckon := contenders(b, rig.NewServer(b), newStore(b), j, func(int) {})
+			_, base, _ := contenders(b, rig.NewServer(b), "", j, func(int) {})
 			together := func(run func()) func() {
 				runs := 1 // to warm up
 				return func() {
@@ -72,7 +112,7 @@ func measureThroughput(b *testing.B, newStore func(testing.TB) string) {
 
 func BenchmarkHundredRoundsOf8KiB(b *testing.B) {
 	j := job{Tool: "look", Rounds: 100, Size: 8 << 10}
-	h, base, reckon := contenders(b, rig.Shared(b), "", j)
+	h, base, reckon := contenders(b, rig.Shared(b), "", j, func(int) {})
 	var id string
 	times := race(3, func() { id = reckon() }, func() { base.run(true) })
 	described, err := h.Temporal.DescribeWorkflowExecution(b.Context(), id, "")
