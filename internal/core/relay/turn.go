@@ -8,7 +8,7 @@ import (
 
 // Temporal wakes a workflow for each activity that ends, but only once for those that end together. And
 // a workflow that has sent a turn ahead has nothing to do before that ends. So a call lingers a moment
-// for its turn, which saves a quick round a quarter of its cost and holds no run up.
+// for its turn, which saves most quick rounds a workflow task and holds no run up.
 
 // Turn is one that was sent ahead, and is under way on this worker.
 type Turn struct {

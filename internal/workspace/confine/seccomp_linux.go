@@ -114,7 +114,7 @@ func sockets(p Policy) filter {
 	local := deny
 	internet := deny
 	// One that may only read must not have a server in its workspace write for it.
-	if p.Host.GuardsSocketFiles() || p.Host.keepsSocketsApart(p.Network) && !p.ReadingOnly {
+	if p.Host.keepsSocketsApart(p.Network) && !p.ReadingOnly {
 		local = allow
 	}
 	if p.Network || p.Host.Namespaces != Refused {

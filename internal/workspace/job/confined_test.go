@@ -31,6 +31,7 @@ func confinedPlace(t *testing.T, needed ...confine.Guarantee) Place {
 
 func need(t *testing.T, place Place, program string) {
 	place.Config.Confine = new(false)
+	place.Writable = nil
 	if run(t, place, "command -v "+program).ExitStatus != 0 {
 		t.Skip(program + " is not installed")
 	}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"slices"
 	"cmp"
 	"fmt"
 	"maps"
@@ -49,7 +50,7 @@ func (p Place) environment(network bool, reach *reach) (map[string]string, error
 		return nil, fmt.Errorf("write git's settings: %w", err)
 	}
 	env["GIT_CONFIG_SYSTEM"] = settings
-	reach.read = append(append(reach.read, settings), named...)
+	reach.read = slices.Concat(reach.read, []string{settings}, named)
 
 	maps.Copy(env, p.Config.Env)
 	// Java takes neither directory from the environment. Maven splits its options at spaces.

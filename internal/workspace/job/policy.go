@@ -21,15 +21,17 @@ func (p Place) newFollower() *follower {
 	return &follower{distrusted: slices.DeleteFunc(written, func(dir string) bool { return dir == "/" })}
 }
 
+// outside leaves out the paths in the workspace. That has its own rules, and a path inside it may have become a
+// link to anywhere.
+func (p Place) outside(paths ...string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "" || contains(p.Root, path) })
+}
+
 func (p Place) reach() reach {
-	// The workspace has its own rules, and a path inside it may have become a link to anywhere.
-	outside := func(paths ...[]string) []string {
-		return slices.DeleteFunc(slices.Concat(paths...), func(path string) bool { return path == "" || contains(p.Root, path) })
-	}
 	r := reach{
-		read:   slices.Concat(systemPaths, []string{p.shell()}, outside(p.Config.Read, p.Read)),
-		write:  slices.Concat([]string{p.Home}, outside(p.Config.Write)),
-		hidden: append(outside(p.Hidden), p.DataDir, p.Dir),
+		read:   slices.Concat(systemPaths, []string{p.shell()}, p.outside(p.Config.Read...), p.outside(p.Read...)),
+		write:  slices.Concat([]string{p.Home}, p.outside(p.Config.Write...)),
+		hidden: append(p.outside(p.Hidden...), p.DataDir, p.Dir),
 	}
 	r.hidden = slices.DeleteFunc(r.hidden, func(path string) bool { return path == p.Checkout.Top })
 	if os.Geteuid() == 0 {
@@ -56,7 +58,7 @@ func (p Place) policy(root string, network bool, r reach) *confine.Policy {
 		Network:     network,
 		ClosedPorts: p.ClosedPorts,
 	}
-	followed := p.newFollower()
+	followed := p.newFollower() // a new one, so that the view has only the links that lead to these paths
 	r.read = followed.all(r.read)
 	r.write = followed.all(r.write)
 	followed.one(p.Root)
@@ -83,18 +85,11 @@ func (p Place) policy(root string, network bool, r reach) *confine.Policy {
 // addCheckout comes after the links have been followed. Its paths had none when the run began, and one that has
 // come since grants nothing.
 func (p Place) addCheckout(r *reach) {
-	add := func(to *[]string, paths ...string) {
-		for _, path := range paths {
-			if path != "" && !contains(p.Root, path) {
-				*to = append(*to, path)
-			}
-		}
-	}
-	add(&r.read, p.Checkout.Top)
-	add(&r.read, p.Checkout.OtherTrees...)
+	r.read = append(r.read, p.outside(p.Checkout.Top)...)
+	r.read = append(r.read, p.outside(p.Checkout.OtherTrees...)...)
 	if p.Writable == nil {
-		add(&r.write, p.Checkout.GitDir)
+		r.write = append(r.write, p.outside(p.Checkout.GitDir)...)
 	} else {
-		add(&r.read, p.Checkout.GitDir)
+		r.read = append(r.read, p.outside(p.Checkout.GitDir)...)
 	}
 }

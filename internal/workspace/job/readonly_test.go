@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"testing"
+	"github.com/reckon/reckon/internal/workspace/confine"
 )
 
 func TestConfinedReadingCommandChangesNothingButItsTemporaryDirectory(t *testing.T) {
@@ -34,5 +35,19 @@ func TestConfinedReadingCommandChangesNothingButItsTemporaryDirectory(t *testing
 	run(t, reading, `echo new >"$TMPDIR/planted"; echo new >~/tmp/planted`)
 	if exists(place.Root + "/planted") {
 		t.Error("a link in place of the temporary directory opened the workspace")
+	}
+}
+
+func TestConfinedReadingCommandCannotReachAServerInItsWorkspace(t *testing.T) {
+	place := confinedPlace(t, confine.Sockets)
+	place.Root = must(os.MkdirTemp("", "")) // The test's own has too long a name.
+	t.Cleanup(func() { _ = os.RemoveAll(place.Root) })
+	listen(t, "unix", place.Root+"/server")
+	const connect = "socket(AF_UNIX).connect('server')"
+	if got := attempts(t, place, connect); got != "ok" {
+		t.Errorf("an ordinary command: %s", got)
+	}
+	if got := attempts(t, place.ReadingOnly(), connect); got != "refused" {
+		t.Errorf("one that may only read: %s", got)
 	}
 }

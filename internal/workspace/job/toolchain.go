@@ -75,7 +75,8 @@ func linkedInstallation(link, root string, followed *follower) []string {
 	// A virtual environment, such as one of pipx's, has only a link to its Python.
 	python := filepath.Join(bin, "python")
 	if interpreter, found := followed.one(python); found && filepath.Base(filepath.Dir(interpreter)) == "bin" {
-		dirs = append(append(dirs, python), installation(filepath.Dir(interpreter))...)
+		dirs = append(dirs, python)
+		dirs = append(dirs, installation(filepath.Dir(interpreter))...)
 	}
 	return dirs
 }

@@ -101,6 +101,21 @@ func TestConfinedCommandRunsToolchainsUnderTheHome(t *testing.T) {
 	denied(t, place, "touch "+home+"/.local/share/uv/python/cpython/lib/new", "commands.write")
 }
 
+func TestConfinedCommandThatMayDownloadInstallsToolchainsInItsOwnHome(t *testing.T) {
+	place := confinedPlace(t)
+	home := newHome(t)
+	t.Setenv("PYENV_ROOT", "")
+	unconfined(t, home, "mkdir -p .pyenv/shims")
+	usesTheUsers := `[ "$PYENV_ROOT" = ` + home + `/.pyenv ] && ls "$PYENV_ROOT/shims"`
+	passes(t, place, usesTheUsers)
+
+	place.Config.SetupNetwork = true
+	passes(t, place, `[ -z "$PYENV_ROOT" ]`)
+
+	t.Setenv("PATH", home+"/.pyenv/shims:"+os.Getenv("PATH")) // shims work only with their own root
+	passes(t, place, usesTheUsers)
+}
+
 func TestConfinedCommandIsLedNowhereByALinkThatARunCouldHavePlanted(t *testing.T) {
 	place := confinedPlace(t)
 	need(t, place, "git")
