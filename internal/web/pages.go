@@ -96,7 +96,7 @@ func (s *Server) runPage(x *exchange.Exchange) error {
 		status := agent.Status{RunID: run.ID(), State: agent.StateDone, Result: refused}
 		return show(x, http.StatusOK, page.Run{Frame: s.frame(x), Report: agent.Report{Status: status}}.Write)
 	}
-	seen, err := view.CountEvents(ctx) // first, so that the page misses nothing
+	events, err := view.Events(ctx) // first, so that the page misses nothing
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,8 @@ func (s *Server) runPage(x *exchange.Exchange) error {
 		return err
 	}
 	shown.Frame = s.frame(x)
-	shown.Cursor = wire.Cursor{First: feed.FirstExecution(view.Record), After: seen}.String()
+	shown.Events = events
+	shown.Cursor = wire.Cursor{First: feed.FirstExecution(view.Record), After: len(events)}.String()
 	return show(x, http.StatusOK, shown.Write)
 }
 

@@ -111,13 +111,18 @@ function watch(after) {
   let source = "";
   events.onmessage = ({ data }) => {
     const event = JSON.parse(data);
+    after = event.cursor;
+    // What a child does is rendered by the server, and does not interrupt the run's own live text.
+    if (event.type === "child") {
+      outdated = true;
+      return;
+    }
     const writes = event.type === "text" || event.type === "tool_output";
     const from = writes ? `${event.data.turn} ${event.data.id}` : "";
     const before = from === source && event.data.offset ? live.textContent : "";
     live.textContent = writes ? (before + event.data.text).slice(-20000) : "";
     live.hidden = !writes;
     source = from;
-    after = event.cursor;
     outdated ||= !writes;
     if (event.type === "done") events.close();
   };

@@ -53,6 +53,7 @@ func TestForeignTextStaysText(t *testing.T) {
 	run := Run{Messages: messages, Diff: foreign, Report: agent.Report{Status: status, Children: []agent.Status{status}, Decisions: []agent.Decided{{By: "<evil>", Why: "<evil>"}}}}
 	served := run
 	served.Root = "./"
+	served.Events = []agent.Event{{RunID: "a.<evil>", Type: agent.EventChild, Data: agent.EventData{ChildEvent: agent.EventToolStarted, Text: foreign}}}
 
 	for name, c := range map[string]struct {
 		write   func(io.Writer) error
@@ -80,6 +81,20 @@ func TestForeignTextStaysText(t *testing.T) {
 			t.Errorf("the %s page can be reordered", name)
 		}
 	}
+}
+
+func TestPageShowsWhatChildrenDoAndWaitFor(t *testing.T) {
+	const child = "fix.porter-1a"
+	run := Run{Report: agent.Report{Status: agent.Status{RunID: "fix"}}, Events: []agent.Event{
+		{RunID: "fix", Type: agent.EventToolStarted, Data: agent.EventData{Text: "the root's own"}},
+		{RunID: child, Type: agent.EventChild, Data: agent.EventData{ChildEvent: agent.EventToolStarted, Text: "grep: retry"}},
+		{RunID: child, Type: agent.EventPending, Data: agent.EventData{Pending: &agent.Pending{Tool: "deploy", Reason: "a rule asks"}}},
+		{RunID: child, Type: agent.EventChild, Data: agent.EventData{ChildEvent: agent.EventMessage, Role: "assistant", Text: "**ported**"}},
+		{RunID: child, Type: agent.EventChild, Data: agent.EventData{ChildEvent: agent.EventDone, Text: "succeeded"}},
+	}}
+	_, source := elements(t, run.Write)
+	expect.Contains(t, source, "porter-1a", "grep: retry", "waits on deploy: a rule asks", "**ported**", "ended: succeeded")
+	expect.Equal(t, "the root's event is among them", strings.Contains(source, "s own</bdi>"), false)
 }
 
 func TestMarkdownIsRendered(t *testing.T) {

@@ -20,6 +20,8 @@ type Run struct {
 	Messages []agent.Message
 	// Diff is the run's changes, and DiffProblem why they cannot be shown.
 	Diff, DiffProblem string
+	// Events are the run's stored events, which include its descendants'. An exported page has none.
+	Events []agent.Event
 	// Cursor is where a page that is served goes on watching.
 	Cursor string
 }
