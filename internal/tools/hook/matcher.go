@@ -22,14 +22,17 @@ func compileWhole(expression string) (*regexp.Regexp, error) {
 	return regexp.Compile("^(?:" + expression + ")$")
 }
 
-// Idle returns a warning for each matcher, or alternative in one, that selects nothing. roles are
-// the names of the roles that there are.
+// Idle returns a warning for each matcher, or alternative in one, that selects nothing, and for each
+// gate that cannot deny. roles are the names of the roles that there are.
 func (s *Set) Idle(box policy.Toolbox, roles []string) []string {
 	if s == nil {
 		return nil
 	}
 	var warnings []string
 	for _, e := range s.entries {
+		if e.Async && (e.event == agent.HookPreToolUse || e.event == agent.HookUserPromptSubmit) {
+			warnings = append(warnings, fmt.Sprintf("the %s hook %q is async, so it can block nothing, and runs once the call or the prompt has gone ahead", e.event, e.Label))
+		}
 		for _, fault := range e.faults(box, roles) {
 			warning := fmt.Sprintf("the matcher %q of a %s hook %s", e.written, e.event, fault)
 			if !slices.Contains(warnings, warning) {

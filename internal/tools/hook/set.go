@@ -134,6 +134,9 @@ func (s *Set) add(event agent.HookEvent, matcher string, hook Hook) error {
 	if err := checkLimits(hook.limits); err != nil {
 		return err
 	}
+	if hook.Async && event == agent.HookPermissionRequest {
+		return errors.New("a PermissionRequest hook cannot be async, since it would start only after the person has decided; leave async out, or use a webhook")
+	}
 	hook.Timeout = cmp.Or(hook.Timeout, defaultTimeout)
 	expression := matcher
 	if matchesAll(matcher) || !hasSubject(event) {
