@@ -75,4 +75,6 @@ var (
 	ErrReadOnly  = errors.New("the path is not in workspace.writable")
 	ErrChanged   = errors.New("the file has changed")
 	ErrUncertain = errors.New("the write may have happened")
+	// ErrRefused matches each refusal of a sandbox, which words them itself.
+	ErrRefused = errors.New("the sandbox refuses")
 )

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/reckon/reckon/internal/text"
@@ -88,4 +89,9 @@ func (c *Config) PrivateFiles() []string {
 		files = append(files, c.Store)
 	}
 	return files
+}
+
+// WrittenByRuns returns the directories in which a run may have made or changed anything.
+func (c *Config) WrittenByRuns() []string {
+	return slices.Concat(c.WorkspaceRoots, c.Commands.Write, []string{c.DataDir})
 }

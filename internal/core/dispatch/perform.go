@@ -28,7 +28,7 @@ func (a *attempt) perform(ctx context.Context) (tools.Result, error) {
 		return a.refuse(ctx, err)
 	}
 	if a.site != nil && tool.Traits.ReadsPath {
-		tool = skills.Reaching(a.run, a.site, tool)
+		tool = skills.WithWorkerSkills(a.run, a.site, tool)
 	}
 	use := a.toolCall(ctx, tool)
 	use.ApprovedBy = a.approver()

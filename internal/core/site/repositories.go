@@ -36,8 +36,7 @@ func (r *Repositories) Check(git agent.Git) error {
 	if err != nil {
 		return err
 	}
-	writable := slices.Concat(r.Config.WorkspaceRoots, r.Config.Commands.Write, []string{r.Config.DataDir})
-	if slices.ContainsFunc(writable, func(top string) bool { return workspace.Overlap(dir, top) }) {
+	if slices.ContainsFunc(r.Config.WrittenByRuns(), func(top string) bool { return workspace.Overlap(dir, top) }) {
 		return fmt.Errorf("the repository %s lies where runs can write; serve it over HTTP, or keep it elsewhere", dir)
 	}
 	return nil

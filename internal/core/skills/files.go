@@ -10,14 +10,16 @@ import (
 	"github.com/reckon/reckon/internal/core/site"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/workspace"
+	"github.com/reckon/reckon/policy"
 )
 
-// Reaching returns a tool that reads files as one that also takes a path in a skill of the worker's.
+// WithWorkerSkills returns a tool that reads files as one that also takes a path in a skill of the worker's.
 // at is the run's workspace.
-func Reaching(r *run.Run, at site.Site, tool tools.Tool) tools.Tool {
+func WithWorkerSkills(r *run.Run, at site.Site, tool tools.Tool) tools.Tool {
 	prepare := tool.Prepare
 	tool.Prepare = func(ctx context.Context, call tools.Call) (tools.Action, error) {
-		dir := dirOfCall(r, at, call.Arguments)
+		named := pathOf(call.Arguments)
+		dir := dirOf(r, at, named)
 		if dir == "" {
 			return prepare(ctx, call)
 		}
@@ -32,7 +34,7 @@ func Reaching(r *run.Run, at site.Site, tool tools.Tool) tools.Tool {
 				defer opened.Close()
 				call.Files = opened
 			}
-			call.Files = r.Readable(call.Files)
+			call.Files = run.Screened(call.Files, policy.NewScreen(r.Rules(), tool.Name, []string{named}))
 			action, err := prepare(ctx, call)
 			if err != nil {
 				return tools.Result{}, err
@@ -48,16 +50,24 @@ func Reaching(r *run.Run, at site.Site, tool tools.Tool) tools.Tool {
 	return tool
 }
 
-// dirOfCall returns the directory outside the workspace that a call's path may be read in, or "".
-func dirOfCall(r *run.Run, at site.Site, arguments json.RawMessage) string {
+// pathOf returns a call's path argument as rules were matched against it.
+func pathOf(arguments json.RawMessage) string {
 	var in struct {
 		Path string `json:"path"`
 	}
-	if json.Unmarshal(arguments, &in) != nil || !path.IsAbs(in.Path) || r.Plan.IsExact() {
+	if json.Unmarshal(arguments, &in) != nil {
+		return ""
+	}
+	return path.Clean(in.Path)
+}
+
+// dirOf returns the directory outside the workspace that a path may be read in, or "".
+func dirOf(r *run.Run, at site.Site, name string) string {
+	if !path.IsAbs(name) || r.Plan.IsExact() {
 		return ""
 	}
 	isIn := func(dir string) bool {
-		_, err := workspace.Clean(dir, in.Path)
+		_, err := workspace.Clean(dir, name)
 		return err == nil
 	}
 	if isIn(at.Root()) {

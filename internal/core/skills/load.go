@@ -67,12 +67,16 @@ func load(ctx context.Context, r *run.Run, skill prompt.Skill) (tools.Result, er
 	var dir, note string
 	switch {
 	case r.Plan.Sandbox != "":
+		var leftOut int
 		err := r.AtSite(ctx, func(at site.Site) (err error) {
-			dir, err = placeInSandbox(ctx, r, at, skill)
+			dir, leftOut, err = placeInSandbox(ctx, r, at, skill)
 			return err
 		})
 		if ctx.Err() != nil {
 			return tools.Result{}, ctx.Err()
+		}
+		if leftOut > 0 {
+			note = fmt.Sprintf("\n%d of its files were not copied there: credentials, links that lead outside it, or files that a permission rule withholds.", leftOut)
 		}
 		if err != nil { // the instructions may be of use by themselves
 			dir = skill.Dir

@@ -20,38 +20,45 @@ import (
 // maxArchive bounds what is copied into a sandbox for one skill.
 const maxArchive = 32 << 20
 
-// placeInSandbox returns where a sandbox has a skill's files, once it has copied a skill of the worker's there.
-func placeInSandbox(ctx context.Context, r *run.Run, at site.Site, skill prompt.Skill) (string, error) {
+// placeInSandbox returns where a sandbox has a skill's files, once it has copied a skill of the worker's there,
+// and how many were left out of the copy.
+func placeInSandbox(ctx context.Context, r *run.Run, at site.Site, skill prompt.Skill) (place string, leftOut int, err error) {
 	if !path.IsAbs(skill.Dir) {
-		return path.Join(at.Root(), skill.Dir), nil
+		return path.Join(at.Root(), skill.Dir), 0, nil
 	}
 	sandbox, able := at.(site.Importer)
 	if !able {
-		return "", errors.New("files cannot be copied into it")
+		return "", 0, errors.New("files cannot be copied into it")
 	}
 	dir, err := openDir(skill.Dir)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	defer dir.Close()
-	archive, err := pack(ctx, r.Readable(dir))
+	archive, leftOut, err := pack(ctx, r.Readable(dir))
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
-	return sandbox.Import(ctx, path.Base(skill.Dir), archive)
+	place, err = sandbox.Import(ctx, path.Base(skill.Dir), archive)
+	return place, leftOut, err
 }
 
-// pack returns a tar archive of a directory, without credential files and links that lead out of it.
-// Equal files give equal bytes.
-func pack(ctx context.Context, dir workspace.Files) ([]byte, error) {
+// pack returns a tar archive of a directory, and counts what it leaves out: credential files, those that
+// rules withhold, and links that lead outside. Equal files give equal bytes.
+func pack(ctx context.Context, dir workspace.Files) (_ []byte, leftOut int, err error) {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
-	for entry, err := range dir.Walk(ctx, ".") {
+	all, _ := workspace.Unscreen(dir)
+	for entry, err := range all.Walk(ctx, ".") {
 		if err != nil {
-			return nil, err
+			return nil, 0, err
+		}
+		if entry.Mode.IsDir() {
+			continue
 		}
 		target, err := dir.Resolve(ctx, entry.Path)
 		if err != nil || policy.IsCredential(target) {
+			leftOut++
 			continue
 		}
 		header := &tar.Header{Name: entry.Path, Mode: int64(entry.Mode.Perm())}
@@ -59,27 +66,27 @@ func pack(ctx context.Context, dir workspace.Files) ([]byte, error) {
 		switch entry.Mode.Type() {
 		case 0:
 			if int64(archive.Len())+entry.Size > maxArchive {
-				return nil, fmt.Errorf("they take more than %d MiB", maxArchive>>20)
+				return nil, 0, fmt.Errorf("they take more than %d MiB", maxArchive>>20)
 			}
 			if content, err = workspace.ReadFile(ctx, dir, entry.Path, maxArchive); err != nil {
-				return nil, err
+				return nil, 0, err
 			}
 			header.Size = int64(len(content))
 		case fs.ModeSymlink:
 			header.Typeflag = tar.TypeSymlink
 			if header.Linkname, err = filepath.Rel(path.Dir(entry.Path), target); err != nil {
-				return nil, err
+				return nil, 0, err
 			}
 		default:
 			continue
 		}
 		if err := writer.WriteHeader(header); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if _, err := writer.Write(content); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
-	err := writer.Close()
-	return archive.Bytes(), err
+	err = writer.Close()
+	return archive.Bytes(), leftOut, err
 }

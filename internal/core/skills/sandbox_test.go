@@ -22,14 +22,17 @@ func TestSandboxHasItsOwnSkillsAndACopyOfTheWorkers(t *testing.T) {
 	w := newWorker(t, usingNotes, settings)
 	w.Run(agent.Request{Prompt: "go", Workspace: &agent.Workspace{Sandbox: "e2b", Git: git}}, agent.Succeeded)
 	expect.Contains(t, w.LastRequest().System, "About release")
-	expect.Contains(t, w.Model.Requests()[1].Results()[0], "/.reckon/imports/")
+	expect.Contains(t, w.Model.Requests()[1].Results()[0], "/.reckon/imports/", "2 of its files were not copied")
 	wantNotesUsed(t, w)
 
 	request := agent.Request{Prompt: "go", Scope: agent.Scope{Session: "s"}, Workspace: &agent.Workspace{Sandbox: "e2b"}}
-	request.Workspace.Setup = []string{"mkdir -p .agents && ln -sfn skills .agents/skills"}
+	request.Workspace.Setup = []string{
+		"mkdir -p .agents .claude/skills/own && ln -sfn skills .agents/skills",
+		"echo '" + skill("own", "") + "' >.claude/skills/own/SKILL.md",
+	}
 	w.Run(request, agent.Succeeded)
 	request.Workspace.Setup = nil
 	result := w.Run(request, agent.Succeeded)
-	expect.Contains(t, strings.Join(result.Warnings, "\n"), "the sandbox's skills are left out")
-	expect.Contains(t, w.LastRequest().System, "About notes")
+	expect.Contains(t, strings.Join(result.Warnings, "\n"), ".agents/skills: skipped")
+	expect.Contains(t, w.LastRequest().System, "About notes", "About own")
 }

@@ -71,22 +71,16 @@ func (f Finder) find(ctx context.Context, r *run.Run, p *plan.Plan) error {
 	}
 	own := &workerDirs{config: f.Config}
 	defer own.close()
-	ofWorker := own.sources(p)
 
-	found, warnings, err := prompt.FindSkills(ctx, slices.Concat(sources, ofWorker)...)
+	found, warnings, err := prompt.FindSkills(ctx, slices.Concat(sources, own.sources(p))...)
 	if errors.Is(err, remote.ErrUnreachable) || errors.Is(err, agent.ErrSandboxNotFound) {
 		return err
-	}
-	if err != nil && p.Sandbox != "" {
-		// A sandbox words its refusals itself, so the search cannot tell which are one file's fault.
-		p.Warn("the sandbox's skills are left out: %v", err)
-		found, warnings, err = prompt.FindSkills(ctx, ofWorker...)
 	}
 	if err != nil {
 		return plan.Invalid("skills: %v", err)
 	}
 	p.Warnings = append(p.Warnings, warnings...)
-	return choose(p, own.withoutRevealing(p, found))
+	return choose(p, own.dropPrivate(p, found))
 }
 
 type openFiles interface {

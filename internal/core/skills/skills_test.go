@@ -15,6 +15,7 @@ import (
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
+	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -159,6 +160,46 @@ func TestLinkThatARunCouldHaveMadeIsNotFollowed(t *testing.T) {
 	r.End(agent.Succeeded)
 	wantNo(t, w.LastRequest().System, "About notes", "About far")
 	expect.Contains(t, strings.Join(r.Opened.Warnings, "\n"), "notes: skipped", ".claude/skills: skipped")
+}
+
+func TestLinkThatARunCouldHaveMadeIsNotFollowedFurtherAlongTheWay(t *testing.T) {
+	t.Parallel()
+	private := folder(t, map[string]string{"far/SKILL.md": skill("far", "")})
+	checkout := folder(t, map[string]string{"tools": "-> " + private, "near/SKILL.md": skill("near", "")})
+	linked := folder(t, map[string]string{"a": "-> " + checkout + "/tools/far", "b": "-> " + checkout + "/near"})
+	settings := config.Config{Skills: []string{linked, checkout + "/tools"}, WorkspaceRoots: []string{checkout}}
+	w := newWorker(t, testsuite.Script(testsuite.Say("done")), settings)
+	r := w.Start(w.InWorkspace("go"))
+	r.End(agent.Succeeded)
+	expect.Contains(t, w.LastRequest().System, "About near")
+	wantNo(t, w.LastRequest().System, "About far")
+	expect.Contains(t, strings.Join(r.Opened.Warnings, "\n"), "tools is a link in a directory that runs can write to")
+}
+
+func TestSkillTooLargeForTheWindowIsCutAndStaysReadable(t *testing.T) {
+	t.Parallel()
+	dir := folder(t, map[string]string{"long/SKILL.md": skill("long", "") + strings.Repeat("A line of advice.\n", 4100)})
+	settings := config.Config{Skills: []string{dir}, Models: map[string]llm.Profile{"default": {ContextWindow: 16_000}}}
+	w := newWorker(t, loading("long"), settings)
+	w.Run(agent.Request{Prompt: "go"}, agent.Succeeded)
+	expect.Contains(t, w.LastRequest().Results()[0], "The body of long", "read_artifact")
+}
+
+func TestReadsInAWorkersSkillKeepToTheRulesOfTheirTool(t *testing.T) {
+	t.Parallel()
+	dir := folder(t, map[string]string{"db/SKILL.md": skill("db", ""), "db/ref.md": "REFERENCE", "db/dump.sql": "ROWS", "db/notes.txt": "NOTES"})
+	reply := testsuite.Use("read_file", args{"path": dir + "/db/ref.md"}).And("grep", args{"path": dir + "/db", "pattern": "ROWS|NOTES|REFERENCE"})
+	w := newWorker(t, testsuite.Script(reply, testsuite.Say("done")), config.Config{Skills: []string{dir}})
+	request := w.InWorkspace("go")
+	request.Tools.Ask = []string{"read_file(ref.md)"}
+	request.Tools.Deny = []string{"grep(*.sql)"}
+	r := w.Start(request)
+	coretest.Decide(r, wire.SignalApprove, agent.Approval{ID: r.Await(agent.PendingApproval).ID, Approved: true})
+	r.End(agent.Succeeded)
+	results := w.LastRequest().Results()
+	expect.Contains(t, results[0], "REFERENCE")
+	expect.Contains(t, results[1], "notes.txt")
+	wantNo(t, results[1], "dump.sql", "ref.md")
 }
 
 // repository serves the files, and lets a worker with the settings clone them.

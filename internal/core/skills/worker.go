@@ -1,7 +1,6 @@
 package skills
 
 import (
-	"errors"
 	"path/filepath"
 	"slices"
 
@@ -25,17 +24,18 @@ func (w *workerDirs) sources(p *plan.Plan) []prompt.SkillSource {
 			p.Warn("skills: %v", err)
 			continue
 		}
-		sources = append(sources, prompt.SkillSource{Files: files, Dir: ".", Follow: w.follow})
+		sources = append(sources, prompt.SkillSource{Files: files, Dir: ".", Follow: w.open})
 	}
 	return sources
 }
 
+// open follows only links that no model can have made, since runs may read what lies behind them.
 func (w *workerDirs) open(dir string) (workspace.Files, error) {
-	dir, err := resolve(dir)
+	dir, err := resolveTrusted(dir, w.config.WrittenByRuns())
 	if err != nil {
 		return nil, err
 	}
-	opened, err := workspace.Open(dir, workspace.Limits{})
+	opened, err := openDir(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -43,23 +43,8 @@ func (w *workerDirs) open(dir string) (workspace.Files, error) {
 	return opened, nil
 }
 
-// follow takes only links that no model can have made, since runs may read what lies behind them.
-func (w *workerDirs) follow(link string) (workspace.Files, error) {
-	dir, err := resolve(filepath.Dir(link))
-	if err != nil {
-		return nil, err
-	}
-	c := w.config
-	for _, top := range slices.Concat(c.WorkspaceRoots, c.Commands.Write, []string{c.Dir(config.Workspaces, ""), c.Dir(config.Homes, "")}) {
-		if top, err := resolve(top); err == nil && workspace.Within(dir, top) {
-			return nil, errors.New("it is a link in a directory that runs can write to; list its target under skills")
-		}
-	}
-	return w.open(link)
-}
-
-// withoutRevealing leaves out a skill whose directory, which runs may read, has the worker's own files in it.
-func (w *workerDirs) withoutRevealing(p *plan.Plan, found []prompt.Skill) []prompt.Skill {
+// dropPrivate leaves out a skill whose directory, which runs may read, has the worker's own files in it.
+func (w *workerDirs) dropPrivate(p *plan.Plan, found []prompt.Skill) []prompt.Skill {
 	private := slices.Concat(w.config.PrivateFiles(), []string{w.config.DataDir})
 	return slices.DeleteFunc(found, func(skill prompt.Skill) bool {
 		for _, name := range private {
@@ -76,12 +61,4 @@ func (w *workerDirs) close() {
 	for _, dir := range w.opened {
 		_ = dir.Close() // it was only read
 	}
-}
-
-func resolve(name string) (string, error) {
-	name, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(name)
 }

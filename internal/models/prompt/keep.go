@@ -30,6 +30,27 @@ func requiredMessages(messages []chat.Message) required {
 	return marks
 }
 
+// releaseHeaviest stops keeping results, the heaviest first, until what is required weighs no more than
+// limit. They are then cut like any others, so that one call cannot leave a conversation without room.
+func releaseHeaviest(messages []chat.Message, limit int) []chat.Message {
+	messages = slices.Clone(messages)
+	for requiredMessages(messages).weight(messages) > limit {
+		heaviest := -1
+		size := minCut
+		for i, m := range messages {
+			if m.Keep && !isTask(m) && len(m.Text) > size {
+				heaviest = i
+				size = len(m.Text)
+			}
+		}
+		if heaviest < 0 {
+			break
+		}
+		messages[heaviest].Keep = false
+	}
+	return messages
+}
+
 func isTask(m chat.Message) bool {
 	return m.Keep && m.Role == chat.User && !strings.HasPrefix(m.Text, restatedHeading)
 }
@@ -42,7 +63,7 @@ func restate(m chat.Message) chat.Message {
 	if m.Role == chat.User {
 		return m
 	}
-	return chat.Message{Role: chat.User, Text: restatedHeading + m.Text, Keep: true}
+	return chat.Message{Role: chat.User, Text: restatedHeading + m.Text, Artifact: m.Artifact, Keep: true}
 }
 
 func (r required) weight(messages []chat.Message) int {

@@ -42,9 +42,10 @@ type Shrinkage struct {
 func Shrink(req chat.Request, anchor Anchor, w, summarizer Window, forced bool) (Shrinkage, error) {
 	preamble := weighPreamble(req)
 	s := Shrinkage{room: capacity(w.Limit(), req, anchor) - preamble, before: weigh(req.Messages...)}
+	req.Messages = releaseHeaviest(req.Messages, s.room*3/4)
 	required := requiredMessages(req.Messages)
 	if need := required.weight(req.Messages); need > s.room {
-		return Shrinkage{}, fmt.Errorf("%w: the instructions and tools take about %d tokens and the task and loaded skills %d, of %d",
+		return Shrinkage{}, fmt.Errorf("%w: the instructions and tools take about %d tokens and the task %d, of %d",
 			ErrTaskTooLarge, tokens(preamble), tokens(need), w.Limit())
 	}
 

@@ -115,7 +115,6 @@ func TestWhatMustBeKeptAndCannotFitFailsBeforeASummary(t *testing.T) {
 		"instructions": func(r *chat.Request) { r.System = huge },
 		"schemas":      func(r *chat.Request) { r.Tools = []chat.Definition{{Schema: []byte(huge)}} },
 		"task":         func(r *chat.Request) { r.Messages[0].Text = huge },
-		"skill":        func(r *chat.Request) { r.Messages[2].Text, r.Messages[2].Keep = huge, true },
 	} {
 		req := conversation(20, 600)
 		change(&req)

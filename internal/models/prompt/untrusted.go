@@ -33,7 +33,7 @@ var errUnusable = errors.New("it is not a regular file, or it links to credentia
 // skippable tells a fault of one file from a workspace that cannot be reached.
 func skippable(err error) bool {
 	return slices.ContainsFunc([]error{
-		fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, workspace.ErrOutside, errUnusable,
+		fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, workspace.ErrOutside, workspace.ErrRefused, errUnusable,
 	}, func(fault error) bool { return errors.Is(err, fault) })
 }
 

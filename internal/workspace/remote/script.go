@@ -65,6 +65,8 @@ type refusal struct{ error }
 
 func (r *refusal) Unwrap() error { return r.error }
 
+func (*refusal) Is(target error) bool { return target == workspace.ErrRefused }
+
 func refused(err error) bool {
 	_, ok := errors.AsType[*refusal](err)
 	return ok
