@@ -125,6 +125,8 @@ type Result struct {
 	Keep bool `json:"keep,omitempty"`
 	// Whole spares the result the cut to size. Its tool bounds it.
 	Whole bool `json:"whole,omitempty"`
+	// Uncut names the artifact with all of the text, if that has been cut to size.
+	Uncut string `json:"uncut,omitempty"`
 	// Changed lists the workspace paths that the call changed.
 	Changed []string `json:"changed,omitempty"`
 	// Seen maps the paths that the model now knows to their digests.

@@ -17,6 +17,7 @@ import (
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/tools"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -120,7 +121,7 @@ func (v *review) checkFailures(ctx context.Context, runs checkRuns) (string, err
 		if one.passed() {
 			continue
 		}
-		output, err := v.showOutput(ctx, one.result.Text)
+		output, err := v.showOutput(ctx, one.result)
 		if err != nil {
 			return "", err
 		}
@@ -129,11 +130,15 @@ func (v *review) checkFailures(ctx context.Context, runs checkRuns) (string, err
 	return failures.String(), nil
 }
 
-// showOutput cuts a check's output only for a model that can read the rest.
-func (v *review) showOutput(ctx context.Context, output string) (string, error) {
+// showOutput shows less of a check's output to a model that can read the rest.
+func (v *review) showOutput(ctx context.Context, result tools.Result) (string, error) {
 	const most = 8 << 10
+	output, err := v.run.UncutText(ctx, result)
+	if err != nil {
+		return "", err
+	}
 	if len(output) <= most || !v.run.Plan.Offers(plan.ReadArtifact) {
-		return output, nil
+		return text.Ends(output, job.MaxOutput), nil
 	}
 	id, err := v.run.PutArtifact(ctx, []byte(output))
 	return fmt.Sprintf("%s\n[Read the middle with read_artifact, id %s.]", text.Ends(output, most), id), err
@@ -160,13 +165,17 @@ func (v *review) recordChecks(ctx context.Context, runs checkRuns, stale []int, 
 		s.Run.Result.Checks = nil
 		for i, check := range v.run.Plan.Request.Checks {
 			last := runs.last(i)
+			artifact := last.result.Uncut
+			if artifact == "" {
+				artifact = s.Tx.PutArtifact(s.Session.ID, []byte(last.result.Text))
+			}
 			s.Run.Result.Checks = append(s.Run.Result.Checks, agent.CheckReceipt{
 				Name:            check.Name,
 				Command:         check.Command,
 				WorkspaceDigest: last.before.Digest,
 				Passed:          last.passed() && !slices.Contains(stale, i),
 				ExitStatus:      *cmp.Or(last.result.ExitStatus, new(-1)),
-				Artifact:        s.Tx.PutArtifact(s.Session.ID, []byte(last.result.Text)),
+				Artifact:        artifact,
 			})
 		}
 	})

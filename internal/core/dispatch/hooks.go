@@ -182,7 +182,7 @@ func (a *attempt) batch(tx *store.Tx) []agent.HookCall {
 			call.Arguments = plainjson.Must(made.Arguments)
 		}
 		if result := tx.Call(id).Result; result != nil {
-			call.Response = result.Text
+			call.Response = tx.UncutText(a.session.ID, *result)
 			call.Failed = result.Failed
 		}
 		calls = append(calls, call)

@@ -61,8 +61,15 @@ func (a *attempt) review(ctx context.Context, result tools.Result) (tools.Result
 	if len(a.additions) == 0 && len(a.run.Plan.Hooks(a.dispatcher.Hooks, event, a.call.Tool)) == 0 {
 		return result, nil
 	}
-	err := a.fire(ctx, agent.HookInput{Event: event, Tool: a.call.Tool, Response: result.Text}, func(out agent.HookOutput, _ error) error {
-		result.Text = cmp.Or(out.UpdatedOutput, result.Text)
+	response, err := a.run.UncutText(ctx, result)
+	if err != nil {
+		return result, err
+	}
+	err = a.fire(ctx, agent.HookInput{Event: event, Tool: a.call.Tool, Response: response}, func(out agent.HookOutput, _ error) error {
+		if out.UpdatedOutput != "" {
+			result.Text = out.UpdatedOutput
+			result.Uncut = ""
+		}
 		if out.Block {
 			a.additions = append(a.additions, "The call was made, and a hook objects to it: "+out.Reason)
 		}

@@ -96,6 +96,14 @@ func (r *Run) Artifact(ctx context.Context, id string) (content []byte, err erro
 	return content, err
 }
 
+// UncutText returns all of a result's text, of which the model may have been shown only the ends.
+func (r *Run) UncutText(ctx context.Context, result tools.Result) (string, error) {
+	if result.Uncut == "" {
+		return result.Text, nil
+	}
+	return store.Get(ctx, r.Store, func(tx *store.Tx) string { return tx.UncutText(r.Plan.Session, result) })
+}
+
 // LiveText returns a function that shows growing text to watchers until ctx ends, or nil if the run does
 // not stream. Offsets count redacted text.
 func (r *Run) LiveText(ctx context.Context, about wire.Live) func(string) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/reckon/reckon/agent"
@@ -46,8 +47,18 @@ func (tx *Tx) Fit(session string, result tools.Result) tools.Result {
 	if len(result.Text) > maxResultBytes && !result.Whole {
 		id := tx.PutArtifact(session, []byte(text.Ends(result.Text, MaxArtifactBytes)))
 		result.Text = fmt.Sprintf("%s\n[The result is %d bytes. Read the rest with read_artifact, id %s.]", text.Ends(result.Text, 32<<10), len(result.Text), id)
+		result.Uncut = cmp.Or(result.Uncut, id)
 	}
 	return result
+}
+
+// UncutText returns a result's text as it was before [Tx.Fit].
+func (tx *Tx) UncutText(session string, result tools.Result) string {
+	if result.Uncut == "" {
+		return result.Text
+	}
+	content, _ := tx.FindArtifact(session, result.Uncut) // one that is missing fails its verification
+	return tx.verified(storedText{session: session, id: result.Uncut, content: content})
 }
 
 // A tool's result belongs in its effect's receipt, in its call's record, and in one or more entries

@@ -51,7 +51,7 @@ func Script(setup bool) tools.Tool {
 		definition = tools.Define[arguments]("run_setup", "Run one of the workspace's setup commands.")
 	}
 	return launcher(definition, scriptTimeout, tools.Typed(func(_ context.Context, call tools.Call, in arguments) (tools.Action, error) {
-		return launch{call: call, spec: job.Spec{Command: in.Command, Setup: setup, Timeout: scriptTimeout}}.action()
+		return launch{call: call, spec: job.Spec{Command: in.Command, Setup: setup, LongOutput: !setup, Timeout: scriptTimeout}}.action()
 	}))
 }
 

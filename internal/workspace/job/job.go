@@ -45,6 +45,8 @@ type Spec struct {
 	Timeout time.Duration
 	// Setup gives the command the network access that the operator allows workspace.setup.
 	Setup bool
+	// LongOutput has [Status.Output] begin with [LongHead] bytes once the job has exited.
+	LongOutput bool
 }
 
 // State is where a job is in its life.
@@ -81,7 +83,7 @@ const (
 type Status struct {
 	State State
 	// Output is standard output and error together: valid UTF-8, and past 64 KiB only the head
-	// and the tail, with a line that says how much was left out.
+	// and the tail, with a line that says how much was left out. See also [Spec.LongOutput].
 	Output string
 	// Trouble is usually empty. With it, Where names the place that keeps the job's record.
 	Trouble Trouble

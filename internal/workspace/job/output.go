@@ -11,11 +11,13 @@ import (
 // MaxOutput is how many bytes of a job's output are kept, half from each end.
 const MaxOutput = supervisor.MaxOutput
 
+// LongHead is how much of its beginning is kept instead with [Spec.LongOutput].
+const LongHead = supervisor.LongHead
+
 // Ends makes a [Status.Output] from the first and the last bytes of an output of total bytes.
-// Each must have at least MaxOutput/2 bytes, or be the whole. They may overlap.
+// Each must have at least MaxOutput/2 bytes, or be the whole. They may overlap. All of head is kept.
 func Ends(head, tail []byte, total int64) string {
 	const half = MaxOutput / 2
-	head = head[:min(len(head), half)]
 	tail = tail[len(tail)-int(max(min(int64(len(tail)), half, total-int64(len(head))), 0)):]
 	if int64(len(head)+len(tail)) >= total {
 		return valid(string(head) + string(tail))

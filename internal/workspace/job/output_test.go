@@ -18,7 +18,7 @@ func TestEndsAreCutLikeTheWholeText(t *testing.T) {
 		unit := rapid.StringN(1, 9, -1).Draw(t, "unit")
 		whole := strings.Repeat(unit, size/len(unit)) + rapid.StringN(0, 9, -1).Draw(t, "end")
 		kept := rapid.IntRange(MaxOutput/2, 2*MaxOutput).Draw(t, "kept")
-		head := whole[:min(kept, len(whole))]
+		head := whole[:min(MaxOutput/2, len(whole))]
 		tail := whole[max(len(whole)-kept, 0):]
 		if got := Ends([]byte(head), []byte(tail), int64(len(whole))); got != text.Ends(whole, MaxOutput) {
 			t.Fatalf("%d bytes became %d", len(whole), len(got))

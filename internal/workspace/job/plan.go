@@ -43,6 +43,7 @@ func (p Place) plan(dir supervisor.Directory, spec Spec) (supervisor.Plan, error
 		return supervisor.Plan{}, err
 	}
 	plan := supervisor.Plan{Dir: dir, Ticket: spec.Ticket, Root: p.Root, Timeout: spec.Timeout, Limits: p.Config.limits()}
+	plan.LongOutput = spec.LongOutput
 	plan.Program.Args = []string{p.shell(), "-c", "--", spec.Command}
 	if spec.Python {
 		plan.Program.Args = []string{"/usr/bin/env", "python3", "-u", "-c", spec.Command}

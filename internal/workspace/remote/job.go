@@ -23,7 +23,7 @@ func (w *Workspace) Reserve(ctx context.Context, id string, spec job.Spec) error
 	if err != nil {
 		return err
 	}
-	_, err = w.repeat(ctx, jobScript, "reserve", id, spec.Ticket, command)
+	_, err = w.repeat(ctx, jobScript, "reserve", id, spec.Ticket, command, strconv.Itoa(headLimit(spec)))
 	return err
 }
 

@@ -39,6 +39,8 @@ type Plan struct {
 	Policy  *confine.Policy
 	Timeout time.Duration
 	Limits  Limits
+	// LongOutput gives the exit record a head of up to [LongHead] bytes.
+	LongOutput bool
 	// Loopback is the directory in which the jobs that share a loopback find each other. With "", a job
 	// that has no network has a loopback to itself.
 	Loopback string
@@ -101,7 +103,7 @@ func supervise(p Plan, _ *os.File, ready func()) error {
 	_ = writer.Close()
 	ready()
 
-	var output recorder
+	output := recorder{long: p.LongOutput}
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
@@ -117,7 +119,7 @@ func supervise(p Plan, _ *os.File, ready func()) error {
 		exit.Changed = before.changes(takeInventory(p.Root, inventoryLimit))
 	}
 	if exit.Status != 0 && p.Policy != nil {
-		exit.Hints = append(exit.Hints, hints(string(captured.Head)+string(captured.Tail), *p.Policy)...)
+		exit.Hints = append(exit.Hints, hints(string(captured.brief().Head)+string(captured.Tail), *p.Policy)...)
 	}
 	return p.deliver(Record{captured, &exit}, terminated)
 }
@@ -180,7 +182,7 @@ func (p Plan) watch(pid int, output *recorder, terminated <-chan os.Signal) Exit
 			// Without its directory, nobody could ever stop the job or learn its end.
 			if p.Dir.has(stopFile) || !p.Dir.has(claimFile) {
 				stopped = !timedOut
-			} else if now := output.snapshot(); now.Total > published && publish(p.Dir.path(outputFile), Record{Output: now}, false) == nil {
+			} else if now := output.snapshot().brief(); now.Total > published && publish(p.Dir.path(outputFile), Record{Output: now}, false) == nil {
 				published = now.Total
 			}
 			if passed := p.Limits.passed(); passed != "" {

@@ -6,7 +6,7 @@ if ! cd "$dir" 2>/dev/null; then
 	case $operation in
 	start) echo "the job's directory is gone" >&2 && exit 1 ;;
 	tail) echo 0 ;;
-	*) echo lost 0 none false 0 missing ;;
+	*) echo lost 0 none false 0 missing 0 ;;
 	esac
 	exit
 fi
@@ -28,9 +28,10 @@ fence() {
 	[ -e "fenced.$1" ] && ! claimed
 }
 
-# Arguments: TICKET UPLOAD. The upload can be moved only once, so a request that arrives late
-# cannot bring back a ticket that has been used.
+# Arguments: TICKET UPLOAD HEAD. The upload can be moved only once, so a request that arrives late
+# cannot bring back a ticket that has been used. HEAD is how much of the output's beginning to keep.
 op_reserve() {
+	[ -L head ] || ln -sT "$3" head || :
 	if mv -T "$2" "ticket.$1"; then
 		ln -sT "$(identity "ticket.$1")" "stamp.$1"
 	fi
@@ -115,11 +116,13 @@ look() {
 
 report() {
 	measure
-	echo "$phase $status $ending $compared $total $trouble"
-	if [ $total -le 65536 ]; then
+	[ $phase = exited ] && head=$(readlink head) || head=32768
+	kept=$((total < head + 32768 ? total : head + 32768))
+	echo "$phase $status $ending $compared $total $trouble $kept"
+	if [ $kept -eq $total ]; then
 		slice 0 $total
 	else
-		slice 0 32768
+		slice 0 "$head"
 		slice $((total - 32768)) $total
 	fi
 	[ "$compared" = false ] || cat changed

@@ -12,6 +12,7 @@ collect() {
 	# Only exec truly closes the lock: round a function, a shell keeps a copy to restore.
 	exec 9>&-
 	n=0 room=$segment dropped=0
+	head=$(readlink head) || head=$segment
 	while :; do
 		if ! stdbuf -o0 head -c $room >>"out/$n"; then
 			# Unread, the pipe would block the command, and closed it would kill it.
@@ -21,7 +22,7 @@ collect() {
 			n=$((n + 1)) room=$segment
 			true >"out/$n" || :
 			# Readers hold the directory's lock.
-			[ $n -lt 3 ] || flock out rm "out/$((n - 2))" || :
+			[ $(((n - 2) * segment)) -lt "$head" ] || flock out rm "out/$((n - 2))" || :
 		else
 			break
 		fi
