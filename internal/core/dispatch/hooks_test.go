@@ -119,6 +119,47 @@ func TestBlockedCompactionIsPutOffUntilTheWindowIsFull(t *testing.T) {
 	}
 }
 
+func TestBlockedCompactionIsNoReasonToDropTheConversation(t *testing.T) {
+	t.Parallel()
+	w := coretest.NewWorker(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if r.Turn() == 0 && bytes.Contains(r.Body, []byte("SECOND")) {
+			t.Error("the model was asked without the conversation")
+			return calltest.Done
+		}
+		return testsuite.Say(strings.Repeat("musing ", 400)).And("todo_write", calltest.Args{"todos": []calltest.Args{{"content": fmt.Sprint(r.Turn())}}})
+	}, engine.Options{
+		Hooks:  []agent.Hook{always(agent.HookPreCompact, agent.HookOutput{Block: true})},
+		Config: config.Config{Models: map[string]llm.Profile{"default": {ContextWindow: 12_000}}},
+	})
+	for _, prompt := range []string{"FIRST", "SECOND", "THIRD"} {
+		result := w.Run(agent.Request{Prompt: prompt, Scope: agent.Scope{Session: "s"}}, agent.Failed)
+		calltest.Contains(t, "the error", result.Error.Error(), "context_overflow", "a hook blocks")
+	}
+}
+
+func TestHooksAreGivenAResultThatTheModelSeesCut(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("x", 200<<10) + "MIDDLE" + strings.Repeat("x", 200<<10)
+	dump := agent.NewTool("dump", "Dump.", func(context.Context, agent.Call, struct{}) (string, error) { return long, nil })
+	hooks, fired := watching(agent.HookPostToolUse, agent.HookPostToolBatch)
+	for i := range hooks {
+		hooks[i].Limits.ResultBytes = len(long)
+	}
+	hooks = append(hooks, answering(agent.HookPostToolUse, func(in agent.HookInput) agent.HookOutput {
+		if strings.HasSuffix(in.Key, ".1") {
+			return agent.HookOutput{UpdatedOutput: "replaced"}
+		}
+		return agent.HookOutput{}
+	}))
+	w := calltest.Scripted(t, engine.Options{Tools: []agent.Tool{dump}, Hooks: hooks}, testsuite.Use("dump", "{}").And("dump", "{}"))
+	w.Run(calltest.Plain, agent.Succeeded)
+	calltest.Told(t, w, "read_artifact", "replaced")
+	in := fired.Has(t, 3)
+	if batch := in[2].Calls; in[0].Response != long || batch[0].Response != long || batch[1].Response != "replaced" {
+		t.Errorf("of %d bytes, one hook got %d, and the batch's %d and %d", len(long), len(in[0].Response), len(batch[0].Response), len(batch[1].Response))
+	}
+}
+
 func TestNoHookWidensAuthority(t *testing.T) {
 	t.Parallel()
 	tools, calls := calltest.Payer(calltest.Succeeds)

@@ -42,7 +42,7 @@ func (s *State) judgeConversation(reason *agent.Error) *agent.Error {
 	}
 	s.Run.Blame = ""
 	s.Run.Trial = false
-	if reason == nil || reason.Code != agent.CodeModelRejected && reason.Code != agent.CodeContextOverflow {
+	if reason == nil || blame == store.BlameHook || reason.Code != agent.CodeModelRejected && reason.Code != agent.CodeContextOverflow {
 		return reason
 	}
 	s.Session.Suspect = blame != store.BlameConversation

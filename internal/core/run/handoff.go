@@ -44,7 +44,7 @@ func (k *Keeper) planFor(ctx context.Context, key string, stepOf func(store.Run)
 	var encoded json.RawMessage
 	err = k.store.Read(ctx, func(tx *store.Tx) error {
 		record, _ := tx.FindRun(key) // whoever takes the run further finds out if it is gone
-		digest = record.Completed
+		digest = record.PlanWithSkills
 		if handoff, handed := record.HandoffAt(stepOf(record)); handed {
 			digest = handoff.Plan
 		}
@@ -79,10 +79,10 @@ func (r *Run) UsePlanAt(ctx context.Context, step int) error {
 // CompletePlan puts a plan in the place of the one that awaited its skills. The first call wins.
 func (r *Run) CompletePlan(ctx context.Context, complete *plan.Plan) error {
 	return r.Update(ctx, func(s *State) {
-		if s.Run.Completed != "" {
+		if s.Run.PlanWithSkills != "" {
 			return
 		}
-		s.Run.Completed = s.Tx.PutHandoffPlan(s.Run.Key, plainjson.Must(complete))
+		s.Run.PlanWithSkills = s.Tx.PutHandoffPlan(s.Run.Key, plainjson.Must(complete))
 		for _, warning := range complete.Warnings {
 			s.Warn(warning)
 		}

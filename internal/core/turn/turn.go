@@ -159,7 +159,7 @@ func (t *turn) chooseMove(s *run.State) move {
 // askForRoom has the context compacted for m, unless that has been tried enough.
 func (t *turn) askForRoom(s *run.State, m profile.Model, forced bool, detail string) move {
 	if t.in.Compactions >= plan.MaxCompactions && s.Run.CompactionBlocked == t.in.Step {
-		return t.overflow(s, m, store.BlameUnknown, "the context is full, and a hook blocks its compaction: "+detail)
+		return t.overflow(s, m, store.BlameHook, "the context is full, and a hook blocks its compaction: "+detail)
 	}
 	if t.in.Compactions >= plan.MaxCompactions || s.Run.Trial {
 		return t.overflow(s, m, store.BlameConversation, fmt.Sprintf("the context is still too large after %d compactions: %s", t.in.Compactions, detail))

@@ -90,8 +90,8 @@ type Run struct {
 	Compacted [2]int          `json:"compacted,omitzero"`
 	Patience  policy.Patience `json:"patience,omitzero"`
 
-	// Completed is the digest of the plan that has taken the place of one that awaited its skills.
-	Completed string `json:"completed,omitempty"`
+	// PlanWithSkills is the digest of the plan that has taken the place of one that awaited its skills.
+	PlanWithSkills string `json:"completed,omitempty"`
 	// Agent is the one that the run began with, if an earlier run had handed the session to it.
 	Agent    string    `json:"agent,omitempty"`
 	Handoffs []Handoff `json:"handoffs,omitempty"`
@@ -107,6 +107,8 @@ type Run struct {
 	// First and Last are checkpoints of the workspace: before the run changed it, and at its end.
 	First string `json:"first,omitempty"`
 	Last  string `json:"last,omitempty"`
+	// UnchangedAt is the step at whose end a child's copy was last found to be as it was made.
+	UnchangedAt *int `json:"unchanged_at,omitempty"`
 
 	// Patch is the artifact with the run's changes to a cloned or remote workspace, and Kept
 	// maps a remote workspace's targets to theirs.
@@ -126,11 +128,18 @@ type Buyer struct {
 // Blame says whether a conversation is why a model refused it.
 type Blame string
 
-// BlameUnknown is for a refusal that may as well be about the profile or the tools.
+// BlameUnknown is for a refusal that may as well be about the profile or the tools. BlameHook is for a
+// conversation that does not fit because a hook wants all of it kept.
 const (
 	BlameConversation Blame = "conversation"
 	BlameUnknown      Blame = "unknown"
+	BlameHook         Blame = "hook"
 )
+
+// LeftCopyUnchanged reports whether a child that has ended is known to have nothing to merge.
+func (r Run) LeftCopyUnchanged() bool {
+	return r.UnchangedAt != nil && *r.UnchangedAt == r.Step && len(r.Result.Unresolved) == 0
+}
 
 // Live reports whether the run has not ended.
 func (r Run) Live() bool { return r.Ended.IsZero() }
