@@ -93,7 +93,7 @@ func TestRoleInARemoteSandboxMayWrite(t *testing.T) {
 
 func TestTeamToolsAreOfferedOnlyWhereTheyHaveAUse(t *testing.T) {
 	t.Parallel()
-	wantTools(t, leading(t, agent.Role{Name: "writer"}), "delegate merge read_file refund run_command submit_result write_file")
+	wantTools(t, leading(t, agent.Role{Name: "writer"}), "child_merge delegate read_file refund run_command submit_result write_file")
 	wantTools(t, leading(t), "delegate read_file refund run_command submit_result write_file")
 
 	alone := equipped(t, agent.Request{})

@@ -78,8 +78,8 @@ func (p *Plan) dropIdleTeamTools() {
 	childrenWrite := slices.ContainsFunc(p.Roles, func(role agent.Role) bool { return Writes(p.ToolsOf(role)) })
 	mergesEarlier := p.InheritsWork && Writes(p.Tools)
 	p.Tools = slices.DeleteFunc(p.Tools, func(s tools.Spec) bool {
-		merges := s.Traits.FilesOnly
-		if mergesEarlier && (merges || s.Traits.Polls) {
+		merges := s.Name == ChildMerge
+		if mergesEarlier && (merges || s.Name == ChildResult) {
 			return false
 		}
 		return s.Traits.Team && (len(p.Roles) == 0 || merges && !childrenWrite)

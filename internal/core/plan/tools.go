@@ -20,6 +20,8 @@ const (
 	ReadArtifact   = "read_artifact"
 	ToolSearch     = "tool_search"
 	Delegate       = "delegate"
+	ChildResult    = "child_result"
+	ChildMerge     = "child_merge"
 	ReportToParent = "report_to_parent"
 )
 

@@ -29,7 +29,7 @@ func toolbox() []tools.Tool {
 		{Spec: inWorkspace(specOf("read_file", agent.ClassRead, tools.Traits{Exact: true}))},
 		{Spec: inWorkspace(specOf("write_file", agent.ClassEffect, tools.Traits{Exact: true, FilesOnly: true}))},
 		{Spec: inWorkspace(specOf("run_command", agent.ClassEffect, tools.Traits{Command: true}))},
-		{Spec: inWorkspace(specOf("merge", agent.ClassEffect, tools.Traits{Team: true, FilesOnly: true}))},
+		{Spec: inWorkspace(specOf(plan.ChildMerge, agent.ClassEffect, tools.Traits{Team: true, FilesOnly: true}))},
 		{Spec: specOf("delegate", agent.ClassEffect, tools.Traits{Team: true, Delegates: true})},
 		{Spec: specOf("refund", agent.ClassEffect, tools.Traits{Ambient: true})},
 		{Spec: specOf("web_fetch", agent.ClassRead, tools.Traits{OptIn: true})},
@@ -77,11 +77,11 @@ func wantRefusal(t *testing.T, err error, code agent.Code, cause string) {
 func TestRequestNarrowsTheWorkersTools(t *testing.T) {
 	t.Parallel()
 	for want, request := range map[string]agent.Request{
-		"delegate merge read_file refund run_command submit_result write_file": withOnly(),
-		"delegate refund submit_result":                                        {},
-		"read_file submit_result web_fetch":                                    withOnly("web_fetch", "read_file", "read_file"),
-		"read_file run_command submit_result write_file":                       {Workspace: &agent.Workspace{}, Hermetic: true},
-		"read_file submit_result write_file":                                   {Workspace: &agent.Workspace{Exact: true}, Hermetic: true},
+		"child_merge delegate read_file refund run_command submit_result write_file": withOnly(),
+		"delegate refund submit_result":                                              {},
+		"read_file submit_result web_fetch":                                          withOnly("web_fetch", "read_file", "read_file"),
+		"read_file run_command submit_result write_file":                             {Workspace: &agent.Workspace{}, Hermetic: true},
+		"read_file submit_result write_file":                                         {Workspace: &agent.Workspace{Exact: true}, Hermetic: true},
 	} {
 		wantTools(t, equipped(t, request), want)
 	}
@@ -166,7 +166,7 @@ func TestRunNeedsItsWorkspaceToItselfOnlyIfItMayChangeIt(t *testing.T) {
 	}{
 		"a reader":            {only: []string{"read_file"}},
 		"an effect elsewhere": {only: []string{"refund"}},
-		"a team of readers":   {only: []string{"read_file", "delegate", "merge"}},
+		"a team of readers":   {only: []string{"read_file", "delegate", "child_merge"}},
 		"a writer":            {only: []string{"write_file"}, changes: true},
 		"a shell":             {only: []string{"run_command"}, changes: true, commands: true},
 		"a target":            {change: func(p *plan.Plan) { p.Request.Targets = []string{"a"} }, changes: true},

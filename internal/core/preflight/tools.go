@@ -46,7 +46,9 @@ func inheritsWork(ctx context.Context, r *run.Run) (bool, error) {
 	if r.Plan.Request.Scope.Session == "" || !r.Plan.HasWorkspace() {
 		return false, nil
 	}
-	return store.Get(ctx, r.Store, func(tx *store.Tx) bool { return len(run.Unmerged(tx.SessionChildren(r.Plan.Session))) > 0 })
+	return store.Get(ctx, r.Store, func(tx *store.Tx) bool {
+		return slices.ContainsFunc(tx.SessionChildren(r.Plan.Session), store.Child.Unmerged)
+	})
 }
 
 // servedTools asks the MCP servers for their tools, unless the run can have none of them. A server

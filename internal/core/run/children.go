@@ -33,14 +33,15 @@ func (k *Keeper) Report(ctx context.Context, _ task.Task, in wire.ReportInput) (
 		if child.Result != nil {
 			return nil
 		}
+		spender, _ := tx.FindRun(child.Key) // one that never began has spent nothing
 		child.Result = &in.Result
+		child.Unchanged = spender.LeftCopyUnchanged()
 		delete(parent.Reserved, child.Key)
 		if child.Background {
 			news := "A child has ended.\n" + text.Ends(DescribeChild(child), 16<<10)
 			tx.Tell(parent.Key, "ended "+child.Key, chat.Message{Role: chat.User, Text: news})
 		}
 		tx.PutChild(child)
-		spender, _ := tx.FindRun(child.Key) // one that never began has spent nothing
 		rollUp(tx, parent, spender, in.Result.SideEffects)
 		return nil
 	})
@@ -67,12 +68,14 @@ func DescribeChild(child store.Child) string {
 	}
 	switch {
 	case child.Copy == "" || child.Merged:
-	case child.Expired:
+	case child.Expired && !child.Unchanged:
 		lines = append(lines, "Its copy of the workspace has expired, unmerged.")
 	case child.FailsChecks():
 		lines = append(lines, "It cannot be merged until its role's checks pass. To go on, delegate with continuation_of.")
-	case result.SideEffects != agent.EffectsNone:
+	case child.Unmerged():
 		lines = append(lines, "Its changes are in its own copy of the workspace until you call child_merge.")
+	case child.Unchanged && result.SideEffects != agent.EffectsNone:
+		lines = append(lines, "It has nothing to merge. Any ignored files that it wrote are not in your workspace.")
 	}
 	if len(result.Changed) > 0 {
 		lines = append(lines, "files written: "+text.Clip(strings.Join(result.Changed, ", "), 2<<10))

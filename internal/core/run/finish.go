@@ -58,7 +58,7 @@ func (r *Run) finish(ctx context.Context, in wire.FinishInput) (agent.Result, er
 	if err := r.settleClosedChildren(ctx); err != nil {
 		return agent.Result{}, err
 	}
-	var result agent.Result
+	var ended store.Run
 	err := r.Update(ctx, func(s *State) {
 		if in.Error != nil && in.Error.Code == agent.CodeHookBlocked && s.Run.Sent == 0 {
 			s.Tx.MarkTold(r.Key) // a blocked prompt must not reach the model through the next run
@@ -66,14 +66,17 @@ func (r *Run) finish(ctx context.Context, in wire.FinishInput) (agent.Result, er
 		s.chargeSandbox()
 		r.Receive(s, in.Inbox)
 		s.end(in.Error)
-		result = s.Run.Result
+		ended = s.Run
 	})
 	if err != nil {
-		return result, err
+		return agent.Result{}, err
 	}
-	r.keeper.metrics.RunEnded(result.Outcome)
+	if ended.LeftCopyUnchanged() {
+		r.removeIdleHome()
+	}
+	r.keeper.metrics.RunEnded(ended.Result.Outcome)
 	r.keeper.ForgetContext(r.Plan.Session)
-	return result, nil
+	return ended.Result, nil
 }
 
 func (s *State) chargeSandbox() {

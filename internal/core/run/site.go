@@ -53,8 +53,11 @@ func Screened(all workspace.Files, screen policy.Screen) workspace.Files {
 	return &workspace.Screened{Files: all, Hides: screen.Hides}
 }
 
-// RecordFinalState keeps what diff, get and rewind need once the run is over.
+// RecordFinalState keeps what diff, get, rewind and a parent need once the run is over.
 func (r *Run) RecordFinalState(ctx context.Context, at site.Site) error {
+	if err := r.compareCopy(ctx); err != nil {
+		return err
+	}
 	record, err := r.Record(ctx)
 	if err != nil {
 		return err

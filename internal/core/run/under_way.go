@@ -2,7 +2,6 @@ package run
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/reckon/reckon/internal/durable/effect"
@@ -10,28 +9,15 @@ import (
 	"github.com/reckon/reckon/internal/text"
 )
 
-// Unmerged returns those of a session's children that have ended with changes which are still only in
-// their copies.
-func Unmerged(children []store.Child) []store.Child {
-	// A child that continues another takes over its copy, with the changes in it.
-	changed := map[string]bool{}
-	for _, child := range children {
-		if child.Copy != "" && child.Result != nil && len(child.Result.Changed) > 0 {
-			changed[child.Copy] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(children), func(child store.Child) bool {
-		return !changed[child.Copy] || child.Result == nil || child.Merged || child.Expired || child.Successor != ""
-	})
-}
-
 func (s *State) unmergedIDs() []string {
 	if s.Run.Lease == "" && !s.mayBeInSandbox() {
 		return nil // the run could neither make such work nor merge it
 	}
 	var ids []string
-	for _, child := range Unmerged(s.Tx.SessionChildren(s.Run.Session)) {
-		ids = append(ids, child.ID)
+	for _, child := range s.Tx.SessionChildren(s.Run.Session) {
+		if child.Unmerged() {
+			ids = append(ids, child.ID)
+		}
 	}
 	return ids
 }
@@ -57,14 +43,13 @@ func (s *State) findRoot() (store.Run, bool) {
 // the messages with their ids are gone.
 func (s *State) UnderWay() string {
 	lines := s.jobsUnderWay()
-	children := s.Tx.SessionChildren(s.Session.ID)
-	for _, child := range children {
+	for _, child := range s.Tx.SessionChildren(s.Session.ID) {
 		if child.Result == nil {
 			lines = append(lines, "child_id: "+child.ID+" is working")
 		}
-	}
-	for _, child := range Unmerged(children) {
-		lines = append(lines, fmt.Sprintf("child_id: %s has ended (%s), and is not merged", child.ID, child.Result.Outcome))
+		if child.Unmerged() {
+			lines = append(lines, fmt.Sprintf("child_id: %s has ended (%s), and is not merged", child.ID, child.Result.Outcome))
+		}
 	}
 	return strings.Join(lines, "\n")
 }

@@ -138,6 +138,7 @@ func (m *Manager) markClosed(ctx context.Context, box *store.Sandbox, how func()
 		how()
 		box.Phase = wire.PhaseClosed
 		tx.EndSandboxJobs(box.Session)
+		tx.ExpireCopies(box.Session)
 		holder, held = tx.FindHolder(box.Session)
 	})
 	if err == nil && held && holder.Live() {

@@ -91,7 +91,7 @@ func (localVersions) HasCopy(_ context.Context, dir string) (bool, error) {
 }
 
 func (v localVersions) TakeCopy(ctx context.Context, dir string) (string, error) {
-	return v.vault.TakeWhole(ctx, dir)
+	return v.vault.TakeWithLarge(ctx, dir)
 }
 
 func (localVersions) RemoveCopy(_ context.Context, dir string) error { return disk.RemoveTree(dir) }

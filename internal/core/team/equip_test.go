@@ -27,10 +27,23 @@ func TestChildHasWhatSetupInstalledAndCannotChangeItsParents(t *testing.T) {
 	expect.Equal(t, "homes after the merge", len(homes), 1)
 }
 
+func TestHomeOfAChildWithNothingToMergeGoesWhenItEnds(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{"lead": {use("run_command", command("touch $HOME/tool")), delegateAndMerge[0]}, "a": {use("run_command", command("ls $HOME"))}})
+	s.Run(s.lead(), agent.Succeeded)
+	s.heard("a", "tool")
+	homes, err := os.ReadDir(s.Engine.Config.Dir(config.Homes))
+	s.Check(err)
+	expect.Equal(t, "homes", len(homes), 1)
+}
+
 func TestLinkInAHomeBringsTheChildNothingFromOutside(t *testing.T) {
 	t.Parallel()
 	outside := t.TempDir()
-	s := newStage(t, cast{"lead": {use("run_command", command("ln -s "+outside+" $HOME/out")), delegateAndMerge[0]}})
+	s := newStage(t, cast{
+		"lead": {use("run_command", command("ln -s "+outside+" $HOME/out")), delegateAndMerge[0]},
+		"a":    {use("write_file", file("a", "1"))},
+	})
 	s.Check(os.WriteFile(filepath.Join(outside, "file"), nil, 0o600))
 	s.Run(s.lead(), agent.Succeeded)
 	links, err := filepath.Glob(s.Engine.Config.Dir(config.Homes, "*", "out"))

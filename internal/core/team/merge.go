@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,20 +29,18 @@ type mergeIntent struct {
 	Merge snapshot.Merge `json:"merge"`
 	// LeftOut names the ignored files that only the child's copy has.
 	LeftOut string `json:"left_out,omitempty"`
-	// Whole is set once it is known that there are none, so that the copy can go.
-	Whole bool `json:"whole,omitempty"`
+	// NothingLeft is set once it is known that there are none, so that the copy can go.
+	NothingLeft bool `json:"whole,omitempty"`
 }
 
 // MergeCheckpoints returns the checkpoints that an effect needs, if it is a merge.
 func MergeCheckpoints(e store.Effect) []string {
 	var m mergeIntent
-	if e.Tool != mergeTool || json.Unmarshal(e.Intent, &m) != nil {
+	if e.Tool != plan.ChildMerge || json.Unmarshal(e.Intent, &m) != nil {
 		return nil
 	}
 	return []string{m.Merge.Before, m.Merge.After}
 }
-
-const mergeTool = "child_merge"
 
 // merger brings children's changes into one run's workspace.
 type merger struct {
@@ -55,7 +54,7 @@ func (t *Team) childMerge(r *run.Run) tools.Tool {
 	m := merger{team: t, run: r}
 	return tools.Tool{
 		Spec: tools.Spec{
-			Definition:  tools.Define[mergeArguments](mergeTool, "Merge an ended child's changes into the workspace: all of them, or none if any conflicts."),
+			Definition:  tools.Define[mergeArguments](plan.ChildMerge, "Merge an ended child's changes into the workspace: all of them, or none if any conflicts."),
 			Class:       agent.ClassEffect,
 			Timeout:     10 * time.Minute,
 			InWorkspace: true,
@@ -126,7 +125,7 @@ func (m merger) intend(ctx context.Context, versions site.Versions, call tools.C
 	if err != nil {
 		return intent, err
 	}
-	prevails, err := in.prevails()
+	prevails, err := in.prevails(call.Files.Root())
 	if err != nil {
 		return intent, err
 	}
@@ -142,21 +141,35 @@ func (m merger) compare(ctx context.Context, versions site.Versions, child store
 		return mergeIntent{}, err
 	}
 	rules := m.run.Rules()
-	writable := func(file string) error {
-		if judged := plan.JudgeWrite(rules, nil, file); judged.Permit == policy.Deny {
-			return errors.New(judged.Reason)
-		}
-		return into.Writable(ctx, file)
-	}
+	writable := func(file string) error { return m.mayReplace(ctx, rules, into, file) }
 	merge, err := versions.PlanMerge(ctx, child.Base, theirs, snapshot.MergeOptions{Writable: writable, Prevails: prevails})
 	if err != nil {
 		return mergeIntent{}, err
 	}
 	if merge.ConflictCount > 0 {
-		return mergeIntent{}, m.conflictError(merge)
+		changed, err := versions.Changed(ctx, child.Base, theirs)
+		if err != nil {
+			return mergeIntent{}, err
+		}
+		return mergeIntent{}, m.conflictError(merge, strayChoices(prevails, changed))
 	}
 	left, err := versions.LeftOut(ctx, child.Copy, theirs)
-	return mergeIntent{Child: child.Key, Merge: merge, Whole: len(left) == 0, LeftOut: text.Listed(left, snapshot.MaxListed)}, err
+	return mergeIntent{Child: child.Key, Merge: merge, NothingLeft: len(left) == 0, LeftOut: text.Listed(left, snapshot.MaxListed)}, err
+}
+
+// mayReplace judges a path by its name, since a merge follows no link and replaces whatever is there.
+func (m merger) mayReplace(ctx context.Context, rules policy.Rules, into workspace.Files, file string) error {
+	switch judged := plan.JudgeWrite(rules, nil, file); {
+	case judged.Permit == policy.Deny:
+		return errors.New(judged.Reason)
+	case workspace.InGit(file):
+		return errors.New("only git may write inside .git")
+	case !m.run.Plan.Writable.Allows(file):
+		return workspace.ErrReadOnly
+	case m.run.Plan.IsExact():
+		return into.Writable(ctx, file) // it must still be the file that was bound
+	}
+	return nil
 }
 
 // needsApproval asks a person about a merge if they would be asked about writing one of its files,
@@ -248,10 +261,17 @@ func mayTakeCopy(ctx context.Context, r *run.Run, child store.Child) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errCopyUnreachable, err)
 	}
-	if !exists || child.Expired {
-		return errors.New("the child's copy of the workspace has expired; delegate the task anew")
+	if exists && !child.Expired {
+		return nil
 	}
-	return nil
+	err = r.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.LockSessionOf(child.Parent)
+		gone := tx.Child(child.Key)
+		gone.Expired = true
+		tx.PutChild(gone)
+		return nil
+	})
+	return cmp.Or(err, errors.New("the child's copy of the workspace has expired; delegate the task anew"))
 }
 
 // errCopyUnreachable may have passed by the time of the merge, so it cannot excuse that from approval.
@@ -284,7 +304,7 @@ func (m merger) complete(ctx context.Context, intent mergeIntent) (tools.Result,
 		tx.PutChild(child)
 		return nil
 	})
-	if err == nil && intent.Whole {
+	if err == nil && intent.NothingLeft {
 		m.team.removeCopy(ctx, m.run, child.Copy)
 	}
 	if err == nil {

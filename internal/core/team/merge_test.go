@@ -1,6 +1,7 @@
 package team_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -108,7 +109,7 @@ func TestCopyThatIsGoneIsNotMergedAsADeletionOfEverything(t *testing.T) {
 	r := s.Start(s.lead())
 	s.answer(r)
 	s.Check(os.RemoveAll(s.copies()[0]))
-	r.End(agent.Succeeded)
+	expect.Equal(t, "unmerged", r.End(agent.Succeeded).Unmerged, nil)
 	s.heard("lead", "has expired")
 	s.hasFiles(map[string]string{"precious": "kept"})
 }
@@ -162,8 +163,35 @@ func TestConflictShowsBothSidesAndIsResolvedFileByFile(t *testing.T) {
 	s.answer(r)
 	putAll("parent\n2\n3\n")
 	r.End(agent.Succeeded)
-	s.heard("lead", "3 files conflict", "hidden:\nA rule on read_file", "one:\n<<<<<<< the workspace, at line 1\nparent\n||||||| before\n1\n=======\nchild\n>>>>>>>", "Merged 3")
+	s.heard("lead", "3 files conflict", "hidden:\nIts content is not shown", "one:\n<<<<<<< the workspace, at line 1\nparent\n||||||| before\n1\n=======\nchild\n>>>>>>>", "Merged 3")
 	s.hasFiles(map[string]string{"one": "parent\n2\nend\n", "two": "child\n2\nend\n", "hidden": "parent\n2\nend\n"})
+}
+
+func TestConflictDoesNotShowACredentialFile(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cast{"lead": {delegateAndMerge[0], question, delegateAndMerge[1]}})
+	s.Put(".env", "old\n")
+	r := s.Start(s.lead())
+	s.answer(r)
+	s.Put(".env", "SECRET\n")
+	s.Check(os.Remove(filepath.Join(s.copies()[0], ".env")))
+	r.End(agent.Succeeded)
+	s.heard("lead", "1 files conflict", ".env:\nIts content is not shown")
+	expect.Equal(t, "the model saw it", bytes.Contains(s.LastRequest().Body, []byte("SECRET")), false)
+}
+
+func TestConflictIsSettledByAnyFormOfItsPath(t *testing.T) {
+	t.Parallel()
+	team := cast{"a": {use("write_file", file("one", "child")).And("write_file", file("two", "child"))}}
+	s := newStage(t, team)
+	team["lead"] = []reply{
+		delegateAndMerge[0], use("write_file", file("one", "parent")).And("write_file", file("two", "parent")),
+		use("child_merge", args{"child_id": "$0", "keep_mine": []string{"one", "tow"}}),
+		use("child_merge", args{"child_id": "$0", "keep_mine": []string{"./one"}, "take_child": []string{filepath.Join(s.Workspace, "two")}}),
+	}
+	s.Run(s.lead(), agent.Succeeded)
+	s.hasFiles(map[string]string{"one": "parent", "two": "child"})
+	s.heard("lead", "1 files conflict: two", "The child did not change: tow")
 }
 
 func TestMergeTakesFilesTooLargeForACheckpoint(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,6 +34,26 @@ func TestNextRunMergesAnEarlierRunsChildEvenWithoutItsRole(t *testing.T) {
 	next.Roles = nil
 	expect.Equal(t, "unmerged", s.Run(next, agent.Succeeded).Unmerged, nil)
 	s.hasFiles(map[string]string{"a": "1"})
+}
+
+func TestUnmergedNamesAChildByWhatItsCopyHolds(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		does     reply
+		unmerged int
+	}{
+		"more changes than a command reports": {use("run_command", command("seq 1001 | xargs touch")), 1},
+		"only ignored files":                  {use("run_command", command("touch test.pyc")), 0},
+		"an effect elsewhere":                 {use("post", posting{"x"}), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t, cast{"lead": {delegateAndMerge[0]}, "a": {c.does}})
+			s.Put(".gitignore", "*.pyc\n")
+			expect.Equal(t, "unmerged", len(s.Run(s.lead(), agent.Succeeded).Unmerged), c.unmerged)
+			expect.Equal(t, "calls for a merge", strings.Count(s.LastRequest().Results()[0], "child_merge"), c.unmerged)
+		})
+	}
 }
 
 func TestChildIsNotMergedIntoAnotherWorkspace(t *testing.T) {

@@ -110,7 +110,7 @@ func childResult(r *run.Run) tools.Tool {
 	show := func(ctx context.Context, call tools.Call, in childReference) (tools.Result, error) {
 		return showChild(ctx, r, call, in)
 	}
-	tool := catalog.Inward("child_result", "Show a child's result, if it has ended.", show)
+	tool := catalog.Inward(plan.ChildResult, "Show a child's result, if it has ended.", show)
 	tool.InWorkspace = r.Plan.HasWorkspace()
 	tool.Traits = tools.Traits{Team: true, Exact: true, Polls: true}
 	return tool

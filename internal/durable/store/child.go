@@ -23,7 +23,9 @@ type Child struct {
 	// Copy is a writing child's own workspace, and Base the checkpoint from which it was made.
 	Copy string `json:"copy,omitempty"`
 	Base string `json:"base,omitempty"`
-	// Expired is set once the copy has been given up for its age.
+	// Unchanged is set if the child is known to have left the copy as it was made, but for ignored files.
+	Unchanged bool `json:"unchanged,omitempty"`
+	// Expired is set once the copy is gone for its age or with its sandbox.
 	Expired bool `json:"expired,omitempty"`
 	// Successor is the id of the child that continued this one, and took over its copy.
 	Successor string        `json:"successor,omitempty"`
@@ -35,6 +37,11 @@ type Child struct {
 // only once they have passed on its final files.
 func (c Child) FailsChecks() bool {
 	return c.HasChecks && c.Result != nil && c.Result.Outcome != agent.Succeeded
+}
+
+// Unmerged reports whether a child has ended, and may have changes that are still only in its copy.
+func (c Child) Unmerged() bool {
+	return c.Copy != "" && c.Result != nil && !c.Unchanged && !c.Merged && !c.Expired && c.Successor == ""
 }
 
 // Child loads a child that the store must have.
@@ -79,6 +86,22 @@ func (tx *Tx) PutChild(c Child) {
 	}
 	tx.exec(`INSERT INTO children (run_key, parent_key, copy_name, body) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (run_key) DO UPDATE SET copy_name = excluded.copy_name, body = excluded.body`, c.Key, c.Parent, copyName, encode(tx, c))
+}
+
+// ExpireCopies records that the copies of a session's children are gone, and those of their descendants.
+func (tx *Tx) ExpireCopies(session string) {
+	for _, parent := range tx.WithDescendants(tx.SessionRuns(session)...) {
+		if len(tx.Children(parent.Key)) == 0 {
+			continue
+		}
+		tx.LockSessionOf(parent.Key)
+		for _, child := range tx.Children(parent.Key) {
+			if child.Copy != "" && !child.Expired {
+				child.Expired = true
+				tx.PutChild(child)
+			}
+		}
+	}
 }
 
 // WithAncestors returns a run, its parent, and so on up to its root.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -43,6 +44,49 @@ func TestConflictsShowBothSidesAndAreSettledFileByFile(t *testing.T) {
 			"The workspace has no such file", "Merged 3 files")
 		s.holds(map[string]string{"one": "lead\n2\nend\n", "two": "child\n2\nend\n", "gone": "child\n2\nend\n"})
 	})
+}
+
+func TestMergeReplacesNamesWhateverTheyHeld(t *testing.T) {
+	const setup = "mkdir d v1 v2; printf 1 | tee x d/f v1/f v2/f; ln -s v1 current; ln -s v1 old; ln -s ../elsewhere out"
+	team := cast{
+		"lead": {delegate("a"), merge},
+		"a":    {shell("rm -r x d old; mkdir x; printf 2 | tee x/y d; ln -sfn v2 current; ln -sfn v2 out")},
+	}
+	onBothKinds(t, team, func(s *stage) {
+		s.Run(s.lead(setup), agent.Succeeded)
+		s.heard("Merged 7 files")
+		s.holds(map[string]string{"x/y": "2", "d": "2", "v1/f": "1", "v2/f": "1", "current": "-> v2", "out": "-> v2"})
+	})
+}
+
+func TestFileInTheWayOfAChildsDirectoryIsAConflict(t *testing.T) {
+	settle := testsuite.Use("child_merge", `{"child_id": "$CHILD", "keep_mine": ["x/y"]}`)
+	team := cast{"lead": {delegate("a"), write("x", "lead"), merge, settle}, "a": {write("x/y", "child"), write("z", "child")}}
+	onBothKinds(t, team, func(s *stage) {
+		s.Run(s.lead(), agent.Succeeded)
+		s.heard(`"x" is in the way of "x/y"`)
+		s.holds(map[string]string{"x": "lead", "z": "child"})
+	})
+}
+
+func TestChildThatChangedNothingIsNotUnmerged(t *testing.T) {
+	team := cast{"lead": {delegate("a")}, "a": {shell("touch test.pyc")}}
+	onBothKinds(t, team, func(s *stage) {
+		expect.Equal(s.t, "unmerged", s.Run(s.lead("echo '*.pyc' >.gitignore"), agent.Succeeded).Unmerged, nil)
+	})
+}
+
+func TestWorkThatWentWithItsSandboxIsNoLongerUnmerged(t *testing.T) {
+	look := testsuite.Use("child_result", `{"child_id": "$CHILD"}`)
+	s := inSandbox(t, cast{"lead": {delegate("a"), testsuite.Say("later"), look}, "a": {write("a", "1")}})
+	first := s.Start(s.lead())
+	expect.Equal(t, "unmerged", len(first.End(agent.Succeeded).Unmerged), 1)
+	var box store.Sandbox
+	s.Read(func(tx *store.Tx) { box, _ = tx.FindSandbox(tx.Run(first.Key).Session) })
+	s.Check(s.Engine.Sandboxes.Kill(t.Context(), &box))
+
+	expect.Equal(t, "unmerged", s.Run(s.lead(), agent.Succeeded).Unmerged, nil)
+	s.heard("has expired, unmerged")
 }
 
 func TestIgnoredFilesAreCopiedButNotMerged(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"syscall"
 )
 
-// TakeWhole is [Vault.Take] with the content of files over [MaxFileBytes] too, which a merge needs.
+// TakeWithLarge is [Vault.Take] with the content of files over [MaxFileBytes] too, which a merge needs.
 // They do not count towards [MaxBytes].
-func (v *Vault) TakeWhole(ctx context.Context, root string) (id string, err error) {
+func (v *Vault) TakeWithLarge(ctx context.Context, root string) (id string, err error) {
 	unlock, err := v.lock(ctx, syscall.LOCK_SH)
 	if err != nil {
 		return "", err

@@ -47,7 +47,7 @@ func (r *Remote) TakeAs(ctx context.Context, like string) (string, error) {
 	return r.take(ctx, r.Workspace, ignores, MaxFileBytes)
 }
 
-// TakeCopy is [Vault.TakeWhole] of a working copy.
+// TakeCopy is [Vault.TakeWithLarge] of a working copy.
 func (r *Remote) TakeCopy(ctx context.Context, dir string) (string, error) {
 	return r.take(ctx, r.Workspace.InCopy(dir), nil, anySize)
 }

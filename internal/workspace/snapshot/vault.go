@@ -24,7 +24,7 @@ const (
 	MaxBytes = 2 << 30
 	// MaxFileBytes is the largest file whose content is kept. A larger or an unreadable file is
 	// recorded as skipped, with its size only, and is never deleted or restored. Only the snapshots
-	// of a merge keep larger ones: see [Vault.TakeWhole].
+	// of a merge keep larger ones: see [Vault.TakeWithLarge].
 	MaxFileBytes = 16 << 20
 	// MaxPatchBytes is the largest patch that [Vault.Patch] returns.
 	MaxPatchBytes = 64 << 20
