@@ -38,7 +38,7 @@ type Hook struct {
 	// ReadOnly declares that the hook changes nothing, so that it may run again if it is lost.
 	ReadOnly bool
 	// Async lets the run go on while the hook works. Of its answer, only the context counts.
-	// A [HookPermissionRequest] hook cannot have it.
+	// A [HookPermissionRequest] hook runs before the person is asked all the same, and its answer is dropped.
 	Async  bool
 	Limits HookLimits
 	// Run must return once ctx is done.

@@ -49,6 +49,9 @@ func (a *attempt) fire(ctx context.Context, in agent.HookInput, heed func(agent.
 		if err != nil {
 			return err
 		}
+		if h.Unheeded {
+			continue
+		}
 		var out agent.HookOutput
 		var failure error
 		if result.Failed || json.Unmarshal([]byte(result.Text), &out) != nil {

@@ -61,6 +61,21 @@ func TestAsyncHookOnlyAddsContext(t *testing.T) {
 	}
 }
 
+func TestAsyncPermissionRequestHookFiresBeforeTheDecisionAndDeniesNothing(t *testing.T) {
+	t.Parallel()
+	hooks, fired := watching(agent.HookPermissionRequest)
+	objecting := always(agent.HookPermissionRequest, agent.HookOutput{Block: true, Stop: true})
+	tools, calls := calltest.Payer(calltest.Succeeds)
+	w := calltest.Scripted(t, engine.Options{Tools: tools, Hooks: []agent.Hook{async(objecting), async(hooks[0])}}, calltest.Pay(5))
+	r := w.Start(calltest.Asking("pay"))
+	r.Await(agent.PendingApproval)
+	fired.Has(t, 1)
+	calltest.Approve(t, r, "")
+	r.End(agent.Succeeded)
+	calls.Has(t, 1)
+	fired.Has(t, 1)
+}
+
 func TestAsyncHookWhoseOutcomeIsUnknownIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	fired := new(calltest.List[agent.HookInput])

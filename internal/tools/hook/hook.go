@@ -24,6 +24,8 @@ type Hook struct {
 	Name, Label string
 	ReadOnly    bool
 	Async       bool
+	// Unheeded is set for one that is waited for, and whose answer is dropped.
+	Unheeded bool
 	// Timeout is the deadline of Run, which may take up to two seconds more to return.
 	Timeout time.Duration
 

@@ -72,12 +72,8 @@ func TestMatcherThatSelectsNothingIsNamed(t *testing.T) {
 	}
 }
 
-func TestAsyncGateIsRefusedOrWarnedOf(t *testing.T) {
+func TestAsyncGateIsWarnedOf(t *testing.T) {
 	async := []hook.Command{{Command: "true", Async: true}}
-	_, err := hook.New(hook.Config{"PermissionRequest": {{Hooks: async}}}, nil)
-	if err == nil || !strings.Contains(err.Error(), "cannot be async") {
-		t.Errorf("an async PermissionRequest hook: %v", err)
-	}
 	for event, want := range map[string]int{"UserPromptSubmit": 1, "PreToolUse": 1, "PostToolUse": 0} {
 		set, err := hook.New(hook.Config{event: {{Hooks: async}}}, nil)
 		if err != nil {

@@ -135,7 +135,9 @@ func (s *Set) add(event agent.HookEvent, matcher string, hook Hook) error {
 		return err
 	}
 	if hook.Async && event == agent.HookPermissionRequest {
-		return errors.New("a PermissionRequest hook cannot be async, since it would start only after the person has decided; leave async out, or use a webhook")
+		// After its call, it would tell of a question that has been answered.
+		hook.Async = false
+		hook.Unheeded = true
 	}
 	hook.Timeout = cmp.Or(hook.Timeout, defaultTimeout)
 	expression := matcher
