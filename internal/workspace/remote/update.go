@@ -48,6 +48,12 @@ func (w *Workspace) SettleUpdate(ctx context.Context, update string) (Marks, err
 	return marks, err
 }
 
+// ForgetUpdate bars an update's attempts as [Workspace.SettleUpdate] does, and frees its name for another.
+func (w *Workspace) ForgetUpdate(ctx context.Context, update string) error {
+	_, err := w.repeat(ctx, vaultScript, "forget", text.Digest(update))
+	return err
+}
+
 // Stage does all of an update that is likely to fail, outside the workspace. It returns the ticket
 // for [Workspace.Commit].
 func (w *Workspace) Stage(ctx context.Context, update string, changes []Change) (ticket string, err error) {

@@ -2,13 +2,13 @@ package snapshot
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"path"
+	"time"
 
 	"github.com/reckon/reckon/internal/workspace/gitignore"
 	"github.com/reckon/reckon/internal/workspace/remote"
@@ -19,6 +19,12 @@ const anySize = math.MaxInt64
 
 // scanTries allows for a background job that deletes a file between its listing and its reading.
 const scanTries = 3
+
+// restoring names the update of every restore, so that each bars what an earlier one has left on its way.
+const restoring = "restore"
+
+// settlePatience is how long a commit whose answer was lost is asked after.
+const settlePatience = 30 * time.Second
 
 // ErrNotInSandbox goes with [ErrNotFound] for a snapshot that was kept in a sandbox, and so has
 // probably gone with an earlier one.
@@ -140,6 +146,9 @@ func (r *Remote) Changed(ctx context.Context, from, to string) ([]string, error)
 
 // Restore is [Vault.RestoreOnly].
 func (r *Remote) Restore(ctx context.Context, to string, allows func(path string) bool) error {
+	if err := r.Workspace.ForgetUpdate(ctx, restoring); err != nil {
+		return err
+	}
 	now, err := r.TakeAs(ctx, to)
 	if err != nil {
 		return err
@@ -148,12 +157,11 @@ func (r *Remote) Restore(ctx context.Context, to string, allows func(path string
 	if err != nil {
 		return err
 	}
-	update := rand.Text()
-	ticket, err := r.stage(ctx, update, restorable(changes, allows))
+	ticket, err := r.stage(ctx, restoring, restorable(changes, allows))
 	if err != nil {
 		return fmt.Errorf("restore the workspace: %w", err)
 	}
-	return r.commit(ctx, update, ticket)
+	return r.commit(ctx, restoring, ticket)
 }
 
 func (r *Remote) stage(ctx context.Context, update string, changes []change) (ticket string, err error) {
@@ -178,15 +186,21 @@ func (r *Remote) stage(ctx context.Context, update string, changes []change) (ti
 	return r.Workspace.Stage(ctx, update, staged)
 }
 
-// commit asks the sandbox what became of an update whose answer was lost.
+// commit asks the sandbox what became of an update whose answer was lost. That also bars it from landing
+// late, so it is done even if the caller has left.
 func (r *Remote) commit(ctx context.Context, update, ticket string) error {
 	err := r.Workspace.Commit(ctx, update, ticket)
 	if err == nil {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settlePatience)
+	defer cancel()
 	marks, unsettled := r.Workspace.SettleUpdate(ctx, update)
-	if marks.Ended() {
+	switch {
+	case unsettled != nil:
+		return fmt.Errorf("%w; the files may yet change, since the request could not be called off: %w", err, unsettled)
+	case marks.Ended():
 		return nil
 	}
-	return errors.Join(err, unsettled)
+	return err
 }

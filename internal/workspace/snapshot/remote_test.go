@@ -128,3 +128,44 @@ func TestRemoteMergeDoesNotRepeatAChangeThatWasPutBack(t *testing.T) {
 	expect.NoError(t, os.Remove(filepath.Join(s.Workspace.Root(), "a")))
 	s.is(snapshot.Diverged, "")
 }
+
+// checkpointThenWrite returns a checkpoint from before the file c was written.
+func (s *mergeInSandbox) checkpointThenWrite() string {
+	checkpoint, err := s.Take(s.t.Context())
+	expect.NoError(s.t, err)
+	expect.NoError(s.t, os.WriteFile(filepath.Join(s.Workspace.Root(), "c"), []byte("c"), 0o600))
+	return checkpoint
+}
+
+func anyPath(string) bool { return true }
+
+func TestRemoteRestoreWhoseCallerLeftCannotLandLate(t *testing.T) {
+	s := planInSandbox(t)
+	// An earlier restore that has ended must not vouch for this one.
+	expect.NoError(t, s.Restore(t.Context(), s.checkpointThenWrite(), anyPath))
+	checkpoint := s.checkpointThenWrite()
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	var delayed string
+	s.onCommit = func(script string) {
+		delayed = script
+		leave()
+	}
+	if err := s.Restore(ctx, checkpoint, anyPath); err == nil {
+		t.Fatal("a restore that did not happen succeeded")
+	}
+	s.send(delayed)
+	s.is(snapshot.NotStarted, "c")
+}
+
+func TestRemoteRestoreBarsTheRequestOfAWorkerThatDied(t *testing.T) {
+	s := planInSandbox(t)
+	checkpoint := s.checkpointThenWrite()
+	s.onCommit = func(delayed string) {
+		expect.NoError(t, s.Restore(t.Context(), checkpoint, anyPath))
+		s.checkpointThenWrite()
+		s.send(delayed)
+	}
+	_ = s.Restore(t.Context(), checkpoint, anyPath) // Nobody would hear its answer.
+	s.is(snapshot.NotStarted, "c")
+}

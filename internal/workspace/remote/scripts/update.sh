@@ -30,6 +30,11 @@ op_settle() {
 	find . -mindepth 1 -printf '%f\0'
 }
 
+op_forget() {
+	lock_update "$1"
+	rm -rf "$update"
+}
+
 # Arguments: UPDATE TICKET.
 op_stage() {
 	lock_update "$1"
