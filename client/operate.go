@@ -51,6 +51,13 @@ func (c *Client) CloseSandbox(ctx context.Context, id string) error {
 	return err
 }
 
+// AbandonSandbox is [Client.CloseSandbox] for a sandbox that no worker can reach any more. It records
+// the sandbox as closed, with the evidence, and kills nothing. It is for operators.
+func (c *Client) AbandonSandbox(ctx context.Context, id, evidence string) error {
+	_, err := ask(ctx, c.console(), wire.AbandonSandbox, wire.AbandonInput{Sandbox: id, Evidence: evidence})
+	return err
+}
+
 // SweepSandboxes kills the sandboxes that this deployment made and that no session has any more,
 // or in a dry run only lists them. A kill that fails is reported in its [agent.Orphan].
 func (c *Client) SweepSandboxes(ctx context.Context, dryRun bool) ([]agent.Orphan, error) {

@@ -11,8 +11,8 @@ type (
 	// isolation, each sandbox in a home directory of its own.
 	//
 	// Sandboxes returns all that were ever created, and Live those still running or paused.
-	// The fault switches are DropCreateReplies, RefuseCreates, HoldCreate, DelayListing,
-	// FailKills, CutStreams, FailSandboxRequests and Expire.
+	// The fault switches are DropCreateReplies, LoseCreateOutcomes, RefuseCreates, HoldCreate,
+	// DelayListing, FailKills, CutStreams, FailSandboxRequests and Expire.
 	E2B = e2b.Server
 	// E2BSandbox is one of its sandboxes. State is "running", "paused", "killed" or "expired".
 	E2BSandbox = e2b.Sandbox

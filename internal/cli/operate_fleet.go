@@ -34,17 +34,29 @@ func (a *app) sandboxListCommand() *cobra.Command {
 }
 
 func (a *app) sandboxCloseCommand() *cobra.Command {
-	return &cobra.Command{
+	var abandon bool
+	var evidence string
+	command := &cobra.Command{
 		Use:   "close SANDBOX",
 		Short: "Kill an idle session's sandbox, with its files",
 		Args:  cobra.ExactArgs(1),
 		RunE: a.served(func(ctx context.Context, c *client.Client, args []string) error {
-			if err := c.CloseSandbox(ctx, args[0]); err != nil {
+			var err error
+			if abandon {
+				err = c.AbandonSandbox(ctx, args[0], evidence)
+			} else {
+				err = c.CloseSandbox(ctx, args[0])
+			}
+			if err != nil {
 				return err
 			}
 			return a.printDone(map[string]string{"closed": args[0]}, "closed sandbox %s", args[0])
 		}),
 	}
+	command.Flags().BoolVar(&abandon, "abandon", false, "record it as closed without killing it, when no worker can reach it")
+	command.Flags().StringVar(&evidence, "evidence", "", "`TEXT` that says why it can be abandoned")
+	command.MarkFlagsRequiredTogether("abandon", "evidence")
+	return command
 }
 
 func (a *app) sandboxSweepCommand() *cobra.Command {

@@ -33,6 +33,7 @@ const (
 	DeleteSession  ConsoleOp[agent.Scope, None]                   = "DeleteSession"
 	ListSandboxes  ConsoleOp[string, Page[agent.SessionSandbox]]  = "ListSandboxes"
 	CloseSandbox   ConsoleOp[string, None]                        = "CloseSandbox"
+	AbandonSandbox ConsoleOp[AbandonInput, None]                  = "AbandonSandbox"
 	SweepSandboxes ConsoleOp[SweepInput, []agent.Orphan]          = "SweepSandboxes"
 	ListHosts      ConsoleOp[string, Page[agent.Host]]            = "ListHosts"
 	RetireHost     ConsoleOp[agent.HostLoss, []string]            = "RetireHost"
@@ -52,6 +53,7 @@ var ConsoleOps = []string{
 	string(ReadRequest), string(ForkSessionAt),
 	string(ListPending), string(ListEffects), string(ReadReport),
 	string(ListErasable), string(EraseSession), string(EraseFiles), string(Scrub),
+	string(AbandonSandbox),
 }
 
 // Census finds out who serves the task queue, by sending it many an Identify at once.
@@ -186,6 +188,12 @@ type ForkInput struct {
 // SweepInput asks for orphaned sandboxes to be killed.
 type SweepInput struct {
 	DryRun bool `json:"dry_run,omitempty"`
+}
+
+// AbandonInput gives up on a sandbox that its provider cannot be asked about.
+type AbandonInput struct {
+	Sandbox  string `json:"sandbox"`
+	Evidence string `json:"evidence"`
 }
 
 // UsageInput asks for a page of usage.

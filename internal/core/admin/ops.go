@@ -53,6 +53,7 @@ func (a *Admin) Ops() []Op {
 		op(a, wire.ForkSessionAt, a.ForkSessionAt),
 		op(a, wire.DeleteSession, a.DeleteSession),
 		op(a, wire.CloseSandbox, a.CloseSandbox),
+		op(a, wire.AbandonSandbox, a.AbandonSandbox),
 		op(a, wire.SweepSandboxes, a.SweepSandboxes),
 		op(a, wire.RetireHost, a.RetireHost),
 		op(a, wire.CollectFiles, a.CollectFiles),

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/plan"
+	"github.com/reckon/reckon/internal/core/sandbox"
 	"github.com/reckon/reckon/internal/durable/store"
+	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/wire"
 )
 
@@ -44,8 +48,36 @@ func userOf(tx *store.Tx, box store.Sandbox) store.Run {
 
 // CloseSandbox kills the sandbox of a session at rest, and returns once that is confirmed.
 func (a *Admin) CloseSandbox(ctx context.Context, c Caller, id string) (wire.None, error) {
-	var closing *store.Sandbox
-	err := a.writeUnhindered(ctx, func(tx *store.Tx) error {
+	closing, err := a.takeForClosing(ctx, c, id)
+	if err != nil || closing == nil {
+		return wire.None{}, err
+	}
+	err = a.Sandboxes.Kill(ctx, closing)
+	if errors.Is(err, sandbox.ErrOtherEndpoint) {
+		return wire.None{}, agent.Errorf(agent.CodeConflict, "the sandbox is left closing: %v", err)
+	}
+	return wire.None{}, err
+}
+
+// AbandonSandbox records the sandbox of a session at rest as closed, and does not ask its provider.
+func (a *Admin) AbandonSandbox(ctx context.Context, c Caller, in wire.AbandonInput) (wire.None, error) {
+	if err := c.mustBeOperator(); err != nil {
+		return wire.None{}, err
+	}
+	evidence := text.Line(a.Secrets.Redact(strings.TrimSpace(in.Evidence)), 1<<10)
+	if evidence == "" {
+		return wire.None{}, plan.Invalid("abandoning a sandbox needs evidence: say how you know that it is gone, or no longer needed")
+	}
+	closing, err := a.takeForClosing(ctx, c, in.Sandbox)
+	if err != nil || closing == nil {
+		return wire.None{}, err
+	}
+	return wire.None{}, a.Sandboxes.Abandon(ctx, closing, evidence)
+}
+
+// takeForClosing keeps runs out of a sandbox. It returns nil for one that is closed already.
+func (a *Admin) takeForClosing(ctx context.Context, c Caller, id string) (closing *store.Sandbox, err error) {
+	err = a.writeUnhindered(ctx, func(tx *store.Tx) error {
 		all := tx.Sandboxes()
 		i := slices.IndexFunc(all, func(box store.Sandbox) bool { return box.ID == id && id != "" })
 		if i < 0 || !c.Sees(userOf(tx, all[i]).Scope.Tenant) {
@@ -69,10 +101,7 @@ func (a *Admin) CloseSandbox(ctx context.Context, c Caller, id string) (wire.Non
 		}
 		return nil
 	})
-	if err != nil || closing == nil {
-		return wire.None{}, err
-	}
-	return wire.None{}, a.Sandboxes.Kill(ctx, closing)
+	return closing, err
 }
 
 func beginClosing(tx *store.Tx, box *store.Sandbox) {

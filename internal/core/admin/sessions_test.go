@@ -189,6 +189,7 @@ func TestBoundCallerReachesNothingOfOtherTenants(t *testing.T) {
 		refuses(stranger, a.SumUsage, wire.UsageInput{Filter: agent.UsageFilter{Tenant: "owner"}}, agent.CodeUnauthorized)
 		refuses(stranger, a.ListHosts, "", agent.CodeUnauthorized)
 		refuses(stranger, a.RetireHost, agent.HostLoss{Host: "h", Evidence: "e"}, agent.CodeUnauthorized)
+		refuses(stranger, a.AbandonSandbox, wire.AbandonInput{Sandbox: "any", Evidence: "gone"}, agent.CodeUnauthorized)
 		refuses(stranger, a.SweepSandboxes, wire.SweepInput{}, agent.CodeUnauthorized)
 		refuses(stranger, a.CollectRecords, everything(), agent.CodeUnauthorized)
 		refuses(stranger, a.CollectFiles, everything(), agent.CodeUnauthorized)

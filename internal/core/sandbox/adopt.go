@@ -23,7 +23,9 @@ func (m *Manager) candidates(ctx context.Context, box store.Sandbox) ([]string, 
 	listed, err := service.List(ctx, box.Metadata)
 	var ids []string
 	for _, info := range listed {
-		ids = append(ids, info.ID)
+		if info.Metadata[labelCreation] == box.Metadata[labelCreation] {
+			ids = append(ids, info.ID)
+		}
 	}
 	slices.Sort(ids)
 	return ids, err

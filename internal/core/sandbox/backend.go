@@ -152,6 +152,7 @@ func (m *Manager) reach(ctx context.Context, service agent.SandboxProvider, box 
 // whose pause lands late sees it and undoes that.
 func (m *Manager) resume(ctx context.Context, service agent.SandboxProvider, box store.Sandbox) error {
 	err := m.change(ctx, &box, func(*store.Tx) {
+		m.noteLease(&box)
 		if box.Paused {
 			box.Paused = false
 			box.Charged = time.Now()

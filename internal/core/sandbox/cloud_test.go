@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/dispatch/calltest"
 	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/workspace/e2b"
@@ -99,6 +100,17 @@ func (c *cloud) tend(w *coretest.Worker) wire.SandboxState {
 	state, err := w.Engine.Sandboxes.Tend(c.t.Context(), task.Task{Attempt: 1}, c.owner())
 	calltest.Check(c.t, err)
 	return state
+}
+
+// changeRecord changes what the store says of the first sandbox's session.
+func (c *cloud) changeRecord(w *coretest.Worker, change func(*store.Sandbox)) {
+	c.t.Helper()
+	calltest.Check(c.t, w.Engine.Store.Write(c.t.Context(), func(tx *store.Tx) error {
+		box, _ := tx.FindSandbox(c.owner().Session)
+		change(&box)
+		tx.PutSandbox(box)
+		return nil
+	}))
 }
 
 func remotely(session, prompt string) agent.Request {

@@ -23,6 +23,9 @@ import (
 	"github.com/reckon/reckon/internal/wire"
 )
 
+// probePatience leaves a probe that has asked under the key the time to list candidates.
+const probePatience = 20 * time.Second
+
 // Chore is the effect that gives a session its sandbox. As an effect it happens once, and one whose
 // outcome cannot be learned parks this run and every later one until a person decides.
 func (m *Manager) Chore() catalog.Chore {
@@ -82,6 +85,7 @@ func (c creator) prepare(ctx context.Context, call tools.Call) (tools.Action, er
 			labelCreation:   text.Digest(fmt.Sprint(call.Key, call.Attempt))[:24],
 		},
 	}
+	c.manager.noteLease(&next)
 	create := func(ctx context.Context) (tools.Result, error) { return c.create(ctx, service, next) }
 	return tools.Action{Intent: plainjson.Must(next), Do: create}, nil
 }
@@ -121,7 +125,9 @@ func (c creator) probe(ctx context.Context, _ tools.Call, intent json.RawMessage
 	if err != nil {
 		return tools.Finding{}, err
 	}
-	if id, found := c.manager.askAgain(ctx, service, box); found {
+	asking, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	if id, found := c.manager.askAgain(asking, service, box); found {
 		c.manager.nudgeOwner(ctx, box.Session)
 		return tools.Finding{Applied: true, Result: tools.Result{Text: id}}, nil
 	}
@@ -164,7 +170,7 @@ func (c creator) retireLast(ctx context.Context) (store.Sandbox, error) {
 	}
 	if last.Phase == wire.PhaseClosing {
 		err := c.manager.Kill(ctx, &last)
-		if errors.Is(err, store.ErrUnavailable) || errors.Is(err, task.ErrHandBack) {
+		if errors.Is(err, store.ErrUnavailable) || errors.Is(err, task.ErrHandBack) && !errors.Is(err, ErrOtherEndpoint) {
 			return last, err
 		}
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/dispatch/calltest"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/testsuite"
@@ -65,7 +66,7 @@ func TestServiceWithOnlyTheOldRouteIsAskedOnce(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
 	c.behind(func(w http.ResponseWriter, r *http.Request) bool {
-		lacking := r.Method == http.MethodPost && r.URL.Path == "/v2/sandboxes"
+		lacking := isCreate(r)
 		if lacking {
 			http.Error(w, `{"code": 400, "message": "validation error: method not allowed"}`, http.StatusBadRequest)
 		}
@@ -127,7 +128,51 @@ func TestSandboxPausesWhileAChildWaitsForAPerson(t *testing.T) {
 	request := remotely("s", "Go.")
 	request.Roles = []agent.Role{{Name: "reader", Tools: []string{"list_dir"}}}
 	request.Tools.Ask = []string{"list_dir"}
-	w.Start(request).Await(agent.PendingApproval)
+	r := w.Start(request)
+	r.Await(agent.PendingApproval)
 	c.tend(w)
 	c.wantState("paused")
+	calltest.Approve(t, r.Children()[0], "")
+	r.End(agent.Succeeded)
+	c.wantState("running")
+}
+
+func TestSandboxIsNotPausedUnderTheParentsCallThoughItsOnlyLiveChildWaits(t *testing.T) {
+	t.Parallel()
+	for name, class := range map[string]agent.ToolOption{"an effect": agent.WithClass(agent.ClassEffect), "a read": agent.WithClass(agent.ClassRead)} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCloud(t)
+			w := c.worker(func(r testsuite.ModelRequest) testsuite.Reply {
+				switch {
+				case r.Prompt() == "Fail.":
+					return testsuite.Reply{Status: http.StatusBadRequest}
+				case r.Prompt() == "Look.":
+					return testsuite.Use("list_dir", calltest.Args{})
+				case r.Turn() == 0:
+					return testsuite.Use("delegate", calltest.Args{"role": "reader", "task": "Look.", "background": true})
+				case r.Turn() == 1:
+					return testsuite.Use("delegate", calltest.Args{"role": "reader", "task": "Fail."}).And("pay", calltest.Payment{Dollars: 1})
+				}
+				return testsuite.Say("done")
+			}, pauseAtOnce)
+			var r *coretest.Run
+			var during testsuite.E2BSandbox
+			w.Options.Tools, _ = calltest.Payer(func() error {
+				r.Children()[0].Advance()
+				c.tend(w)
+				during = c.only()
+				return nil
+			}, class)
+			w.Restart()
+			request := remotely("s", "Go.")
+			request.Roles = []agent.Role{{Name: "reader", Tools: []string{"list_dir"}}}
+			request.Tools.Ask = []string{"list_dir"}
+			r = w.Start(request)
+			r.Await(agent.PendingApproval)
+			if during.State != "running" {
+				t.Errorf("during the call the sandbox was %q", during.State)
+			}
+		})
+	}
 }

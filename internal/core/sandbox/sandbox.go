@@ -96,6 +96,13 @@ func (m *Manager) lease() time.Duration {
 	return time.Duration(cmp.Or(m.Config.E2B.Lease, e2b.DefaultLease))
 }
 
+// noteLease goes before each request that gives a sandbox a lease.
+func (m *Manager) noteLease(box *store.Sandbox) {
+	if end := time.Now().Add(m.lease()); end.After(box.LeaseEnd) {
+		box.LeaseEnd = end
+	}
+}
+
 // startOwner wakes the workflow that looks after a session's sandbox, and starts it if need be.
 func (m *Manager) startOwner(ctx context.Context, session string) error {
 	return m.Cluster.Tend(ctx, wire.TendInput{Session: session, Store: m.Store.ID})
@@ -174,28 +181,7 @@ func (m *Manager) Kill(ctx context.Context, box *store.Sandbox) error {
 	return m.markClosed(ctx, box, func() {})
 }
 
-// keeperOf returns the provider of a sandbox, if that can be believed when it says that the sandbox is gone.
-// One that has been pointed at another endpoint would say so of any.
-func (m *Manager) keeperOf(ctx context.Context, box store.Sandbox) (agent.SandboxProvider, error) {
-	service, err := m.Providers.need(box.Provider)
-	if err != nil || box.Binding == service.Binding() {
-		return service, err
-	}
-	if known, can := service.(interface{ SameService(binding string) bool }); can && known.SameService(box.Binding) {
-		return service, nil
-	}
-	hasRunOut := !box.Paused && time.Since(box.Due) > m.lease() && time.Since(box.Charged) > m.lease()
-	if _, err := service.Get(ctx, box.ID); err != nil && !hasRunOut {
-		return nil, fmt.Errorf("%w: sandbox %s was made as %q, and may live on there; this worker has %q", task.ErrHandBack, box.ID, box.Binding, service.Binding())
-	}
-	return service, nil
-}
-
-// checkBinding refuses to go on in a sandbox that the worker's settings no longer describe.
-func checkBinding(box store.Sandbox, name string, service agent.SandboxProvider) error {
-	if box.Provider == name && box.Binding == service.Binding() {
-		return nil
-	}
-	return agent.Errorf(agent.CodeSandboxFailed,
-		"the session's sandbox was made as %q, and the worker would now make %q; `reckon sandbox close` it first", box.Binding, service.Binding())
+// Abandon closes a sandbox on a person's word. If it lives on, it is an orphan.
+func (m *Manager) Abandon(ctx context.Context, box *store.Sandbox, evidence string) error {
+	return m.markClosed(ctx, box, func() { box.Abandoned = evidence })
 }

@@ -89,6 +89,7 @@ func (m *Manager) upkeep(ctx context.Context, box *store.Sandbox, cutShort bool)
 	if _, err := m.inUse(ctx, box.Session); err != nil {
 		return 0, err
 	}
+	m.killTwins(ctx, service, *box)
 	next, err := m.decideUpkeep(ctx, box)
 	switch {
 	case err != nil || box.Phase == wire.PhaseClosed:
@@ -121,6 +122,8 @@ func (m *Manager) decideUpkeep(ctx context.Context, box *store.Sandbox) (next ti
 		box.Due = time.Now().Add(next)
 		if need == policy.CloseSandbox {
 			box.Phase = wire.PhaseClosing
+		} else {
+			m.noteLease(box)
 		}
 	})
 	return next, err
@@ -157,7 +160,11 @@ func (m *Manager) use(tx *store.Tx, session string) policy.SandboxUse {
 // allWaitingSince returns since when a run and its live children, which share its sandbox, have all waited, or
 // zero if one does not.
 func allWaitingSince(tx *store.Tx, record store.Run) time.Time {
-	since := waitingSince(tx, record)
+	open := tx.OpenEffects(record.Session)
+	if slices.ContainsFunc(open, func(e store.Effect) bool { return e.State == store.Claimed }) {
+		return time.Time{}
+	}
+	since := waitingSince(tx, record, open)
 	if since.IsZero() && !waitsForChildren(tx, record) {
 		return since
 	}
@@ -188,17 +195,18 @@ func waitsForChildren(tx *store.Tx, record store.Run) bool {
 	reply := tx.LastStep(record).Reply
 	return reply.Final || slices.ContainsFunc(reply.Calls, func(call wire.Call) bool {
 		result := tx.Call(call.ID(record.Key)).Result
-		return result != nil && result.Follow != nil
+		// A wait that has failed is over, though its result keeps the handle.
+		return result != nil && result.Follow != nil && !result.Failed
 	})
 }
 
 // waitingSince returns when a run began to wait for a person or a tool, or zero if it does not.
-func waitingSince(tx *store.Tx, holder store.Run) time.Time {
+func waitingSince(tx *store.Tx, holder store.Run, open []store.Effect) time.Time {
 	var began []time.Time
 	for _, q := range tx.Unanswered(holder.Key) {
 		began = append(began, q.Pending.Since)
 	}
-	for _, e := range tx.OpenEffects(holder.Session) {
+	for _, e := range open {
 		if e.State == store.InDoubt || e.State == store.Waiting {
 			began = append(began, e.Moved())
 		}

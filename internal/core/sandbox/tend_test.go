@@ -165,13 +165,10 @@ func TestSweepStandsInOnlyForALateOwnerOfItsProviders(t *testing.T) {
 	calltest.Check(t, w.Engine.Sandboxes.Sweep(t.Context(), []string{"e2b"}))
 	c.wantState("running")
 
-	calltest.Check(t, w.Engine.Store.Write(t.Context(), func(tx *store.Tx) error {
-		box, _ := tx.FindSandbox(c.owner().Session)
+	c.changeRecord(w, func(box *store.Sandbox) {
 		box.Due = time.Now().Add(-time.Minute)
 		box.Charged = box.Due
-		tx.PutSandbox(box)
-		return nil
-	}))
+	})
 	calltest.Check(t, w.Engine.Sandboxes.Sweep(t.Context(), []string{"another"}))
 	c.wantState("running")
 	calltest.Check(t, w.Engine.Sandboxes.Sweep(t.Context(), []string{"e2b"}))

@@ -17,6 +17,8 @@ type Sandbox struct {
 	Binding    string     `json:"binding"`
 	// Keyed is set if the create carried an idempotency key. Those of release 1 did not.
 	Keyed bool `json:"keyed,omitempty"`
+	// Repeats counts the times that the create was sent again under its key.
+	Repeats int `json:"repeats,omitempty"`
 	// Effect is the journal's record of the create, and RunKey the run that asked for it.
 	Effect string `json:"effect"`
 	RunKey string `json:"run_key"`
@@ -31,6 +33,10 @@ type Sandbox struct {
 	Charged time.Time `json:"charged,omitzero"`
 	// Due is when its owner means to look at it next.
 	Due time.Time `json:"due,omitzero"`
+	// LeaseEnd is the latest end that a worker has asked for. It is zero if that is not known.
+	LeaseEnd time.Time `json:"lease_end,omitzero"`
+	// Abandoned is the evidence on which an operator closed it without its provider's word.
+	Abandoned string `json:"abandoned,omitempty"`
 }
 
 // FindSandbox loads the latest generation of a session's sandbox.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -29,6 +30,12 @@ type storedReply struct {
 	reply   reply
 }
 
+var outcomeUnknown = reply{http.StatusUnprocessableEntity, errorBody{
+	Code: http.StatusUnprocessableEntity, Message: "no answer was recorded", ErrorCode: "idempotency_outcome_unknown",
+}}
+
+var isKey = regexp.MustCompile(`^[a-z0-9-]{1,255}$`).MatchString
+
 func isV2(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/v2/") }
 
 func (s *Server) serveCreate(w http.ResponseWriter, r *http.Request) {
@@ -38,6 +45,10 @@ func (s *Server) serveCreate(w http.ResponseWriter, r *http.Request) {
 	}
 	stored := &storedReply{request: string(body)}
 	if key := r.Header.Get("Idempotency-Key"); key != "" && isV2(r) {
+		if !isKey(key) {
+			failure(http.StatusBadRequest, "Idempotency-Key must be 1 to 255 of a-z, 0-9 and -").write(w)
+			return
+		}
 		if earlier, found := s.recall(key, stored); found {
 			earlier.write(w)
 			return
@@ -48,6 +59,9 @@ func (s *Server) serveCreate(w http.ResponseWriter, r *http.Request) {
 	s.locked(func() {
 		stored.reply = s.create(body, isV2(r))
 		drop = stored.reply.status == http.StatusCreated && take(&s.faults.dropCreates)
+		if drop && take(&s.faults.loseOutcomes) {
+			stored.reply = outcomeUnknown
+		}
 	})
 	if drop {
 		panic(http.ErrAbortHandler)

@@ -3,7 +3,7 @@ package e2b
 import "sync"
 
 type faults struct {
-	dropCreates, refuseCreates, failKills, cutStreams, failEnvd int
+	dropCreates, loseOutcomes, refuseCreates, failKills, cutStreams, failEnvd int
 
 	refusal      reply
 	delayListing bool
@@ -34,6 +34,14 @@ func (s *Server) locked(f func()) {
 
 // DropCreateReplies lets the next n creates succeed, then closes their connections unanswered.
 func (s *Server) DropCreateReplies(n int) { s.locked(func() { s.faults.dropCreates = n }) }
+
+// LoseCreateOutcomes is [Server.DropCreateReplies], and answers a repeat under the same key with 422.
+func (s *Server) LoseCreateOutcomes(n int) {
+	s.locked(func() {
+		s.faults.dropCreates = n
+		s.faults.loseOutcomes = n
+	})
+}
 
 // RefuseCreates answers the next n creates with an HTTP status and an optional error_code, and
 // makes no sandbox.

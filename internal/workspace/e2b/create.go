@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -56,14 +57,18 @@ func (p *provider) CreateWithKey(ctx context.Context, key string, metadata map[s
 
 // AskAgain sends a create once more under its key, and so gets the first one's sandbox, or a new one if the first
 // never arrived. No error proves anything: E2B repeats the first one's, but a refusal may as well be of this one.
+// It waits out the answers after which this request has made nothing.
 func (p *provider) AskAgain(ctx context.Context, key string, metadata map[string]string, lease time.Duration) (string, error) {
 	if p.config.RepeatCreate != nil && !*p.config.RepeatCreate {
 		return "", errors.New("e2b.repeat_create is false")
 	}
 	ask := func() (string, error) {
-		id, _, err := p.create(ctx, createRoute, key, metadata, lease)
-		if failure, ok := errors.AsType[*statusError](err); ok && failure.ErrorCode == "idempotency_in_progress" {
+		id, connected, err := p.create(ctx, createRoute, key, metadata, lease)
+		switch {
+		case err != nil && !connected, answered(err, http.StatusTooManyRequests), inProgress(err):
 			return "", err
+		case wasCutOff(err):
+			err = fmt.Errorf("%w: %w", agent.ErrSandboxBusy, err)
 		}
 		return id, backoff.Permanent(err)
 	}
@@ -89,6 +94,21 @@ func (p *provider) create(ctx context.Context, route, key string, metadata map[s
 		err = errors.New("the reply has no valid sandbox id")
 	}
 	return created.ID, gotConnection.Load(), err
+}
+
+func inProgress(err error) bool {
+	failure, ok := errors.AsType[*statusError](err)
+	return ok && failure.ErrorCode == "idempotency_in_progress"
+}
+
+// wasCutOff knows the failures of the way to E2B, which a later request may be spared.
+func wasCutOff(err error) bool {
+	failure, ok := errors.AsType[*statusError](err)
+	if !ok {
+		return err != nil
+	}
+	passing := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+	return slices.Contains(passing, failure.status)
 }
 
 // lacksRoute knows the answers of a server that has checked a request against its description of the API, and
