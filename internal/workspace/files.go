@@ -43,9 +43,10 @@ type Fencer interface {
 
 // Prefetcher is offered by [Files] for which each call is a round trip.
 type Prefetcher interface {
-	// PrefetchTree returns a view that has at hand the listings of the directories above and below dir, a
-	// resolved path, with their ignore files and git's records. It does not see later changes to those.
-	PrefetchTree(ctx context.Context, dir string) (Files, error)
+	// PrefetchTree returns a view that has at hand what a search of the clean path top needs: where it leads, the
+	// listings above and below it, their ignore files and git's records, and the files whose name matches the
+	// shell pattern names, if that is set. The view sees no later change to those, and serves one walk at a time.
+	PrefetchTree(ctx context.Context, top, names string) (Files, error)
 	// PrefetchFiles returns the content of regular files by path. It may leave any out.
 	PrefetchFiles(ctx context.Context, paths []string) (map[string][]byte, error)
 }

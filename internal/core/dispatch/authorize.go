@@ -116,7 +116,8 @@ func (a *attempt) judge(ctx context.Context, tool tools.Tool) (policy.Judgement,
 	if err != nil {
 		return policy.Judgement{}, fmt.Errorf("the workspace could not be searched for files that rules withhold: %w", err)
 	}
-	asked := policy.Call{Tool: spec.Name, Class: spec.Class, Arguments: a.arguments, Paths: a.paths(ctx), Listing: listing}
+	a.judgedPaths = a.paths(ctx)
+	asked := policy.Call{Tool: spec.Name, Class: spec.Class, Arguments: a.arguments, Paths: a.judgedPaths, Listing: listing}
 	judged := a.weigh(asked)
 	if judged.Permit == policy.Deny {
 		return judged, errors.New("denied: " + judged.Reason)

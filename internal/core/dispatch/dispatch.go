@@ -83,6 +83,8 @@ type attempt struct {
 	// edited is set once they are an approver's, and vetting if the attempt is only to judge those.
 	edited  bool
 	vetting bool
+	// judgedPaths are the forms of the path argument that the rules were last matched against.
+	judgedPaths []string
 	// site is nil until the workspace has been opened.
 	site site.Site
 	// additions are what hooks have added for the model.

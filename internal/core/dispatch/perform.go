@@ -59,7 +59,7 @@ func (a *attempt) toolCall(ctx context.Context, tool tools.Tool) tools.Call {
 		return use
 	}
 	if tool.Traits.Searches {
-		use.Files = a.searchable(ctx)
+		use.Files = a.searchable()
 	}
 	if a.inPlanMode() {
 		// A command that is known only to read can still run helpers that are not: git's, for one.

@@ -16,8 +16,8 @@ import (
 
 // searchable returns the files that an authorized search may read: not those below its path that
 // rules protect.
-func (a *attempt) searchable(ctx context.Context) workspace.Files {
-	named := a.paths(ctx)
+func (a *attempt) searchable() workspace.Files {
+	named := a.judgedPaths
 	if len(named) == 0 {
 		named = []string{"."}
 	}

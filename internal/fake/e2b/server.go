@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // APIKey is the only key that the server accepts.
@@ -20,8 +21,9 @@ type Server struct {
 	// URL stands for both E2B_API_URL and E2B_SANDBOX_URL.
 	URL string
 
-	dir  string
-	http *httptest.Server
+	dir      string
+	http     *httptest.Server
+	requests atomic.Int64
 
 	mu        sync.Mutex
 	sandboxes []*sandbox
@@ -36,6 +38,7 @@ func Start(dir string) *Server {
 	control := s.controlPlane()
 	envd := s.envd()
 	s.http = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.requests.Add(1)
 		if r.Header.Get("E2b-Sandbox-Id") != "" {
 			envd.ServeHTTP(w, r)
 		} else {
@@ -73,6 +76,9 @@ func (s *Server) Sandboxes() []Sandbox {
 	}
 	return all
 }
+
+// Requests counts those that have arrived, for the control plane and for sandboxes.
+func (s *Server) Requests() int { return int(s.requests.Load()) }
 
 // Live returns the sandboxes that are running or paused.
 func (s *Server) Live() []Sandbox {

@@ -62,8 +62,11 @@ func onBothKinds(t *testing.T, c cast, test func(*stage)) {
 
 func inSandbox(t *testing.T, c cast) *stage {
 	cloud := testsuite.NewE2B(t)
-	settings := config.Config{E2B: e2b.Config{APIURL: cloud.URL, SandboxURL: cloud.URL, APIKeyEnv: keyEnv}}
-	return &stage{Worker: coretest.NewWorker(t, c.respond, engine.Options{Config: settings}), t: t, cloud: cloud}
+	return &stage{Worker: coretest.NewWorker(t, c.respond, engine.Options{Config: settingsFor(cloud)}), t: t, cloud: cloud}
+}
+
+func settingsFor(cloud *testsuite.E2B) config.Config {
+	return config.Config{E2B: e2b.Config{APIURL: cloud.URL, SandboxURL: cloud.URL, APIKeyEnv: keyEnv}}
 }
 
 // lead is the request of the agent "lead", whose workspace some commands fill.

@@ -32,8 +32,12 @@ func glob(ctx context.Context, call tools.Call, in globArgs) (tools.Result, erro
 	if in.Pattern == "" {
 		return tools.Result{}, errors.New("pattern is empty; use * for every file")
 	}
+	files, err := prefetch(ctx, call.Files, in.Path, "")
+	if err != nil {
+		return tools.Result{}, err
+	}
 	left := newSkipped(call)
-	found, err := find(ctx, call.Files, in.Path, in.Pattern, left)
+	found, err := find(ctx, files, in.Path, in.Pattern, left)
 	if err != nil {
 		return tools.Result{}, err
 	}
@@ -45,6 +49,25 @@ func glob(ctx context.Context, call tools.Call, in globArgs) (tools.Result, erro
 	}
 	result.Text = left.after(result.Text)
 	return result, nil
+}
+
+// prefetch returns the files with a search of top at hand, if each call to them is a round trip. names is
+// as [workspace.Prefetcher] has it.
+func prefetch(ctx context.Context, files workspace.Files, top, names string) (workspace.Files, error) {
+	all, hides := workspace.Unscreen(files)
+	remote, ok := all.(workspace.Prefetcher)
+	if !ok {
+		return files, nil
+	}
+	top, err := workspace.Clean(files.Root(), top)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := remote.PrefetchTree(ctx, top, names)
+	if err != nil {
+		return nil, err
+	}
+	return &workspace.Screened{Files: tree, Hides: hides}, nil
 }
 
 // find returns, in order of path, the files at or below top that match pattern and that a search

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -61,8 +62,12 @@ func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, erro
 	if err != nil {
 		return tools.Result{}, fmt.Errorf("%w; pattern is an RE2 expression, without lookaround, so to find ( [ * or + put a backslash before it", err)
 	}
-	s := search{files: call.Files, pattern: pattern, filesOnly: in.FilesOnly, left: newSkipped(call)}
-	found, err := find(ctx, call.Files, in.Path, cmp.Or(in.Glob, "*"), s.left)
+	files, err := prefetch(ctx, call.Files, in.Path, "*"+literalEnd(in.Glob))
+	if err != nil {
+		return tools.Result{}, err
+	}
+	s := search{files: files, pattern: pattern, filesOnly: in.FilesOnly, left: newSkipped(call)}
+	found, err := find(ctx, files, in.Path, cmp.Or(in.Glob, "*"), s.left)
 	if err != nil {
 		return tools.Result{}, err
 	}
@@ -73,6 +78,11 @@ func grep(ctx context.Context, call tools.Call, in grepArgs) (tools.Result, erro
 	}
 	result.Text = s.left.after(result.Text)
 	return result, nil
+}
+
+// literalEnd returns what the name of every file that matches a glob ends in.
+func literalEnd(glob string) string {
+	return text.Tail(glob[strings.LastIndexAny(glob, `/\*?[]{}`)+1:], maxPattern)
 }
 
 // batches groups the paths of the files that can be searched.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/reckon/reckon/agent"
@@ -16,7 +17,14 @@ import (
 type provider struct {
 	config Config
 	key    string
+
+	mu sync.Mutex
+	// opened keeps the handles that were given out, since each has fetched a token.
+	opened map[string]*sandbox
 }
+
+// maxOpened is how many handles are kept before all are dropped.
+const maxOpened = 1024
 
 // record is a sandbox as the control plane describes it. Listings leave out the last two fields.
 type record struct {
@@ -97,7 +105,17 @@ func (p *provider) Kill(ctx context.Context, id string) error {
 	return describe("kill", id, err)
 }
 
-func (p *provider) Open(id string) agent.Sandbox { return &sandbox{provider: p, id: id} }
+func (p *provider) Open(id string) agent.Sandbox {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.opened[id] == nil {
+		if len(p.opened) == maxOpened {
+			clear(p.opened)
+		}
+		p.opened[id] = &sandbox{provider: p, id: id}
+	}
+	return p.opened[id]
+}
 
 // An id may come from a person, and goes into paths and host names.
 var wellFormed = regexp.MustCompile(`^[a-z0-9]{1,63}$`).MatchString

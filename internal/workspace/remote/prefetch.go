@@ -6,10 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 
-	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/policy"
 )
 
@@ -53,55 +51,4 @@ func unpack(archive []byte, contents map[string][]byte) {
 		}
 		contents[path.Clean(header.Name)] = content
 	}
-}
-
-// PrefetchTree implements [workspace.Prefetcher].
-func (w *Workspace) PrefetchTree(ctx context.Context, dir string) (workspace.Files, error) {
-	out, err := w.look(ctx, "survey", dir)
-	if err != nil {
-		return nil, err
-	}
-	// An empty record ends the listing.
-	listing, archive, _ := bytes.Cut(out, []byte{0, 0})
-	entries, err := parseEntries(".", string(listing)+"\x00")
-	if err != nil {
-		return nil, err
-	}
-	tree := &prefetched{Files: w, listings: map[string][]workspace.Entry{}, contents: map[string][]byte{}}
-	for _, entry := range entries {
-		entered := path.Base(entry.Path) != ".git" && (dir == "." || workspace.Within(entry.Path, dir))
-		if _, known := tree.listings[entry.Path]; !known && entered && entry.Mode&readable == readable {
-			tree.listings[entry.Path] = nil
-		}
-		if entry.Path != "." {
-			parent := path.Dir(entry.Path)
-			tree.listings[parent] = append(tree.listings[parent], entry)
-		}
-	}
-	unpack(archive, tree.contents)
-	return tree, nil
-}
-
-// readable is the mode of a directory that anyone can list. If another seems empty, the sandbox is asked again.
-const readable = fs.ModeDir | 0o555
-
-// prefetched answers from memory where it can, and otherwise asks the sandbox.
-type prefetched struct {
-	workspace.Files
-	listings map[string][]workspace.Entry
-	contents map[string][]byte
-}
-
-func (p *prefetched) List(ctx context.Context, dir string) ([]workspace.Entry, error) {
-	if entries, known := p.listings[dir]; known {
-		return entries, nil
-	}
-	return p.Files.List(ctx, dir)
-}
-
-func (p *prefetched) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	if content, known := p.contents[name]; known {
-		return io.NopCloser(bytes.NewReader(content)), nil
-	}
-	return p.Files.Open(ctx, name)
 }

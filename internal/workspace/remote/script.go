@@ -21,8 +21,9 @@ var scripts embed.FS
 var (
 	openScript      = load("open.sh")
 	filesScript     = load("files.sh")
+	surveyScript    = load("ignored.sh") + load("survey.sh") + filesScript
 	gitScript       = load("git.sh")
-	vaultScript     = load("vault.sh") + load("update.sh")
+	vaultScript     = load("ignored.sh") + load("vault.sh") + load("update.sh")
 	probeScript     = load("probe.sh")
 	jobScript       = load("tree.sh") + load("job.sh")
 	superviseScript = load("tree.sh") + load("supervise.sh")

@@ -39,13 +39,6 @@ type Visit func(workspace.Entry, Verdict) error
 // its own rules. If dir is itself ignored, the rules that ignore it are set aside.
 func Walk(ctx context.Context, files workspace.Files, dir string, visit Visit) error {
 	around := workspace.SurroundingsOf(files)
-	if remote, ok := files.(workspace.Prefetcher); ok {
-		var err error
-		files, err = remote.PrefetchTree(ctx, dir)
-		if err != nil {
-			return err
-		}
-	}
 	w := &walker{source: openSource(files, around), visit: visit}
 	defer w.source.close()
 

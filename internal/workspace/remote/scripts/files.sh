@@ -63,30 +63,6 @@ archive() {
 
 op_pack() { cd "$root"; printf './%s\0' "$@" | archive; }
 
-# Runs a find action on the entries of the directories above start, and on all below it.
-survey() {
-	above=$start
-	while [ "$above" != . ]; do
-		above=${above%/*}
-		find "$above" -mindepth 1 -maxdepth 1 -ignore_readdir_race "$@"
-	done
-	find "$start" -mindepth 1 -ignore_readdir_race \
-		\( -name .git -prune -o -type d \( ! -readable -o ! -executable \) -prune -o -true \) "$@"
-}
-
-# Prints a listing, an empty record, and an archive of the files that say what git ignores.
-op_survey() {
-	need_directory
-	[ -r "$real" ] && [ -x "$real" ] || exit 104
-	cd "$root"
-	start=.${real#"$root"}
-	find . -maxdepth 0 -printf "$entry"
-	survey -printf '%y %m %s %T@/%p\0'
-	printf '\0'
-	survey \( -name .gitignore -o -name .git \) -type f -size -257k -print0 -o -name .git -type d \
-		-exec find {}/HEAD {}/config {}/index {}/info/exclude -maxdepth 0 -type f -size -16M -print0 \; 2>/dev/null | archive
-}
-
 # A small file is sent at once, which saves a round trip. A large one is only named.
 op_open() {
 	need_file
