@@ -144,7 +144,7 @@ func (a *Admin) ReadDiff(ctx context.Context, c Caller, in wire.ReadInput) (wire
 	if r.HasBase(record) {
 		patch, err = a.diffFromBase(ctx, r)
 	} else {
-		patch, err = a.diffOfCheckpoints(ctx, record, r.Plan.Root)
+		patch, err = a.diffOfCheckpoints(ctx, r, record)
 	}
 	if err != nil || len(patch) <= pageBytes {
 		return wire.Chunk{Data: patch}, err
@@ -165,11 +165,11 @@ func (a *Admin) diffFromBase(ctx context.Context, r *run.Run) (patch []byte, err
 	return patch, err
 }
 
-func (a *Admin) diffOfCheckpoints(ctx context.Context, record store.Run, root string) ([]byte, error) {
+func (a *Admin) diffOfCheckpoints(ctx context.Context, r *run.Run, record store.Run) ([]byte, error) {
 	if record.First == "" {
 		return nil, a.Store.Read(ctx, func(tx *store.Tx) error {
 			if slices.ContainsFunc(tx.RunEffects(record.Key), a.changesFiles) {
-				return agent.Errorf(agent.CodeNotFound, "the workspace of run %s is over the limits for checkpoints, so there is no diff", record.ID)
+				return agent.Errorf(agent.CodeNotFound, "the workspace of run %s was over the limits for checkpoints, or could not be recorded, so there is no diff", record.ID)
 			}
 			return nil
 		})
@@ -177,18 +177,30 @@ func (a *Admin) diffOfCheckpoints(ctx context.Context, record store.Run, root st
 	if err := a.mustBeOn(ctx, record.Host); err != nil {
 		return nil, err
 	}
+	versions, err := r.Versions(ctx)
+	if err != nil {
+		return nil, err
+	}
 	last := record.Last
 	if last == "" || record.Live() {
-		if err := site.CheckUnmoved(root); err != nil {
-			return nil, err
-		}
-		var err error
-		if last, err = a.Vault.Take(ctx, root); err != nil {
-			return nil, checkpointError(err)
-		}
+		last, err = checkpointNow(ctx, r)
 	}
-	patch, err := a.Vault.Patch(record.First, last)
+	if err != nil {
+		return nil, checkpointError(err)
+	}
+	patch, err := versions.Patch(ctx, record.First, last)
 	return patch, checkpointError(err)
+}
+
+func checkpointNow(ctx context.Context, r *run.Run) (id string, err error) {
+	err = r.AtSite(ctx, func(at site.Site) (err error) {
+		id, err = at.Checkpoint(ctx)
+		return err
+	})
+	if err == nil && id == "" {
+		return "", fmt.Errorf("the workspace is %w for a checkpoint, or could not be recorded", snapshot.ErrTooLarge)
+	}
+	return id, err
 }
 
 // changesFiles reports whether an effect is of the kind that a checkpoint comes before.

@@ -33,9 +33,11 @@ type rewind struct {
 	writers []string
 	// filesGone is set once the workspace is known to have ended with its sandbox.
 	filesGone bool
-	todo      string
-	undone    []store.Effect
-	out       agent.Rewound
+	// outputs are what the run's workspace holds once it has been rewound.
+	outputs run.Outputs
+	todo    string
+	undone  []store.Effect
+	out     agent.Rewound
 }
 
 // Rewind puts a run's files and conversation back as they were before a turn. The files go
@@ -65,6 +67,9 @@ func (w *rewind) carryOut(ctx context.Context) error {
 	reason, explained := errors.AsType[*agent.Error](err)
 	w.filesGone = errors.Is(err, snapshot.ErrNotInSandbox) || explained && reason.Code == agent.CodeSandboxLost
 	switch {
+	case err == nil:
+		w.keepOutputs(ctx)
+		return nil
 	case !w.filesGone:
 		return checkpointError(err)
 	case !w.asked.Force:
@@ -150,7 +155,7 @@ func (w *rewind) restoresFilesOf(tx *store.Tx, e store.Effect) (bool, error) {
 		checkpointed := tx.Step(e.RunKey, e.Call.Step).Checkpoint != "" && !w.filesGone
 		if !checkpointed && !w.asked.Force {
 			return false, agent.Errorf(agent.CodeConflict,
-				"turn %d has no checkpoint, since its workspace was over the limits; force the rewind to go back without those files", e.Call.Step)
+				"turn %d has no checkpoint, since its workspace was over the limits or could not be recorded; force the rewind to go back without those files", e.Call.Step)
 		}
 		return checkpointed, nil
 	}
@@ -204,6 +209,22 @@ func (w *rewind) restoreFiles(ctx context.Context) error {
 	return err
 }
 
+// keepOutputs saves anew what would go with a workspace that is on no host. The files have gone back by now,
+// so a failure must not keep the conversation from following. What it misses is read from the workspace.
+func (w *rewind) keepOutputs(ctx context.Context) {
+	if w.record.Host != "" {
+		return
+	}
+	r, err := w.admin.Runs.Visit(ctx, w.record.Key)
+	if err != nil {
+		return
+	}
+	_ = r.AtSite(ctx, func(at site.Site) (err error) {
+		w.outputs, err = r.KeepOutputs(ctx, at, w.record)
+		return err
+	})
+}
+
 // refuseToLoseEdits refuses if someone has changed one of the sorted paths since the run ended.
 func (w *rewind) refuseToLoseEdits(ctx context.Context, versions site.Versions, now string, overwritten []string) error {
 	if w.record.Last == "" {
@@ -243,13 +264,19 @@ func (w *rewind) commit(tx *store.Tx, session store.Session) {
 		e.Undone = true
 		tx.NoteEffect(e)
 	}
-	if w.checkpoint != "" {
-		record := tx.Run(w.record.Key)
-		record.Last = w.checkpoint
-		record.Patch = ""
-		record.Kept = nil
-		tx.PutRun(record)
+	if w.checkpoint == "" {
+		return
 	}
+	for _, key := range w.writers {
+		writer := tx.Run(key)
+		writer.Kept = nil
+		tx.PutRun(writer)
+	}
+	record := tx.Run(w.record.Key)
+	record.Last = w.checkpoint
+	record.Patch = w.outputs.Patch
+	record.Kept = w.outputs.Targets
+	tx.PutRun(record)
 }
 
 // news keeps the model from forgetting the effects that stand.

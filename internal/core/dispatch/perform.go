@@ -150,6 +150,9 @@ func (a *attempt) read(ctx context.Context, action tools.Action) (tools.Result, 
 	return a.answer(ctx, got.result)
 }
 
+const noCheckpoint = "some turns have no checkpoint, and their files cannot be rewound: the workspace was over the limits, " +
+	"its disk lacked room, or its files could not be read"
+
 // act checkpoints the workspace if this is the step's first change to it, and then acts once.
 func (a *attempt) act(ctx context.Context, use tools.Call, action tools.Action, class agent.Class) (tools.Result, error) {
 	var checkpoint string
@@ -157,6 +160,11 @@ func (a *attempt) act(ctx context.Context, use tools.Call, action tools.Action, 
 		var err error
 		if checkpoint, err = a.site.Checkpoint(ctx); err != nil {
 			return a.refuse(ctx, fmt.Errorf("the workspace could not be checkpointed: %w", err))
+		}
+		if checkpoint == "" {
+			if err := a.run.Update(ctx, func(s *run.State) { s.Warn(noCheckpoint) }); err != nil {
+				return tools.Result{}, err
+			}
 		}
 	}
 	if ctx.Err() != nil {

@@ -59,34 +59,49 @@ func (r *Run) RecordFinalState(ctx context.Context, at site.Site) error {
 	if err != nil {
 		return err
 	}
-	var last, patch string
+	var last string
 	if record.First != "" {
 		if last, err = at.Checkpoint(ctx); err != nil {
 			return err
 		}
 	}
-	if r.Plan.Parent == "" && r.HasBase(record) {
-		changes, err := r.Patch(ctx, at)
-		if err != nil {
-			return err
-		}
-		if patch, err = r.PutArtifact(ctx, changes); err != nil {
-			return err
-		}
-	}
-	kept, err := r.keepTargets(ctx, at)
-	if err != nil || last == "" && patch == "" {
+	outputs, err := r.KeepOutputs(ctx, at, record)
+	if err != nil || last == "" && outputs.Patch == "" {
 		return err
 	}
 	return r.Update(ctx, func(s *State) {
 		s.Run.Last = last
-		s.Run.Patch = patch
-		s.Run.Kept = kept
+		s.Run.Patch = outputs.Patch
+		s.Run.Kept = outputs.Targets
 	})
 }
 
+// Outputs names the artifacts that outlive a run's workspace.
+type Outputs struct {
+	Patch string
+	// Targets are by path.
+	Targets map[string]string
+}
+
+// KeepOutputs saves the run's patch and targets as they are now.
+func (r *Run) KeepOutputs(ctx context.Context, at site.Site, record store.Run) (outputs Outputs, err error) {
+	outputs.Targets, err = r.keepTargets(ctx, at)
+	if err != nil || !r.HasBase(record) {
+		return outputs, err
+	}
+	changes, err := r.Patch(ctx, at)
+	if err != nil {
+		return outputs, err
+	}
+	outputs.Patch, err = r.PutArtifact(ctx, changes)
+	return outputs, err
+}
+
 // HasBase reports whether the run's workspace has been filled, so that its changes make a patch.
-func (r *Run) HasBase(record store.Run) bool { return r.Plan.Sandbox != "" || record.Result.Git != nil }
+// A child's never has: it begins with its parent's changes.
+func (r *Run) HasBase(record store.Run) bool {
+	return r.Plan.Parent == "" && (r.Plan.Sandbox != "" || record.Result.Git != nil)
+}
 
 // Patch returns the changes to a workspace that has a base.
 func (r *Run) Patch(ctx context.Context, at site.Site) ([]byte, error) {

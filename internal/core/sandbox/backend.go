@@ -45,11 +45,14 @@ func (m *Manager) Plan(_ context.Context, p *plan.Plan) error {
 	p.Sandbox = p.Session
 	p.Writable.Writable = slices.Clone(asked.Writable)
 	for i, name := range asked.Writable {
+		if name == "" {
+			return plan.Invalid("workspace.writable: %q: the path is empty", name)
+		}
 		clean, err := workspace.Clean("/", name)
 		if err != nil || path.IsAbs(name) {
 			return plan.Invalid("workspace.writable: %q must be a relative path inside the workspace", name)
 		}
-		if strings.HasSuffix(name, "/") {
+		if strings.HasSuffix(name, "/") || clean == "." {
 			clean += "/"
 		}
 		p.Writable.Writable[i] = clean
@@ -175,6 +178,7 @@ type remoteSite struct{ *remote.Workspace }
 func (s remoteSite) ReadingOnly() job.Runner { return s.Workspace }
 func (remoteSite) Close() error              { return nil }
 
+// Fill also judges the write-set, which needs the files. Every run does it before its model is asked.
 func (s remoteSite) Fill(ctx context.Context, from *gitrepo.Repo, commit string) error {
 	if from != nil {
 		bundle, writer := io.Pipe()
@@ -184,7 +188,14 @@ func (s remoteSite) Fill(ctx context.Context, from *gitrepo.Repo, commit string)
 			return err
 		}
 	}
-	return s.Baseline(ctx)
+	if err := s.Baseline(ctx); err != nil {
+		return err
+	}
+	err := s.CheckWriteSet(ctx)
+	if errors.Is(err, remote.ErrVoidEntry) {
+		return plan.Invalid("%v", err)
+	}
+	return err
 }
 
 // Patch needs no base, since the sandbox has its own baseline.

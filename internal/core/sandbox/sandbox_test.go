@@ -286,3 +286,26 @@ func TestRemoteCommandThatProbesMissedIsProbedAgain(t *testing.T) {
 	})
 	calltest.Contains(t, "the answer", r.End(agent.Succeeded).Text, "finished")
 }
+
+// withFullDisk makes sandboxes whose disk reports no free room.
+type withFullDisk struct {
+	agent.SandboxProvider
+	agent.Sandbox
+}
+
+func (p withFullDisk) Open(id string) agent.Sandbox {
+	p.Sandbox = p.SandboxProvider.Open(id)
+	return p
+}
+
+func (p withFullDisk) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
+	return p.Sandbox.Run(ctx, `stat() { if [ "$1" = -f ]; then echo 0; else command stat "$@"; fi; }`+"\n"+script)
+}
+
+func TestRunIsWarnedOfATurnWithNoCheckpoint(t *testing.T) {
+	t.Parallel()
+	respond := calltest.ThenDone(testsuite.Use("write_file", calltest.Write("a")), testsuite.Use("write_file", calltest.Write("b")))
+	w := workerOn(t, withFullDisk{SandboxProvider: newCloud(t).api}, respond, config.Config{})
+	warnings := w.Run(remotely("", "work"), agent.Succeeded).Warnings
+	calltest.Contains(t, "the warnings", strings.Join(warnings, "\n"), "no checkpoint", "lacked room")
+}

@@ -19,6 +19,7 @@ import (
 type Versions interface {
 	TakeAs(ctx context.Context, like string) (string, error)
 	Changed(ctx context.Context, from, to string) ([]string, error)
+	Patch(ctx context.Context, from, to string) ([]byte, error)
 	// Restore puts back the paths that allows accepts.
 	Restore(ctx context.Context, to string, allows func(path string) bool) error
 
@@ -60,6 +61,10 @@ func (v localVersions) TakeAs(ctx context.Context, like string) (string, error) 
 
 func (v localVersions) Changed(_ context.Context, from, to string) ([]string, error) {
 	return v.vault.Changed(from, to)
+}
+
+func (v localVersions) Patch(_ context.Context, from, to string) ([]byte, error) {
+	return v.vault.Patch(from, to)
 }
 
 func (v localVersions) Restore(ctx context.Context, to string, allows func(string) bool) error {

@@ -3,9 +3,11 @@
 package conformance
 
 import (
+	"os/exec"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -17,11 +19,12 @@ func (s *stage) limited(writable ...string) agent.Request {
 	return request
 }
 
-// runOrSkip skips where this machine cannot confine commands.
+// runOrSkip skips only where this machine allows no user namespaces.
 func (s *stage) runOrSkip(request agent.Request) {
 	s.t.Helper()
 	r := s.Start(request).Advance()
-	if r.Result != nil && r.Result.Error != nil && r.Result.Error.Code == agent.CodeUnenforceable {
+	refused := r.Result != nil && r.Result.Error != nil && r.Result.Error.Code == agent.CodeUnenforceable
+	if refused && exec.CommandContext(s.t.Context(), "unshare", "-Urm", "true").Run() != nil {
 		s.t.Skip(r.Result.Error)
 	}
 	r.End(agent.Succeeded)
@@ -45,5 +48,26 @@ func TestChildsCommandsKeepToTheWriteSet(t *testing.T) {
 	onBothKinds(t, team, func(s *stage) {
 		s.runOrSkip(s.limited("docs/"))
 		s.holds(map[string]string{"docs/page": "new"})
+	})
+}
+
+func TestWriteSetEntryTakesEffectOrIsRefused(t *testing.T) {
+	onBothKinds(t, cast{"lead": {testsuite.Say("filled"), write("docs/page", "new")}}, func(s *stage) {
+		s.Run(s.lead("mkdir docs; touch file; ln -s docs link"), agent.Succeeded)
+		refusals := map[string]string{"": "is empty", "link/": "symbolic link", "link/page": "symbolic link", "file/": "not a directory"}
+		if s.cloud != nil {
+			refusals["docs"] = `list "docs/" instead`
+		}
+		for entry, why := range refusals {
+			request := s.limited(entry)
+			request.Tools.Only = []string{"write_file"}
+			refusal := s.Run(request, agent.Failed).Error
+			expect.Equal(s.t, "the code for "+entry, refusal.Code, agent.CodeInvalidRequest)
+			expect.Contains(s.t, refusal.Reason, why)
+		}
+		request := s.limited(".")
+		request.Tools.Only = []string{"write_file"}
+		s.Run(request, agent.Succeeded)
+		s.holds(map[string]string{"docs/page": "new", "file": "", "link": "-> docs"})
 	})
 }

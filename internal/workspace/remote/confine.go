@@ -22,6 +22,21 @@ func (w *Workspace) CheckConfinement(ctx context.Context) error {
 	return err
 }
 
+// ErrVoidEntry means that the workspace's files keep an entry of the write-set from allowing what it names.
+var ErrVoidEntry = errors.New("workspace.writable")
+
+// CheckWriteSet refuses the entries that [workspace.Bind] would, and a directory that lacks its slash.
+func (w *Workspace) CheckWriteSet(ctx context.Context) error {
+	if len(w.limits.Writable) == 0 {
+		return nil
+	}
+	_, err := w.repeat(ctx, filesScript, append([]string{"entries", "."}, w.limits.Writable...)...)
+	if refused(err) {
+		return fmt.Errorf("%w: %w", ErrVoidEntry, err)
+	}
+	return err
+}
+
 // confinement returns the arguments that tell supervise.sh of the write-set. It leaves out an
 // entry within another, for which a running job could swap a link while it is being mounted.
 func (w *Workspace) confinement() []string {

@@ -80,6 +80,7 @@ var reasons = map[int]error{
 	102: workspace.ErrOutside,
 	103: workspace.ErrChanged,
 	104: fs.ErrPermission,
+	105: errNoRoom,
 }
 
 // ErrUnreachable marks a script whose end was not seen. It may have run, or may yet.

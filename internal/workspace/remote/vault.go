@@ -19,6 +19,12 @@ const maxListing = 32 << 20
 // ErrCannotKeep means that the sandbox answers, but cannot record the files as they are.
 var ErrCannotKeep = errors.New("the sandbox cannot record the files")
 
+// ErrUnread goes with [ErrCannotKeep] if a file could not be read, as when it has just been deleted.
+// Only then is another try worthwhile.
+var ErrUnread = errors.New("one could not be read")
+
+var errNoRoom = errors.New("its disk has too little room")
+
 // Item is a name in the workspace, not followed if it is a link.
 type Item struct {
 	Path     string
@@ -26,23 +32,27 @@ type Item struct {
 	Size     int64
 	Target   string
 	Readable bool
+	// PassedOver is set for a directory that was not entered, since the sandbox takes it for ignored.
+	PassedOver bool
 }
 
-// Inventory lists the whole workspace, each directory before its content. It does not enter .git.
-func (w *Workspace) Inventory(ctx context.Context) ([]Item, error) {
-	out, err := w.repeat(ctx, vaultScript, "list", strconv.Itoa(maxListing))
-	if err != nil {
+// Inventory lists the workspace, each directory before its content. It does not enter .git.
+func (w *Workspace) Inventory(ctx context.Context, enterIgnored bool) ([]Item, error) {
+	out, err := w.repeat(ctx, vaultScript, "list", strconv.Itoa(maxListing), strconv.FormatBool(enterIgnored))
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if !bytes.HasSuffix(out, []byte("end")) || len(out) > maxListing {
+	case len(out) > maxListing:
 		return nil, fmt.Errorf("%w: they cannot all be listed in %d MiB", ErrCannotKeep, maxListing>>20)
+	case !bytes.HasSuffix(out, []byte("end")):
+		return nil, fmt.Errorf("%w: %w", ErrCannotKeep, ErrUnread)
 	}
 	var items []Item
 	for fields := records(string(out)); len(fields) >= 2; fields = fields[2:] {
 		facts, name, _ := strings.Cut(fields[0], "/")
 		item := Item{Path: name, Target: fields[1]}
 		var kind rune
-		if _, err := fmt.Sscanf(facts, "%t %c %o %d", &item.Readable, &kind, &item.Mode, &item.Size); err != nil {
+		if _, err := fmt.Sscanf(facts, "%t %t %c %o %d", &item.PassedOver, &item.Readable, &kind, &item.Mode, &item.Size); err != nil {
 			return nil, fmt.Errorf("read the sandbox's listing: %w", err)
 		}
 		item.Mode = item.Mode.Perm() | fileTypes[kind]
@@ -65,7 +75,7 @@ func (w *Workspace) Keep(ctx context.Context, files []Item) ([]string, error) {
 	return w.hash(ctx, "keep", files, strconv.FormatInt(size, 10))
 }
 
-var escapeForGit = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace
+var escapeForGit = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`).Replace
 
 func (w *Workspace) hash(ctx context.Context, operation string, files []Item, args ...string) ([]string, error) {
 	if len(files) == 0 {
@@ -73,13 +83,15 @@ func (w *Workspace) hash(ctx context.Context, operation string, files []Item, ar
 	}
 	var list []byte
 	for _, file := range files {
-		list = fmt.Appendf(list, "\"./%s\"\n", escapeForGit(file.Path))
+		list = fmt.Appendf(list, "%d\t\"./%s\"\n", file.Size, escapeForGit(file.Path))
 	}
 	out, err := w.consume(ctx, operation, list, args...)
-	if refused(err) {
+	switch {
+	case errors.Is(err, errNoRoom):
 		return nil, fmt.Errorf("%w: %w", ErrCannotKeep, err)
-	}
-	if err != nil {
+	case refused(err):
+		return nil, fmt.Errorf("%w: %w: %w", ErrCannotKeep, ErrUnread, err)
+	case err != nil:
 		return nil, err
 	}
 	ids := strings.Fields(string(out))

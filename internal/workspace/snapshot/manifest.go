@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/reckon/reckon/internal/text"
+	"github.com/reckon/reckon/internal/workspace"
 	"github.com/reckon/reckon/internal/workspace/remote"
 )
 
@@ -127,15 +128,31 @@ func (r *Remote) content(ctx context.Context, e entry) ([]byte, error) {
 	return append([]byte{}, content...), err // to a merge, nil means too large
 }
 
-// An inventory is all that is in a sandbox's workspace, ignored or not.
+// An inventory is what is in a sandbox's workspace, but for the content of directories that were passed over.
 type inventory struct {
 	// items has each directory before its content.
 	items  []remote.Item
 	byPath map[string]remote.Item
 }
 
+// inventoryFor has all that lies above, at and below the paths of some changes.
+func inventoryFor(ctx context.Context, w *remote.Workspace, changes []change) (inventory, error) {
+	found, err := listRemote(ctx, w, false)
+	for _, item := range found.items {
+		if item.PassedOver && slices.ContainsFunc(changes, func(c change) bool { return workspace.Overlap(c.path, item.Path) }) {
+			return inventoryOf(ctx, w)
+		}
+	}
+	return found, err
+}
+
+// inventoryOf has everything, ignored or not.
 func inventoryOf(ctx context.Context, w *remote.Workspace) (inventory, error) {
-	items, err := w.Inventory(ctx)
+	return listRemote(ctx, w, true)
+}
+
+func listRemote(ctx context.Context, w *remote.Workspace, enterIgnored bool) (inventory, error) {
+	items, err := w.Inventory(ctx, enterIgnored)
 	found := inventory{items: items, byPath: map[string]remote.Item{}}
 	for _, item := range items {
 		found.byPath[item.Path] = item

@@ -19,6 +19,10 @@ func (v *Vault) Patch(from, to string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return patchOf(changes, v.content)
+}
+
+func patchOf(changes []change, content func(entry) ([]byte, error)) ([]byte, error) {
 	var patch bytes.Buffer
 	for _, c := range changes {
 		if c.skipped() {
@@ -31,7 +35,7 @@ func (v *Vault) Patch(from, to string) ([]byte, error) {
 			steps = []change{{c.path, c.from, entry{}}, {c.path, entry{}, c.to}}
 		}
 		for _, step := range steps {
-			if err := v.writeChange(&patch, step); err != nil {
+			if err := writeChange(&patch, step, content); err != nil {
 				return nil, err
 			}
 		}
@@ -42,15 +46,15 @@ func (v *Vault) Patch(from, to string) ([]byte, error) {
 	return patch.Bytes(), nil
 }
 
-func (v *Vault) writeChange(w *bytes.Buffer, c change) error {
+func writeChange(w *bytes.Buffer, c change, content func(entry) ([]byte, error)) error {
 	if c.from.id == c.to.id && c.from.gitMode() == c.to.gitMode() {
 		return nil
 	}
-	before, err := v.content(c.from)
+	before, err := content(c.from)
 	if err != nil {
 		return err
 	}
-	after, err := v.content(c.to)
+	after, err := content(c.to)
 	if err != nil {
 		return err
 	}

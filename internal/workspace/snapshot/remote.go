@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/internal/workspace/gitignore"
@@ -37,10 +38,11 @@ type Remote struct{ Workspace *remote.Workspace }
 
 // Take is [Vault.Take].
 func (r *Remote) Take(ctx context.Context) (string, error) {
-	return r.take(ctx, r.Workspace, nil, MaxFileBytes)
+	return r.take(ctx, r.Workspace, nil, MaxFileBytes, r.Workspace.Keep)
 }
 
-// TakeAs is [Vault.TakeAs].
+// TakeAs is [Vault.TakeAs]. It stores no content, so that a disk that is filling can still be rewound:
+// its snapshot can only be compared.
 func (r *Remote) TakeAs(ctx context.Context, like string) (string, error) {
 	m, err := r.load(ctx, like)
 	if err != nil {
@@ -50,32 +52,32 @@ func (r *Remote) TakeAs(ctx context.Context, like string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return r.take(ctx, r.Workspace, ignores, MaxFileBytes)
+	return r.take(ctx, r.Workspace, ignores, MaxFileBytes, r.Workspace.Identify)
 }
 
 // TakeCopy is [Vault.TakeWhole] of a working copy.
 func (r *Remote) TakeCopy(ctx context.Context, dir string) (string, error) {
-	return r.take(ctx, r.Workspace.InCopy(dir), nil, anySize)
+	inCopy := r.Workspace.InCopy(dir)
+	return r.take(ctx, inCopy, nil, anySize, inCopy.Keep)
 }
 
-func (r *Remote) take(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64) (string, error) {
+func (r *Remote) take(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64, hash hasher) (string, error) {
 	for try := 1; ; try++ {
-		m, err := scanRemote(ctx, w, ignores, maxSize)
+		m, err := scanRemote(ctx, w, ignores, maxSize, hash)
 		switch {
 		case err == nil:
 			return r.save(ctx, m)
-		case try == scanTries || !errors.Is(err, remote.ErrCannotKeep):
+		case try == scanTries || !errors.Is(err, remote.ErrUnread):
 			return "", fmt.Errorf("snapshot: %w", err)
 		}
 	}
 }
 
-func scanRemote(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64) (manifest, error) {
-	found, err := inventoryOf(ctx, w)
-	if err != nil {
-		return nil, err
+func scanRemote(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64, hash hasher) (manifest, error) {
+	items, err := listUnignored(ctx, w, ignores, false)
+	if slices.ContainsFunc(items, func(item remote.Item) bool { return item.PassedOver }) {
+		items, err = listUnignored(ctx, w, ignores, true) // the sandbox went by other rules
 	}
-	items, err := found.unignored(ctx, w, ignores)
 	if err != nil {
 		return nil, err
 	}
@@ -88,16 +90,20 @@ func scanRemote(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, m
 	if len(items) > MaxFiles || size > MaxBytes {
 		return nil, fmt.Errorf("%w: over %d files or %d MiB; add what need not be kept to .gitignore", ErrTooLarge, MaxFiles, MaxBytes>>20)
 	}
-	return entriesOf(ctx, items, maxSize, w.Keep)
+	return entriesOf(ctx, items, maxSize, hash)
 }
 
-// unignored returns the items that belong in a snapshot.
-func (in inventory) unignored(ctx context.Context, w *remote.Workspace, ignores ignoreFiles) ([]remote.Item, error) {
+// listUnignored returns the items that belong in a snapshot.
+func listUnignored(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, enterIgnored bool) ([]remote.Item, error) {
+	found, err := listRemote(ctx, w, enterIgnored)
+	if err != nil {
+		return nil, err
+	}
 	// It has no key for a directory that is ignored.
 	rules := map[string]*gitignore.Rules{}
 	enter := func(dir string, inherited *gitignore.Rules) (err error) {
 		var content string
-		item, onDisk := in.byPath[dir+ignoreFile]
+		item, onDisk := found.byPath[dir+ignoreFile]
 		if onDisk && item.Mode.IsRegular() && item.Readable {
 			content, err = fetchIgnoreFile(ctx, w, item.Path)
 		}
@@ -110,7 +116,7 @@ func (in inventory) unignored(ctx context.Context, w *remote.Workspace, ignores 
 		return nil, err
 	}
 	var items []remote.Item
-	for _, item := range in.items {
+	for _, item := range found.items {
 		dir, name := path.Split(item.Path)
 		inForce, entered := rules[dir]
 		if !entered || isSpecial(item) || reserved(name) || inForce.Lists(item.Path, item.Mode.IsDir()) {
@@ -144,6 +150,23 @@ func (r *Remote) Changed(ctx context.Context, from, to string) ([]string, error)
 	return pathsOf(changes), err
 }
 
+// Patch is [Vault.Patch].
+func (r *Remote) Patch(ctx context.Context, from, to string) ([]byte, error) {
+	edits, err := r.edits(ctx, from, to)
+	if err != nil {
+		return nil, err
+	}
+	return patchOf(edits, func(e entry) ([]byte, error) { return r.content(ctx, e) })
+}
+
+func (r *Remote) edits(ctx context.Context, from, to string) ([]change, error) {
+	changes, after, err := r.diff(ctx, from, to)
+	if err != nil {
+		return nil, err
+	}
+	return withoutNewlyIgnored(changes, func() (ignoreFiles, error) { return r.ignoreFiles(ctx, after) })
+}
+
 // Restore is [Vault.RestoreOnly].
 func (r *Remote) Restore(ctx context.Context, to string, allows func(path string) bool) error {
 	if err := r.Workspace.ForgetUpdate(ctx, restoring); err != nil {
@@ -165,7 +188,7 @@ func (r *Remote) Restore(ctx context.Context, to string, allows func(path string
 }
 
 func (r *Remote) stage(ctx context.Context, update string, changes []change) (ticket string, err error) {
-	found, err := inventoryOf(ctx, r.Workspace)
+	found, err := inventoryFor(ctx, r.Workspace, changes)
 	if err != nil {
 		return "", err
 	}

@@ -23,15 +23,11 @@ func (r *Remote) Copy(ctx context.Context, dir string) (base string, err error) 
 
 // PlanMerge is [Vault.PlanMerge].
 func (r *Remote) PlanMerge(ctx context.Context, base, theirs string, options MergeOptions) (Merge, error) {
-	changes, after, err := r.diff(ctx, base, theirs)
+	edits, err := r.edits(ctx, base, theirs)
 	if err != nil {
 		return Merge{}, err
 	}
-	edits, err := withoutNewlyIgnored(changes, func() (ignoreFiles, error) { return r.ignoreFiles(ctx, after) })
-	if err != nil {
-		return Merge{}, err
-	}
-	found, err := inventoryOf(ctx, r.Workspace)
+	found, err := inventoryFor(ctx, r.Workspace, edits)
 	if err != nil {
 		return Merge{}, err
 	}
@@ -106,7 +102,7 @@ func (r *Remote) pending(ctx context.Context, m Merge, marks remote.Marks) ([]ch
 	if err != nil {
 		return nil, err
 	}
-	found, err := inventoryOf(ctx, r.Workspace)
+	found, err := inventoryFor(ctx, r.Workspace, changes)
 	if err != nil {
 		return nil, err
 	}

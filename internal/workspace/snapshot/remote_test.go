@@ -27,6 +27,9 @@ type mergeInSandbox struct {
 	merge snapshot.Merge
 	// onCommit stands in for the next request that would put files in place.
 	onCommit func(script string)
+	// preamble goes before every script, and printed has all that they have printed.
+	preamble string
+	printed  strings.Builder
 }
 
 func (s *mergeInSandbox) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
@@ -36,7 +39,9 @@ func (s *mergeInSandbox) Run(ctx context.Context, script string) (agent.ScriptRe
 		intercept(script)
 		return agent.ScriptResult{}, errors.New("the connection broke")
 	}
-	return s.Sandbox.Run(ctx, script)
+	result, err := s.Sandbox.Run(ctx, s.preamble+script)
+	s.printed.Write(result.Stdout)
+	return result, err
 }
 
 func planInSandbox(t *testing.T) *mergeInSandbox {

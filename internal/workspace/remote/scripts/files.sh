@@ -38,6 +38,19 @@ op_check() {
 	op_resolve
 }
 
+# Arguments: the entries of a write-set.
+op_entries() {
+	for listed; do
+		locate "${listed%/}"
+		[ "$listed" = ./ ] || [ "$real" = "$root/${listed%/}" ] ||
+			refuse "\"$listed\": it passes through a symbolic link; list \"$(op_resolve)\" instead"
+		case $listed in
+		*/) [ -d "$real" ] || [ ! -e "$real" ] || refuse "\"$listed\": it ends in a slash but is not a directory" ;;
+		*) [ ! -d "$real" ] || refuse "\"$listed\": it is a directory; list \"$listed/\" instead" ;;
+		esac
+	done
+}
+
 op_stamp() { find_nearest; find "$nearest" -maxdepth 0 -printf '%i %C@'; }
 
 op_stat() { need_file; find "$real" -maxdepth 0 -printf "$entry"; }

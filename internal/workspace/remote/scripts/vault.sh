@@ -16,32 +16,48 @@ fi
 refuse() { echo "$1" >&2; exit 100; }
 enter() { cd -P "$root" && [ "$PWD" = "$root" ] || exit 101; }
 
-# Arguments: LIMIT. The output is cut one byte past it.
+# Arguments: LIMIT ENTER_IGNORED. The output is cut one byte past the limit.
 op_list() {
 	enter
+	ignored=-false
+	[ "$2" = true ] || ignored=$(ignored_below .)
 	{
 		find . -mindepth 1 -ignore_readdir_race \
+			\( -type d \( $ignored \) -printf 'true ' -prune -o -printf 'false ' \) \
 			\( \( -type l -o -readable \( ! -type d -o -executable \) \) -printf 'true ' -o -printf 'false ' -prune \) \
 			-printf '%y %m %s/%P\0%l\0' \( -iname .git -o -name '.reckon-staging-*' \) -prune && printf end
 	} | head -c $(($1 + 1))
 }
 
-# Arguments: UPLOAD, which has quoted paths.
-op_identify() {
+# Arguments: UPLOAD. Each of its lines has a file's size, a tab and its quoted path.
+take_upload() {
 	trap 'rm -f "$upload"' EXIT
 	upload=$1
-	shift
 	enter
-	git hash-object --no-filters "$@" --stdin-paths <"$upload" || exit 100
 }
 
-# Arguments: UPLOAD BYTES. A checkpoint must not take the room that commands need.
+identify() { cut -f2 "$upload" | git hash-object --no-filters "$@" --stdin-paths || exit 100; }
+
+# Prints the size of the files whose content is not stored yet.
+size_unstored() {
+	identify | git cat-file --batch-check | paste - "$upload" | sed -n 's/^[^ ]* missing\t//p' | {
+		total=0
+		while read -r size _; do total=$((total + size)); done
+		echo "$total"
+	}
+}
+
+op_identify() {
+	take_upload "$1"
+	identify
+}
+
+# Arguments: UPLOAD BYTES, the size of all its files. A checkpoint must not take the room that commands need.
 op_keep() {
-	if [ $(($(stat -f -c '%a * %S' "$vault"))) -le "$2" ]; then
-		rm -f "$1"
-		refuse "the sandbox's disk has too little room"
-	fi
-	op_identify "$1" -w
+	take_upload "$1"
+	room=$(($(stat -f -c '%a * %S' "$vault")))
+	[ "$2" -le "$room" ] || [ "$(size_unstored)" -le "$room" ] || exit 105
+	identify -w
 }
 
 op_put() { git hash-object --no-filters -w "$1" && rm "$1"; }
