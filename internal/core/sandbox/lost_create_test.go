@@ -140,6 +140,8 @@ func (p *forgetful) CreateWithKey(ctx context.Context, key string, metadata map[
 	return p.keys.CreateWithKey(ctx, key, metadata, lease)
 }
 
+func (*forgetful) MayAskAgain() bool { return true }
+
 func (p *forgetful) AskAgain(ctx context.Context, key string, metadata map[string]string, lease time.Duration) (string, error) {
 	if p.asked.Swap(true) {
 		return p.keys.AskAgain(ctx, key, metadata, lease)

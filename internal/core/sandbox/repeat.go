@@ -25,6 +25,7 @@ const (
 // keyed is a provider that makes one sandbox for one key, however often it is asked. Only E2B's is.
 type keyed interface {
 	CreateWithKey(ctx context.Context, key string, metadata map[string]string, lease time.Duration) (string, error)
+	MayAskAgain() bool
 	// AskAgain returns the key's sandbox. Its errors prove nothing, and wrap [agent.ErrSandboxBusy] if
 	// it is worth asking later.
 	AskAgain(ctx context.Context, key string, metadata map[string]string, lease time.Duration) (string, error)
@@ -49,7 +50,7 @@ func (m *Manager) send(ctx context.Context, service agent.SandboxProvider, box s
 // askAgain returns the sandbox of a create whose answer was lost, if the provider can tell before ctx ends.
 func (m *Manager) askAgain(ctx context.Context, service agent.SandboxProvider, box store.Sandbox) (id string, found bool) {
 	withKeys, takesKeys := service.(keyed)
-	if !takesKeys || box.Binding != service.Binding() {
+	if !takesKeys || !withKeys.MayAskAgain() || box.Binding != service.Binding() {
 		return "", false
 	}
 	ask := func() (string, error) { return m.repeat(ctx, withKeys, box) }

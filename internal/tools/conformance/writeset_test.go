@@ -3,10 +3,14 @@
 package conformance
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
+	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -70,4 +74,20 @@ func TestWriteSetEntryTakesEffectOrIsRefused(t *testing.T) {
 		s.Run(request, agent.Succeeded)
 		s.holds(map[string]string{"docs/page": "new", "file": "", "link": "-> docs"})
 	})
+}
+
+// The fake's homes are usually below /tmp, which a command must then keep.
+func TestConfinedCommandInASandboxHasItsOwnTmp(t *testing.T) {
+	homes, err := os.MkdirTemp("/var/tmp", "reckon-test-") //nolint:usetesting // it must not be below /tmp
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Cleanup(func() { expect.NoError(t, os.RemoveAll(homes)) })
+	cloud := startFake(t, homes)
+	note := "/tmp/" + filepath.Base(homes)
+	team := cast{"lead": {shell("printf scratch >" + note + " && cp " + note + " docs/page")}}
+	s := &stage{Worker: coretest.NewWorker(t, team.respond, engine.Options{Config: settingsFor(cloud)}), t: t, cloud: cloud}
+	s.runOrSkip(s.limited("docs/"))
+	s.holds(map[string]string{"docs/page": "scratch"})
+	s.outside("[ ! -e " + note + " ]")
 }

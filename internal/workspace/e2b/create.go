@@ -55,13 +55,13 @@ func (p *provider) CreateWithKey(ctx context.Context, key string, metadata map[s
 	return id, nil
 }
 
+// MayAskAgain is false if the operator has switched repeats off.
+func (p *provider) MayAskAgain() bool { return p.config.RepeatCreate == nil || *p.config.RepeatCreate }
+
 // AskAgain sends a create once more under its key, and so gets the first one's sandbox, or a new one if the first
 // never arrived. No error proves anything: E2B repeats the first one's, but a refusal may as well be of this one.
 // It waits out the answers after which this request has made nothing.
 func (p *provider) AskAgain(ctx context.Context, key string, metadata map[string]string, lease time.Duration) (string, error) {
-	if p.config.RepeatCreate != nil && !*p.config.RepeatCreate {
-		return "", errors.New("e2b.repeat_create is false")
-	}
 	ask := func() (string, error) {
 		id, connected, err := p.create(ctx, createRoute, key, metadata, lease)
 		switch {

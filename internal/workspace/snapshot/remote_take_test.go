@@ -67,3 +67,14 @@ func TestFillingDiskNeedsRoomOnlyForWhatIsNew(t *testing.T) {
 	expect.NoError(t, s.Restore(t.Context(), first, anyPath))
 	expect.Equal(t, "what is left", s.sh("cat small; [ ! -e filler ]"), "1\n")
 }
+
+func TestRemoteCopyKeepsNothingThatLeadsGitOutOfIt(t *testing.T) {
+	s := planInSandbox(t)
+	s.sh(`mkdir .git inside outside absolute; echo ../.. >.git/commondir
+		echo 'gitdir: ../.git/modules/inside' >inside/.git
+		echo 'gitdir: ../../../../workspace/.git' >outside/.git
+		echo "gitdir: $PWD/.git" >absolute/.git`)
+	_, err := s.Copy(t.Context(), remote.CopyPath("other"))
+	expect.NoError(t, err)
+	expect.Equal(t, "the copy's files", s.sh("cd ../.reckon/copies/other; find . -type f"), "./inside/.git\n")
+}

@@ -101,9 +101,16 @@ op_copy() {
 			target=${target%?.}
 			ln -sfT "$copy${target#"$root"}" "$link"
 		done' sh "$root" "$copy" {} +
-	find . -name .git -type f -exec grep -q '^gitdir: /' {} \; -delete
+	find . -name .git ! -type d -exec sh -c '
+		for pointer; do
+			target=$([ -L "$pointer" ] || [ ! -f "$pointer" ] || sed -n "1s/^gitdir: //p" "$pointer")
+			case $target in "" | /*) ;; *)
+				case $(realpath -ms "${pointer%/*}/$target")/ in "$PWD"/*) continue ;; esac ;;
+			esac
+			rm -f "$pointer"
+		done' sh {} +
 	if [ -d .git ] && [ ! -L .git ]; then
-		rm -rf .git/worktrees
+		rm -rf .git/worktrees .git/commondir .git/gitdir .git/locked .git/config.worktree
 		find .git -type f -name '*.lock' -delete
 		git config --file .git/config --unset-all core.worktree || :
 	fi
