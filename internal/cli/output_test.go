@@ -139,6 +139,13 @@ func TestUpkeepFailsIfAPartOfItDoes(t *testing.T) {
 	expect.Contains(t, s.reckon(exitFailed, "doctor").stdout, "disk on a")
 }
 
+func TestAbandoningASandboxSendsTheEvidence(t *testing.T) {
+	s := newServer(t)
+	serve(s, wire.AbandonSandbox, wire.None{})
+	expect.Contains(t, s.reckon(0, "sandbox", "close", "a", "--abandon", "--evidence", "shut down").stdout, "closed sandbox a")
+	equal(t, "asked", s.sent[0].(wire.Inquiry[wire.AbandonInput]).Input, wire.AbandonInput{Sandbox: "a", Evidence: "shut down"})
+}
+
 func TestDryRunsAreSentAndReportedAsSuch(t *testing.T) {
 	s := newServer(t)
 	serve(s, wire.SweepSandboxes, []agent.Orphan{{ID: "a"}})

@@ -78,7 +78,7 @@ func TestWriteSetEntryTakesEffectOrIsRefused(t *testing.T) {
 
 // The fake's homes are usually below /tmp, which a command must then keep.
 func TestConfinedCommandInASandboxHasItsOwnTmp(t *testing.T) {
-	homes, err := os.MkdirTemp("/var/tmp", "reckon-test-") //nolint:usetesting // it must not be below /tmp
+	homes, err := os.MkdirTemp("/var/tmp", "reckon-test-")
 	if err != nil {
 		t.Skip(err)
 	}

@@ -48,7 +48,7 @@ func New(config Config) (agent.SandboxProvider, error) {
 	if key == "" {
 		return nil, fmt.Errorf("e2b: no API key: set %s in the worker's environment", config.APIKeyEnv)
 	}
-	return &provider{config: config, key: key, opened: map[string]*sandbox{}}, nil
+	return &provider{config: config, key: key}, nil
 }
 
 func (c Config) withDefaults() Config {

@@ -109,8 +109,8 @@ func (p *provider) Open(id string) agent.Sandbox {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.opened[id] == nil {
-		if len(p.opened) == maxOpened {
-			clear(p.opened)
+		if p.opened == nil || len(p.opened) == maxOpened {
+			p.opened = map[string]*sandbox{}
 		}
 		p.opened[id] = &sandbox{provider: p, id: id}
 	}
