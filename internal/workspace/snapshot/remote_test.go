@@ -27,6 +27,9 @@ type mergeInSandbox struct {
 	merge snapshot.Merge
 	// onCommit stands in for the next request that would put files in place.
 	onCommit func(script string)
+	// preamble goes before every script, and printed has all that they have printed.
+	preamble string
+	printed  strings.Builder
 }
 
 func (s *mergeInSandbox) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
@@ -36,7 +39,9 @@ func (s *mergeInSandbox) Run(ctx context.Context, script string) (agent.ScriptRe
 		intercept(script)
 		return agent.ScriptResult{}, errors.New("the connection broke")
 	}
-	return s.Sandbox.Run(ctx, script)
+	result, err := s.Sandbox.Run(ctx, s.preamble+script)
+	s.printed.Write(result.Stdout)
+	return result, err
 }
 
 func planInSandbox(t *testing.T) *mergeInSandbox {
@@ -127,4 +132,45 @@ func TestRemoteMergeDoesNotRepeatAChangeThatWasPutBack(t *testing.T) {
 	s.cutShort()
 	expect.NoError(t, os.Remove(filepath.Join(s.Workspace.Root(), "a")))
 	s.is(snapshot.Diverged, "")
+}
+
+// checkpointThenWrite returns a checkpoint from before the file c was written.
+func (s *mergeInSandbox) checkpointThenWrite() string {
+	checkpoint, err := s.Take(s.t.Context())
+	expect.NoError(s.t, err)
+	expect.NoError(s.t, os.WriteFile(filepath.Join(s.Workspace.Root(), "c"), []byte("c"), 0o600))
+	return checkpoint
+}
+
+func anyPath(string) bool { return true }
+
+func TestRemoteRestoreWhoseCallerLeftCannotLandLate(t *testing.T) {
+	s := planInSandbox(t)
+	// An earlier restore that has ended must not vouch for this one.
+	expect.NoError(t, s.Restore(t.Context(), s.checkpointThenWrite(), anyPath))
+	checkpoint := s.checkpointThenWrite()
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	var delayed string
+	s.onCommit = func(script string) {
+		delayed = script
+		leave()
+	}
+	if err := s.Restore(ctx, checkpoint, anyPath); err == nil {
+		t.Fatal("a restore that did not happen succeeded")
+	}
+	s.send(delayed)
+	s.is(snapshot.NotStarted, "c")
+}
+
+func TestRemoteRestoreBarsTheRequestOfAWorkerThatDied(t *testing.T) {
+	s := planInSandbox(t)
+	checkpoint := s.checkpointThenWrite()
+	s.onCommit = func(delayed string) {
+		expect.NoError(t, s.Restore(t.Context(), checkpoint, anyPath))
+		s.checkpointThenWrite()
+		s.send(delayed)
+	}
+	_ = s.Restore(t.Context(), checkpoint, anyPath) // Nobody would hear its answer.
+	s.is(snapshot.NotStarted, "c")
 }
