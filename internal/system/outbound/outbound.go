@@ -41,6 +41,12 @@ func (e Endpoint) Check() error {
 	return nil
 }
 
+// Owns reports whether an address has the endpoint's scheme and host.
+func (e Endpoint) Owns(address *url.URL) bool {
+	home, err := url.Parse(e.URL)
+	return err == nil && home.Scheme == address.Scheme && strings.EqualFold(home.Host, address.Host)
+}
+
 // Client returns a client that follows no redirect. Each request has a new connection: on a
 // reused one, a server that had gone could not be told from one that died while acting.
 func (e Endpoint) Client() *http.Client {
@@ -59,7 +65,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
-	if home, err := url.Parse(t.URL); err == nil && home.Scheme == req.URL.Scheme && strings.EqualFold(home.Host, req.URL.Host) {
+	if t.Owns(req.URL) {
 		for name, value := range t.Headers {
 			req.Header.Set(name, value)
 		}

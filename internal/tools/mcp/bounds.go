@@ -1,10 +1,10 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
-	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -17,28 +17,14 @@ import (
 // schema in a listing would cost all of the server's tools.
 const maxMessageDepth = 900
 
-// pruned cuts what is nested too deeply out of a server's messages.
-func pruned(stream io.ReadCloser) io.ReadCloser {
-	return struct {
-		io.Reader
-		io.Closer
-	}{plainjson.Prune(stream, maxMessageDepth), stream}
-}
-
-// pruning has a client's responses [pruned].
-func pruning(client *http.Client) *http.Client {
-	client.Transport = pruningTransport{client.Transport}
-	return client
-}
-
-type pruningTransport struct{ next http.RoundTripper }
-
-func (t pruningTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.next.RoundTrip(request)
-	if err == nil {
-		response.Body = pruned(response.Body)
+// adapted returns a server's message as the SDK can read it: without what is nested too deeply, and
+// with its long numbers quoted.
+func adapted(message []byte) ([]byte, error) {
+	pruned, err := io.ReadAll(plainjson.Prune(bytes.NewReader(message), maxMessageDepth))
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	return quoteLongNumbers(pruned), nil
 }
 
 // listedBytes is what a schema counts for in a listing. One that is too large to use will cost its

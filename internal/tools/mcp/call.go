@@ -87,6 +87,7 @@ func (t remoteTool) prepareSend(ctx context.Context, call tools.Call, talk inter
 		if ctx.Err() != nil {
 			return tools.Result{}, undelivered(call, ctx.Err())
 		}
+		defer c.pin()()
 		x, err := c.send(params, sent)
 		if err != nil {
 			return tools.Result{}, undelivered(call, c.failure(err))
@@ -111,6 +112,11 @@ func (t remoteTool) connect(ctx context.Context) (*connection, error) {
 	if policy.Riskier(now.Class, t.listed.Class) {
 		return nil, fmt.Errorf("%s is now of class %s, and was %s, so it is refused", now.Name, now.Class, t.listed.Class)
 	}
+	if c.bearer != nil {
+		if _, err := c.bearer.tokenForCall(ctx); err != nil {
+			return nil, c.failure(err)
+		}
+	}
 	return c, nil
 }
 
@@ -121,7 +127,7 @@ func withdrawn(server, tool string) error {
 // prepareResume readies the answer to a call that its server has kept open.
 func (t remoteTool) prepareResume(ctx context.Context, call tools.Call, talk interview) (tools.Action, error) {
 	if _, err := t.pool.identify(ctx, t.scope, t.server); err != nil {
-		return tools.Action{}, fmt.Errorf("MCP server %s: no credentials: %w", t.server, err)
+		return tools.Action{}, fmt.Errorf("MCP server %s: %w: %w", t.server, ErrNoCredentials, err)
 	}
 	return tools.Action{Intent: encode(talk.Intent), Do: func(ctx context.Context) (tools.Result, error) {
 		return t.pool.resume(ctx, call, talk)
@@ -145,8 +151,8 @@ func (p *Pool) await(ctx context.Context, call tools.Call, x *exchange) (tools.R
 		case asked := <-x.asks:
 			return tools.Result{Question: p.hold(x, asked).next(x.conn.id.server, nil)}, nil
 		case <-ctx.Done():
-			x.cancel()
-			return tools.Result{}, fmt.Errorf("MCP server %s gave no answer: %w", x.conn.id.server, ctx.Err())
+			x.abandon()
+			return tools.Result{}, x.unanswered(ctx.Err())
 		}
 		if x.err != nil || !asksToContinue(x.result) {
 			return p.conclude(ctx, call, x)
@@ -171,6 +177,9 @@ func (p *Pool) conclude(ctx context.Context, call tools.Call, x *exchange) (tool
 	}
 	result := render(ctx, call, x.result)
 	result.Text = x.conn.redact(result.Text)
+	if p.changedSession(call.RunID, x.conn) {
+		result.Text = newSessionNote + result.Text
+	}
 	return result, nil
 }
 
@@ -178,16 +187,15 @@ func (p *Pool) conclude(ctx context.Context, call tools.Call, x *exchange) (tool
 // pass on whichever a tool raises, and send -32602 for a result of the tool's that they cannot
 // validate. The client's SDK also makes up such errors for faults of the network.
 func (p *Pool) classify(call tools.Call, x *exchange) error {
+	if _, sessionLives := errors.AsType[*jsonrpc.Error](x.err); !sessionLives {
+		p.retire(x.conn)
+	}
 	failure := x.conn.failure(x.err)
-	if x.delivery.Refused() {
-		p.retire(x.conn)
-		if x.pause > 0 {
-			return notContinued(failure)
-		}
-		return undelivered(call, failure)
+	switch {
+	case !x.wasRefused():
+		return failure
+	case x.pause > 0:
+		return notContinued(failure)
 	}
-	if _, replied := errors.AsType[*jsonrpc.Error](x.err); !replied {
-		p.retire(x.conn)
-	}
-	return failure
+	return undelivered(call, failure)
 }

@@ -30,6 +30,8 @@ type offer struct {
 	tools.Spec
 	// original is the server's own name for it.
 	original string
+	// wholeSchema is its schema with the key's argument.
+	wholeSchema json.RawMessage
 	// key and probe are nil unless the server's settings give them.
 	key   *keyArgument
 	probe *Probe
@@ -107,7 +109,7 @@ func (c *connection) offerOf(tool *sdk.Tool) offer {
 	if tool.InputSchema != nil {
 		schema, _ = json.Marshal(tool.InputSchema) // it came from JSON
 	}
-	return offer{original: tool.Name, Spec: tools.Spec{
+	return offer{original: tool.Name, wholeSchema: schema, Spec: tools.Spec{
 		Definition: chat.Definition{
 			Name:        nameOf(c.id.server, tool.Name),
 			Description: text.Clip(c.redact(tool.Description), maxDescription),

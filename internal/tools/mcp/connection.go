@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,7 +24,7 @@ var (
 type connection struct {
 	id     identity
 	server Server
-	tokens tokenKeeping
+	bearer *bearer // nil unless its requests carry OAuth tokens
 	log    *zap.Logger
 	opened time.Time
 
@@ -39,16 +37,20 @@ type connection struct {
 	session *sdk.ClientSession
 	process *process // nil for a remote server
 	catalog atomic.Pointer[catalog]
+	// abandoned is set from when a call is given up until the server is seen to answer again.
+	abandoned atomic.Bool
 
 	mu       sync.Mutex
 	used     time.Time
 	idle     *time.Timer
 	inFlight map[*exchange]bool
+	// pins counts the uses that are under way, also while they have no call in flight.
+	pins int
 }
 
-func newConnection(ctx context.Context, id identity, server Server, tokens tokenKeeping, log *zap.Logger) *connection {
+func newConnection(ctx context.Context, id identity, server Server, tokens *bearer, log *zap.Logger) *connection {
 	c := &connection{
-		id: id, server: server, tokens: tokens, opened: time.Now(), used: time.Now(),
+		id: id, server: server, bearer: tokens, opened: time.Now(), used: time.Now(),
 		log:      log.With(zap.String("mcp_server", id.server), zap.String("tenant", id.scope.Tenant)),
 		ready:    make(chan struct{}),
 		inFlight: map[*exchange]bool{},
@@ -99,27 +101,6 @@ func (c *connection) transport(ctx context.Context) (_ sdk.Transport, err error)
 	}
 }
 
-func (c *connection) httpClient(ctx context.Context) *http.Client {
-	headers := map[string]string{}
-	maps.Copy(headers, c.server.Headers)
-	if c.id.secret != "" {
-		maps.DeleteFunc(headers, func(name, _ string) bool { return strings.EqualFold(name, "Authorization") })
-		headers["Authorization"] = "Bearer " + c.id.secret
-	}
-	client := outbound.Endpoint{URL: c.server.URL, Headers: headers}.Client()
-	if c.server.OAuth != nil && c.id.secret == "" {
-		client.Transport = bearerTransport{next: client.Transport, grant: c.grant(), home: c.server.URL, redact: c.tokens.redact, lifetime: ctx}
-	}
-	return pruning(client)
-}
-
-func (c *connection) grant() grant {
-	if c.server.OAuth.needsPerson() {
-		return storedGrant{name: c.id.server, server: c.server, dir: c.tokens.dir}
-	}
-	return &clientGrant{server: c.server}
-}
-
 // touch puts off closing for idleness, and reports whether the connection is still open.
 func (c *connection) touch() bool {
 	c.mu.Lock()
@@ -144,16 +125,41 @@ func (c *connection) hasSession() bool { return c.session.ID() != "" || c.server
 func (c *connection) isBusy() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.inFlight) > 0
+	return len(c.inFlight)+c.pins > 0
 }
+
+// pin keeps the connection from counting as idle until unpin is called.
+func (c *connection) pin() (unpin func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pins++
+	return func() {
+		c.touch()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.pins--
+	}
+}
+
+// mayBeAtWork reports whether to close the connection could kill a process in the middle of a call
+// that has been given up.
+func (c *connection) mayBeAtWork() bool { return c.abandoned.Load() && c.server.Command != "" }
 
 func (c *connection) closeIfIdle() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.inFlight) == 0 {
+	isIdle := len(c.inFlight)+c.pins == 0
+	if isIdle {
 		c.close(errIdle)
 	}
-	return len(c.inFlight) == 0
+	return isIdle
+}
+
+func (c *connection) misplacedReplies() int64 {
+	if c.process == nil {
+		return 0
+	}
+	return c.process.stdout.misplaced.Load()
 }
 
 // failure describes err for a person. It wraps nothing, so that the secret cannot be dug out.

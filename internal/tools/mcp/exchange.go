@@ -5,6 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -22,6 +25,12 @@ type exchange struct {
 	conn     *connection
 	cancel   context.CancelFunc
 	delivery *outbound.Delivery
+	// unsent is set if the request was held back for want of a token.
+	unsent atomic.Bool
+	// headers repeat some of its arguments.
+	headers http.Header
+	// misplacedBefore is the connection's count of misplaced replies when the request was sent.
+	misplacedBefore int64
 	// intent goes with any question, to the call that carries the answer.
 	intent intent
 	params *sdk.CallToolParams
@@ -40,8 +49,38 @@ type exchange struct {
 	err    error
 }
 
+type exchangeKey struct{}
+
+// exchangeOf returns the exchange under whose context a request is made, or nil.
+func exchangeOf(ctx context.Context) *exchange {
+	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+	return x
+}
+
+// wasRefused reports proof that the request reached no tool.
+func (x *exchange) wasRefused() bool { return x.unsent.Load() || x.delivery.Refused() }
+
+// unanswered is the error for a call that was waited for in vain.
+func (x *exchange) unanswered(cause error) error {
+	err := fmt.Errorf("MCP server %s gave no answer: %w", x.conn.id.server, cause)
+	if x.conn.misplacedReplies() == x.misplacedBefore {
+		return err
+	}
+	const misplaced = "the server printed what looks like a reply after other text on the same line of its standard output, where it cannot be taken for one"
+	x.conn.log.Warn(misplaced)
+	return fmt.Errorf("%w; %s", err, misplaced)
+}
+
+// abandon stops waiting for the call. Its server may go on with it.
+func (x *exchange) abandon() {
+	x.conn.abandoned.Store(true)
+	x.cancel()
+}
+
 // send starts a call. An error means that nothing was sent.
 func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, error) {
+	listed := (*c.catalog.Load())[nameOf(c.id.server, params.Name)]
+	headers := paramHeaders(listed.wholeSchema, encode(params.Arguments))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := context.Cause(c.ctx); err != nil {
@@ -49,9 +88,10 @@ func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, e
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	x := &exchange{
-		conn: c, cancel: cancel, intent: sent, params: params,
+		conn: c, cancel: cancel, intent: sent, params: params, headers: headers, misplacedBefore: c.misplacedReplies(),
 		asks: make(chan *sdk.ElicitParams), answers: make(chan *sdk.ElicitResult), done: make(chan struct{}),
 	}
+	ctx = context.WithValue(ctx, exchangeKey{}, x)
 	ctx, x.delivery = outbound.Track(ctx, outbound.Protocol{IsReply: isReply, Sessions: c.hasSession()})
 	c.inFlight[x] = true
 	go func() {
@@ -59,6 +99,9 @@ func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, e
 		x.result, x.err = c.session.CallTool(ctx, params)
 		if errors.Is(x.err, context.Canceled) {
 			x.err = context.Cause(ctx)
+		}
+		if x.err == nil {
+			unquoteLongNumbers(x.result)
 		}
 		c.touch()
 		c.mu.Lock()
@@ -128,7 +171,7 @@ func (p *Pool) hold(x *exchange, asked *sdk.ElicitParams) interview {
 	p.held[id] = x
 	x.expiry = time.AfterFunc(maxHold, func() {
 		if p.release(id) != nil {
-			x.cancel()
+			x.abandon()
 		}
 	})
 	return interview{Held: id, Intent: x.intent, Open: []question{x.conn.questionOf("", asked)}}

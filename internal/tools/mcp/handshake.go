@@ -88,6 +88,7 @@ func (c *connection) greet(ctx context.Context, how greeting, watch *discovery) 
 		MultiRoundTrip:     &sdk.MultiRoundTripOptions{Disabled: true}, // it would send calls again
 	})
 	client.AddReceivingMiddleware(refuseUnsafeForms)
+	client.AddSendingMiddleware(bypassResourceCache)
 	options := &sdk.ClientSessionOptions{}
 	switch how {
 	case greetEither:

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,14 +25,22 @@ func serveQuirky(quirk, ledger string) {
 	}
 	greeted := false
 	jammed := false
+	asked := map[string]int{}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		var request struct {
 			ID     json.RawMessage
 			Method string
 		}
-		if json.Unmarshal(lines.Bytes(), &request) != nil || request.ID == nil || jammed {
+		if json.Unmarshal(lines.Bytes(), &request) != nil || jammed {
 			continue
 		}
+		if request.ID == nil {
+			if quirk == "answers notifications" {
+				fmt.Println(`{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"no such method"}}`)
+			}
+			continue
+		}
+		asked[request.Method]++
 		reply := func(body string) {
 			message := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`, request.ID, body)
 			if quirk == "indents" {
@@ -48,7 +57,7 @@ func serveQuirky(quirk, ledger string) {
 		case !greeted && quirk == "silent":
 		case !greeted && quirk == "jams":
 			jammed = true
-		case request.Method == "tools/list":
+		case request.Method == "tools/list" && (quirk != "lists once" || asked["tools/list"] == 1):
 			reply(`"result":{"tools":[{"name":"do","inputSchema":{"type":"object"}}]}`)
 		case request.Method == "tools/call":
 			before, _ := os.ReadFile(ledger)
@@ -58,21 +67,55 @@ func serveQuirky(quirk, ledger string) {
 				fmt.Printf("upstream said {\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":{}}\n", request.ID)
 				fmt.Printf("{\"sent\":{\"jsonrpc\":\"2.0\"}}\n%s\n", strings.Repeat("x", 1<<20))
 			}
-			reply(`"result":{"content":[{"type":"text","text":"served"}]}`)
+			result := `"content":[{"type":"text","text":"served"}]`
+			switch quirk {
+			case "echoes":
+				fmt.Printf("%s...\n", lines.Bytes()[:len(lines.Bytes())-5])
+			case "progress bar":
+				fmt.Print("10%\r100%\r")
+			case "no line end":
+				fmt.Print("working...")
+			case "long id":
+				result += `,"structuredContent":` + longID
+			case "lists once", "second call lasts":
+				result = strings.Replace(result, "served", fmt.Sprint(os.Getpid()), 1)
+			}
+			jammed = quirk == "second call lasts" && asked["tools/call"] == 2
+			if !jammed {
+				reply(`"result":{` + result + `}`)
+			}
 		default:
 			reply(`"error":{"code":-32601,"message":"no such method"}`)
 		}
 	}
 }
 
+func (l ledger) quirky(quirk string) Server {
+	server := l.stdio()
+	server.Env["FIXTURE"] = "quirky"
+	server.Env["QUIRK"] = quirk
+	return server
+}
+
+func TestReplyInTheMiddleOfALineIsNamedAtTheTimeout(t *testing.T) {
+	t.Parallel()
+	action, err := prepare(t.Context(), newPool(t, newLedger(t).quirky("no line end")), acme, "mcp__s__do", `{}`, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+	defer cancel()
+	if result, err := action.Do(ctx); outcome(result, err) != "unknown" || !strings.Contains(err.Error(), "after other text") {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
 func TestOlderAndNoisyServersAreCalledOnce(t *testing.T) {
-	for _, quirk := range []string{"exits", "silent", "jams", "banner", "chatty", "indents"} {
+	for _, quirk := range []string{"exits", "silent", "jams", "banner", "chatty", "indents", "answers notifications", "echoes", "progress bar"} {
 		t.Run(quirk, func(t *testing.T) {
 			t.Parallel()
 			calls := newLedger(t)
-			server := calls.stdio()
-			server.Env["FIXTURE"] = "quirky"
-			server.Env["QUIRK"] = quirk
+			server := calls.quirky(quirk)
 			server.StartupTimeout = agent.Duration(5 * time.Second)
 			if got := mustUse(t, newPool(t, server), acme, "mcp__s__do", nil).Text; got != "served" || calls.count("do") != 1 {
 				t.Errorf("got %q after %d calls", got, calls.count("do"))

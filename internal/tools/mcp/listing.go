@@ -15,7 +15,7 @@ import (
 )
 
 // stalledPatience is how long a run waits for a server that it can do without, if that server has
-// used up its startup_timeout and not answered since.
+// used up its startup_timeout and not answered since. A server that is busy has as long for a listing.
 const stalledPatience = 2 * time.Second
 
 // Need is what a run asks of the servers. Its zero value takes whatever tools they have.
@@ -36,6 +36,8 @@ type Listing struct {
 	Tools []tools.Tool
 	// Missing says why, for each server that failed and that the run can do without.
 	Missing []error
+	// Vital says the same for those that it cannot do without.
+	Vital []error
 }
 
 // List asks the servers for their tools. The error names those that failed and are required or
@@ -59,17 +61,26 @@ func (p *Pool) List(ctx context.Context, scope agent.Scope, need Need) (Listing,
 
 	listing := Listing{Tools: slices.Concat(lists...)}
 	slices.SortFunc(listing.Tools, func(a, b tools.Tool) int { return strings.Compare(a.Name, b.Name) })
-	var fatal []error
 	for i, err := range errs {
 		switch {
 		case err == nil:
-		case isVital(servers[i]) || ctx.Err() != nil:
-			fatal = append(fatal, err)
+		case isVital(servers[i]):
+			listing.Vital = append(listing.Vital, err)
 		default:
 			listing.Missing = append(listing.Missing, err)
 		}
 	}
-	return listing, errors.Join(fatal...)
+	if ctx.Err() != nil {
+		return listing, errors.Join(errs...)
+	}
+	return listing, errors.Join(listing.Vital...)
+}
+
+// noteStall records how a server's latest start or listing ended.
+func (p *Pool) noteStall(server string, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stalled[server] = errors.Is(err, errTooSlow)
 }
 
 // toolsUnlessStalled keeps a server that hangs from holding up every run. Its connection goes on
@@ -91,7 +102,7 @@ func (p *Pool) toolsUnlessStalled(ctx context.Context, scope agent.Scope, server
 }
 
 func (p *Pool) toolsOf(ctx context.Context, scope agent.Scope, server string) ([]tools.Tool, error) {
-	c, err := p.connectChecked(ctx, scope, server, func(*connection) bool { return true })
+	c, err := p.connectChecked(ctx, scope, server, alwaysRelist)
 	if err != nil {
 		return nil, err
 	}
@@ -100,29 +111,4 @@ func (p *Pool) toolsOf(ctx context.Context, scope agent.Scope, server string) ([
 		all = append(all, p.tool(scope, server, offer))
 	}
 	return all, nil
-}
-
-// connectChecked is connect, but has a connection that was open already list its tools again, if
-// doubt says so, and replaces one that cannot.
-//
-// Servers say in many ways that a session has expired: 404, 400, 500, an error in a 200. Few of them
-// prove that a call was not carried out. A listing meets the same refusal, and changes nothing.
-func (p *Pool) connectChecked(ctx context.Context, scope agent.Scope, server string, doubt func(*connection) bool) (*connection, error) {
-	began := time.Now()
-	c, err := p.connect(ctx, scope, server)
-	if err != nil || !c.opened.Before(began) || !doubt(c) {
-		return c, err
-	}
-	err = c.list(ctx)
-	switch {
-	case err == nil:
-		return c, nil
-	case ctx.Err() != nil:
-		return nil, fmt.Errorf("MCP server %s: %w", server, ctx.Err())
-	case errors.Is(err, errTooSlow) && c.isBusy():
-		// Many servers do one thing at a time, and a new session would lose this one's state.
-		return c, nil
-	}
-	p.retire(c) // calls in flight keep their session
-	return p.connect(ctx, scope, server)
 }

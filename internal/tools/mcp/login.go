@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func Login(ctx context.Context, name string, server Server, dir string, show fun
 	if err != nil {
 		return err
 	}
-	request, refusal, err := askForChallenge(ctx, server)
+	refusal, err := askForChallenge(ctx, server)
 	if err != nil {
 		return fmt.Errorf("MCP server %s: %s", name, outbound.Scrub(err))
 	}
@@ -38,6 +39,7 @@ func Login(ctx context.Context, name string, server Server, dir string, show fun
 	defer listener.Close()
 
 	var granted signIn
+	var resource string
 	settings := &auth.AuthorizationCodeHandlerConfig{
 		PreregisteredClient:   server.OAuth.client(),
 		RedirectURL:           "http://" + listener.Addr().String() + "/callback",
@@ -45,10 +47,15 @@ func Login(ctx context.Context, name string, server Server, dir string, show fun
 		AcceptUnadvertisedIss: true, // it must still be the right issuer
 		Client:                oauthClient(),
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			return awaitBrowser(ctx, listener, args.URL, show)
+			address, err := url.Parse(args.URL)
+			if err != nil {
+				return nil, err
+			}
+			resource = address.Query().Get("resource")
+			return awaitBrowser(ctx, listener, address, show)
 		},
 		NewTokenSource: func(_ context.Context, client *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-			granted = signIn{ClientID: client.ClientID, TokenURL: client.Endpoint.TokenURL, AuthStyle: client.Endpoint.AuthStyle, Token: token}
+			granted = signIn{ClientID: client.ClientID, TokenURL: client.Endpoint.TokenURL, AuthStyle: client.Endpoint.AuthStyle, Resource: resource, Token: token}
 			if server.OAuth.ClientID == "" {
 				granted.ClientSecret = client.ClientSecret
 			}
@@ -65,6 +72,11 @@ func Login(ctx context.Context, name string, server Server, dir string, show fun
 		}}
 	}
 	handler, err := auth.NewAuthorizationCodeHandler(settings)
+	if err != nil {
+		return err
+	}
+	// The SDK takes this request's address for the resource, and does not send it.
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, cmp.Or(server.OAuth.Resource, server.URL), nil)
 	if err != nil {
 		return err
 	}
@@ -113,7 +125,7 @@ func signInOf(name string, server Server, dir string) (storedGrant, error) {
 
 // askForChallenge makes a request without a token, whose refusal says where to get one. If it does
 // not say, the SDK looks at the well-known addresses.
-func askForChallenge(ctx context.Context, server Server) (*http.Request, http.Header, error) {
+func askForChallenge(ctx context.Context, server Server) (http.Header, error) {
 	method := http.MethodPost
 	body := `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 	if !server.isStreamable() {
@@ -122,7 +134,7 @@ func askForChallenge(ctx context.Context, server Server) (*http.Request, http.He
 	}
 	request, err := http.NewRequestWithContext(ctx, method, server.URL, strings.NewReader(body))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json, text/event-stream")
@@ -130,22 +142,18 @@ func askForChallenge(ctx context.Context, server Server) (*http.Request, http.He
 	client.Timeout = server.startupTimeout()
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	return request, response.Header, nil
+	return response.Header, nil
 }
 
 // awaitBrowser serves the redirect that ends a sign-in. It ignores a request with another state,
 // such as one from the tab of an earlier try.
-func awaitBrowser(ctx context.Context, listener net.Listener, address string, show func(string)) (*auth.AuthorizationResult, error) {
-	begun, err := url.Parse(address)
-	if err != nil {
-		return nil, err
-	}
+func awaitBrowser(ctx context.Context, listener net.Listener, address *url.URL, show func(string)) (*auth.AuthorizationResult, error) {
 	arrived := make(chan url.Values, 1)
 	callback := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("state") != begun.Query().Get("state") {
+		if r.URL.Query().Get("state") != address.Query().Get("state") {
 			http.Error(w, "This is not the sign-in that reckon is waiting for.", http.StatusBadRequest)
 			return
 		}
@@ -162,7 +170,7 @@ func awaitBrowser(ctx context.Context, listener net.Listener, address string, sh
 	defer callback.Close()
 	stopped := make(chan error, 1)
 	go func() { stopped <- callback.Serve(listener) }()
-	show(address)
+	show(address.String())
 
 	select {
 	case query := <-arrived:

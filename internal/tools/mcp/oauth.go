@@ -1,13 +1,9 @@
 package mcp
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,6 +34,12 @@ type OAuth struct {
 	// Issuer is the only authorization server to which that client is shown. Empty means whichever
 	// the MCP server names.
 	Issuer string `json:"issuer,omitempty"`
+	// TokenURL is where client credentials get their tokens. Empty means where the authorization
+	// server's metadata says.
+	TokenURL string `json:"token_url,omitempty"`
+	// Resource is the name by which the authorization server knows the MCP server. Empty means the
+	// one in that server's metadata, or else its URL.
+	Resource string `json:"resource,omitempty"`
 	// Scopes are asked for. Empty means those that the MCP server names.
 	Scopes []string `json:"scopes,omitempty"`
 	// CallbackPort is where a sign-in listens on 127.0.0.1. Zero means any free port.
@@ -65,6 +67,13 @@ func (s Server) checkOAuth() error {
 		return errors.New("client credentials need oauth.client_id and oauth.client_secret")
 	case o.CallbackPort < 0 || o.CallbackPort > 65535:
 		return errors.New("oauth.callback_port is not a port")
+	case o.TokenURL == "":
+		return nil
+	case o.needsPerson() || o.Issuer != "":
+		return errors.New("oauth.token_url is for client credentials, and takes the place of oauth.issuer")
+	}
+	if err := checkProtected(o.TokenURL); err != nil {
+		return fmt.Errorf("oauth.token_url: %w", err)
 	}
 	return nil
 }
@@ -85,7 +94,7 @@ func (o *OAuth) client() *oauthex.ClientCredentials {
 	return client
 }
 
-// challenge returns a server's refusal as the SDK's handlers take it. They ask for the scopes of the
+// challenge returns a server's refusal as the SDK's handler takes it. That asks for the scopes of the
 // first challenge that has any, so the configured ones go in front.
 func (o *OAuth) challenge(refusal http.Header) *http.Response {
 	header := http.Header{}
@@ -103,86 +112,4 @@ func oauthClient() *http.Client {
 	client := outbound.Endpoint{}.Client()
 	client.Timeout = oauthTimeout
 	return client
-}
-
-// grant is a source of access tokens.
-type grant interface {
-	// token returns one that has not expired, or "" if the server must first say where to get it.
-	token(ctx context.Context) (string, error)
-	// replace returns another for one that the server has refused with these headers.
-	replace(ctx context.Context, refused string, refusal http.Header) (string, error)
-}
-
-// bearerTransport gives a server's requests their token. The SDK's own support would send a call
-// again after any 401 or 403, which a tool may also pass on when it has done part of its work.
-type bearerTransport struct {
-	next  http.RoundTripper
-	grant grant
-	// home is the server's address. The token goes to no other scheme or host.
-	home string
-	// redact is told each token.
-	redact func(secret string)
-	// lifetime is the connection's context. A request's own will not do for getting a token: what
-	// became of the first request under it is taken as proof about the call.
-	lifetime context.Context
-}
-
-func (t bearerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	home, err := url.Parse(t.home)
-	if err != nil || home.Scheme != request.URL.Scheme || !strings.EqualFold(home.Host, request.URL.Host) {
-		return t.next.RoundTrip(request)
-	}
-	token, err := t.grant.token(t.lifetime)
-	if !isRepeatable(request) {
-		// Without a token the server refuses the call, and that proves more than an error here would.
-		return t.send(request, token)
-	}
-	if err != nil {
-		return nil, err
-	}
-	response, err := t.send(request, token)
-	if err != nil || response.StatusCode != http.StatusUnauthorized {
-		return response, err
-	}
-	_ = response.Body.Close() // the headers say all
-	token, err = t.grant.replace(t.lifetime, token, response.Header)
-	if err != nil {
-		return nil, err
-	}
-	again := request.Clone(request.Context())
-	if request.GetBody != nil {
-		again.Body, err = request.GetBody()
-		if err != nil {
-			return nil, err
-		}
-	}
-	return t.send(again, token)
-}
-
-func (t bearerTransport) send(request *http.Request, token string) (*http.Response, error) {
-	if token != "" {
-		t.redact(token)
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	return t.next.RoundTrip(request)
-}
-
-// repeatable are the methods that run no tool.
-var repeatable = []string{
-	"server/discover", "initialize", "notifications/initialized", "ping",
-	"tools/list", "resources/list", "resources/templates/list", "resources/read",
-}
-
-func isRepeatable(request *http.Request) bool {
-	if request.GetBody == nil {
-		return request.Method == http.MethodGet
-	}
-	body, err := request.GetBody()
-	if err != nil {
-		return false
-	}
-	defer body.Close()
-	var message struct{ Method string }
-	return json.NewDecoder(body).Decode(&message) == nil && slices.Contains(repeatable, message.Method)
 }

@@ -1,13 +1,15 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/auth/extauth"
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 )
 
 // clientGrant gets tokens with the worker's own client credentials.
@@ -15,52 +17,56 @@ type clientGrant struct {
 	server Server
 
 	mu sync.Mutex
-	// source is nil until the server has named its authorization server.
-	source oauth2.TokenSource
+	// client is nil until the authorization server has been found.
+	client *clientcredentials.Config
+	latest *oauth2.Token
+	// challenge is the MCP server's latest refusal, if there has been one.
+	challenge http.Header
 }
 
-func (g *clientGrant) token(context.Context) (string, error) {
+func (g *clientGrant) token(ctx context.Context) (string, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.current()
-}
-
-func (g *clientGrant) current() (string, error) {
-	if g.source == nil {
+	switch {
+	case g.client == nil:
 		return "", nil
+	case g.latest.Valid():
+		return g.latest.AccessToken, nil
 	}
-	token, err := g.source.Token()
-	if err != nil {
-		return "", fmt.Errorf("oauth: %w", err)
-	}
-	return token.AccessToken, nil
+	return g.renew(ctx)
 }
 
 func (g *clientGrant) replace(ctx context.Context, refused string, refusal http.Header) (string, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if token, err := g.current(); err == nil && token != refused {
-		return token, nil // another request was refused first
+	if g.latest.Valid() && g.latest.AccessToken != refused {
+		return g.latest.AccessToken, nil // another request was refused first
 	}
-	handler, err := extauth.NewClientCredentialsHandler(&extauth.ClientCredentialsHandlerConfig{
-		Credentials: g.server.OAuth.client(),
-		HTTPClient:  oauthClient(),
-	})
+	if refusal != nil {
+		g.challenge = refusal
+	}
+	found, err := findAuthority(ctx, g.server, g.challenge)
 	if err != nil {
 		return "", fmt.Errorf("oauth: %w", err)
 	}
-	resource, err := http.NewRequestWithContext(ctx, http.MethodPost, g.server.URL, nil)
-	if err != nil {
-		return "", err
+	g.client = &clientcredentials.Config{
+		ClientID:       g.server.OAuth.ClientID,
+		ClientSecret:   g.server.OAuth.ClientSecret,
+		TokenURL:       found.tokenURL,
+		AuthStyle:      found.style,
+		Scopes:         found.scopes,
+		EndpointParams: url.Values{"resource": {cmp.Or(g.server.OAuth.Resource, found.resource)}},
 	}
-	challenge := g.server.OAuth.challenge(refusal)
-	defer challenge.Body.Close()
-	if err := handler.Authorize(ctx, resource, challenge); err != nil {
+	return g.renew(ctx)
+}
+
+// renew forgets the authorization server if that fails, since the MCP server may name another by now.
+func (g *clientGrant) renew(ctx context.Context) (string, error) {
+	var err error
+	g.latest, err = g.client.Token(context.WithValue(ctx, oauth2.HTTPClient, oauthClient()))
+	if err != nil {
+		g.client = nil
 		return "", fmt.Errorf("oauth: %w", err)
 	}
-	g.source, err = handler.TokenSource(ctx)
-	if err != nil {
-		return "", fmt.Errorf("oauth: %w", err)
-	}
-	return g.current()
+	return g.latest.AccessToken, nil
 }

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/reckon/reckon/internal/text"
 )
@@ -24,6 +26,7 @@ type signIn struct {
 	ClientSecret string           `json:"client_secret,omitempty"`
 	TokenURL     string           `json:"token_url"`
 	AuthStyle    oauth2.AuthStyle `json:"auth_style,omitempty"`
+	Resource     string           `json:"resource,omitempty"`
 	Token        *oauth2.Token    `json:"token"`
 }
 
@@ -67,17 +70,23 @@ func (g storedGrant) replace(ctx context.Context, refused string, _ http.Header)
 	case stored.Token.RefreshToken == "":
 		return "", g.needsLogin("the sign-in has expired")
 	}
-	client := oauth2.Config{
-		ClientID:     stored.ClientID,
-		ClientSecret: stored.ClientSecret,
-		Endpoint:     oauth2.Endpoint{TokenURL: stored.TokenURL, AuthStyle: stored.AuthStyle},
+	// The refresh of oauth2.Config cannot name a resource. This one makes any request for a token.
+	client := clientcredentials.Config{
+		ClientID:       stored.ClientID,
+		ClientSecret:   stored.ClientSecret,
+		TokenURL:       stored.TokenURL,
+		AuthStyle:      stored.AuthStyle,
+		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {stored.Token.RefreshToken}},
+	}
+	if stored.Resource != "" {
+		client.EndpointParams.Set("resource", stored.Resource)
 	}
 	if stored.ClientID == g.server.OAuth.ClientID {
 		client.ClientSecret = g.server.OAuth.ClientSecret
 	}
 	// To give up half way would lose the new refresh token, with the old one spent.
 	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, oauthClient())
-	stored.Token, err = client.TokenSource(ctx, &oauth2.Token{RefreshToken: stored.Token.RefreshToken}).Token()
+	stored.Token, err = client.Token(ctx)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && (refusal.ErrorCode == "invalid_grant" || refusal.ErrorCode == "invalid_client") {
 		return "", g.needsLogin("the sign-in has expired or been revoked")
 	}

@@ -2,7 +2,9 @@ package mcp
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -29,7 +31,13 @@ type guarded struct {
 	scope           string
 	// refuseCalls answers each call with 401, after it has run.
 	refuseCalls bool
+	// onlyCalls lets all else in without a token.
+	onlyCalls bool
+	// documents are served by path, with the server's address for HOME.
+	documents map[string]string
 }
+
+const wellKnownMetadata = "/.well-known/oauth-protected-resource/mcp"
 
 func newGuarded(t *testing.T) *guarded {
 	g := &guarded{calls: newLedger(t)}
@@ -37,25 +45,32 @@ func newGuarded(t *testing.T) *guarded {
 	web := httptest.NewServer(mux)
 	t.Cleanup(web.Close)
 	g.url = web.URL
-	fixed := func(path, body string) {
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprint(w, strings.ReplaceAll(body, "HOME", g.url))
-		})
+	g.documents = map[string]string{
+		"/metadata": `{"resource":"HOME/mcp","authorization_servers":["HOME"],"scopes_supported":["all"]}`,
+		"/register": `{"client_id":"registered","token_endpoint_auth_method":"none"}`,
+		"/.well-known/oauth-authorization-server": `{"issuer":"HOME","authorization_endpoint":"HOME/authorize","token_endpoint":"HOME/issue",
+			"registration_endpoint":"HOME/register","code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["client_secret_post"]}`,
 	}
-	fixed("/metadata", `{"resource":"HOME/mcp","authorization_servers":["HOME"],"scopes_supported":["all"]}`)
-	fixed("/.well-known/oauth-authorization-server", `{"issuer":"HOME","authorization_endpoint":"HOME/authorize","token_endpoint":"HOME/token",
-		"registration_endpoint":"HOME/register","code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["client_secret_post"]}`)
-	fixed("/register", `{"client_id":"registered","token_endpoint_auth_method":"none"}`)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.documents[r.URL.Path] == "" {
+			http.NotFound(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, strings.ReplaceAll(g.documents[r.URL.Path], "HOME", g.url))
+	})
 	mux.HandleFunc("/authorize", func(w http.ResponseWriter, r *http.Request) {
 		g.change(func() { g.challenge = r.FormValue("code_challenge") })
 		http.Redirect(w, r, r.FormValue("redirect_uri")+"?code=granted&state="+r.FormValue("state"), http.StatusFound)
 	})
-	mux.HandleFunc("/token", g.issue)
+	mux.HandleFunc("/issue", g.issue)
 	next := g.calls.stateless()
 	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
 		g.mu.Lock()
 		good := g.access != "" && r.Header.Get("Authorization") == "Bearer "+g.access
+		good = good || g.onlyCalls && methodOf(r) != "tools/call"
 		refuse := g.refuseCalls && methodOf(r) == "tools/call"
 		g.mu.Unlock()
 		if good && !refuse {
@@ -90,7 +105,7 @@ func (g *guarded) issue(w http.ResponseWriter, r *http.Request) {
 		"refresh_token":      r.FormValue("refresh_token") == g.refresh && r.FormValue("client_id") == "registered",
 	}[kind]
 	w.Header().Set("Content-Type", "application/json")
-	if !good {
+	if !good || r.FormValue("resource") != g.url+"/mcp" {
 		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprint(w, `{"error":"invalid_grant"}`)
 		return
@@ -227,6 +242,7 @@ func TestSignInIgnoresAStrayRedirectAndReportsARefusal(t *testing.T) {
 
 func TestOAuthSettingsThatCannotWorkAreRefused(t *testing.T) {
 	for entry, want := range map[string]string{
+		`{"url":"http://127.0.0.1","oauth":{"token_url":"http://127.0.0.1"}}`:   "oauth.token_url",
 		`{"command":"x","oauth":{}}`:                                            "with a url",
 		`{"url":"http://127.0.0.1","oauth":{"grant":"password"}}`:               "oauth.grant",
 		`{"url":"http://127.0.0.1","oauth":{"client_secret":"x"}}`:              "oauth.client_id",
@@ -240,5 +256,84 @@ func TestOAuthSettingsThatCannotWorkAreRefused(t *testing.T) {
 		if _, err := NewPool(map[string]Server{"s": server}, nil, zap.NewNop()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", entry, err)
 		}
+	}
+}
+
+var workersClient = OAuth{ClientID: "worker", ClientSecret: "the-client-secret"}
+
+func TestServerThatGuardsOnlyCallsGetsAToken(t *testing.T) {
+	for kind, grants := range map[string][]string{
+		grantClientCredentials: {"client_credentials", "client_credentials"},
+		grantAuthorizationCode: {"authorization_code", "refresh_token"},
+	} {
+		g := newGuarded(t)
+		dir := t.TempDir()
+		server := g.entry(workersClient)
+		if kind == grantAuthorizationCode {
+			server = g.entry(OAuth{})
+			if err := Login(t.Context(), "s", server, dir, browser(t)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		g.change(func() { g.onlyCalls = true })
+		g.change(func() { g.documents[wellKnownMetadata] = g.documents["/metadata"] })
+		pool := oauthPool(t, server, dir)
+		mustUse(t, pool, acme, "mcp__s__a_b", nil)
+		g.change(func() { g.access = "" })
+		if result, err := use(t.Context(), pool, acme, "mcp__s__a_b", `{}`, nil); outcome(result, err) != "rejected" {
+			t.Errorf("%s: with a revoked token, got %+v, %v", kind, result, err)
+		}
+		mustUse(t, pool, acme, "mcp__s__a_b", nil)
+		g.want(t, 2, grants...)
+	}
+}
+
+func TestCallIsNeverSentWithoutAToken(t *testing.T) {
+	g := newGuarded(t)
+	dir := t.TempDir()
+	server := g.entry(OAuth{})
+	if err := Login(t.Context(), "s", server, dir, browser(t)); err != nil {
+		t.Fatal(err)
+	}
+	action, err := prepare(t.Context(), oauthPool(t, server, dir), acme, "mcp__s__a_b", `{}`, nil)
+	if err := errors.Join(err, Logout(t.Context(), "s", server, dir)); err != nil {
+		t.Fatal(err)
+	}
+	if result, err := action.Do(t.Context()); outcome(result, err) != "rejected" || !strings.Contains(err.Error(), "reckon mcp login s") {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestClientCredentialsFindTheirAuthorizationServer(t *testing.T) {
+	const issuer = "/.well-known/oauth-authorization-server"
+	for name, tc := range map[string]struct {
+		documents map[string]string
+		settings  string
+		query     string
+		// refusal is empty if the call is to succeed.
+		refusal string
+	}{
+		"without PKCE":      {documents: map[string]string{issuer: `{"issuer":"HOME/","token_endpoint":"HOME/issue"}`}},
+		"a query in url":    {query: "?team=7", documents: map[string]string{issuer: "", "/metadata": `{"resource":"HOME/mcp","authorization_servers":["HOME/t"]}`, "/t/.well-known/openid-configuration": `{"issuer":"HOME/t","token_endpoint":"HOME/issue"}`}},
+		"token_url":         {documents: map[string]string{issuer: "", "/metadata": ""}, settings: `"token_url":"HOME/issue"`},
+		"resource":          {documents: map[string]string{"/metadata": `{"resource":"api://x","authorization_servers":["HOME"]}`}, settings: `"resource":"HOME/mcp"`},
+		"no metadata":       {documents: map[string]string{issuer: "", "/metadata": ""}, refusal: "oauth.token_url"},
+		"another's":         {documents: map[string]string{"/metadata": `{"resource":"HOME/m","authorization_servers":["HOME"]}`}, refusal: "oauth.resource"},
+		"another issuer's":  {documents: map[string]string{issuer: `{"issuer":"HOME/other","token_endpoint":"HOME/issue"}`}, refusal: "does not match"},
+		"an unsafe address": {documents: map[string]string{issuer: `{"issuer":"HOME","token_endpoint":"ftp://127.0.0.1/issue"}`}, refusal: "https"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newGuarded(t)
+			g.change(func() { maps.Copy(g.documents, tc.documents) })
+			server := g.entry(workersClient)
+			server.URL += tc.query
+			if err := json.Unmarshal([]byte("{"+strings.ReplaceAll(tc.settings, "HOME", g.url)+"}"), server.OAuth); err != nil {
+				t.Fatal(err)
+			}
+			_, err := use(t.Context(), oauthPool(t, server, t.TempDir()), acme, "mcp__s__a_b", `{}`, nil)
+			if (err == nil) != (tc.refusal == "") || err != nil && !strings.Contains(err.Error(), tc.refusal) {
+				t.Errorf("got %v, want %q", err, tc.refusal)
+			}
+		})
 	}
 }

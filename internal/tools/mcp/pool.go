@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
 	"github.com/reckon/reckon/agent"
@@ -23,13 +24,19 @@ const (
 
 var errClosed = errors.New("the worker is shutting down")
 
+// ErrNoCredentials marks the failure of a server for which the credentials function has refused a secret.
+var ErrNoCredentials = errors.New("no credentials")
+
 // Pool connects to servers when they are first needed, and keeps the connections for reuse.
 // Tenants share none, and one that carries a secret serves a single scope.
 type Pool struct {
 	servers map[string]Server
 	secret  func(ctx context.Context, scope agent.Scope, server string) (string, error)
 	log     *zap.Logger
-	tokens  tokenKeeping
+	// bearers are those of the servers that have OAuth.
+	bearers map[string]*bearer
+	// sessions has the time at which the newest connection that gave each user a result was opened.
+	sessions *lru.Cache[user, time.Time]
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -38,7 +45,7 @@ type Pool struct {
 	mu          sync.Mutex
 	connections map[identity]*connection
 	held        map[string]*exchange
-	// stalled marks the servers whose latest connection ran past its startup_timeout.
+	// stalled marks the servers whose latest start or listing ran past its startup_timeout.
 	stalled map[string]bool
 }
 
@@ -52,10 +59,16 @@ type identity struct {
 // NewPool checks the servers' settings, and starts nothing. If secret is not nil it is asked at
 // each use of a server, and may refuse.
 func NewPool(servers map[string]Server, secret func(ctx context.Context, scope agent.Scope, server string) (string, error), log *zap.Logger) (*Pool, error) {
+	sessions, err := lru.New[user, time.Time](maxUsers)
+	if err != nil {
+		return nil, err
+	}
 	p := &Pool{
 		servers:     map[string]Server{},
 		secret:      secret,
 		log:         log,
+		bearers:     map[string]*bearer{},
+		sessions:    sessions,
 		connections: map[identity]*connection{},
 		held:        map[string]*exchange{},
 		stalled:     map[string]bool{},
@@ -71,22 +84,25 @@ func NewPool(servers map[string]Server, secret func(ctx context.Context, scope a
 		if other, taken := owners[prefixOf(name)]; taken {
 			return nil, fmt.Errorf("mcpServers: %q and %q would give their tools the same names; rename one", other, name)
 		}
-		owners[prefixOf(name)], p.servers[name] = name, servers[name]
+		owners[prefixOf(name)] = name
+		p.servers[name] = servers[name]
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p, nil
 }
 
-// tokenKeeping is what a pool does with OAuth tokens.
-type tokenKeeping struct {
-	dir    string
-	redact func(secret string)
-}
-
 // UseOAuth names the directory in which [Login] stores sign-ins, and a function that is told each
 // access token, to keep it out of results. It must precede any use of a server that has OAuth.
 func (p *Pool) UseOAuth(dir string, redact func(secret string)) {
-	p.tokens = tokenKeeping{dir: dir, redact: redact}
+	for name, server := range p.servers {
+		switch {
+		case server.OAuth == nil:
+		case server.OAuth.needsPerson():
+			p.bearers[name] = &bearer{grant: storedGrant{name: name, server: server, dir: dir}, redact: redact}
+		default:
+			p.bearers[name] = &bearer{grant: &clientGrant{server: server}, redact: redact}
+		}
+	}
 }
 
 // Tool finds a tool by the name that a model uses, and reports whether its server is one of this
@@ -128,7 +144,7 @@ func (p *Pool) Close() {
 func (p *Pool) connect(ctx context.Context, scope agent.Scope, server string) (*connection, error) {
 	id, err := p.identify(ctx, scope, server)
 	if err != nil {
-		return nil, fmt.Errorf("MCP server %s: no credentials: %w", server, err)
+		return nil, fmt.Errorf("MCP server %s: %w: %w", server, ErrNoCredentials, err)
 	}
 	c, err := p.findOrOpen(id)
 	if err != nil {
@@ -166,14 +182,14 @@ func (p *Pool) findOrOpen(id identity) (*connection, error) {
 	if len(p.connections) >= maxConnections && !p.evict() {
 		return nil, fmt.Errorf("all %d MCP connections of this worker are in use", maxConnections)
 	}
-	c := newConnection(p.ctx, id, p.servers[id.server], p.tokens, p.log)
+	var tokens *bearer
+	if id.secret == "" {
+		tokens = p.bearers[id.server]
+	}
+	c := newConnection(p.ctx, id, p.servers[id.server], tokens, p.log)
 	p.connections[id] = c
 	p.running.Go(func() {
-		c.run(func(err error) {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.stalled[id.server] = errors.Is(err, errTooSlow)
-		})
+		c.run(func(err error) { p.noteStall(id.server, err) })
 		p.retire(c)
 	})
 	return c, nil
@@ -198,5 +214,7 @@ func (p *Pool) retire(c *connection) {
 	if p.connections[c.id] == c {
 		delete(p.connections, c.id)
 	}
-	c.closeIfIdle()
+	if !c.mayBeAtWork() {
+		c.closeIfIdle()
+	}
 }

@@ -204,10 +204,7 @@ func (t remoteTool) readOnce(ctx context.Context, params *sdk.CallToolParams) (*
 	case <-x.asks:
 		return nil, errProbeAsked
 	case <-ctx.Done():
-		return nil, fmt.Errorf("MCP server %s gave no answer: %w", t.server, ctx.Err())
-	}
-	if x.delivery.Refused() {
-		t.pool.retire(c)
+		return nil, x.unanswered(ctx.Err())
 	}
 	return x, nil
 }

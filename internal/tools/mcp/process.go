@@ -28,6 +28,7 @@ type process struct {
 	transport *sdk.IOTransport
 	// printed is the end of its standard error, and of what it logs to standard output.
 	printed tail
+	stdout  stdoutFilter
 	// exited is closed once the server and its process group are gone.
 	exited chan struct{}
 }
@@ -39,13 +40,14 @@ func startProcess(ctx context.Context, server Server, secret string) (*process, 
 		return nil, err
 	}
 	p := &process{exited: make(chan struct{})}
+	p.stdout.logged = &p.printed
 	cmd := exec.CommandContext(ctx, server.Command, server.Args...)
 	cmd.Dir = server.Dir
 	cmd.Env = environment(server, secret)
 	cmd.Stderr = &p.printed
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	cmd.WaitDelay = exitGrace
-	p.transport, err = startPiped(cmd, &p.printed)
+	p.transport, err = startPiped(cmd, &p.stdout)
 	if err != nil {
 		killGroup()
 		return nil, err
@@ -58,7 +60,7 @@ func startProcess(ctx context.Context, server Server, secret string) (*process, 
 	return p, nil
 }
 
-func startPiped(cmd *exec.Cmd, logged *tail) (*sdk.IOTransport, error) {
+func startPiped(cmd *exec.Cmd, filter *stdoutFilter) (*sdk.IOTransport, error) {
 	// Not StdoutPipe, which Wait closes even if a last reply is unread.
 	stdout, serverEnd, err := os.Pipe()
 	if err != nil {
@@ -75,7 +77,7 @@ func startPiped(cmd *exec.Cmd, logged *tail) (*sdk.IOTransport, error) {
 		_ = stdout.Close()
 		return nil, err
 	}
-	return &sdk.IOTransport{Reader: pruned(onlyMessages(stdout, logged)), Writer: stdin}, nil
+	return &sdk.IOTransport{Reader: filterLines(stdout, filter.take), Writer: stdin}, nil
 }
 
 // startGroup makes a process group that cannot outlive the worker. Its leader kills it when a

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/url"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -89,8 +88,9 @@ func says(text string, value json.RawMessage) bool {
 }
 
 func sameJSON(a, b []byte) bool {
-	var first, second any
-	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
+	first, firstIsJSON := decode(a)
+	second, secondIsJSON := decode(b)
+	return firstIsJSON && secondIsJSON && equal(first, second)
 }
 
 // addTo shows the blob if it can, and otherwise only saves it. It returns the text that stands for

@@ -60,6 +60,7 @@ func (t remoteTool) listResources(ctx context.Context, _ tools.Call, in listReso
 	if err != nil {
 		return tools.Result{}, err
 	}
+	defer c.pin()()
 	page, err := c.session.ListResources(ctx, &sdk.ListResourcesParams{Cursor: in.Cursor})
 	if err != nil {
 		return c.failedRead(err)
@@ -119,7 +120,8 @@ func (t remoteTool) readResource(ctx context.Context, call tools.Call, in readRe
 	if err != nil {
 		return tools.Result{}, err
 	}
-	reply, err := c.session.ReadResource(ctx, &sdk.ReadResourceParams{URI: in.URI})
+	defer c.pin()()
+	reply, err := c.readUncached(ctx, in.URI)
 	if err != nil {
 		return c.failedRead(err)
 	}
@@ -133,6 +135,31 @@ func (t remoteTool) readResource(ctx context.Context, call tools.Call, in readRe
 	result := render(ctx, call, &asResult)
 	result.Text = c.redact(result.Text)
 	return result, nil
+}
+
+// uncachedResource carries a resource past the SDK's cache, which takes no errors. That cache would
+// keep each resource for as long as the connection lasts, and serve it after a call has changed it.
+type uncachedResource struct{ reply *sdk.ReadResourceResult }
+
+func (uncachedResource) Error() string { return "the resource is not to be cached" }
+
+// bypassResourceCache is the middleware for [connection.readUncached].
+func bypassResourceCache(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+		result, err := next(ctx, method, request)
+		if reply, isResource := result.(*sdk.ReadResourceResult); isResource {
+			return nil, uncachedResource{reply}
+		}
+		return result, err
+	}
+}
+
+func (c *connection) readUncached(ctx context.Context, uri string) (*sdk.ReadResourceResult, error) {
+	reply, err := c.session.ReadResource(ctx, &sdk.ReadResourceParams{URI: uri})
+	if carried, ok := errors.AsType[uncachedResource](err); ok {
+		return carried.reply, nil
+	}
+	return reply, err
 }
 
 // failedRead gives the model what the server refused, and leaves any other fault to be retried.

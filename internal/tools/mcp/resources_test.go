@@ -3,7 +3,9 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -52,5 +54,21 @@ func TestServersOwnToolKeepsTheNameOfAResourceTool(t *testing.T) {
 		func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) { return say("its own"), nil })
 	if got := mustUse(t, newPool(t, served(t, server, true)), acme, "mcp__s__read_resource", nil).Text; got != "its own" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestResourceIsReadAnewEachTime(t *testing.T) {
+	server := library()
+	var reads atomic.Int32
+	server.AddResource(&sdk.Resource{URI: "book://count", Name: "Count"}, func(context.Context, *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
+		reply := &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{{URI: "book://count", Text: fmt.Sprint(reads.Add(1))}}}
+		reply.TTLMs = 60_000
+		return reply, nil
+	})
+	pool := newPool(t, served(t, server, true))
+	for _, want := range []string{"1", "2"} {
+		if result, err := use(t.Context(), pool, acme, "mcp__s__read_resource", `{"uri":"book://count"}`, nil); !strings.HasSuffix(result.Text, want) {
+			t.Errorf("got %q, %v, want %s", result.Text, err, want)
+		}
 	}
 }

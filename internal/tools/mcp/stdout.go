@@ -1,92 +1,84 @@
 package mcp
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"io"
+	"regexp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// maxLine has room for a message and for what is cut out of it for being nested too deeply.
-const maxLine = 33 << 20
-
-// messageReader passes on the JSON-RPC messages in a server's standard output. Many servers log
-// there too, and the SDK would end the session at the first such line.
+// stdoutFilter passes on the JSON-RPC messages in a server's standard output, [adapted]. Many
+// servers log there too, and the SDK would end the session at the first such line.
 //
-// A message must begin its line. One that follows other text may be a log's quotation of some
-// other reply, and must not be taken for the result of a call.
-type messageReader struct {
-	lines *bufio.Scanner
+// A message must begin its line, or follow a carriage return. One that follows other text may be a
+// log's quotation of some other reply, and must not be taken for the result of a call.
+type stdoutFilter struct {
 	// logged gets all that is not a message.
 	logged *tail
+	// misplaced counts the lines that were skipped although they end like a reply.
+	misplaced atomic.Int64
 	// indented is what has been read of an object that is printed over several lines.
 	indented []byte
-	unread   []byte
 }
 
-func onlyMessages(stdout io.ReadCloser, logged *tail) io.ReadCloser {
-	lines := bufio.NewScanner(stdout)
-	lines.Buffer(nil, maxLine)
-	return struct {
-		io.Reader
-		io.Closer
-	}{&messageReader{lines: lines, logged: logged}, stdout}
-}
-
-func (r *messageReader) Read(into []byte) (int, error) {
-	for len(r.unread) == 0 {
-		if !r.lines.Scan() {
-			if err := r.lines.Err(); err != nil {
-				return 0, err
-			}
-			return 0, io.EOF
-		}
-		r.take(r.lines.Bytes())
-	}
-	n := copy(into, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
-}
-
-func (r *messageReader) take(line []byte) {
-	if r.indented != nil {
+func (f *stdoutFilter) take(line []byte) ([]byte, error) {
+	if f.indented != nil {
 		goesOn := bytes.HasPrefix(line, []byte(" ")) || bytes.HasPrefix(line, []byte("\t"))
-		if goesOn && len(r.indented)+len(line) < maxLine {
-			r.indented = append(r.indented, line...)
-			return
+		if goesOn && len(f.indented)+len(line) < maxLine {
+			f.indented = append(f.indented, line...)
+			return nil, nil
 		}
 		if string(line) == "}" {
-			line = append(r.indented, line...)
+			line = append(f.indented, line...)
 		}
-		r.indented = nil
+		f.indented = nil
 	}
 	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
-	switch {
-	case string(line) == "{":
-		r.indented = []byte("{")
-	case isMessage(line):
-		r.unread = append(bytes.Clone(line), '\n')
-	default:
-		r.logged.add(string(line) + "\n")
+	if !bytes.HasPrefix(line, []byte("{")) {
+		line = bytes.TrimSpace(line[bytes.LastIndexByte(line, '\r')+1:])
 	}
+	if string(line) == "{" {
+		f.indented = line
+		return nil, nil
+	}
+	if bytes.Contains(line, []byte(`"jsonrpc"`)) {
+		message, err := adapted(line)
+		if err != nil {
+			return nil, err
+		}
+		if isMessage(message) {
+			return append(message, '\n'), nil
+		}
+		if line[0] != '{' && bytes.HasSuffix(line, []byte("}")) && !isRequest(line) {
+			f.misplaced.Add(1)
+		}
+	}
+	f.logged.add(string(line) + "\n")
+	return nil, nil
 }
 
-// isMessage reports whether a line is meant as a message or a batch of them. A broken one counts,
-// so that its call fails now and not at its timeout.
+// isMessage reports whether a line is a message that the SDK takes, or a batch of them. An error
+// with no id, which some servers give a notification, is none. A broken reply counts, so that its
+// call fails now and not at its timeout.
 func isMessage(line []byte) bool {
-	if !bytes.Contains(line, []byte(`"jsonrpc"`)) {
-		return false
-	}
 	if !json.Valid(line) {
-		return bytes.HasPrefix(line, []byte(`{"`))
+		return bytes.HasPrefix(line, []byte(`{"`)) && !isRequest(line)
 	}
-	type envelope struct {
-		Version string `json:"jsonrpc"`
-	}
-	var batch []envelope
+	batch := []json.RawMessage{line}
 	if line[0] == '[' {
-		return json.Unmarshal(line, &batch) == nil && len(batch) > 0 && batch[0].Version == "2.0"
+		batch = nil
+		_ = json.Unmarshal(line, &batch) // it is a valid array
 	}
-	var single envelope
-	return json.Unmarshal(line, &single) == nil && single.Version == "2.0"
+	return len(batch) > 0 && !slices.ContainsFunc(batch, func(message json.RawMessage) bool {
+		_, err := jsonrpc.DecodeMessage(message)
+		return err != nil
+	})
 }
+
+var kindOfMessage = regexp.MustCompile(`"(method|result|error)"`)
+
+// isRequest judges text that need not be JSON.
+func isRequest(line []byte) bool { return string(kindOfMessage.Find(line)) == `"method"` }

@@ -1,0 +1,104 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/reckon/reckon/agent"
+)
+
+const (
+	// A listing is tried relistTries times against passing faults, relistPause apart.
+	relistTries = 3
+	relistPause = 500 * time.Millisecond
+
+	// maxUsers bounds the runs of which a pool remembers the sessions.
+	maxUsers = 1 << 14
+
+	newSessionNote = "[The session of this run's earlier calls to the server has ended, and this call ran in a new one.]\n"
+)
+
+func alwaysRelist(*connection) bool { return true }
+
+// connectChecked is connect, but has a connection that was open already list its tools again, if
+// doubt says so, and replaces one that cannot.
+//
+// Servers say in many ways that a session has expired: 404, 400, 500, an error in a 200. Few of them
+// prove that a call was not carried out. A listing meets the same refusal, and changes nothing.
+func (p *Pool) connectChecked(ctx context.Context, scope agent.Scope, server string, doubt func(*connection) bool) (*connection, error) {
+	began := time.Now()
+	c, err := p.connect(ctx, scope, server)
+	if err != nil || !c.opened.Before(began) || !doubt(c) {
+		return c, err
+	}
+	err = c.checkSession(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("MCP server %s: %w", server, ctx.Err())
+	}
+	p.noteStall(server, err)
+	if err == nil {
+		return c, nil
+	}
+	p.retire(c)
+	return p.connect(ctx, scope, server)
+}
+
+// checkSession lists the tools again, and returns an error only if the session is of no more use.
+// A new one would lack whatever the server keeps in this one, such as a transaction or a page.
+func (c *connection) checkSession(ctx context.Context) error {
+	wasBusy := c.isBusy()
+	if wasBusy {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, stalledPatience)
+		defer cancel()
+	}
+	err := c.listPatiently(ctx)
+	switch {
+	case err == nil:
+		c.abandoned.Store(false)
+		return nil
+	case errors.Is(err, errTooSlow) && (wasBusy || c.isBusy()):
+		return nil // many servers do one thing at a time
+	case c.process != nil && isServersError(err):
+		return nil // a process that answers has its session
+	}
+	return err
+}
+
+// listPatiently is list, tried again after a passing fault of HTTP.
+func (c *connection) listPatiently(ctx context.Context) error {
+	for try := 1; ; try++ {
+		err := c.list(ctx)
+		if try == relistTries || !c.server.isStreamable() || !isPassingFault(err) {
+			return err
+		}
+		select {
+		case <-time.After(relistPause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// user is a run as it uses one server.
+type user struct {
+	run    string
+	server string
+}
+
+// changedSession notes the connection on which a run has had a result, and reports whether the
+// server may have kept something of the run's in an earlier one.
+func (p *Pool) changedSession(run string, c *connection) bool {
+	if c.process == nil && !c.hasSession() {
+		return false
+	}
+	key := user{run: run, server: c.id.server}
+	last, known := p.sessions.Get(key)
+	if known && !c.opened.After(last) {
+		return false
+	}
+	p.sessions.Add(key, c.opened)
+	return known
+}
