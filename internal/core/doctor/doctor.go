@@ -135,8 +135,8 @@ func (d *Doctor) examineModel(ctx context.Context, m profile.Model) (agent.Healt
 func (d *Doctor) examineConfiguration(ctx context.Context) []agent.Diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	served, _ := d.Catalog.Served(ctx, agent.Scope{}, mcp.Need{}) // one that needs a tenant's credential does not answer
-	var found []agent.Diagnosis
+	served, _ := d.Catalog.Served(ctx, agent.Scope{}, mcp.Need{}) // the listing has each server's fault
+	found := examineServers(served)
 	for _, warning := range d.Planner.ConfigurationWarnings(served.Tools) {
 		found = append(found, agent.Diagnosis{Check: "configuration", Health: agent.HealthWarning, Detail: warning})
 	}

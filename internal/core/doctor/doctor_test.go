@@ -21,6 +21,7 @@ import (
 	"github.com/reckon/reckon/internal/engine"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
+	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/internal/workspace/job"
 	"github.com/reckon/reckon/policy"
 )
@@ -134,4 +135,22 @@ func TestRetiredHostAndAStoresVanishedDiskAreFaults(t *testing.T) {
 
 	w.Check(os.RemoveAll(dir))
 	examine(t, w).has(t, "store's disk space", agent.HealthFailing, "no such file")
+}
+
+func TestServerThatIsDownIsReported(t *testing.T) {
+	t.Parallel()
+	for required, health := range map[bool]agent.Health{false: agent.HealthWarning, true: agent.HealthFailing} {
+		servers := map[string]mcp.Server{"gone": {Command: "no-such-server", Required: required}}
+		w := coretest.NewWorker(t, nil, engine.Options{Config: config.Config{MCPServers: servers}})
+		examine(t, w).has(t, "MCP servers", health, "gone")
+	}
+}
+
+func TestServerThatNeedsATenantsSecretIsNoFault(t *testing.T) {
+	t.Parallel()
+	w := coretest.NewWorker(t, nil, engine.Options{
+		Config:      config.Config{MCPServers: map[string]mcp.Server{"own": {Command: "no-such-server", Required: true}}},
+		Credentials: func(context.Context, agent.Credential) (string, error) { return "", errors.New("which tenant?") },
+	})
+	examine(t, w).has(t, "MCP servers", agent.HealthOK, "not tried")
 }
