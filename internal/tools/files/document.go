@@ -26,6 +26,8 @@ type document struct {
 	foreign bool
 	// wide is the file's encoding if that is UTF-16. mark and body are then decoded.
 	wide encoding.Encoding
+	// inCells is set if body is a notebook's cells without their outputs, whose lines read_file numbers otherwise.
+	inCells bool
 }
 
 func parse(content string) document {

@@ -96,9 +96,9 @@ func (d *document) replace(edit replacement) (count int, err error) {
 	case old == "":
 		return 0, errors.New("old_string is empty; quote the text to replace, or use write_file")
 	case count == 0:
-		return 0, notFound(view, old, toLF(edit.New))
+		return 0, d.notFound(view, old, toLF(edit.New))
 	case !edit.All && strings.Index(view, old) != strings.LastIndex(view, old):
-		return 0, ambiguous(view, old)
+		return 0, d.ambiguous(view, old)
 	case len(d.body)+count*(len(with)-len(old)) > maxFile:
 		return 0, errTooLarge
 	}

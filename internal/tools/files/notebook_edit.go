@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +17,12 @@ import (
 // notebookHelp begins a read of a notebook, so that no tool's description has to say it.
 const notebookHelp = "[edit_file works on these cells, without their outputs. A line such as <<cell new: code>> begins a new one. hashes shows the JSON.]\n"
 
+var (
+	errOutputEdit = errors.New("an output cannot be edited; quote the cells as if they had none")
+	// buriedHeading is one that follows other text on its line.
+	buriedHeading = regexp.MustCompile(`.<<cell(?: \w+)?: (?:code|markdown|raw)>>`)
+)
+
 // replaceIn makes edits in a notebook's cells, or else in the file's own text.
 func (d *document) replaceIn(name string, edits []replacement) (count int, err error) {
 	book, isNotebook := parseNotebook(name, *d)
@@ -24,30 +30,44 @@ func (d *document) replaceIn(name string, edits []replacement) (count int, err e
 		return d.replaceEach(edits)
 	}
 	cells := parse(book.sources())
+	cells.inCells = true
 	first := toLF(edits[0].Old)
-	if !strings.Contains(toLF(cells.body), first) && strings.Contains(toLF(d.body), first) {
+	isShown := strings.Contains(toLF(book.String()), first)
+	isInCells := strings.Contains(toLF(cells.body), first)
+	switch {
+	case !isInCells && isShown:
+		return 0, errOutputEdit
+	case !isInCells && strings.Contains(toLF(d.body), first):
 		return d.replaceEach(edits)
 	}
-	if slices.ContainsFunc(edits, func(edit replacement) bool { return strings.Contains(edit.Old, outputMark+" of cell") }) {
-		return 0, errors.New("an output cannot be edited; quote the cells as if they had none")
+	for _, edit := range edits {
+		if err := book.checkEdit(edit); err != nil {
+			return 0, err
+		}
 	}
 	count, err = cells.replaceEach(edits)
 	if err != nil {
 		return 0, err
 	}
+	if len(buriedHeading.FindAllString(cells.body, -1)) > len(buriedHeading.FindAllString(book.sources(), -1)) {
+		return 0, errors.New("a cell's heading must have a line of its own; keep the line end before it")
+	}
 	d.body, err = book.withSources(cells.body, *d)
 	return count, err
 }
 
-// checkNotebook refuses a change that would leave a notebook that Jupyter cannot open.
-func (c *change) checkNotebook() error {
-	if path.Ext(c.path) != notebookExtension {
+// checkEdit refuses an edit of an output, and one that would change headings by accident.
+func (n notebook) checkEdit(edit replacement) error {
+	if strings.Contains(edit.Old, outputMark+" of cell") {
+		return errOutputEdit
+	}
+	if !edit.All || edit.Old == "" || strings.Contains(edit.Old, cellMark) {
 		return nil
 	}
-	next := parse(decode(c.next)).body
-	wasJSON := json.Valid([]byte(parse(decode(string(c.content))).body))
-	if !json.Valid([]byte(next)) && (wasJSON || isHeading(next)) {
-		return fmt.Errorf("%s is a notebook, and would not be valid JSON; write it as JSON, or change its cells with edit_file", c.path)
+	for i, c := range n.cells {
+		if strings.Contains(c.heading(i+1), edit.Old) {
+			return fmt.Errorf("old_string is also a part of the heading of cell %d; quote more of the text that you mean", i+1)
+		}
 	}
 	return nil
 }
@@ -90,7 +110,10 @@ func (n notebook) withSources(sources string, file document) (string, error) {
 	used := map[int]bool{}
 	for i, s := range sections {
 		var old cell
-		if number, err := strconv.Atoi(s.label); err == nil && number >= 1 && number <= len(n.cells) {
+		if number, err := strconv.Atoi(s.label); err == nil {
+			if number < 1 || number > len(n.cells) {
+				return "", fmt.Errorf("there is no cell %d; begin a new one with <<cell new: %s>>", number, s.kind)
+			}
 			if used[number] {
 				return "", fmt.Errorf("two cells have the number %d; begin the new one with <<cell new: %s>>", number, s.kind)
 			}

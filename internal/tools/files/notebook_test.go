@@ -123,3 +123,22 @@ func TestNotebookThatCannotBeToldBackIsShownAsJSON(t *testing.T) {
 		newDesk(t, map[string]string{"n.ipynb": content}).shows("read_file", `{"path":"n.ipynb"}`, "1\t"+content+"\n")
 	}
 }
+
+func TestEditThatWouldDamageCellsOrOutputsIsRefused(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, map[string]string{"n.ipynb": analysis})
+	for edit, reason := range map[string]string{
+		`"old_string":"<Figure>","new_string":"<Chart>"`:                    "output cannot be edited",
+		`"old_string":"source","new_string":"origin","replace_all":true`:    "Jupyter",
+		`"old_string":"metadata","new_string":"about","replace_all":true`:   "Jupyter",
+		`"old_string":"output_type","new_string":"kind","replace_all":true`: "Jupyter",
+		`"old_string":"Café\n","new_string":"Tea"`:                          "a line of its own",
+		`"old_string":"1","new_string":"10","replace_all":true`:             "heading",
+		`"old_string":"<<cell 2: code>>","new_string":"<<cell 20: code>>"`:  "no cell 20",
+		`"old_string":"x  =  1","new_string":"x = 2"`:                       "in cell 2",
+		`"old_string":"a","new_string":"b"`:                                 "in cell 1;",
+	} {
+		d.refuses("edit_file", `{"path":"n.ipynb",`+edit+`}`, reason)
+	}
+	d.holds("n.ipynb", analysis)
+}
