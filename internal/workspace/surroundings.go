@@ -11,6 +11,8 @@ type Surroundings struct {
 	Top string
 	// GitDir is where that repository keeps its records.
 	GitDir string
+	// Original, if set, is the directory below Top in whose place the workspace stands, as a copy of it does.
+	Original string
 	// UserExcludes, if set, returns the path of the user's own ignore rules.
 	UserExcludes func() string
 }

@@ -40,7 +40,7 @@ func (r *Run) ShowGuides(ctx context.Context, at site.Site, session store.Sessio
 	}
 	known := func(file string) bool { return slices.Contains(session.Guides, file) }
 	budget := min(guideBudget, r.keeper.models.Window(r.Plan.Model).Size/2) // about an eighth of a small window
-	// A guide that cannot be read is no reason to fail a call that has succeeded.
+	// A guide that cannot be read is no reason to fail a call that has succeeded. The next call tries it again.
 	guides, _ := prompt.Guides(ctx, r.Readable(at), paths, known, budget)
 	if len(guides) == 0 {
 		return nil

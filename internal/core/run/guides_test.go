@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -45,4 +46,27 @@ func TestGuideAboveTheWorkspaceShowsNothingThatIsWithheld(t *testing.T) {
 	request.Tools.Deny = []string{"read_file(vault/*.md)", "read_file(a/b/AGENTS.md)"}
 	w.Run(request, agent.Succeeded)
 	expect.Equal(t, "the conversation", w.lastHeard(), "go")
+}
+
+func TestChildThatWritesIsShownTheGuidesAboveItsParent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, plays{
+		"go":   {testsuite.Use("delegate", args{"role": "worker", "task": "edit"})},
+		"edit": {testsuite.Use("write_file", args{"path": "new", "content": "x"})},
+	})
+	for name, content := range map[string]string{".git/HEAD": "ref: refs/heads/main", ".claude/CLAUDE.md": "guide-of-the-root", "api/file": ""} {
+		w.Put(name, content)
+	}
+	request := w.InWorkspace("go")
+	request.Workspace.Root += "/api"
+	request.Roles = []agent.Role{{Name: "worker"}}
+	w.Run(request, agent.Succeeded)
+
+	var heard string
+	for _, asked := range w.Model.Requests() {
+		if asked.Prompt() == "edit" {
+			heard = fmt.Sprint(asked.Messages)
+		}
+	}
+	expect.Contains(t, heard, "guide-of-the-root")
 }

@@ -104,7 +104,10 @@ func (l *Local) findCheckout(root, tenant string) checkout.Checkout {
 		return err == nil
 	})
 	if !workspace.Within(found.GitDir, root) && workspace.Within(found.GitDir, l.Config.DataDir) {
-		return checkout.Checkout{Top: found.Top}
+		found = checkout.Checkout{Top: found.Top}
+	}
+	if found.Top != "" && found.Top != root {
+		found.Workspace = root
 	}
 	return found
 }
@@ -241,10 +244,14 @@ func (d *directory) ReadingOnly() job.Runner {
 	return job.NewLocal(d.backend.place(d.plan).ReadingOnly())
 }
 
-// Surroundings implements [workspace.Surrounded].
+// Surroundings implements [workspace.Surrounded]. A child's copy of a repository's subdirectory has
+// those of its original, although its commands do not.
 func (d *directory) Surroundings() workspace.Surroundings {
 	found := d.backend.checkoutOf(d.plan)
-	around := workspace.Surroundings{Top: found.Top, GitDir: found.GitDir}
+	if d.plan.Checkout.Workspace != "" {
+		found = d.plan.Checkout
+	}
+	around := workspace.Surroundings{Top: found.Top, GitDir: found.GitDir, Original: found.Workspace}
 	if d.backend.Config.Commands.Personal {
 		around.UserExcludes = func() string { return job.UserExcludesFile(d.plan.Root) }
 	}

@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -13,7 +14,7 @@ import (
 )
 
 // guideNames are tried in order. The first that a directory has is its guide, even if that cannot be shown.
-var guideNames = []string{"AGENTS.md", "CLAUDE.md"}
+var guideNames = []string{"AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"}
 
 // guidePlace is a directory that may have a guide.
 type guidePlace struct {
@@ -43,8 +44,9 @@ func (p guidePlace) read(ctx context.Context, limit int) (file, content string, 
 // and a function that releases them. What cannot be opened has no guide.
 func placesAbove(files workspace.Files) (places []guidePlace, release func()) {
 	all, hides := workspace.Unscreen(files)
-	top := workspace.SurroundingsOf(all).Top
-	root := files.Root()
+	around := workspace.SurroundingsOf(all)
+	top := around.Top
+	root := cmp.Or(around.Original, files.Root())
 	if top == "" || top == root || !workspace.Within(root, top) {
 		return nil, func() {}
 	}

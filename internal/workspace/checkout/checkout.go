@@ -16,6 +16,8 @@ import (
 type Checkout struct {
 	// Top is the tree's root: the directory itself, or one above it.
 	Top string `json:"top,omitempty"`
+	// Workspace, if set, is the directory below Top in which a run works, or of which it has a copy.
+	Workspace string `json:"workspace,omitempty"`
 	// GitDir has the objects and the branches. For a linked worktree it is that of the main one.
 	GitDir string `json:"git_dir,omitempty"`
 	// OtherTrees has the file named .git of each worktree elsewhere. A git that could not see that would take

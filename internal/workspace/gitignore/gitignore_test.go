@@ -39,7 +39,7 @@ func compareWithGit(t *testing.T, files map[string]string, paths []string) {
 	for path := range strings.SplitSeq(string(out), "\x00") {
 		byGit[path] = true
 	}
-	tree := NewTree(files, "")
+	tree := NewTree(files)
 	for _, path := range paths {
 		if got, err := tree.Ignores(path); err != nil || got != byGit[path] {
 			dir, _, _ := strings.Cut(path, "/")
@@ -100,17 +100,8 @@ func TestRulesOverALimitAreRefused(t *testing.T) {
 		"many plain rules":        {map[string]string{"": strings.Repeat("*.suffix\n/some/path\n", maxRules/2)}, nil},
 		"in an ignored directory": {map[string]string{"": "a/", "a/": half + half}, nil},
 	} {
-		if _, err := NewTree(c.files, "").Ignores("a/file"); !errors.Is(err, c.want) {
+		if _, err := NewTree(c.files).Ignores("a/file"); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v", name, err)
-		}
-	}
-}
-
-func TestTopCountsAsNotIgnored(t *testing.T) {
-	tree := NewTree(map[string]string{"": "out/\n*.o\n"}, "out/lib/")
-	for file, want := range map[string]bool{"out/lib/a.c": false, "out/lib/a.o": true, "out/lib/out/a.c": true} {
-		if got, err := tree.Ignores(file); err != nil || got != want {
-			t.Errorf("%s: got %t, %v", file, got, err)
 		}
 	}
 }
@@ -122,8 +113,8 @@ func FuzzLastRuleWins(f *testing.F) {
 		if !fs.ValidPath(file) {
 			return
 		}
-		_, _ = NewTree(map[string]string{"": content}, "").Ignores(file) // it must only not panic
-		if ignored, _ := NewTree(map[string]string{"": content + "\n!*"}, "").Ignores(file); ignored {
+		_, _ = NewTree(map[string]string{"": content}).Ignores(file) // it must only not panic
+		if ignored, _ := NewTree(map[string]string{"": content + "\n!*"}).Ignores(file); ignored {
 			t.Fatalf("after %q the last rule does not win for %q", content, file)
 		}
 	})
@@ -131,7 +122,7 @@ func FuzzLastRuleWins(f *testing.F) {
 
 // BenchmarkCostliestRules judges one name by as many globs as the limits allow, each of which must be run.
 func BenchmarkCostliestRules(b *testing.B) {
-	tree := NewTree(map[string]string{"": strings.Repeat("*[z]\n", maxGlobBytes/4)}, "")
+	tree := NewTree(map[string]string{"": strings.Repeat("*[z]\n", maxGlobBytes/4)})
 	for b.Loop() {
 		if _, err := tree.Ignores("an_ordinary_name_test.go"); err != nil {
 			b.Fatal(err)

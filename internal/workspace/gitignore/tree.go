@@ -6,7 +6,6 @@ import "strings"
 // concurrent use.
 type Tree struct {
 	files map[string]string
-	top   string
 	dirs  map[string]directory
 }
 
@@ -17,10 +16,9 @@ type directory struct {
 }
 
 // NewTree takes the content of .gitignore files by directory. A directory is empty for the root,
-// or ends in a slash. top and the directories above it count as not ignored, which lets a search
-// look into one that it is pointed at.
-func NewTree(files map[string]string, top string) *Tree {
-	return &Tree{files: files, top: top, dirs: map[string]directory{}}
+// or ends in a slash.
+func NewTree(files map[string]string) *Tree {
+	return &Tree{files: files, dirs: map[string]directory{}}
 }
 
 // Ignores reports whether a file, or a directory above it, is excluded.
@@ -40,7 +38,7 @@ func (t *Tree) directory(path string) directory {
 	if path != "" {
 		name := strings.TrimSuffix(path, "/")
 		dir = t.directory(parentOf(name))
-		dir.ignored = dir.ignored || !strings.HasPrefix(t.top, path) && dir.rules.Lists(name, true)
+		dir.ignored = dir.ignored || dir.rules.Lists(name, true)
 	}
 	// Git reads no rules in an excluded directory.
 	if !dir.ignored && dir.err == nil {

@@ -173,7 +173,7 @@ func withoutNewlyIgnored(changes []change, rulesAfter func() (ignoreFiles, error
 	if err != nil {
 		return nil, err
 	}
-	tree := gitignore.NewTree(files, "")
+	tree := gitignore.NewTree(files)
 	var edits []change
 	for _, c := range changes {
 		ignored := false

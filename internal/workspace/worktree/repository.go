@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -56,23 +57,51 @@ func (w *walker) openRepository(ctx context.Context, marker workspace.Entry) (at
 	if err != nil || own == "" {
 		return scope{}, false, err
 	}
-	config, err := w.read(ctx, path.Join(common, "config"), maxRecord)
+	configured, err := w.readSettings(ctx, own, common)
 	if err != nil {
 		return scope{}, false, err
 	}
 	top := path.Dir(marker.Path)
-	at.repo = &repository{top: withSlash(top), settings: parseSettings(string(config))}
+	at.repo = &repository{top: withSlash(top), settings: configured}
 	if err := w.readTracked(ctx, at.repo, own); err != nil {
 		return scope{}, false, err
 	}
 	// Later rules override earlier ones.
-	if w.source.userExcludes != "" {
-		if err := w.addRules(ctx, &at, top, w.source.userExcludes); err != nil {
-			return scope{}, false, err
-		}
+	if err := w.addExcludesFile(ctx, &at, top); err != nil {
+		return scope{}, false, err
 	}
 	err = w.addRules(ctx, &at, top, path.Join(common, "info", "exclude"))
 	return at, true, err
+}
+
+func (w *walker) readSettings(ctx context.Context, own, common string) (settings, error) {
+	found := settings{hashSize: sha1Size}
+	config, err := w.read(ctx, path.Join(common, "config"), maxRecord)
+	found.apply(string(config))
+	if found.perWorktree {
+		config, err = w.read(ctx, path.Join(own, "config.worktree"), maxRecord)
+		found.apply(string(config))
+	}
+	return found, err
+}
+
+// addExcludesFile adds the rules of core.excludesFile. The repository's setting replaces the user's.
+// A model can write it, so it leads to nothing that the walk could not read anyway.
+func (w *walker) addExcludesFile(ctx context.Context, at *scope, top string) error {
+	file := w.source.userExcludes
+	if at.repo.excludesFile != nil {
+		file = w.source.expand(*at.repo.excludesFile)
+	}
+	if file == "" || file == os.DevNull {
+		return nil
+	}
+	if !strings.HasPrefix(file, "~") {
+		file = follow(top, file)
+	}
+	if !w.source.reaches(ctx, file) {
+		return w.report(workspace.Entry{Path: file}, NotApplied)
+	}
+	return w.addRules(ctx, at, top, file)
 }
 
 // gitDirs returns the directory with a tree's index, and the one that it shares with the repository's

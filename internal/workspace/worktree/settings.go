@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,32 +12,49 @@ const (
 	sha256Size = 32
 )
 
-// settings is the part of a repository's configuration that `git init` writes and a walk depends on.
+// settings is the part of a repository's configuration that a walk depends on.
 type settings struct {
 	ignoreCase bool
 	hashSize   int
+	// perWorktree is set if each worktree has a config.worktree, which comes after the common file.
+	perWorktree bool
+	// excludesFile is nil unless the repository sets it. An empty one names no file.
+	excludesFile *string
 }
 
-func parseSettings(config string) settings {
-	found := settings{hashSize: sha1Size}
+// apply takes over what a file of git's configuration sets. It follows no include.
+func (s *settings) apply(config string) {
 	section := ""
-	for line := range strings.Lines(strings.ToLower(config)) {
-		if comment := strings.IndexAny(line, "#;"); comment >= 0 {
-			line = line[:comment]
-		}
+	for line := range strings.Lines(continuation.ReplaceAllString(config, "$1")) {
 		if header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "["); isHeader {
 			section, line, _ = strings.Cut(header, "]")
 		}
-		key, value, hasValue := strings.Cut(line, "=")
-		value = strings.Trim(value, " \t\r\n\"")
-		switch section + "." + strings.TrimSpace(key) {
+		key, value, hasValue := strings.Cut(withoutComment(line), "=")
+		value = unquote.Replace(strings.TrimSpace(value))
+		isTrue := !hasValue || slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(value))
+		switch strings.ToLower(section + "." + strings.TrimSpace(key)) {
 		case "core.ignorecase":
-			found.ignoreCase = !hasValue || slices.Contains([]string{"true", "yes", "on", "1"}, value)
+			s.ignoreCase = isTrue
+		case "core.excludesfile":
+			s.excludesFile = &value
+		case "extensions.worktreeconfig":
+			s.perWorktree = isTrue
 		case "extensions.objectformat":
 			if value == "sha256" {
-				found.hashSize = sha256Size
+				s.hashSize = sha256Size
 			}
 		}
 	}
-	return found
 }
+
+// uncommented is a part of a line that begins no comment: a character, an escape or a quotation.
+const uncommented = `(?:[^#;"\\\n]|\\[^\r\n]|"(?:[^"\\\n]|\\[^\r\n])*"?)`
+
+var (
+	beforeComment = regexp.MustCompile(`^` + uncommented + `*`)
+	// continuation is a line that goes on in the next.
+	continuation = regexp.MustCompile(`(?m)^(` + uncommented + `*)\\\r?\n`)
+	unquote      = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\t`, "\t", `\n`, "\n", `"`, "")
+)
+
+func withoutComment(line string) string { return beforeComment.FindString(line) }

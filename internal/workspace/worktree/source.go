@@ -1,10 +1,14 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/reckon/reckon/internal/workspace"
 )
@@ -14,6 +18,8 @@ import (
 type source struct {
 	workspace workspace.Files
 	around    []*workspace.Local
+	// root is the path under which the workspace is read. A copy has that of its original.
+	root string
 	// top is the outermost directory whose rules count.
 	top string
 	// userExcludes is the real path of the user's own rules, or empty.
@@ -22,8 +28,9 @@ type source struct {
 
 // openSource leaves out the surroundings that cannot be opened, as git does rules that it cannot read.
 func openSource(files workspace.Files, around workspace.Surroundings) *source {
-	s := &source{workspace: files, top: files.Root()}
-	if s.add(around.Top) && workspace.Within(files.Root(), around.Top) {
+	root := cmp.Or(around.Original, files.Root())
+	s := &source{workspace: files, root: root, top: root}
+	if s.add(around.Top) && workspace.Within(root, around.Top) {
 		s.top = around.Top
 	}
 	s.add(around.GitDir)
@@ -54,7 +61,7 @@ func (s *source) close() {
 
 // locate returns the directory that holds a path, and the path's name there.
 func (s *source) locate(name string) (workspace.Files, string, error) {
-	inside, err := workspace.Clean(s.workspace.Root(), name)
+	inside, err := workspace.Clean(s.root, name)
 	if err == nil {
 		return s.workspace, inside, nil
 	}
@@ -64,6 +71,32 @@ func (s *source) locate(name string) (workspace.Files, string, error) {
 		}
 	}
 	return nil, "", err
+}
+
+// expand returns the user's own rules for a path from their home that names those, and any other as it is.
+func (s *source) expand(name string) string {
+	rest, inHome := strings.CutPrefix(name, "~/")
+	home, err := os.UserHomeDir()
+	if !inHome || err != nil || s.userExcludes == "" {
+		return name
+	}
+	if file, err := filepath.EvalSymlinks(path.Join(home, rest)); err == nil && file == s.userExcludes {
+		return file
+	}
+	return name
+}
+
+// reaches reports whether a path is one that read may look at, whether or not there is such a file.
+func (s *source) reaches(ctx context.Context, name string) bool {
+	if name == s.userExcludes {
+		return true
+	}
+	files, inside, err := s.locate(name)
+	if err != nil || !path.IsAbs(name) {
+		return false
+	}
+	_, err = files.Resolve(ctx, inside)
+	return !errors.Is(err, workspace.ErrOutside)
 }
 
 func (s *source) list(ctx context.Context, dir string) ([]workspace.Entry, error) {

@@ -27,8 +27,8 @@ const (
 	Ignored
 	// Unreadable is a directory that cannot be listed.
 	Unreadable
-	// NotApplied is an ignore file or an index that is damaged or over a limit. The walk goes on without
-	// it. One outside the workspace has a path that is absolute.
+	// NotApplied is an ignore file or an index that is damaged, over a limit or out of reach. The walk
+	// goes on without it. One outside the workspace has a path that is absolute, or begins with ~.
 	NotApplied
 )
 
@@ -49,7 +49,7 @@ func Walk(ctx context.Context, files workspace.Files, dir string, visit Visit) e
 	w := &walker{source: openSource(files, around), visit: visit}
 	defer w.source.close()
 
-	start := path.Join(files.Root(), dir)
+	start := path.Join(w.source.root, dir)
 	at := scope{repo: &repository{}}
 	for current := w.source.top; current != start; {
 		var err error
@@ -174,7 +174,7 @@ func (w *walker) read(ctx context.Context, file string, limit int64) ([]byte, er
 }
 
 func (w *walker) report(entry workspace.Entry, verdict Verdict) error {
-	if inside, err := workspace.Clean(w.source.workspace.Root(), entry.Path); err == nil {
+	if inside, err := workspace.Clean(w.source.root, entry.Path); err == nil {
 		entry.Path = inside
 	}
 	return w.visit(entry, verdict)

@@ -105,3 +105,50 @@ func TestWorkspaceThatItsRepositoryIgnoresIsStillListed(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestRepositorysOwnExcludesFileReplacesTheUsers(t *testing.T) {
+	t.Parallel()
+	for _, setup := range []string{
+		`git config core.excludesFile 'My #Rules'`,
+		`git config core.excludesFile "$PWD/My #Rules"`,
+		`git config core.excludesFile ''`,
+		`git config core.excludesFile /dev/null`,
+		`git config core.excludesFile "$(dirname "$PWD")/user-rules"`,
+		`printf '[Core] ExcludesFile = My" #Ru"\\\nles ; why\n[core "x"]\nexcludesFile = no\n' >> .git/config`,
+		`git config core.excludesFile no; git config extensions.worktreeConfig true; git config --worktree core.excludesFile 'My #Rules'`,
+		`git config -f .git/config.worktree core.excludesFile 'My #Rules'`,
+	} {
+		base := build(t)
+		top := base + "/main"
+		shell(t, top, `echo top > 'My #Rules'; git config -f ../global core.excludesFile "$(dirname "$PWD")/user-rules"; `+setup)
+		around := workspace.Surroundings{Top: top, UserExcludes: func() string { return base + "/user-rules" }}
+		want := strings.Fields(shell(t, top+"/pkg", "GIT_CONFIG_GLOBAL='"+base+"/global' git ls-files -co --exclude-standard"))
+		slices.Sort(want)
+		if diff := cmp.Diff(want, listed(t, top+"/pkg", around)); diff != "" {
+			t.Errorf("%s (-git +walk):\n%s", setup, diff)
+		}
+	}
+}
+
+func TestExcludesFileBeyondTheSurroundingsIsReportedAndNotRead(t *testing.T) {
+	t.Parallel()
+	base := build(t)
+	shell(t, base+"/main", "git config core.excludesFile ../user-rules")
+	got := listed(t, base+"/main", workspace.Surroundings{})
+	if !slices.Contains(got, base+"/user-rules") || !slices.Contains(got, "pkg/web/a.user") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestCopyOfASubdirectoryIsListedAsItsOriginalIs(t *testing.T) {
+	t.Parallel()
+	base := build(t)
+	shell(t, base, "cp -R main/pkg/web copy")
+	around := workspace.Surroundings{Top: base + "/main"}
+	want := listed(t, base+"/main/pkg/web", around)
+	around.Original = base + "/main/pkg/web"
+	shell(t, base, ": > main/pkg/web/later")
+	if diff := cmp.Diff(want, listed(t, base+"/copy", around)); diff != "" {
+		t.Errorf("(-original +copy):\n%s", diff)
+	}
+}
