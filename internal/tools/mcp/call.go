@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
@@ -187,9 +186,7 @@ func (p *Pool) conclude(ctx context.Context, call tools.Call, x *exchange) (tool
 // pass on whichever a tool raises, and send -32602 for a result of the tool's that they cannot
 // validate. The client's SDK also makes up such errors for faults of the network.
 func (p *Pool) classify(call tools.Call, x *exchange) error {
-	if _, sessionLives := errors.AsType[*jsonrpc.Error](x.err); !sessionLives {
-		p.retire(x.conn)
-	}
+	p.retireIfBroken(x)
 	failure := x.conn.failure(x.err)
 	switch {
 	case !x.wasRefused():

@@ -66,7 +66,7 @@ func (x *exchange) unanswered(cause error) error {
 	if x.conn.misplacedReplies() == x.misplacedBefore {
 		return err
 	}
-	const misplaced = "the server printed what looks like a reply after other text on the same line of its standard output, where it cannot be taken for one"
+	const misplaced = "the server printed what looks like a reply after other text on its line, where it cannot be taken for one"
 	x.conn.log.Warn(misplaced)
 	return fmt.Errorf("%w; %s", err, misplaced)
 }
@@ -75,6 +75,15 @@ func (x *exchange) unanswered(cause error) error {
 func (x *exchange) abandon() {
 	x.conn.abandoned.Store(true)
 	x.cancel()
+	x.leaveFlight()
+}
+
+// leaveFlight keeps the call from making its connection busy.
+func (x *exchange) leaveFlight() {
+	x.conn.touch()
+	x.conn.mu.Lock()
+	defer x.conn.mu.Unlock()
+	delete(x.conn.inFlight, x)
 }
 
 // send starts a call. An error means that nothing was sent.
@@ -88,7 +97,8 @@ func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, e
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	x := &exchange{
-		conn: c, cancel: cancel, intent: sent, params: params, headers: headers, misplacedBefore: c.misplacedReplies(),
+		conn: c, cancel: cancel, intent: sent, params: params,
+		headers: headers, misplacedBefore: c.misplacedReplies(),
 		asks: make(chan *sdk.ElicitParams), answers: make(chan *sdk.ElicitResult), done: make(chan struct{}),
 	}
 	ctx = context.WithValue(ctx, exchangeKey{}, x)
@@ -103,10 +113,7 @@ func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, e
 		if x.err == nil {
 			unquoteLongNumbers(x.result)
 		}
-		c.touch()
-		c.mu.Lock()
-		delete(c.inFlight, x)
-		c.mu.Unlock()
+		x.leaveFlight()
 		close(x.done)
 	}()
 	return x, nil

@@ -206,6 +206,7 @@ func (t remoteTool) readOnce(ctx context.Context, params *sdk.CallToolParams) (*
 	case <-ctx.Done():
 		return nil, x.unanswered(ctx.Err())
 	}
+	t.pool.retireIfBroken(x)
 	return x, nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
 	"github.com/reckon/reckon/agent"
 )
 
@@ -79,6 +81,17 @@ func (c *connection) listPatiently(ctx context.Context) error {
 		case <-ctx.Done():
 			return err
 		}
+	}
+}
+
+// retireIfBroken retires the connection of a call that is done, if that has ended under it or has
+// been turned away. A server may check a session only at a call, so the next listing need not show it.
+func (p *Pool) retireIfBroken(x *exchange) {
+	_, isOpen := errors.AsType[*jsonrpc.Error](x.err)
+	status, _ := errors.AsType[statusError](x.err)
+	isTurnedAway := status/100 == 4 && !status.isPassing()
+	if x.err != nil && !isOpen || isTurnedAway {
+		p.retire(x.conn)
 	}
 }
 

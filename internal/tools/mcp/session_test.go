@@ -230,3 +230,47 @@ func TestCallHasItsParameterHeadersWhileAListingIsUnderWay(t *testing.T) {
 		close(slow.open)
 	}
 }
+
+func TestSessionThatIsRefusedOnlyAtACallIsReplaced(t *testing.T) {
+	next := newLedger(t).handler()
+	var expired atomic.Value
+	pool := newPool(t, serve(t, onCall(next, func(w http.ResponseWriter, r *http.Request) {
+		session := r.Header.Get("Mcp-Session-Id")
+		expired.CompareAndSwap(nil, session)
+		if expired.Load() == session {
+			w.WriteHeader(http.StatusNotFound)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})))
+	if result, err := use(t.Context(), pool, acme, "mcp__s__a_b", `{}`, nil); outcome(result, err) != "rejected" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+	mustUse(t, pool, acme, "mcp__s__a_b", nil)
+}
+
+func TestServerThatHangsOnceOpenHoldsUpOnlyOneRun(t *testing.T) {
+	t.Parallel()
+	next := newLedger(t).handler()
+	reopening := newGate()
+	var hung atomic.Bool
+	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch method := methodOf(r); {
+		case hung.Load() && method == "server/discover":
+			reopening.before(next)(w, r)
+		case hung.Load() && (method == "tools/list" || method == "initialize"):
+			<-r.Context().Done()
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}))
+	server.StartupTimeout = agent.Duration(3 * stalledPatience)
+	pool := newPool(t, server)
+	mustUse(t, pool, acme, "mcp__s__a_b", nil)
+	hung.Store(true)
+	go func() { _, _ = listAll(t, pool) }()
+	<-reopening.reached
+	if _, err := listAll(t, pool); err == nil || !strings.Contains(err.Error(), "has not answered since") {
+		t.Errorf("got %v", err)
+	}
+}
