@@ -5,6 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -22,6 +25,12 @@ type exchange struct {
 	conn     *connection
 	cancel   context.CancelFunc
 	delivery *outbound.Delivery
+	// unsent is set if the request was held back for want of a token.
+	unsent atomic.Bool
+	// headers repeat some of its arguments.
+	headers http.Header
+	// misplacedBefore is the connection's count of misplaced replies when the request was sent.
+	misplacedBefore int64
 	// intent goes with any question, to the call that carries the answer.
 	intent intent
 	params *sdk.CallToolParams
@@ -40,8 +49,47 @@ type exchange struct {
 	err    error
 }
 
+type exchangeKey struct{}
+
+// exchangeOf returns the exchange under whose context a request is made, or nil.
+func exchangeOf(ctx context.Context) *exchange {
+	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+	return x
+}
+
+// wasRefused reports proof that the request reached no tool.
+func (x *exchange) wasRefused() bool { return x.unsent.Load() || x.delivery.Refused() }
+
+// unanswered is the error for a call that was waited for in vain.
+func (x *exchange) unanswered(cause error) error {
+	err := fmt.Errorf("MCP server %s gave no answer: %w", x.conn.id.server, cause)
+	if x.conn.misplacedReplies() == x.misplacedBefore {
+		return err
+	}
+	const misplaced = "the server printed what looks like a reply after other text on its line, where it cannot be taken for one"
+	x.conn.log.Warn(misplaced)
+	return fmt.Errorf("%w; %s", err, misplaced)
+}
+
+// abandon stops waiting for the call. Its server may go on with it.
+func (x *exchange) abandon() {
+	x.conn.abandoned.Store(true)
+	x.cancel()
+	x.leaveFlight()
+}
+
+// leaveFlight keeps the call from making its connection busy.
+func (x *exchange) leaveFlight() {
+	x.conn.touch()
+	x.conn.mu.Lock()
+	defer x.conn.mu.Unlock()
+	delete(x.conn.inFlight, x)
+}
+
 // send starts a call. An error means that nothing was sent.
 func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, error) {
+	listed := (*c.catalog.Load())[nameOf(c.id.server, params.Name)]
+	headers := paramHeaders(listed.wholeSchema, encode(params.Arguments))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := context.Cause(c.ctx); err != nil {
@@ -50,8 +98,10 @@ func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, e
 	ctx, cancel := context.WithCancel(c.ctx)
 	x := &exchange{
 		conn: c, cancel: cancel, intent: sent, params: params,
+		headers: headers, misplacedBefore: c.misplacedReplies(),
 		asks: make(chan *sdk.ElicitParams), answers: make(chan *sdk.ElicitResult), done: make(chan struct{}),
 	}
+	ctx = context.WithValue(ctx, exchangeKey{}, x)
 	ctx, x.delivery = outbound.Track(ctx, outbound.Protocol{IsReply: isReply, Sessions: c.hasSession()})
 	c.inFlight[x] = true
 	go func() {
@@ -60,10 +110,10 @@ func (c *connection) send(params *sdk.CallToolParams, sent intent) (*exchange, e
 		if errors.Is(x.err, context.Canceled) {
 			x.err = context.Cause(ctx)
 		}
-		c.touch()
-		c.mu.Lock()
-		delete(c.inFlight, x)
-		c.mu.Unlock()
+		if x.err == nil {
+			unquoteLongNumbers(x.result)
+		}
+		x.leaveFlight()
 		close(x.done)
 	}()
 	return x, nil
@@ -128,7 +178,7 @@ func (p *Pool) hold(x *exchange, asked *sdk.ElicitParams) interview {
 	p.held[id] = x
 	x.expiry = time.AfterFunc(maxHold, func() {
 		if p.release(id) != nil {
-			x.cancel()
+			x.abandon()
 		}
 	})
 	return interview{Held: id, Intent: x.intent, Open: []question{x.conn.questionOf("", asked)}}

@@ -204,11 +204,9 @@ func (t remoteTool) readOnce(ctx context.Context, params *sdk.CallToolParams) (*
 	case <-x.asks:
 		return nil, errProbeAsked
 	case <-ctx.Done():
-		return nil, fmt.Errorf("MCP server %s gave no answer: %w", t.server, ctx.Err())
+		return nil, x.unanswered(ctx.Err())
 	}
-	if x.delivery.Refused() {
-		t.pool.retire(c)
-	}
+	t.pool.retireIfBroken(x)
 	return x, nil
 }
 
