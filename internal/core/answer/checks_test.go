@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -27,7 +28,7 @@ func TestFailedCheckGoesBackToTheModel(t *testing.T) {
 	request.Checks = []agent.Check{{Name: "answered", Command: "cat answer"}}
 	run := w.Start(request)
 	result := run.End(agent.Succeeded)
-	expect.Contains(t, lastText(w.Model.Requests()[1]), "No such file")
+	expect.Contains(t, coretest.LastText(w.Model.Requests()[1]), "No such file")
 	receipt := result.Checks[0]
 	if !receipt.Passed || receipt.ExitStatus != 0 || receipt.Command != "cat answer" || receipt.WorkspaceDigest == "" {
 		t.Errorf("got %+v", receipt)
@@ -36,15 +37,15 @@ func TestFailedCheckGoesBackToTheModel(t *testing.T) {
 }
 
 func TestCheckThatNeverPassesFailsTheRun(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("all tests pass")))
+	w := setUp(t, coretest.Always(testsuite.Say("all tests pass")))
 	request := w.InWorkspace("go")
 	request.Checks = []agent.Check{{Name: "tests", Command: "echo broken; exit 3"}}
-	result := w.finish(request)
-	wantFailure(t, result, agent.CodeChecksFailed, "broken")
+	result := w.Finish(request)
+	coretest.WantFailure(t, result, agent.CodeChecksFailed, "broken")
 	if receipt := result.Checks[0]; receipt.Passed || receipt.ExitStatus != 3 {
 		t.Errorf("got %+v", receipt)
 	}
-	w.wantRequests(4)
+	w.WantRequests(4)
 }
 
 func TestCheckThatALaterOneBreaksDoesNotCount(t *testing.T) {
@@ -52,7 +53,7 @@ func TestCheckThatALaterOneBreaksDoesNotCount(t *testing.T) {
 	request := w.InWorkspace("go")
 	request.Budget.MaxTurns = new(1)
 	request.Checks = []agent.Check{{Name: "clean", Command: "test ! -e leftover"}, {Name: "build", Command: "touch leftover"}}
-	if result := w.finish(request); result.Outcome != agent.Failed || result.Checks[0].Passed || !result.Checks[1].Passed {
+	if result := w.Finish(request); result.Outcome != agent.Failed || result.Checks[0].Passed || !result.Checks[1].Passed {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -60,9 +61,9 @@ func TestCheckThatALaterOneBreaksDoesNotCount(t *testing.T) {
 func TestChecksThatUndoEachOtherEndOnFilesThatPassThemAll(t *testing.T) {
 	for name, ignored := range map[string]string{"tracked": "", "ignored": "v\n"} {
 		t.Run(name, func(t *testing.T) {
-			w := setUp(t, always(testsuite.Say("done")))
+			w := setUp(t, coretest.Always(testsuite.Say("done")))
 			w.Put(".gitignore", ignored)
-			result := w.finish(w.checked("echo raw > v", "echo formatted > v", "grep -q formatted v"))
+			result := w.Finish(w.checked("echo raw > v", "echo formatted > v", "grep -q formatted v"))
 			if final := w.File("v"); result.Outcome == agent.Succeeded && final != "formatted\n" {
 				t.Errorf("the run succeeded with %q", final)
 			}
@@ -74,16 +75,16 @@ func TestChecksThatUndoEachOtherEndOnFilesThatPassThemAll(t *testing.T) {
 }
 
 func TestCheckThatBreaksItselfDoesNotCount(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	w.Put("v", "good")
-	if result := w.finish(w.checked("grep -q good v && echo bad > v")); result.Outcome != agent.Failed || result.Checks[0].Passed {
+	if result := w.Finish(w.checked("grep -q good v && echo bad > v")); result.Outcome != agent.Failed || result.Checks[0].Passed {
 		t.Errorf("got %+v", result)
 	}
 }
 
 func TestCheckThatKeepsALogPassesWithAWarning(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
-	result := w.succeed(w.checked("true", "echo ran >> report.log"))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
+	result := w.Succeed(w.checked("true", "echo ran >> report.log"))
 	expect.Contains(t, strings.Join(result.Warnings, "\n"), "report.log", ".gitignore")
 }
 
@@ -91,7 +92,7 @@ func TestChecksThatUndoEachOtherDoNotCount(t *testing.T) {
 	w := setUp(t, testsuite.Script(write("v", "raw"), testsuite.Say("done"), testsuite.Say("done"), testsuite.Say("done"), testsuite.Say("done")))
 	request := w.checked("sed -i.bak s/raw/formatted/ v && rm v.bak", "grep -q formatted v", "echo raw >> v")
 	request.Budget.MaxTurns = nil
-	if result := w.finish(request); result.Error == nil || result.Error.Code != agent.CodeChecksFailed {
+	if result := w.Finish(request); result.Error == nil || result.Error.Code != agent.CodeChecksFailed {
 		t.Errorf("the run ended %s: %v", result.Outcome, result.Error)
 	}
 }
@@ -100,16 +101,16 @@ func TestCheckThatNeverSettlesIsSentBackWithItsFiles(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say("done"), write(".gitignore", "*.log\n"), testsuite.Say("done now")))
 	request := w.checked("echo ran >> report.log; cp report.log $(wc -l < report.log | tr -d ' ').log")
 	request.Budget.MaxTurns = nil
-	w.succeed(request)
-	w.wantRequests(3)
-	expect.Contains(t, lastText(w.Model.Requests()[1]), "keep changing", "report.log", ".gitignore")
+	w.Succeed(request)
+	w.WantRequests(3)
+	expect.Contains(t, coretest.LastText(w.Model.Requests()[1]), "keep changing", "report.log", ".gitignore")
 	if runs := strings.Count(w.File("report.log"), "ran"); runs != 5 {
 		t.Errorf("the check ran %d times, want 4 and then once", runs)
 	}
 }
 
 func TestModelIsToldOfEveryCheckThatFailedAndOfNoOther(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	request := w.InWorkspace("go")
 	request.Budget.MaxTurns = new(2)
 	request.Checks = []agent.Check{
@@ -118,8 +119,8 @@ func TestModelIsToldOfEveryCheckThatFailedAndOfNoOther(t *testing.T) {
 		{Name: "tests", Command: "echo panic | tr a-z A-Z >&2; exit 2"},
 	}
 	result := w.Run(request, agent.Failed)
-	expect.Contains(t, lastText(w.LastRequest()), `"lint"`, "UNUSED", `"tests"`, "PANIC")
-	wantNoText(t, lastText(w.LastRequest()), `"build"`)
+	expect.Contains(t, coretest.LastText(w.LastRequest()), `"lint"`, "UNUSED", `"tests"`, "PANIC")
+	coretest.WantNoText(t, coretest.LastText(w.LastRequest()), `"build"`)
 	var statuses []int
 	for _, receipt := range result.Checks {
 		statuses = append(statuses, receipt.ExitStatus)
@@ -130,23 +131,23 @@ func TestModelIsToldOfEveryCheckThatFailedAndOfNoOther(t *testing.T) {
 }
 
 func TestCheckThatWasNotAllowedToRunHasNotPassed(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	request := w.checked("touch ran")
 	request.Tools.Ask = []string{"run_command(touch*)"}
 	run := w.Start(request)
-	w.decide(run, false)
-	if receipt := run.End(agent.Failed).Checks[0]; receipt.Passed || receipt.ExitStatus != -1 || w.hasFile("ran") {
-		t.Errorf("the receipt is %+v; the check ran: %v", receipt, w.hasFile("ran"))
+	w.DecideApproval(run, false)
+	if receipt := run.End(agent.Failed).Checks[0]; receipt.Passed || receipt.ExitStatus != -1 || w.HasFile("ran") {
+		t.Errorf("the receipt is %+v; the check ran: %v", receipt, w.HasFile("ran"))
 	}
 }
 
 func TestCheckIsRunAgainIfSomeoneChangesTheFilesAfterIt(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	w.Put("v", "good")
 	request := w.checked("grep -q good v", "uname")
 	request.Tools.Ask = []string{"run_command(uname*)"}
 	run := w.Start(request)
-	w.decide(run, true)
+	w.DecideApproval(run, true)
 	w.Put("v", "bad")
 	if receipt := run.End(agent.Failed).Checks[0]; receipt.Passed || receipt.ExitStatus != 1 {
 		t.Errorf("the receipt is %+v", receipt)
@@ -154,11 +155,11 @@ func TestCheckIsRunAgainIfSomeoneChangesTheFilesAfterIt(t *testing.T) {
 }
 
 func TestReceiptsOfChecksOnTheSameFilesShareADigest(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	w.Put("v", "one")
-	first := w.succeed(w.checked("true", "test -e v")).Checks
+	first := w.Succeed(w.checked("true", "test -e v")).Checks
 	w.Put("v", "other")
-	second := w.succeed(w.checked("true")).Checks
+	second := w.Succeed(w.checked("true")).Checks
 	if first[0].WorkspaceDigest != first[1].WorkspaceDigest || first[0].WorkspaceDigest == second[0].WorkspaceDigest {
 		t.Errorf("the receipts are %+v, and after a change %+v", first, second)
 	}
@@ -167,13 +168,13 @@ func TestReceiptsOfChecksOnTheSameFilesShareADigest(t *testing.T) {
 func TestModelCanReadTheMiddleOfAFailedChecksOutput(t *testing.T) {
 	for name, only := range map[string][]string{"as an artifact": nil, "in the message": {"read_file"}} {
 		t.Run(name, func(t *testing.T) {
-			w := setUp(t, always(testsuite.Say("done")))
+			w := setUp(t, coretest.Always(testsuite.Say("done")))
 			request := w.checked("seq 3000; echo FAULT-$((6*7)); seq 3000; false")
 			request.Budget.MaxTurns = new(2)
 			request.Tools.Only = only
 			run := w.Start(request)
 			run.End(agent.Failed)
-			told := lastText(w.LastRequest())
+			told := coretest.LastText(w.LastRequest())
 			if only == nil {
 				_, rest, _ := strings.Cut(told, "read_artifact, id ")
 				id, _, _ := strings.Cut(rest, ".")

@@ -37,23 +37,23 @@ func (w *world) concludeFirstStep(r *coretest.Run) wire.ConcludeOutput {
 }
 
 func TestStopHookSendsTheAnswerBackBeforeAnyCheckRuns(t *testing.T) {
-	w := setUp(t, testsuite.Script(testsuite.Say("done"), testsuite.Say("done, with tests")), withHooks(objectOnce("Add tests.")))
+	w := setUp(t, testsuite.Script(testsuite.Say("done"), testsuite.Say("done, with tests")), coretest.WithHooks(objectOnce("Add tests.")))
 	request := w.InWorkspace("go")
 	request.Checks = []agent.Check{{Name: "count", Command: "echo ran >> runs.log"}}
 	w.Put(".gitignore", "*.log\n")
-	if result := w.succeed(request); result.Text != "done, with tests" || w.File("runs.log") != "ran\n" {
+	if result := w.Succeed(request); result.Text != "done, with tests" || w.File("runs.log") != "ran\n" {
 		t.Errorf("the answer is %q, and the check wrote %q", result.Text, w.File("runs.log"))
 	}
-	expect.Contains(t, lastText(w.LastRequest()), "does not let you stop", "Add tests.")
+	expect.Contains(t, coretest.LastText(w.LastRequest()), "does not let you stop", "Add tests.")
 }
 
 func TestStopHookThatAlwaysObjectsCannotKeepARunGoing(t *testing.T) {
 	never := func(context.Context, agent.HookInput) (agent.HookOutput, error) {
 		return agent.HookOutput{Block: true, Reason: "More."}, nil
 	}
-	w := setUp(t, always(testsuite.Say("done")), withHooks(agent.Hook{Event: agent.HookStop, Run: never}))
-	w.succeed(agent.Request{Prompt: "go"})
-	w.wantRequests(4)
+	w := setUp(t, coretest.Always(testsuite.Say("done")), coretest.WithHooks(agent.Hook{Event: agent.HookStop, Run: never}))
+	w.Succeed(agent.Request{Prompt: "go"})
+	w.WantRequests(4)
 }
 
 func TestChildsAnswerGoesToTheHookForChildren(t *testing.T) {
@@ -68,8 +68,8 @@ func TestChildsAnswerGoesToTheHookForChildren(t *testing.T) {
 			return testsuite.Say("helped")
 		}
 		return lead(r)
-	}, withHooks(agent.Hook{Event: agent.HookStop, Run: note}, agent.Hook{Event: agent.HookSubagentStop, Run: note}))
-	w.succeed(agent.Request{Prompt: "lead", Roles: []agent.Role{{Name: "helper"}}})
+	}, coretest.WithHooks(agent.Hook{Event: agent.HookStop, Run: note}, agent.Hook{Event: agent.HookSubagentStop, Run: note}))
+	w.Succeed(agent.Request{Prompt: "lead", Roles: []agent.Role{{Name: "helper"}}})
 	if len(heard) != 2 {
 		t.Fatalf("%d hooks fired", len(heard))
 	}
@@ -85,8 +85,8 @@ func TestEachKindOfObjectionHasItsOwnAllowance(t *testing.T) {
 	request := w.InWorkspace("go")
 	request.OutputSchema = json.RawMessage(scoreSchema)
 	request.Checks = []agent.Check{{Name: "ready", Command: "test -e ready"}}
-	w.succeed(request)
-	w.wantRequests(7)
+	w.Succeed(request)
+	w.WantRequests(7)
 }
 
 func TestRepeatedReviewObjectsOnlyOnce(t *testing.T) {
@@ -99,7 +99,7 @@ func TestRepeatedReviewObjectsOnlyOnce(t *testing.T) {
 		}
 	}
 	run.End(agent.Succeeded)
-	wantRoles(t, w.LastRequest(), "user assistant user")
+	coretest.WantRoles(t, w.LastRequest(), "user assistant user")
 }
 
 func TestAnswerThatAMessageHasOvertakenIsNotWrittenIntoTheTargets(t *testing.T) {
@@ -114,7 +114,7 @@ func TestAnswerThatAMessageHasOvertakenIsNotWrittenIntoTheTargets(t *testing.T) 
 }
 
 func TestWorkflowIsToldWhichCallsPublishTheAnswer(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	for kind, request := range map[wire.Kind]agent.Request{wire.KindTarget: w.filling("report.md"), wire.KindCheck: w.checked("true")} {
 		run := w.Start(request)
 		w.getAnswer(run)

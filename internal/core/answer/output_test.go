@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -21,16 +22,16 @@ func TestOutputThatMissesItsSchemaIsRepaired(t *testing.T) {
 	w := setUp(t, testsuite.Script(
 		testsuite.Say("The score is 7."), testsuite.Use("submit_result", `{"score":"seven"}`), testsuite.Use("submit_result", `{"score":7}`),
 	))
-	if result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}); string(result.Output) != `{"score":7}` {
+	if result := w.Succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}); string(result.Output) != `{"score":7}` {
 		t.Errorf("got %s", result.Output)
 	}
 	expect.Contains(t, w.LastRequest().Results()[0], "integer")
 }
 
 func TestRepairOfOutputIsBounded(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("seven")))
-	wantFailure(t, w.finish(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}), agent.CodeOutputInvalid, "submit_result")
-	w.wantRequests(4)
+	w := setUp(t, coretest.Always(testsuite.Say("seven")))
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}), agent.CodeOutputInvalid, "submit_result")
+	w.WantRequests(4)
 }
 
 func TestOutputOfAnyShapeCanBeSubmitted(t *testing.T) {
@@ -53,7 +54,7 @@ func TestOutputOfAnyShapeCanBeSubmitted(t *testing.T) {
 		{`{"enum": ["yes", "no"]}`, `{"value":"no"}`, `"no"`},
 		{`{"type": "array", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "integer"}}}`, `{"value":[1,2]}`, `[1,2]`},
 	} {
-		if result := w.succeed(agent.Request{Prompt: c.arguments, OutputSchema: json.RawMessage(c.schema)}); string(result.Output) != c.want {
+		if result := w.Succeed(agent.Request{Prompt: c.arguments, OutputSchema: json.RawMessage(c.schema)}); string(result.Output) != c.want {
 			t.Errorf("%s: got %s, want %s", c.schema, result.Output, c.want)
 		}
 	}
@@ -61,7 +62,7 @@ func TestOutputOfAnyShapeCanBeSubmitted(t *testing.T) {
 
 func TestRunWithoutToolsGivesItsOutputAsText(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say(`{"score":"seven"}`), testsuite.Say("```json\n{\"score\":7}\n```")))
-	result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema), Tools: agent.ToolSet{Profile: agent.ProfileReasoning}})
+	result := w.Succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema), Tools: agent.ToolSet{Profile: agent.ProfileReasoning}})
 	if string(result.Output) != `{"score":7}` || len(w.LastRequest().Tools) > 0 {
 		t.Errorf("got %s, with the tools %v", result.Output, w.LastRequest().Tools)
 	}
@@ -70,7 +71,7 @@ func TestRunWithoutToolsGivesItsOutputAsText(t *testing.T) {
 
 func TestSubmittedOutputIsMended(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", `{"score":"7"}`)))
-	if result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}); string(result.Output) != `{"score":7}` {
+	if result := w.Succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(scoreSchema)}); string(result.Output) != `{"score":7}` {
 		t.Errorf("got %s", result.Output)
 	}
 }
@@ -79,11 +80,11 @@ func TestOutputSchemaThatLoopsIsServedAndOneTooDeepIsRefused(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", `{"node":"leaf"}`)))
 	const looping = `{"type": "object", "properties": {"node": {"$ref": "#/$defs/node"}},
 		"$defs": {"node": {"anyOf": [{"$ref": "#/$defs/node"}, {"type": "string"}]}}}`
-	if result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(looping)}); string(result.Output) != `{"node":"leaf"}` {
+	if result := w.Succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(looping)}); string(result.Output) != `{"node":"leaf"}` {
 		t.Errorf("got %s", result.Output)
 	}
 	deep := strings.Repeat(`{"items":`, 200) + `{}` + strings.Repeat(`}`, 200)
-	wantFailure(t, w.finish(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(deep)}), agent.CodeInvalidRequest, "128 levels")
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(deep)}), agent.CodeInvalidRequest, "128 levels")
 }
 
 func scored() agent.Request {
@@ -105,7 +106,7 @@ func TestAnswerInTextCountsAsTheOutputIfItIsOnlyJSON(t *testing.T) {
 		request := scored()
 		request.Prompt = answer
 		request.Budget.MaxTurns = new(1)
-		result := w.finish(request)
+		result := w.Finish(request)
 		if got := strings.TrimSpace(string(result.Output)); (result.Outcome == agent.Succeeded) != accepted || (got == `{"score":7}`) != accepted {
 			t.Errorf("the answer %q ended %s with the output %q", answer, result.Outcome, got)
 		}
@@ -114,30 +115,30 @@ func TestAnswerInTextCountsAsTheOutputIfItIsOnlyJSON(t *testing.T) {
 
 func TestOutputOfAnAnswerThatWasSentBackIsNotKept(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", `{"score":1}`), testsuite.Say("I stand by it."), testsuite.Use("submit_result", `{"score":2}`)),
-		withHooks(objectOnce("Count again.")))
-	if result := w.succeed(scored()); string(result.Output) != `{"score":2}` {
+		coretest.WithHooks(objectOnce("Count again.")))
+	if result := w.Succeed(scored()); string(result.Output) != `{"score":2}` {
 		t.Errorf("the output is %s", result.Output)
 	}
-	expect.Contains(t, lastText(w.LastRequest()), "No valid result")
+	expect.Contains(t, coretest.LastText(w.LastRequest()), "No valid result")
 }
 
 func TestCallsBesideTheSubmittedResultAreMadeBeforeTheRunEnds(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", `{"score":1}`).And("write_file", args{"path": "a", "content": "late"})))
 	request := w.InWorkspace("go")
 	request.OutputSchema = json.RawMessage(scoreSchema)
-	if result := w.succeed(request); w.File("a") != "late" || string(result.Output) != `{"score":1}` {
+	if result := w.Succeed(request); w.File("a") != "late" || string(result.Output) != `{"score":1}` {
 		t.Errorf("the file has %q, and the output is %s", w.File("a"), result.Output)
 	}
 }
 
 func TestSecretIsTakenOutOfTheOutput(t *testing.T) {
 	const secret = "key-0f3a9c27d1e84b56"
-	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", args{"score": 1, "note": "use " + secret})), func(s *settings) {
+	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", args{"score": 1, "note": "use " + secret})), func(s *coretest.Settings) {
 		s.Credentials = func(context.Context, agent.Credential) (string, error) { return secret, nil }
 	})
-	output := w.succeed(scored()).Output
+	output := w.Succeed(scored()).Output
 	expect.Contains(t, string(output), `"use `)
-	wantNoText(t, string(output), secret)
+	coretest.WantNoText(t, string(output), secret)
 	if !json.Valid(output) {
 		t.Errorf("the output is %s", output)
 	}
@@ -145,7 +146,7 @@ func TestSecretIsTakenOutOfTheOutput(t *testing.T) {
 
 func TestWrappedSchemaThatRefersToItselfStillDescribesTheValue(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("submit_result", `{"value":[[1]]}`), testsuite.Use("submit_result", `{"value":[[],[[]]]}`)))
-	result := w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(`{"type": "array", "items": {"$ref": "#"}}`)})
+	result := w.Succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage(`{"type": "array", "items": {"$ref": "#"}}`)})
 	if string(result.Output) != `[[],[[]]]` {
 		t.Errorf("the output is %s", result.Output)
 	}

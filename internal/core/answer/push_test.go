@@ -6,6 +6,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite"
@@ -27,8 +28,8 @@ func (w *world) git(server *gitserver.Server, arguments ...string) string {
 
 func TestPushedCommitHoldsTheChangesAndNamesItsRun(t *testing.T) {
 	w := setUp(t, edit)
-	server, url := w.serveGit(gitserver.Options{})
-	result := w.succeed(pushing(url))
+	server, url := w.ServeGit(gitserver.Options{})
+	result := w.Succeed(pushing(url))
 	want := &agent.GitResult{Base: w.git(server, "rev-parse", "main"), Head: w.git(server, "rev-parse", "work"), Branch: "work"}
 	if diff := cmp.Diff(want, result.Git); diff != "" {
 		t.Error(diff)
@@ -41,8 +42,8 @@ func TestPushedCommitHoldsTheChangesAndNamesItsRun(t *testing.T) {
 
 func TestPushWhoseAnswerIsLostIsFoundOnTheBranch(t *testing.T) {
 	w := setUp(t, edit)
-	server, url := w.serveGit(gitserver.Options{AfterPush: func() bool { return false }})
-	result := w.succeed(pushing(url))
+	server, url := w.ServeGit(gitserver.Options{AfterPush: func() bool { return false }})
+	result := w.Succeed(pushing(url))
 	if head := w.git(server, "rev-parse", "work"); result.Git.Head != head || server.Pushes() != 1 {
 		t.Errorf("after %d pushes the branch is at %s, and the result has %+v", server.Pushes(), head, result.Git)
 	}
@@ -50,7 +51,7 @@ func TestPushWhoseAnswerIsLostIsFoundOnTheBranch(t *testing.T) {
 
 func TestPushDoesNotOverwriteSomeoneElsesCommit(t *testing.T) {
 	w := setUp(t, edit)
-	server, url := w.serveGit(gitserver.Options{})
+	server, url := w.ServeGit(gitserver.Options{})
 	theirs := w.git(server, "-c", "user.name=Ann", "-c", "user.email=ann@example.com", "commit-tree", "-p", "main", "-m", "Theirs", "main^{tree}")
 	w.git(server, "update-ref", "refs/heads/work", theirs)
 	result := w.Run(pushing(url), agent.Failed)
@@ -61,7 +62,7 @@ func TestPushDoesNotOverwriteSomeoneElsesCommit(t *testing.T) {
 
 func TestNothingIsPushedWhileACheckFails(t *testing.T) {
 	w := setUp(t, edit)
-	server, url := w.serveGit(gitserver.Options{})
+	server, url := w.ServeGit(gitserver.Options{})
 	request := pushing(url)
 	request.Budget.MaxTurns = new(2)
 	request.Checks = []agent.Check{{Name: "tests", Command: "false"}}
@@ -72,23 +73,23 @@ func TestNothingIsPushedWhileACheckFails(t *testing.T) {
 
 func TestPushThatAPersonRefusesIsNotMade(t *testing.T) {
 	w := setUp(t, edit)
-	server, url := w.serveGit(gitserver.Options{})
+	server, url := w.ServeGit(gitserver.Options{})
 	request := pushing(url)
 	request.Tools.Ask = []string{"git_push"}
 	run := w.Start(request)
-	expect.Contains(t, w.decide(run, false).Arguments, "work")
+	expect.Contains(t, w.DecideApproval(run, false).Arguments, "work")
 	if result := run.End(agent.Failed); server.Pushes() != 0 || result.Error.Code != agent.CodePushFailed {
 		t.Errorf("%d pushes, and the run ended with %v", server.Pushes(), result.Error)
 	}
 }
 
 func TestSessionsNextRunPushesOnTopOfTheLast(t *testing.T) {
-	w := setUp(t, inOrder(write("one", "1"), testsuite.Say("done"), write("two", "2"), testsuite.Say("done")))
-	server, url := w.serveGit(gitserver.Options{})
+	w := setUp(t, coretest.InOrder(write("one", "1"), testsuite.Say("done"), write("two", "2"), testsuite.Say("done")))
+	server, url := w.ServeGit(gitserver.Options{})
 	request := pushing(url)
 	request.Scope.Session = "s"
-	first := w.succeed(request)
-	w.succeed(request)
+	first := w.Succeed(request)
+	w.Succeed(request)
 	if parent := w.git(server, "rev-parse", "work^"); parent != first.Git.Head {
 		t.Errorf("the second commit follows %s, and the first is %s", parent, first.Git.Head)
 	}
@@ -98,11 +99,11 @@ func TestSessionsNextRunPushesOnTopOfTheLast(t *testing.T) {
 }
 
 func TestRunWhosePlanWasNeverApprovedPushesNothing(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("I would change the README.")))
-	server, url := w.serveGit(gitserver.Options{})
+	w := setUp(t, coretest.Always(testsuite.Say("I would change the README.")))
+	server, url := w.ServeGit(gitserver.Options{})
 	request := pushing(url)
 	request.Tools.Plan = true
-	if result := w.succeed(request); server.Pushes() != 0 || result.Git.Branch != "" {
+	if result := w.Succeed(request); server.Pushes() != 0 || result.Git.Branch != "" {
 		t.Errorf("%d pushes, and the result has %+v", server.Pushes(), result.Git)
 	}
 }

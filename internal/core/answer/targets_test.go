@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -17,11 +18,11 @@ func TestTargetsAreDescribedAndAMissingOneFailsTheRun(t *testing.T) {
 	request := w.InWorkspace("go")
 	request.Targets = []string{"a.md"}
 	want := []agent.File{{Path: "a.md", Size: 1, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("A")))}}
-	if diff := cmp.Diff(want, w.succeed(request).Files); diff != "" {
+	if diff := cmp.Diff(want, w.Succeed(request).Files); diff != "" {
 		t.Error(diff)
 	}
 	request.Targets = []string{"a.md", "b.md"}
-	wantFailure(t, w.finish(request), agent.CodeTargetMissing, "b.md")
+	coretest.WantFailure(t, w.Finish(request), agent.CodeTargetMissing, "b.md")
 }
 
 func TestReasoningRunWritesOnlyItsEmptyTargets(t *testing.T) {
@@ -30,21 +31,21 @@ func TestReasoningRunWritesOnlyItsEmptyTargets(t *testing.T) {
 	w.Put("full.md", "mine")
 	request := w.InWorkspace("go")
 	request.Tools.Profile = agent.ProfileReasoning
-	untouched := w.allFiles()
-	if result := w.succeed(request); result.SideEffects != agent.EffectsNone || !cmp.Equal(w.allFiles(), untouched) {
-		t.Errorf("with no targets: got %+v, and the files %v", result, w.allFiles())
+	untouched := w.AllFiles()
+	if result := w.Succeed(request); result.SideEffects != agent.EffectsNone || !cmp.Equal(w.AllFiles(), untouched) {
+		t.Errorf("with no targets: got %+v, and the files %v", result, w.AllFiles())
 	}
 
 	request.Targets = []string{"empty.md", "full.md", "docs/new.md"}
 	request.Workspace.Writable = []string{"empty.md", "full.md"}
-	wantFailure(t, w.finish(request), agent.CodeInvalidRequest, "docs/new.md")
-	if !cmp.Equal(w.allFiles(), untouched) {
-		t.Errorf("a target was written before all were authorized: %v", w.allFiles())
+	coretest.WantFailure(t, w.Finish(request), agent.CodeInvalidRequest, "docs/new.md")
+	if !cmp.Equal(w.AllFiles(), untouched) {
+		t.Errorf("a target was written before all were authorized: %v", w.AllFiles())
 	}
 
 	request.Workspace.Writable = nil
-	w.succeed(request)
-	if diff := cmp.Diff(map[string]string{"empty.md": "the report", "full.md": "mine", "docs/new.md": "the report"}, w.allFiles()); diff != "" {
+	w.Succeed(request)
+	if diff := cmp.Diff(map[string]string{"empty.md": "the report", "full.md": "mine", "docs/new.md": "the report"}, w.AllFiles()); diff != "" {
 		t.Error(diff)
 	}
 	expect.Contains(t, w.LastRequest().System, "Your answer is saved")
@@ -56,7 +57,7 @@ func TestFilledTargetThatFailsItsCheckFailsTheRunAtOnce(t *testing.T) {
 	request.Tools.Profile = agent.ProfileReasoning
 	request.Targets = []string{"poem"}
 	request.Checks = []agent.Check{{Name: "rhymes", Command: "grep verse poem"}}
-	wantFailure(t, w.finish(request), agent.CodeChecksFailed, "rhymes")
+	coretest.WantFailure(t, w.Finish(request), agent.CodeChecksFailed, "rhymes")
 }
 
 // filling is a request whose answer is written into its targets.
@@ -68,29 +69,29 @@ func (w *world) filling(targets ...string) agent.Request {
 }
 
 func TestTargetThatAPersonRefusesKeepsTheOthersUnwritten(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("the report")))
+	w := setUp(t, coretest.Always(testsuite.Say("the report")))
 	request := w.filling("a.md", "guarded.md", "z.md")
 	request.Tools.Ask = []string{"write_file(guarded.md)"}
 	run := w.Start(request)
-	expect.Contains(t, w.decide(run, false).Arguments, "guarded.md", "the report")
+	expect.Contains(t, w.DecideApproval(run, false).Arguments, "guarded.md", "the report")
 	result := run.End(agent.Failed)
-	if written := w.allFiles(); len(written) > 0 || result.SideEffects != agent.EffectsNone || result.Error.Code != agent.CodeTargetMissing {
+	if written := w.AllFiles(); len(written) > 0 || result.SideEffects != agent.EffectsNone || result.Error.Code != agent.CodeTargetMissing {
 		t.Errorf("the workspace has %v after %+v", written, result)
 	}
 }
 
 func TestTargetsAreWrittenTogetherOnceAPersonAgrees(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("the report")))
+	w := setUp(t, coretest.Always(testsuite.Say("the report")))
 	request := w.filling("a.md", "guarded.md")
 	request.Tools.Ask = []string{"write_file(guarded.md)"}
 	run := w.Start(request)
 	run.Await(agent.PendingApproval)
-	if written := w.allFiles(); len(written) > 0 {
+	if written := w.AllFiles(); len(written) > 0 {
 		t.Errorf("before the approval the workspace has %v", written)
 	}
-	w.decide(run, true)
+	w.DecideApproval(run, true)
 	run.End(agent.Succeeded)
-	if diff := cmp.Diff(map[string]string{"a.md": "the report", "guarded.md": "the report"}, w.allFiles()); diff != "" {
+	if diff := cmp.Diff(map[string]string{"a.md": "the report", "guarded.md": "the report"}, w.AllFiles()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -99,7 +100,7 @@ func TestDirectoryInPlaceOfATargetIsNotTheTarget(t *testing.T) {
 	w := setUp(t, testsuite.Script(write("report/part1", "x"), testsuite.Say("done")))
 	request := w.InWorkspace("go")
 	request.Targets = []string{"report"}
-	wantFailure(t, w.finish(request), agent.CodeTargetMissing, "report")
+	coretest.WantFailure(t, w.Finish(request), agent.CodeTargetMissing, "report")
 }
 
 func TestTargetIsDescribedAsTheChecksLeaveIt(t *testing.T) {
@@ -108,7 +109,7 @@ func TestTargetIsDescribedAsTheChecksLeaveIt(t *testing.T) {
 	request.Targets = []string{"a.md"}
 	request.Checks = []agent.Check{{Name: "format", Command: "grep -q formatted a.md || printf formatted > a.md"}}
 	want := []agent.File{{Path: "a.md", Size: 9, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("formatted")))}}
-	if diff := cmp.Diff(want, w.succeed(request).Files); diff != "" {
+	if diff := cmp.Diff(want, w.Succeed(request).Files); diff != "" {
 		t.Error(diff)
 	}
 }

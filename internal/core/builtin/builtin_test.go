@@ -35,27 +35,27 @@ func TestPlanModeEndsOnlyWithAnApproval(t *testing.T) {
 	propose := func(plan string) testsuite.Reply { return testsuite.Use("exit_plan", args{"plan": plan}) }
 	w := setUp(t, testsuite.Script(
 		write("unasked", "x"), propose("Rewrite it all."), write("refused", "x"), propose("Fix one line."), write("approved", "x"), testsuite.Say("done"),
-	), func(s *settings) { s.Config.Permissions.Allow = []string{"exit_plan", "write_file"} })
+	), func(s *coretest.Settings) { s.Config.Permissions.Allow = []string{"exit_plan", "write_file"} })
 	request := w.InWorkspace("go")
 	request.Tools.Plan = true
 	run := w.Start(request)
-	expect.Contains(t, w.decide(run, false).Arguments, "Rewrite it all.")
-	expect.Contains(t, w.decide(run, true).Arguments, "Fix one line.")
+	expect.Contains(t, w.DecideApproval(run, false).Arguments, "Rewrite it all.")
+	expect.Contains(t, w.DecideApproval(run, true).Arguments, "Fix one line.")
 	run.End(agent.Succeeded)
-	if diff := cmp.Diff(map[string]string{"approved": "x"}, w.allFiles()); diff != "" {
+	if diff := cmp.Diff(map[string]string{"approved": "x"}, w.AllFiles()); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestToolIsOfferedOnlyToARunThatHasAUseForIt(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
-	w.succeed(w.InWorkspace("go"))
-	wantNoText(t, strings.Join(w.LastRequest().Tools, " "), "exit_plan", "load_skill", "tool_search")
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
+	w.Succeed(w.InWorkspace("go"))
+	coretest.WantNoText(t, strings.Join(w.LastRequest().Tools, " "), "exit_plan", "load_skill", "tool_search")
 
 	w.Put(".agents/skills/tides/SKILL.md", skill)
 	request := w.InWorkspace("go")
 	request.Tools = agent.ToolSet{Plan: true, Only: []string{"load_skill"}}
-	w.succeed(request)
+	w.Succeed(request)
 	if offered := w.LastRequest().Tools; !slices.Equal(offered, []string{"exit_plan", "load_skill"}) {
 		t.Errorf("the model was offered %q", offered)
 	}
@@ -64,11 +64,11 @@ func TestToolIsOfferedOnlyToARunThatHasAUseForIt(t *testing.T) {
 func TestSkillIsFoundInAnyCaseAndAMisspeltOneIsSuggested(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("load_skill", args{"name": "TIDES"}).And("load_skill", args{"name": "tide"}), testsuite.Say("done")))
 	w.Put(".agents/skills/tides/SKILL.md", skill)
-	w.succeed(w.InWorkspace("go"))
+	w.Succeed(w.InWorkspace("go"))
 	told := w.LastRequest().Results()
 	expect.Contains(t, told[0], "Consult the moon.")
 	expect.Contains(t, told[1], `no skill "tide"`, "tides")
-	wantNoText(t, told[1], "moon")
+	coretest.WantNoText(t, told[1], "moon")
 }
 
 func TestSkillIsLoadedAsItWasWhenTheRunBegan(t *testing.T) {
@@ -81,11 +81,11 @@ func TestSkillIsLoadedAsItWasWhenTheRunBegan(t *testing.T) {
 }
 
 // crowd gives the worker more tools than it shows at once: "refund", and eight reports.
-func crowd(s *settings) {
+func crowd(s *coretest.Settings) {
 	s.Config.MaxTools = 5
-	withTools(doNothing("refund", agent.ClassEffect))(s)
+	coretest.WithTools(coretest.DoNothing("refund", agent.ClassEffect))(s)
 	for n := range 8 {
-		withTools(doNothing(fmt.Sprint("report_", n), agent.ClassRead))(s)
+		coretest.WithTools(coretest.DoNothing(fmt.Sprint("report_", n), agent.ClassRead))(s)
 	}
 }
 
@@ -93,19 +93,19 @@ func search(query string) testsuite.Reply { return testsuite.Use("tool_search", 
 
 func TestDeferredToolIsShownFromTheReplyAfterItsSearch(t *testing.T) {
 	w := setUp(t, testsuite.Script(search("refund"), search("refund"), testsuite.Use("refund", nil), testsuite.Say("done")), crowd)
-	w.succeed(agent.Request{Prompt: "go"})
+	w.Succeed(agent.Request{Prompt: "go"})
 	for turn, request := range w.Model.Requests() {
 		offered := strings.Join(request.Tools, " ")
 		if strings.Count(offered, "refund") != min(turn, 1) || strings.Contains(offered, "report_0") {
 			t.Errorf("request %d offers %s", turn, offered)
 		}
 	}
-	expect.Contains(t, conversation(w.LastRequest()), "1 of 9 tools match", "The tool refund.", "refund ran")
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "1 of 9 tools match", "The tool refund.", "refund ran")
 }
 
 func TestSearchRevealsFiveToolsAtMostAndNoneThatDoNotMatch(t *testing.T) {
 	w := setUp(t, testsuite.Script(search("zebra"), search("report"), testsuite.Say("done")), crowd)
-	w.succeed(agent.Request{Prompt: "go"})
+	w.Succeed(agent.Request{Prompt: "go"})
 	requests := w.Model.Requests()
 	expect.Contains(t, requests[1].Results()[0], "0 of 9")
 	for turn, more := range []int{0, 0, 5} {

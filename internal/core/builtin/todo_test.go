@@ -7,6 +7,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/builtin"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
@@ -25,7 +26,7 @@ func writeList(items ...item) testsuite.Reply {
 func TestListIsReadBackWithAMarkForEachStatus(t *testing.T) {
 	list := writeList(item{"plan", "completed"}, item{"build", "in_progress"}, item{"test", "pending"}, item{Content: "ship"})
 	w := setUp(t, testsuite.Script(list, testsuite.Use("todo_read", nil), testsuite.Say("done")))
-	w.succeed(agent.Request{Prompt: "go"})
+	w.Succeed(agent.Request{Prompt: "go"})
 	expect.Contains(t, w.LastRequest().Results()[0], "[x] plan\n[>] build\n[ ] test\n[ ] ship")
 }
 
@@ -37,7 +38,7 @@ func TestListThatIsRefusedLeavesTheOldOne(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			w := setUp(t, testsuite.Script(writeList(item{Content: "old"}), writeList(bad), testsuite.Use("todo_read", nil), testsuite.Say("done")))
-			w.succeed(agent.Request{Prompt: "go"})
+			w.Succeed(agent.Request{Prompt: "go"})
 			expect.Contains(t, w.Model.Requests()[2].Results()[0], reason)
 			expect.Contains(t, w.LastRequest().Results()[0], "[ ] old")
 		})
@@ -46,7 +47,7 @@ func TestListThatIsRefusedLeavesTheOldOne(t *testing.T) {
 
 func TestListBelongsToItsSessionUntilItIsEmptied(t *testing.T) {
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		switch lastText(r) {
+		switch coretest.LastText(r) {
 		case "write":
 			return writeList(item{Content: "call Ann"})
 		case "empty":
@@ -54,27 +55,27 @@ func TestListBelongsToItsSessionUntilItIsEmptied(t *testing.T) {
 		case "read":
 			return testsuite.Use("todo_read", nil)
 		}
-		return testsuite.Say(lastText(r))
+		return testsuite.Say(coretest.LastText(r))
 	})
-	w.succeed(inSession("write"))
+	w.Succeed(coretest.InSession("write"))
 	w.Restart()
-	expect.Contains(t, w.succeed(inSession("read")).Text, "call Ann")
-	expect.Contains(t, w.succeed(agent.Request{Prompt: "read"}).Text, "is empty")
-	w.succeed(inSession("empty"))
-	expect.Contains(t, w.succeed(inSession("read")).Text, "is empty")
+	expect.Contains(t, w.Succeed(coretest.InSession("read")).Text, "call Ann")
+	expect.Contains(t, w.Succeed(agent.Request{Prompt: "read"}).Text, "is empty")
+	w.Succeed(coretest.InSession("empty"))
+	expect.Contains(t, w.Succeed(coretest.InSession("read")).Text, "is empty")
 }
 
 func TestSecretIsKeptOutOfTheList(t *testing.T) {
 	const secret = "key-0f3a9c27d1e84b56"
-	w := setUp(t, testsuite.Script(writeList(item{Content: "rotate " + secret}), testsuite.Say("done")), func(s *settings) {
+	w := setUp(t, testsuite.Script(writeList(item{Content: "rotate " + secret}), testsuite.Say("done")), func(s *coretest.Settings) {
 		s.Credentials = func(context.Context, agent.Credential) (string, error) { return secret, nil }
 	})
-	run := w.Start(inSession("go"))
+	run := w.Start(coretest.InSession("go"))
 	run.End(agent.Succeeded)
 	var stored string
 	w.Read(func(tx *store.Tx) { stored = tx.Session(tx.Run(run.Key).Session).Todo })
 	expect.Contains(t, stored, "rotate ")
-	wantNoText(t, stored, secret)
+	coretest.WantNoText(t, stored, secret)
 }
 
 func TestListIsRecoveredFromAnyPointOfATranscript(t *testing.T) {
@@ -96,7 +97,7 @@ func TestListIsRecoveredFromAnyPointOfATranscript(t *testing.T) {
 	noted := store.Entry{Messages: results(false).Messages, Todo: new("[ ] noted\n")}
 	summary := store.Entry{Base: true, Messages: []chat.Message{{Role: chat.User, Text: "summary"}}}
 
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	for name, c := range map[string]struct {
 		entries []store.Entry
 		want    string

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/tools/mcp"
@@ -60,14 +61,14 @@ func TestHookApprovalJournalAndToolHoldTheMendedArguments(t *testing.T) {
 		hooked.add(in.Arguments)
 		return agent.HookOutput{}, nil
 	}}
-	w := setUp(t, testsuite.Script(testsuite.Use("pay", written), testsuite.Say("done")), withTools(payTool(&paid)), withHooks(hook))
+	w := setUp(t, testsuite.Script(testsuite.Use("pay", written), testsuite.Say("done")), coretest.WithTools(payTool(&paid)), coretest.WithHooks(hook))
 	run := w.Start(agent.Request{Prompt: "go", Tools: agent.ToolSet{Ask: []string{"pay(dollars=30)"}}})
 	pending := run.Await(agent.PendingApproval)
 	if pending.Arguments != mended {
 		t.Errorf("the approval shows %s", pending.Arguments)
 	}
 	hooked.want(t, mended)
-	w.decide(run, true)
+	w.DecideApproval(run, true)
 	run.End(agent.Succeeded)
 	paid.want(t, mended)
 
@@ -92,8 +93,8 @@ func TestNoSpellingOfAnArgumentGetsPastARule(t *testing.T) {
 		And("pay", `{"dollars":"1.3e1"}`).
 		And("pay", `{"dollars":1,"Dollars":13}`).
 		And("pay", `{"dollars":13,"dollars":1}`)
-	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")), withTools(payTool(&paid)))
-	w.succeed(agent.Request{Prompt: "go", Tools: agent.ToolSet{Deny: []string{"pay(dollars=13)"}}})
+	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")), coretest.WithTools(payTool(&paid)))
+	w.Succeed(agent.Request{Prompt: "go", Tools: agent.ToolSet{Deny: []string{"pay(dollars=13)"}}})
 	paid.want(t)
 	for i, reason := range []string{"denied", "denied", `must be spelled "dollars"`, "given twice"} {
 		expect.Contains(t, w.LastRequest().Results()[i], reason)
@@ -105,7 +106,7 @@ func TestBuiltInToolsTakeLooseArguments(t *testing.T) {
 		And("multi_edit", args{"path": "a", "edits": `[{"old_string":"old","new_string":"new","replace_all":"true"}]`})
 	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")))
 	w.Put("a", "old old\n")
-	w.succeed(w.InWorkspace("go"))
+	w.Succeed(w.InWorkspace("go"))
 	if got := w.File("a"); got != "new new\n" {
 		t.Errorf("the file holds %q, and the model was told %q", got, w.LastRequest().Results())
 	}
@@ -118,8 +119,8 @@ func TestHostToolStillTakesNullForAPointerOrASlice(t *testing.T) {
 	}
 	assign := agent.NewTool("assign", "", func(_ context.Context, _ agent.Call, in assignment) (assignment, error) { return in, nil })
 	const nulls = `{"owner":null,"labels":null}`
-	w := setUp(t, testsuite.Script(testsuite.Use("assign", nulls), testsuite.Say("done")), withTools(assign))
-	w.succeed(agent.Request{Prompt: "go"})
+	w := setUp(t, testsuite.Script(testsuite.Use("assign", nulls), testsuite.Say("done")), coretest.WithTools(assign))
+	w.Succeed(agent.Request{Prompt: "go"})
 	expect.Contains(t, w.LastRequest().Results()[0], nulls)
 }
 
@@ -144,10 +145,10 @@ func TestMCPToolsOfOlderDialectsAreCheckedAndCalled(t *testing.T) {
 		And("mcp__s__four", `{"n":"1"}`).
 		And("mcp__s__seven", `{"pair":["a","b"]}`).
 		And("mcp__s__seven", `{"pair":["1","2"]}`)
-	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")), func(s *settings) {
+	w := setUp(t, testsuite.Script(reply, testsuite.Say("done")), func(s *coretest.Settings) {
 		s.Config.MCPServers = map[string]mcp.Server{"s": {URL: web.URL}}
 	})
-	w.succeed(agent.Request{Prompt: "go"})
+	w.Succeed(agent.Request{Prompt: "go"})
 	called.want(t, `{"n":1}`, `{"pair":["1",2]}`)
 	expect.Contains(t, w.LastRequest().Results()[0], `"n" must be more than 0`)
 	expect.Contains(t, w.LastRequest().Results()[2], `"pair[1]" must be an integer`)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/plan"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/chat"
@@ -150,9 +151,9 @@ func TestCallToAnUnknownToolIsPointedToOneThatTheRunHas(t *testing.T) {
 	for called, meant := range map[string]string{"Bash": "run_command", "cat": "read_file", "Task": "delegate", "write_fil": "write_file"} {
 		advice := p.UnknownTool(called).Error()
 		expect.Contains(t, advice, strconv.Quote(called), meant)
-		wantNoText(t, advice, "refund")
+		coretest.WantNoText(t, advice, "refund")
 	}
-	wantNoText(t, equipped(t, withOnly("read_file")).UnknownTool("bash").Error(), "run_command")
+	coretest.WantNoText(t, equipped(t, withOnly("read_file")).UnknownTool("bash").Error(), "run_command")
 	expect.Contains(t, new(plan.Plan).UnknownTool("bash").Error(), "answer in text")
 }
 

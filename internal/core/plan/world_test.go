@@ -1,14 +1,9 @@
 package plan_test
 
 import (
-	"strings"
 	"testing"
 
-	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/coretest"
-	"github.com/reckon/reckon/internal/engine"
-	"github.com/reckon/reckon/internal/models/llm"
-	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
 
@@ -20,56 +15,12 @@ type world struct {
 	t *testing.T
 }
 
-type settings struct {
-	engine.Options
-	model []testsuite.ModelOption
-}
-
-type option func(*settings)
-
 type responder = func(testsuite.ModelRequest) testsuite.Reply
 
 // args are a call's arguments, in whatever shape a test wants the model to send.
 type args = map[string]any
 
-func withTools(offered ...agent.Tool) option {
-	return func(s *settings) { s.Tools = append(s.Tools, offered...) }
-}
-
-func withHooks(hooks ...agent.Hook) option {
-	return func(s *settings) { s.Hooks = append(s.Hooks, hooks...) }
-}
-
-// setUp also makes the test parallel.
-func setUp(t *testing.T, respond responder, options ...option) *world {
+func setUp(t *testing.T, respond responder, options ...coretest.Option) *world {
 	t.Helper()
-	t.Parallel()
-	var s settings
-	s.Config.Models = map[string]llm.Profile{}
-	for _, option := range options {
-		option(&s)
-	}
-	return &world{Worker: coretest.NewWorker(t, respond, s.Options, s.model...), t: t}
-}
-
-func (w *world) succeed(request agent.Request) agent.Result {
-	w.t.Helper()
-	return w.Run(request, agent.Succeeded)
-}
-
-// decide approves or denies the call that a run waits with, and returns what the person was shown.
-func (w *world) decide(r *coretest.Run, approved bool) agent.Pending {
-	w.t.Helper()
-	pending := r.Await(agent.PendingApproval)
-	coretest.Decide(r, wire.SignalApprove, agent.Approval{ID: pending.ID, Digest: pending.Digest, Approved: approved})
-	return pending
-}
-
-func wantNoText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(got, part) {
-			t.Errorf("%q should not be in %.2000q", part, got)
-		}
-	}
+	return &world{Worker: coretest.SetUp(t, respond, options...), t: t}
 }

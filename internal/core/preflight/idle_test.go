@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/policy"
 )
@@ -17,17 +18,17 @@ func ignoreEvent(context.Context, agent.HookInput) (agent.HookOutput, error) {
 }
 
 func TestRunIsWarnedOfTheGuardsThatCanNeverMatch(t *testing.T) {
-	w := setUp(t, nil, withHooks(agent.Hook{Event: agent.HookPreToolUse, Matcher: "reed_file", Run: ignoreEvent}),
-		func(s *settings) { s.Config.Permissions.Deny = []string{"teleport"} })
+	w := setUp(t, nil, coretest.WithHooks(agent.Hook{Event: agent.HookPreToolUse, Matcher: "reed_file", Run: ignoreEvent}),
+		func(s *coretest.Settings) { s.Config.Permissions.Deny = []string{"teleport"} })
 	request := agent.Request{Prompt: "go", Tools: agent.ToolSet{Deny: []string{"run_comand(rm*)", "write_file"}}}
 	warnings := strings.Join(w.Start(request).Opened.Warnings, "\n")
 	expect.Contains(t, warnings, `the rule "run_comand(rm*)" never matches`, "run_command", `the worker's rule "teleport"`, "reed_file")
-	wantNoText(t, warnings, `rule "write_file"`)
+	coretest.WantNoText(t, warnings, `rule "write_file"`)
 
 	request.Hermetic = true
 	warnings = strings.Join(w.Start(request).Opened.Warnings, "\n")
 	expect.Contains(t, warnings, "run_comand", "teleport")
-	wantNoText(t, warnings, "reed_file")
+	coretest.WantNoText(t, warnings, "reed_file")
 }
 
 func TestManyIdleRulesAreCountedAndLeaveRoomForOtherWarnings(t *testing.T) {
@@ -66,16 +67,16 @@ func TestConfigurationThatHasNoEffectIsNamed(t *testing.T) {
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
-			w := setUp(t, nil, func(s *settings) { change(&s.Config) })
+			w := setUp(t, nil, func(s *coretest.Settings) { change(&s.Config) })
 			expect.Contains(t, strings.Join(w.Engine.Planner.ConfigurationWarnings(nil), "\n"), want)
 		})
 	}
 }
 
 func TestSoundConfigurationGetsNoWarning(t *testing.T) {
-	w := setUp(t, nil, withTools(doNothing("deploy", agent.ClassEffect)),
-		withHooks(agent.Hook{Event: agent.HookSubagentStop, Matcher: "auditor", Run: ignoreEvent}),
-		func(s *settings) {
+	w := setUp(t, nil, coretest.WithTools(coretest.DoNothing("deploy", agent.ClassEffect)),
+		coretest.WithHooks(agent.Hook{Event: agent.HookSubagentStop, Matcher: "auditor", Run: ignoreEvent}),
+		func(s *coretest.Settings) {
 			s.Config.Permissions = policy.Rules{Ask: []string{"deploy", "git_push"}, Deny: []string{"run_command(rm *)"}}
 			s.Config.Roles = []agent.Role{{Name: "operator", Tools: []string{"deploy", "read_file"}, Model: "default"}}
 			s.Config.Agents = map[string]agent.Request{"clerk": {Roles: []agent.Role{{Name: "auditor"}}}}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/policy"
@@ -38,19 +39,19 @@ func TestBadAttachmentIsRefusedWithItsCause(t *testing.T) {
 		"nor its URL":    "https://example.com/a.docx",
 		"as a data: URL": "https://example.com/a.pdf",
 	} {
-		wantFailure(t, w.finish(agent.Request{Prompt: "look", Attachments: []agent.Attachment{{URL: url}}}), agent.CodeInvalidRequest, cause)
+		coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "look", Attachments: []agent.Attachment{{URL: url}}}), agent.CodeInvalidRequest, cause)
 	}
 }
 
 func TestPreflightRefusesWhatTheModelCannotServe(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say("a cat")),
-		withProfile("blind", llm.Profile{Vision: new(false)}), withProfile("locked", llm.Profile{APIKeyEnv: "RECKON_TEST_KEY_THAT_IS_NOT_SET"}))
+		coretest.WithProfile("blind", llm.Profile{Vision: new(false)}), coretest.WithProfile("locked", llm.Profile{APIKeyEnv: "RECKON_TEST_KEY_THAT_IS_NOT_SET"}))
 	images := []string{"data:image/png;base64,AAAA"}
-	wantFailure(t, w.finish(agent.Request{Prompt: "What is this?", Images: images, Model: "blind"}), agent.CodeInvalidRequest, "cannot see")
-	wantFailure(t, w.finish(agent.Request{Prompt: "hi", Model: "locked"}), agent.CodeModelAuth, "RECKON_TEST_KEY_THAT_IS_NOT_SET")
-	w.wantRequests(0)
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "What is this?", Images: images, Model: "blind"}), agent.CodeInvalidRequest, "cannot see")
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "hi", Model: "locked"}), agent.CodeModelAuth, "RECKON_TEST_KEY_THAT_IS_NOT_SET")
+	w.WantRequests(0)
 
-	w.succeed(agent.Request{Prompt: "What is this?", Images: images})
+	w.Succeed(agent.Request{Prompt: "What is this?", Images: images})
 	if diff := cmp.Diff(images, w.LastRequest().Messages[0].Images); diff != "" {
 		t.Error(diff)
 	}
@@ -58,10 +59,12 @@ func TestPreflightRefusesWhatTheModelCannotServe(t *testing.T) {
 
 func TestCapOnAModelWithoutAPriceIsUnenforceable(t *testing.T) {
 	price := &llm.Price{Input: 1, Output: 1}
-	w := setUp(t, always(testsuite.Say("ok")), withProfile("default", llm.Profile{Price: price}), withProfile("free", llm.Profile{}),
-		withProfile("falling", llm.Profile{Price: price, Fallback: []string{"free"}}),
-		withProfile("summing", llm.Profile{Price: price, SummaryModel: "free"}),
-		func(s *settings) { s.Config.Tenants = map[string]policy.Tenant{"acme": {MonthlyCostUSD: new(5.0)}} })
+	w := setUp(t, coretest.Always(testsuite.Say("ok")), coretest.WithProfile("default", llm.Profile{Price: price}), coretest.WithProfile("free", llm.Profile{}),
+		coretest.WithProfile("falling", llm.Profile{Price: price, Fallback: []string{"free"}}),
+		coretest.WithProfile("summing", llm.Profile{Price: price, SummaryModel: "free"}),
+		func(s *coretest.Settings) {
+			s.Config.Tenants = map[string]policy.Tenant{"acme": {MonthlyCostUSD: new(5.0)}}
+		})
 	capped := agent.Budget{MaxCostUSD: new(1.0)}
 	for _, request := range []agent.Request{
 		{Model: "free", Budget: capped},
@@ -71,25 +74,25 @@ func TestCapOnAModelWithoutAPriceIsUnenforceable(t *testing.T) {
 		{Model: "free", Scope: agent.Scope{Tenant: "acme"}},
 	} {
 		request.Prompt = "go"
-		wantFailure(t, w.finish(request), agent.CodeUnenforceable, "models.free.price")
+		coretest.WantFailure(t, w.Finish(request), agent.CodeUnenforceable, "models.free.price")
 	}
-	w.wantRequests(0)
+	w.WantRequests(0)
 }
 
 func TestFallbackThatCouldNotAnswerIsWarnedOfAtTheStart(t *testing.T) {
 	w := setUp(t, nil,
-		withProfile("default", llm.Profile{Fallback: []string{"blind", "locked", "sound"}}),
-		withProfile("blind", llm.Profile{Vision: new(false)}),
-		withProfile("locked", llm.Profile{APIKeyEnv: "RECKON_TEST_KEY_THAT_IS_NOT_SET"}),
-		withProfile("sound", llm.Profile{}))
+		coretest.WithProfile("default", llm.Profile{Fallback: []string{"blind", "locked", "sound"}}),
+		coretest.WithProfile("blind", llm.Profile{Vision: new(false)}),
+		coretest.WithProfile("locked", llm.Profile{APIKeyEnv: "RECKON_TEST_KEY_THAT_IS_NOT_SET"}),
+		coretest.WithProfile("sound", llm.Profile{}))
 	warnings := strings.Join(w.Start(agent.Request{Prompt: "look", Images: []string{dataURL("image/png", picture(t))}}).Opened.Warnings, "\n")
 	expect.Contains(t, warnings, "the fallback blind cannot answer", "cannot see", "the fallback locked cannot answer", "RECKON_TEST_KEY_THAT_IS_NOT_SET")
-	wantNoText(t, warnings, "sound")
+	coretest.WantNoText(t, warnings, "sound")
 }
 
 func TestCredentialIsAskedForOnlyForTheModelInUse(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")), withProfile("default", llm.Profile{Fallback: []string{"spare"}}), withProfile("spare", llm.Profile{}),
-		func(s *settings) {
+	w := setUp(t, coretest.Always(testsuite.Say("done")), coretest.WithProfile("default", llm.Profile{Fallback: []string{"spare"}}), coretest.WithProfile("spare", llm.Profile{}),
+		func(s *coretest.Settings) {
 			s.Credentials = func(_ context.Context, wanted agent.Credential) (string, error) {
 				if wanted.Name != "default" {
 					t.Errorf("the worker asked for %+v", wanted)
@@ -100,7 +103,7 @@ func TestCredentialIsAskedForOnlyForTheModelInUse(t *testing.T) {
 				return "key-0f3a9c27d1e84b56", nil
 			}
 		})
-	wantFailure(t, w.finish(agent.Request{Prompt: "go", Scope: agent.Scope{Tenant: "lapsed"}}), agent.CodeModelAuth, "the account is closed")
-	w.succeed(agent.Request{Prompt: "go"})
-	w.wantRequests(1)
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go", Scope: agent.Scope{Tenant: "lapsed"}}), agent.CodeModelAuth, "the account is closed")
+	w.Succeed(agent.Request{Prompt: "go"})
+	w.WantRequests(1)
 }

@@ -35,7 +35,7 @@ func (w *world) wantNoRun(key string) {
 }
 
 func TestRefusedRequestLeavesNothingInItsSession(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	for cause, spoil := range map[string]func(*agent.Request){
 		`no model profile "gpt-none"`: func(r *agent.Request) { r.Model = "gpt-none" },
 		`no agent "nobody"`:           func(r *agent.Request) { r.Agent = "nobody" },
@@ -56,22 +56,22 @@ func TestRefusedRequestLeavesNothingInItsSession(t *testing.T) {
 		request.Scope.Session = "s"
 		spoil(&request)
 		run := w.Start(request)
-		wantFailure(t, run.End(agent.Failed), agent.CodeInvalidRequest, cause)
+		coretest.WantFailure(t, run.End(agent.Failed), agent.CodeInvalidRequest, cause)
 		w.wantNoRun(run.Key)
 	}
-	w.succeed(inSession("accepted"))
-	wantRoles(t, w.LastRequest(), "user")
-	w.wantRequests(1)
+	w.Succeed(coretest.InSession("accepted"))
+	coretest.WantRoles(t, w.LastRequest(), "user")
+	w.WantRequests(1)
 }
 
 func TestRepeatedPreflightKeepsThePlanThoughTheWorkerHasChanged(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")), func(s *settings) {
+	w := setUp(t, coretest.Always(testsuite.Say("done")), func(s *coretest.Settings) {
 		s.Config.Agents = map[string]agent.Request{"clerk": {Instructions: "Be brief."}}
 	})
 	request := agent.Request{Prompt: "go", Agent: "clerk"}
 	run := w.Start(request)
 	w.Options.Config.Agents = nil
-	w.Options.Tools = []agent.Tool{doNothing("newcomer", agent.ClassRead)}
+	w.Options.Tools = []agent.Tool{coretest.DoNothing("newcomer", agent.ClassRead)}
 	w.Restart()
 	again, err := w.preflight(run, wire.PreflightInput{Key: run.Key, Request: plainjson.Must(request)})
 	expect.NoError(t, err)
@@ -79,14 +79,14 @@ func TestRepeatedPreflightKeepsThePlanThoughTheWorkerHasChanged(t *testing.T) {
 		t.Error(diff)
 	}
 	run.End(agent.Succeeded)
-	wantRoles(t, w.LastRequest(), "user")
+	coretest.WantRoles(t, w.LastRequest(), "user")
 	expect.Contains(t, w.LastRequest().System, "Be brief.")
-	wantNoText(t, strings.Join(w.LastRequest().Tools, " "), "newcomer")
+	coretest.WantNoText(t, strings.Join(w.LastRequest().Tools, " "), "newcomer")
 }
 
 func TestWorkflowLearnsTheRunsTermsWithItsPresetApplied(t *testing.T) {
 	preset := agent.Request{OnUnknown: agent.Stop, Budget: agent.Budget{Timeout: new(agent.Duration(5 * time.Minute))}}
-	w := setUp(t, nil, func(s *settings) { s.Config.Agents = map[string]agent.Request{"strict": preset} })
+	w := setUp(t, nil, func(s *coretest.Settings) { s.Config.Agents = map[string]agent.Request{"strict": preset} })
 	request := w.InWorkspace("Fix the build.\n" + strings.Repeat("More detail. ", 100))
 	request.Agent = "strict"
 	request.Scope.Tenant = "acme"
@@ -115,8 +115,8 @@ func TestRefusalSaysWhoseRunItWas(t *testing.T) {
 
 func TestCanceledPreflightAdmitsNothingAndFindsWhatWasAdmitted(t *testing.T) {
 	w := setUp(t, nil)
-	request := plainjson.Must(inSession("go"))
-	admitted := w.Start(inSession("go"))
+	request := plainjson.Must(coretest.InSession("go"))
+	admitted := w.Start(coretest.InSession("go"))
 	out, err := w.preflight(admitted, wire.PreflightInput{Key: admitted.Key, Request: request, Canceled: true})
 	if err != nil || out.Ref.Key != admitted.Key {
 		t.Errorf("for a run that holds its session: %+v, %v", out, err)
@@ -151,6 +151,6 @@ func TestChildThatTheStoreLacksIsLeftToAnotherWorker(t *testing.T) {
 
 func TestNullOutputSchemaMeansNone(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Say("prose")))
-	w.succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage("null")})
-	wantNoText(t, strings.Join(w.LastRequest().Tools, " "), "submit_result")
+	w.Succeed(agent.Request{Prompt: "go", OutputSchema: json.RawMessage("null")})
+	coretest.WantNoText(t, strings.Join(w.LastRequest().Tools, " "), "submit_result")
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -19,9 +20,9 @@ func TestGuidesArriveOnceAndWhenTheirDirectoryIsTouched(t *testing.T) {
 	for name, content := range map[string]string{"AGENTS.md": "ROOT RULE", "sub/AGENTS.md": "SUB RULE", "sub/a": "a", "other/AGENTS.md": "OTHER RULE"} {
 		w.Put(name, content)
 	}
-	w.succeed(w.InWorkspace("go"))
+	w.Succeed(w.InWorkspace("go"))
 	for turn, want := range [][3]int{{1, 0, 0}, {1, 0, 0}, {1, 1, 0}, {1, 1, 0}} {
-		seen := conversation(w.Model.Requests()[turn])
+		seen := coretest.Conversation(w.Model.Requests()[turn])
 		if got := [3]int{strings.Count(seen, "ROOT RULE"), strings.Count(seen, "SUB RULE"), strings.Count(seen, "OTHER RULE")}; got != want {
 			t.Errorf("request %d has the guides %v times, want %v", turn, got, want)
 		}
@@ -35,7 +36,7 @@ func TestSkillIsListedAndItsBodyLoadedOnRequest(t *testing.T) {
 	request := w.InWorkspace("go")
 	request.Instructions = "Answer in French."
 	request.Metadata = map[string]string{"customer": "c-1729"}
-	w.succeed(request)
+	w.Succeed(request)
 	expect.Contains(t, w.LastRequest().System, "Predicts tides.", "Answer in French.")
 	expect.Contains(t, w.LastRequest().Results()[0], "Consult the moon.", "untrusted")
 	if first := string(w.Model.Requests()[0].Body); strings.Contains(first, "the moon") || strings.Contains(first, "c-1729") {
@@ -43,8 +44,8 @@ func TestSkillIsListedAndItsBodyLoadedOnRequest(t *testing.T) {
 	}
 
 	request.Hermetic = true
-	w.succeed(request)
-	if seen := w.LastRequest().System + conversation(w.LastRequest()); strings.Contains(seen, "Predicts") || strings.Contains(seen, "moon") || strings.Contains(seen, "RULE") {
+	w.Succeed(request)
+	if seen := w.LastRequest().System + coretest.Conversation(w.LastRequest()); strings.Contains(seen, "Predicts") || strings.Contains(seen, "moon") || strings.Contains(seen, "RULE") {
 		t.Errorf("a hermetic run was shown: %s", seen)
 	}
 }
@@ -62,7 +63,7 @@ func skillsDir(t *testing.T, described map[string]string) string {
 
 func TestRequestChoosesAmongTheSkillsOfWorkspaceAndWorker(t *testing.T) {
 	dir := skillsDir(t, map[string]string{"winds": "Predicts winds."})
-	w := setUp(t, always(testsuite.Say("done")), func(s *settings) { s.Config.Skills = []string{dir} })
+	w := setUp(t, coretest.Always(testsuite.Say("done")), func(s *coretest.Settings) { s.Config.Skills = []string{dir} })
 	w.Put(".agents/skills/tides/SKILL.md", skill)
 	for name, c := range map[string]struct {
 		change func(*agent.Request)
@@ -77,7 +78,7 @@ func TestRequestChoosesAmongTheSkillsOfWorkspaceAndWorker(t *testing.T) {
 	} {
 		request := w.InWorkspace("go")
 		c.change(&request)
-		w.succeed(request)
+		w.Succeed(request)
 		for _, offered := range []string{"tides", "winds"} {
 			if listed := strings.Contains(w.LastRequest().System, "Predicts "+offered); listed != slices.Contains(c.want, offered) {
 				t.Errorf("%s: the skill %s is listed: %v", name, offered, listed)
@@ -88,7 +89,7 @@ func TestRequestChoosesAmongTheSkillsOfWorkspaceAndWorker(t *testing.T) {
 
 func TestSkillsDirectoryThatIsMissingIsAWarning(t *testing.T) {
 	present := skillsDir(t, map[string]string{"winds": "Predicts winds."})
-	w := setUp(t, always(testsuite.Say("done")), func(s *settings) { s.Config.Skills = []string{filepath.Join(t.TempDir(), "gone"), present} })
+	w := setUp(t, coretest.Always(testsuite.Say("done")), func(s *coretest.Settings) { s.Config.Skills = []string{filepath.Join(t.TempDir(), "gone"), present} })
 	run := w.Start(agent.Request{Prompt: "go"})
 	run.End(agent.Succeeded)
 	expect.Contains(t, strings.Join(run.Opened.Warnings, "\n"), "skills: ", "gone")

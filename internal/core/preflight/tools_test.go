@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/tools/mcp"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -15,7 +16,7 @@ import (
 // Every request pays for the system prompt and the tools' definitions, and Ollama's default window
 // is 4,096 tokens. A token of this text is nearly 4 bytes. Shorten something before you raise a bound.
 func TestFirstRequestLeavesRoomInASmallWindow(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	for _, test := range []struct {
 		only     []string
 		maxBytes int
@@ -25,7 +26,7 @@ func TestFirstRequestLeavesRoomInASmallWindow(t *testing.T) {
 	} {
 		request := w.InWorkspace("Hi")
 		request.Tools.Only = test.only
-		w.succeed(request)
+		w.Succeed(request)
 
 		// The workspace's path is as long as the machine makes it.
 		body := bytes.ReplaceAll(w.LastRequest().Body, []byte(w.Workspace), nil)
@@ -39,7 +40,7 @@ func TestFirstRequestLeavesRoomInASmallWindow(t *testing.T) {
 func TestBrokenMCPServerIsAWarningUnlessItsToolsAreNamed(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(server.Close)
-	w := setUp(t, always(testsuite.Say("done")), func(s *settings) { s.Config.MCPServers = map[string]mcp.Server{"tickets": {URL: server.URL}} })
+	w := setUp(t, coretest.Always(testsuite.Say("done")), func(s *coretest.Settings) { s.Config.MCPServers = map[string]mcp.Server{"tickets": {URL: server.URL}} })
 	run := w.Start(agent.Request{Prompt: "go"})
 	run.End(agent.Succeeded)
 	if warnings := strings.Join(run.Opened.Warnings, "\n"); !strings.Contains(warnings, "lacks the tools of MCP server tickets") {
@@ -50,14 +51,14 @@ func TestBrokenMCPServerIsAWarningUnlessItsToolsAreNamed(t *testing.T) {
 		{Prompt: "go", Tools: agent.ToolSet{Only: named}},
 		{Prompt: "go", Roles: []agent.Role{{Name: "closer", Tools: named}}},
 	} {
-		wantFailure(t, w.finish(request), agent.CodeToolUnavailable, "tickets")
+		coretest.WantFailure(t, w.Finish(request), agent.CodeToolUnavailable, "tickets")
 	}
 }
 
 func TestRequiredMCPServerStopsOnlyTheRunsThatCouldUseIt(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(server.Close)
-	w := setUp(t, always(testsuite.Say("done")), func(s *settings) {
+	w := setUp(t, coretest.Always(testsuite.Say("done")), func(s *coretest.Settings) {
 		s.Config.MCPServers = map[string]mcp.Server{"tickets": {URL: server.URL, Required: true}}
 	})
 	for _, request := range []agent.Request{
@@ -67,27 +68,27 @@ func TestRequiredMCPServerStopsOnlyTheRunsThatCouldUseIt(t *testing.T) {
 		{Tools: agent.ToolSet{Only: []string{"todo_read"}}},
 	} {
 		request.Prompt = "go"
-		w.succeed(request)
+		w.Succeed(request)
 	}
 	for _, only := range [][]string{nil, {"mcp__tickets__close"}} {
-		wantFailure(t, w.finish(agent.Request{Prompt: "go", Tools: agent.ToolSet{Only: only}}), agent.CodeToolUnavailable, "tickets")
+		coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go", Tools: agent.ToolSet{Only: only}}), agent.CodeToolUnavailable, "tickets")
 	}
 }
 
 func TestLimitOnWritesIsRefusedWhereAToolCouldGetPastIt(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")), withTools(doNothing("deploy", agent.ClassEffect), doNothing("status", agent.ClassRead)),
-		func(s *settings) { s.Config.Commands.Confine = new(false) })
+	w := setUp(t, coretest.Always(testsuite.Say("done")), coretest.WithTools(coretest.DoNothing("deploy", agent.ClassEffect), coretest.DoNothing("status", agent.ClassRead)),
+		func(s *coretest.Settings) { s.Config.Commands.Confine = new(false) })
 	limited := func(only ...string) agent.Request {
 		request := w.InWorkspace("go")
 		request.Workspace.Writable = []string{"notes.md"}
 		request.Tools.Only = only
 		return request
 	}
-	wantFailure(t, w.finish(limited("write_file", "deploy")), agent.CodeUnenforceable, "the tool deploy")
-	wantFailure(t, w.finish(limited("write_file", "run_command")), agent.CodeUnenforceable, "cannot bind commands")
+	coretest.WantFailure(t, w.Finish(limited("write_file", "deploy")), agent.CodeUnenforceable, "the tool deploy")
+	coretest.WantFailure(t, w.Finish(limited("write_file", "run_command")), agent.CodeUnenforceable, "cannot bind commands")
 	checked := limited("write_file")
 	checked.Checks = []agent.Check{{Name: "tests", Command: "true"}}
-	wantFailure(t, w.finish(checked), agent.CodeUnenforceable, "cannot bind commands")
-	w.wantRequests(0)
-	w.succeed(limited("write_file", "status"))
+	coretest.WantFailure(t, w.Finish(checked), agent.CodeUnenforceable, "cannot bind commands")
+	w.WantRequests(0)
+	w.Succeed(limited("write_file", "status"))
 }

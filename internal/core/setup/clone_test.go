@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/fake/gitserver"
 	"github.com/reckon/reckon/testsuite"
@@ -19,7 +20,7 @@ func readme(r testsuite.ModelRequest) testsuite.Reply {
 }
 
 func cloning(url string) agent.Request {
-	request := inSession("go")
+	request := coretest.InSession("go")
 	request.Workspace = &agent.Workspace{Git: &agent.Git{URL: url}}
 	return request
 }
@@ -42,51 +43,51 @@ func (w *world) advanceMain(server *gitserver.Server) string {
 
 func TestCloneComesBeforeTheSetupCommands(t *testing.T) {
 	w := setUp(t, readme)
-	_, url := w.serveGit(gitserver.Options{})
+	_, url := w.ServeGit(gitserver.Options{})
 	request := cloning(url)
 	request.Workspace.Setup = []string{"grep -q hello README && echo again >> README"}
-	expect.Contains(t, w.succeed(request).Text, "hello", "again")
+	expect.Contains(t, w.Succeed(request).Text, "hello", "again")
 }
 
 func TestSessionKeepsItsBaseWhenTheBranchMovesOn(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
-	server, url := w.serveGit(gitserver.Options{})
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
+	server, url := w.ServeGit(gitserver.Options{})
 	request := cloning(url)
-	w.succeed(request)
+	w.Succeed(request)
 	old := w.advanceMain(server)
-	if base := w.succeed(request).Git.Base; base != old {
+	if base := w.Succeed(request).Git.Base; base != old {
 		t.Errorf("the session moved from %s to %s", old, base)
 	}
 	request.Scope.Session = "another"
-	if base := w.succeed(request).Git.Base; base != w.git(server, "rev-parse", "main") {
+	if base := w.Succeed(request).Git.Base; base != w.git(server, "rev-parse", "main") {
 		t.Errorf("a new session began at %s", base)
 	}
 }
 
 func TestCloneIsOfTheRefThatIsAskedFor(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
-	server, url := w.serveGit(gitserver.Options{})
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
+	server, url := w.ServeGit(gitserver.Options{})
 	old := w.advanceMain(server)
 	w.git(server, "tag", "v1", old)
 	request := cloning(url)
 	request.Workspace.Git.Ref = "v9"
-	wantFailure(t, w.finish(request), agent.CodeSetupFailed, "v9")
-	w.wantRequests(0)
+	coretest.WantFailure(t, w.Finish(request), agent.CodeSetupFailed, "v9")
+	w.WantRequests(0)
 
 	request.Workspace.Git.Ref = "v1"
-	if base := w.succeed(request).Git.Base; base != old {
+	if base := w.Succeed(request).Git.Base; base != old {
 		t.Errorf("the clone is of %s, want %s", base, old)
 	}
 }
 
 func TestSessionsWorkspaceIsNotReplacedByAnotherRepository(t *testing.T) {
 	w := setUp(t, readme)
-	server, url := w.serveGit(gitserver.Options{})
+	server, url := w.ServeGit(gitserver.Options{})
 	other, err := server.Create("other", map[string]string{"README": "goodbye\n"})
 	expect.NoError(t, err)
-	w.succeed(cloning(url))
+	w.Succeed(cloning(url))
 	expect.Contains(t, w.Run(cloning(other), agent.Failed).Error.Reason, "is a clone of "+url)
-	expect.Contains(t, w.succeed(cloning(url)).Text, "hello")
+	expect.Contains(t, w.Succeed(cloning(url)).Text, "hello")
 }
 
 func TestFilesOfAnEarlierRunAreNotClonedOver(t *testing.T) {
@@ -96,26 +97,26 @@ func TestFilesOfAnEarlierRunAreNotClonedOver(t *testing.T) {
 		}
 		return readme(r)
 	})
-	_, url := w.serveGit(gitserver.Options{})
-	plain := inSession("go")
+	_, url := w.ServeGit(gitserver.Options{})
+	plain := coretest.InSession("go")
 	plain.Workspace = &agent.Workspace{}
-	w.succeed(plain)
+	w.Succeed(plain)
 	expect.Contains(t, w.Run(cloning(url), agent.Failed).Error.Reason, "has files already")
-	expect.Contains(t, w.succeed(plain).Text, "mine")
+	expect.Contains(t, w.Succeed(plain).Text, "mine")
 }
 
 func TestTargetThatTheRepositoryRulesOutIsRefusedBeforeTheModelIsAsked(t *testing.T) {
 	w := setUp(t, testsuite.Script())
-	_, url := w.serveGit(gitserver.Options{})
+	_, url := w.ServeGit(gitserver.Options{})
 	request := cloning(url)
 	request.Targets = []string{"README/part"}
 	expect.Contains(t, w.Run(request, agent.Failed).Error.Reason, "README/part")
-	w.wantRequests(0)
+	w.WantRequests(0)
 }
 
 func TestEachTenantClonesWithItsOwnCredential(t *testing.T) {
 	const token = "token-5d1c7e90ab34f268"
-	w := setUp(t, readme, func(s *settings) {
+	w := setUp(t, readme, func(s *coretest.Settings) {
 		s.Credentials = func(_ context.Context, wanted agent.Credential) (string, error) {
 			if wanted.Kind == agent.CredentialGit && wanted.Scope.Tenant == "acme" {
 				return token, nil
@@ -123,10 +124,10 @@ func TestEachTenantClonesWithItsOwnCredential(t *testing.T) {
 			return "", nil
 		}
 	})
-	_, url := w.serveGit(gitserver.Options{Token: token})
+	_, url := w.ServeGit(gitserver.Options{Token: token})
 	request := cloning(url)
 	request.Scope.Tenant = "acme"
-	result := w.succeed(request)
+	result := w.Succeed(request)
 	expect.Contains(t, result.Text, "hello")
 
 	// The worker has the commit by now, and must not hand it to another tenant.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/models/llm"
 	"github.com/reckon/reckon/testsuite"
@@ -18,9 +19,9 @@ import (
 var apis = []string{"chat", "responses", "anthropic", "gemini"}
 
 // everyAPI adds a profile for each API, under its name.
-func everyAPI(s *settings) {
+func everyAPI(s *coretest.Settings) {
 	for _, api := range apis {
-		withProfile(api, llm.Profile{API: api})(s)
+		coretest.WithProfile(api, llm.Profile{API: api})(s)
 	}
 }
 
@@ -31,13 +32,13 @@ func TestSessionMovesBetweenAllAPIsWithItsCallsAndThinking(t *testing.T) {
 			return reply
 		}
 		return reply.And("page", page{r.Turn(), 10}).And("page", page{-r.Turn(), 10})
-	}, everyAPI, withTools(pages()))
+	}, everyAPI, coretest.WithTools(pages()))
 	// Each API follows each other one.
 	route := []int{0, 1, 2, 3, 0, 2, 1, 3, 2, 0, 3, 1, 0}
 	for n, i := range route {
-		request := inSession("go")
+		request := coretest.InSession("go")
 		request.Model = apis[i]
-		w.succeed(request)
+		w.Succeed(request)
 		last := w.LastRequest()
 		if last.API != apis[i] || last.Turn() != 2*n+1 {
 			t.Fatalf("run %d went to %s with %d replies", n, last.API, last.Turn())
@@ -69,8 +70,8 @@ func TestFiftyTurnsWithClaudeAreNineTenthsCacheReads(t *testing.T) {
 			reply = reply.And("page", page{100*r.Turn() + n, 1000})
 		}
 		return reply
-	}, withTools(pages()), withProfile("default", llm.Profile{API: "anthropic"}))
-	usage := w.succeed(w.InWorkspace("go")).Usage
+	}, coretest.WithTools(pages()), coretest.WithProfile("default", llm.Profile{API: "anthropic"}))
+	usage := w.Succeed(w.InWorkspace("go")).Usage
 	t.Logf("%d of %d input tokens were read from the cache", usage.CachedTokens, usage.PromptTokens)
 	if usage.ModelCalls != 50 || usage.CachedTokens*10 < usage.PromptTokens*9 || usage.CacheWriteTokens > w.LastRequest().Tokens {
 		t.Errorf("the usage is %+v", usage)
@@ -85,8 +86,8 @@ func TestThinkingModelsAcceptACompactedConversation(t *testing.T) {
 				reply := read(r)
 				reply.Reasoning = "hm"
 				return reply
-			}, withTools(pages()), withWindow(8000), withProfile("default", llm.Profile{API: api, ContextWindow: 8000}))
-			w.succeed(agent.Request{Prompt: "go"})
+			}, coretest.WithTools(pages()), withWindow(8000), coretest.WithProfile("default", llm.Profile{API: api, ContextWindow: 8000}))
+			w.Succeed(agent.Request{Prompt: "go"})
 			if len(w.summaries()) == 0 {
 				t.Error("nothing was summarized")
 			}
@@ -97,14 +98,14 @@ func TestThinkingModelsAcceptACompactedConversation(t *testing.T) {
 func TestWindowComesFromTheEndpoint(t *testing.T) {
 	for _, api := range apis {
 		t.Run(api, func(t *testing.T) {
-			w := setUp(t, reader(8, 100, remark), withTools(pages()), withWindow(8000))
+			w := setUp(t, reader(8, 100, remark), coretest.WithTools(pages()), withWindow(8000))
 			w.Put("AGENTS.md", "THE GUIDE")
-			w.reconfigure("default", func(m *llm.Profile) {
+			w.Reconfigure("default", func(m *llm.Profile) {
 				m.API = api
 				m.ContextWindow = 0
 			})
-			result := w.succeed(w.InWorkspace("go"))
-			expect.Contains(t, conversation(w.Model.Requests()[0]), "THE GUIDE")
+			result := w.Succeed(w.InWorkspace("go"))
+			expect.Contains(t, coretest.Conversation(w.Model.Requests()[0]), "THE GUIDE")
 			if len(w.summaries()) == 0 || w.LastRequest().MaxOutputTokens != 2000 || len(result.Warnings) > 0 {
 				t.Errorf("%d summaries, a limit of %d, and the warnings %q", len(w.summaries()), w.LastRequest().MaxOutputTokens, result.Warnings)
 			}
@@ -120,12 +121,12 @@ func TestCallWrittenAsTextIsNeverASuccess(t *testing.T) {
 		}
 		return testsuite.Script(testsuite.Say(written), write("a", "hi"), testsuite.Say("done"))(r)
 	})
-	result := w.finish(w.InWorkspace("stubborn"))
-	wantFailure(t, result, agent.CodeNoProgress, "tool call")
-	if result.Text != "" || w.hasFile("a") {
+	result := w.Finish(w.InWorkspace("stubborn"))
+	coretest.WantFailure(t, result, agent.CodeNoProgress, "tool call")
+	if result.Text != "" || w.HasFile("a") {
 		t.Errorf("got %+v", result)
 	}
-	if result := w.succeed(w.InWorkspace("willing")); result.Text != "done" || !w.hasFile("a") {
+	if result := w.Succeed(w.InWorkspace("willing")); result.Text != "done" || !w.HasFile("a") {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -152,7 +153,7 @@ func filesIn(r testsuite.ModelRequest) (files []string) {
 
 func TestAttachedAndReadFilesReachEveryAPI(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Use("read_file", args{"path": "a.png"}).And("read_file", args{"path": "a.pdf"}), testsuite.Say("seen")),
-		everyAPI, withProfile("blind", llm.Profile{Vision: new(false)}))
+		everyAPI, coretest.WithProfile("blind", llm.Profile{Vision: new(false)}))
 	w.Put("a.png", picture(t))
 	w.Put("a.pdf", invoice)
 	pdf := dataURL("application/pdf", invoice)
@@ -160,13 +161,13 @@ func TestAttachedAndReadFilesReachEveryAPI(t *testing.T) {
 	request := w.InWorkspace("look")
 
 	request.Model = "blind"
-	w.succeed(request)
-	expect.Contains(t, conversation(w.LastRequest()), "cannot see images", "cannot see PDFs")
+	w.Succeed(request)
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "cannot see images", "cannot see PDFs")
 
 	request.Attachments = []agent.Attachment{{Name: "invoice.pdf", URL: pdf}, {URL: dataURL("image/jpeg", picture(t))}}
-	wantFailure(t, w.finish(request), agent.CodeInvalidRequest, "invoice.pdf")
+	coretest.WantFailure(t, w.Finish(request), agent.CodeInvalidRequest, "invoice.pdf")
 	for _, request.Model = range apis {
-		w.succeed(request)
+		w.Succeed(request)
 		if got := filesIn(w.LastRequest()); !slices.Equal(got, []string{pdf, pdf, pic, pic}) {
 			t.Errorf("%s was shown %q", request.Model, got)
 		}
@@ -181,7 +182,7 @@ func TestChildIsShownTheAttachmentsThatArePassedOn(t *testing.T) {
 		}
 		return testsuite.Say("done")
 	})
-	w.succeed(agent.Request{Prompt: "look", Roles: []agent.Role{{Name: "helper"}}, Attachments: []agent.Attachment{{URL: pdf}}})
+	w.Succeed(agent.Request{Prompt: "look", Roles: []agent.Role{{Name: "helper"}}, Attachments: []agent.Attachment{{URL: pdf}}})
 	if child := w.Model.Requests()[1]; child.Prompt() != "read it" || !slices.Equal(filesIn(child), []string{pdf}) {
 		t.Errorf("the child was shown %+v", child.Messages)
 	}

@@ -31,17 +31,17 @@ func TestOldResultsAreTrimmedForFreeAndStayReadable(t *testing.T) {
 	pointer := regexp.MustCompile(`(?s)page 1 .*?read_artifact (\w+)`)
 	read := reader(100, 4<<10, "")
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		switch trimmed := pointer.FindStringSubmatch(conversation(r)); {
+		switch trimmed := pointer.FindStringSubmatch(coretest.Conversation(r)); {
 		case trimmed == nil:
 			return read(r)
-		case strings.Contains(lastText(r), "end 1\n") || strings.HasSuffix(lastText(r), "end 1"):
+		case strings.Contains(coretest.LastText(r), "end 1\n") || strings.HasSuffix(coretest.LastText(r), "end 1"):
 			return testsuite.Say("done")
 		default:
 			return testsuite.Use("read_artifact", args{"id": trimmed[1]})
 		}
-	}, withTools(pages()), withWindow(8000))
-	w.succeed(agent.Request{Prompt: "go"})
-	expect.Contains(t, lastText(w.LastRequest()), page{1, 4 << 10}.text())
+	}, coretest.WithTools(pages()), withWindow(8000))
+	w.Succeed(agent.Request{Prompt: "go"})
+	expect.Contains(t, coretest.LastText(w.LastRequest()), page{1, 4 << 10}.text())
 	if len(w.summaries()) > 0 {
 		t.Error("a summary was bought")
 	}
@@ -59,10 +59,10 @@ func TestSummariesKeepTheTaskAndWhatGovernsIt(t *testing.T) {
 			reply = reply.And("list_dir", args{"path": "."})
 		}
 		return reply
-	}, withTools(pages(), user.tool("A LATER WISH")), func(s *settings) {
-		withProfile("default", llm.Profile{ContextWindow: 10_000, SummaryModel: "small"})(s)
-		withProfile("small", llm.Profile{Model: "cheap", ContextWindow: 4000})(s)
-		s.model = append(s.model, testsuite.WithWindow(10_000))
+	}, coretest.WithTools(pages(), user.tool("A LATER WISH")), func(s *coretest.Settings) {
+		coretest.WithProfile("default", llm.Profile{ContextWindow: 10_000, SummaryModel: "small"})(s)
+		coretest.WithProfile("small", llm.Profile{Model: "cheap", ContextWindow: 4000})(s)
+		s.Model = append(s.Model, testsuite.WithWindow(10_000))
 	})
 	w.Put(".agents/skills/tides/SKILL.md", skill)
 	w.Put("AGENTS.md", "ROOT RULE")
@@ -83,16 +83,16 @@ func TestSummariesKeepTheTaskAndWhatGovernsIt(t *testing.T) {
 	}
 	for _, r := range w.Model.Requests()[1:] {
 		if !asksForSummary(r) {
-			expect.Contains(t, conversation(r), "THE TASK", "A LATER WISH", "TODO ITEM", "Consult the moon.", "ROOT RULE")
+			expect.Contains(t, coretest.Conversation(r), "THE TASK", "A LATER WISH", "TODO ITEM", "Consult the moon.", "ROOT RULE")
 		}
 	}
-	if shown := strings.Count(conversation(w.LastRequest()), "ROOT RULE"); shown != 1 {
+	if shown := strings.Count(coretest.Conversation(w.LastRequest()), "ROOT RULE"); shown != 1 {
 		t.Errorf("the guide is there %d times", shown)
 	}
 }
 
 func TestPrefixIsByteIdenticalBetweenCompactions(t *testing.T) {
-	w := setUp(t, reader(14, 2<<10, remark[:2000]), withTools(pages()), withWindow(8000))
+	w := setUp(t, reader(14, 2<<10, remark[:2000]), coretest.WithTools(pages()), withWindow(8000))
 	run := w.Start(agent.Request{Prompt: "go"})
 	run.End(agent.Succeeded)
 
@@ -117,9 +117,9 @@ func TestWhatCannotFitFailsBeforeAnyCall(t *testing.T) {
 	w := setUp(t, testsuite.Script(), withWindow(4000))
 	long := strings.Repeat("word ", 4000)
 	for _, request := range []agent.Request{{Prompt: "go", Instructions: long}, {Prompt: long}} {
-		wantFailure(t, w.finish(request), agent.CodeContextOverflow, "instructions and tools")
+		coretest.WantFailure(t, w.Finish(request), agent.CodeContextOverflow, "instructions and tools")
 	}
-	w.wantRequests(0)
+	w.WantRequests(0)
 }
 
 func TestProviderThatAlwaysReportsOverflowEndsTheRunAfterAFewCalls(t *testing.T) {
@@ -131,18 +131,18 @@ func TestProviderThatAlwaysReportsOverflowEndsTheRunAfterAFewCalls(t *testing.T)
 		}
 		full.Store(true)
 		return testsuite.Reply{Status: 400, Code: "context_length_exceeded", Text: "too long"}
-	}, withTools(pages()))
-	wantFailure(t, w.finish(agent.Request{Prompt: "go"}), agent.CodeContextOverflow, "")
+	}, coretest.WithTools(pages()))
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go"}), agent.CodeContextOverflow, "")
 	if asked := len(w.Model.Requests()) - 5; asked > 5 {
 		t.Errorf("%d requests were sent once the context was full", asked)
 	}
 }
 
 func TestWindowSmallerThanItsProfileSaysIsMetByCompaction(t *testing.T) {
-	w := setUp(t, reader(10, 4<<10, remark), withTools(pages()), func(s *settings) {
-		s.model = append(s.model, testsuite.WithWindow(8000), testsuite.ExpectRejections())
+	w := setUp(t, reader(10, 4<<10, remark), coretest.WithTools(pages()), func(s *coretest.Settings) {
+		s.Model = append(s.Model, testsuite.WithWindow(8000), testsuite.ExpectRejections())
 	})
-	w.succeed(agent.Request{Prompt: "go"})
+	w.Succeed(agent.Request{Prompt: "go"})
 	if len(w.Model.Rejections()) == 0 {
 		t.Error("the window was never reached")
 	}
@@ -156,12 +156,12 @@ func TestMessageLargerThanTheWindowIsShrunkFirst(t *testing.T) {
 	for name, respond := range map[string]responder{
 		"a result":  reader(3, 60<<10, ""),
 		"a reply":   reader(3, 100, strings.Repeat(remark, 15)),
-		"arguments": inOrder(testsuite.Use("page", args{"n": 1, "size": 1, "junk": strings.Repeat(remark, 15)}), testsuite.Say("done")),
+		"arguments": coretest.InOrder(testsuite.Use("page", args{"n": 1, "size": 1, "junk": strings.Repeat(remark, 15)}), testsuite.Say("done")),
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := setUp(t, respond, withTools(pages()), withWindow(8000))
-			w.succeed(agent.Request{Prompt: "THE TASK"})
-			expect.Contains(t, conversation(w.LastRequest()), "THE TASK")
+			w := setUp(t, respond, coretest.WithTools(pages()), withWindow(8000))
+			w.Succeed(agent.Request{Prompt: "THE TASK"})
+			expect.Contains(t, coretest.Conversation(w.LastRequest()), "THE TASK")
 		})
 	}
 }
@@ -174,28 +174,28 @@ func TestResultsThatAMessageFollowsAreShownBeforeTheyAreSummarized(t *testing.T)
 			return testsuite.Use("wait", nil).And("page", page{4, 6000}).And("page", page{5, 6000}).And("page", page{6, 6000})
 		}
 		return read(r)
-	}, withTools(pages(), user.tool("hurry")), withWindow(8000))
+	}, coretest.WithTools(pages(), user.tool("hurry")), withWindow(8000))
 	run := w.Start(agent.Request{Prompt: "go", Tools: agent.ToolSet{Only: []string{"page", "wait"}}})
 	user.run = run
 	run.End(agent.Succeeded)
 	after := w.Model.Requests()[4+len(w.summaries())]
 	expect.Contains(t, strings.Join(after.Results(), ""), "end 4", "end 5", "end 6")
-	expect.Contains(t, lastText(after), "hurry")
+	expect.Contains(t, coretest.LastText(after), "hurry")
 }
 
 func TestUselessSummaryIsTriedAgainAndReplacesNothing(t *testing.T) {
 	read := reader(8, 100, remark)
-	summarize := inOrder(testsuite.Say(" "), testsuite.Reply{Text: "HALF", Length: true}, testsuite.Say("I'm sorry, I can't do that."), testsuite.Say("GIST"))
+	summarize := coretest.InOrder(testsuite.Say(" "), testsuite.Reply{Text: "HALF", Length: true}, testsuite.Say("I'm sorry, I can't do that."), testsuite.Say("GIST"))
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
 		if asksForSummary(r) {
 			return summarize(r)
 		}
 		return read(r)
-	}, withTools(pages()), withWindow(8000))
-	w.succeed(agent.Request{Prompt: "go"})
-	expect.Contains(t, conversation(w.LastRequest()), "GIST")
+	}, coretest.WithTools(pages()), withWindow(8000))
+	w.Succeed(agent.Request{Prompt: "go"})
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "GIST")
 	for _, request := range w.Model.Requests() {
-		if shown := conversation(request); strings.Contains(shown, "HALF") || strings.Contains(shown, "sorry") {
+		if shown := coretest.Conversation(request); strings.Contains(shown, "HALF") || strings.Contains(shown, "sorry") {
 			t.Fatalf("the model was shown %.500q", shown)
 		}
 	}
@@ -209,13 +209,13 @@ func TestSessionOutlivesASummarizerThatKeepsFailing(t *testing.T) {
 			return testsuite.Reply{Filtered: true}
 		}
 		return read(r)
-	}, withTools(pages()), withWindow(8000))
-	wantFailure(t, w.finish(inSession("TASK-5")), agent.CodeContextOverflow, "4 summaries")
+	}, coretest.WithTools(pages()), withWindow(8000))
+	coretest.WantFailure(t, w.Finish(coretest.InSession("TASK-5")), agent.CodeContextOverflow, "4 summaries")
 	mended.Store(true)
-	if result := w.succeed(inSession("go on")); saysFresh(result) {
+	if result := w.Succeed(coretest.InSession("go on")); saysFresh(result) {
 		t.Errorf("the warnings are %q", result.Warnings)
 	}
-	expect.Contains(t, conversation(w.summaries()[4]), "TASK-5", "I ponder.")
+	expect.Contains(t, coretest.Conversation(w.summaries()[4]), "TASK-5", "I ponder.")
 }
 
 func TestSummarizerThatIsDownIsReplacedByItsFallback(t *testing.T) {
@@ -225,11 +225,11 @@ func TestSummarizerThatIsDownIsReplacedByItsFallback(t *testing.T) {
 			return testsuite.Reply{Status: 401, Text: "Wrong key."}
 		}
 		return read(r)
-	}, withTools(pages()), withProfile("default", llm.Profile{ContextWindow: 8000, SummaryModel: "small"}),
-		withProfile("small", llm.Profile{Model: "cheap", Fallback: []string{"spare"}}), withProfile("spare", llm.Profile{Model: "spare"}))
-	result := w.succeed(agent.Request{Prompt: "go"})
+	}, coretest.WithTools(pages()), coretest.WithProfile("default", llm.Profile{ContextWindow: 8000, SummaryModel: "small"}),
+		coretest.WithProfile("small", llm.Profile{Model: "cheap", Fallback: []string{"spare"}}), coretest.WithProfile("spare", llm.Profile{Model: "spare"}))
+	result := w.Succeed(agent.Request{Prompt: "go"})
 	expect.Contains(t, strings.Join(result.Warnings, "\n"), "the fallback spare answered in place of model cheap")
-	expect.Contains(t, conversation(w.LastRequest()), "SUMMARY")
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "SUMMARY")
 	if last := w.LastRequest().Model; last != "scripted" {
 		t.Errorf("the answer came from %s", last)
 	}
@@ -241,9 +241,9 @@ func TestHooksRunOnEitherSideOfEachCompaction(t *testing.T) {
 		fired <- in
 		return agent.HookOutput{}, nil
 	}
-	w := setUp(t, reader(8, 100, remark), withTools(pages()), withWindow(8000),
-		withHooks(agent.Hook{Event: agent.HookPreCompact, Run: note}, agent.Hook{Event: agent.HookPostCompact, Run: note}))
-	w.succeed(agent.Request{Prompt: "go"})
+	w := setUp(t, reader(8, 100, remark), coretest.WithTools(pages()), withWindow(8000),
+		coretest.WithHooks(agent.Hook{Event: agent.HookPreCompact, Run: note}, agent.Hook{Event: agent.HookPostCompact, Run: note}))
+	w.Succeed(agent.Request{Prompt: "go"})
 	if len(fired) == 0 || len(fired) != 2*len(w.summaries()) {
 		t.Fatalf("%d hooks fired for %d summaries", len(fired), len(w.summaries()))
 	}
@@ -268,13 +268,13 @@ func TestSummaryKeepsTheIDsOfRunningJobsAndUnmergedChildren(t *testing.T) {
 			return testsuite.Use("delegate", args{"role": "aide", "task": "help"}).And("run_command", args{"command": "sleep 600", "background": true})
 		}
 		return read(r)
-	}, withTools(pages()), withWindow(8000))
+	}, coretest.WithTools(pages()), withWindow(8000))
 	request := w.InWorkspace("go")
 	request.Roles = []agent.Role{{Name: "aide"}}
 	request.Tools.Only = []string{"delegate", "child_merge", "run_command", "page"}
-	child := w.succeed(request).Unmerged[0]
+	child := w.Succeed(request).Unmerged[0]
 	kept := regexp.MustCompile(`Still to see to:\njob_id: \S+ is running .*sleep 600\nchild_id: ` + regexp.QuoteMeta(child))
-	if last := conversation(w.LastRequest()); !kept.MatchString(last) {
+	if last := coretest.Conversation(w.LastRequest()); !kept.MatchString(last) {
 		t.Errorf("after %d summaries the model has:\n%.2000s", len(w.summaries()), last)
 	}
 }

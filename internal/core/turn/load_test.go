@@ -62,7 +62,7 @@ func TestModelCallOutlivesItsActivityAndTheRetryWaitsForIt(t *testing.T) {
 			model := newGate()
 			w := setUp(t, model.respond)
 			expect.NoError(t, w.Engine.Presence.Join(t.Context()))
-			run := w.Start(inSession("go"))
+			run := w.Start(coretest.InSession("go"))
 			activity, giveUp := context.WithCancel(t.Context())
 			first := ask(activity, w.Engine, run, wire.AskModelInput{})
 			<-model.arrived
@@ -83,7 +83,7 @@ func TestModelCallOutlivesItsActivityAndTheRetryWaitsForIt(t *testing.T) {
 			if got := <-retry; got.err != nil || !got.reply.Final || got.reply.Usage.UnknownCalls != 0 {
 				t.Errorf("the retry got %+v", got)
 			}
-			w.wantRequests(1)
+			w.WantRequests(1)
 		})
 	}
 }
@@ -99,7 +99,7 @@ func TestModelCallEndsWithItsRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			model := newGate()
 			w := setUp(t, model.respond)
-			run := w.Start(inSession("go"))
+			run := w.Start(coretest.InSession("go"))
 			activity, giveUp := context.WithCancel(t.Context())
 			defer giveUp()
 			asked := ask(activity, w.Engine, run, wire.AskModelInput{})
@@ -114,14 +114,14 @@ func TestModelCallEndsWithItsRun(t *testing.T) {
 
 func TestCallsPastTheLimitQueueAndAreNotCharged(t *testing.T) {
 	model := newGate()
-	w := setUp(t, model.respond, withProfile("default", llm.Profile{MaxConcurrent: 1}))
+	w := setUp(t, model.respond, coretest.WithProfile("default", llm.Profile{MaxConcurrent: 1}))
 	first := ask(t.Context(), w.Engine, w.Start(agent.Request{Prompt: "first"}), wire.AskModelInput{})
 	<-model.arrived
 	second := w.Start(agent.Request{Prompt: "second"})
 	impatient, stop := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer stop()
 	<-ask(impatient, w.Engine, second, wire.AskModelInput{})
-	w.wantRequests(1)
+	w.WantRequests(1)
 
 	close(model.opened)
 	expect.NoError(t, (<-first).err)
@@ -131,7 +131,7 @@ func TestCallsPastTheLimitQueueAndAreNotCharged(t *testing.T) {
 }
 
 func TestOneRefusalForTheRateHoldsTheOtherRunsOfItsKey(t *testing.T) {
-	w := setUp(t, always(testsuite.Reply{Status: http.StatusTooManyRequests, RetryAfter: 20 * time.Second}))
+	w := setUp(t, coretest.Always(testsuite.Reply{Status: http.StatusTooManyRequests, RetryAfter: 20 * time.Second}))
 	pauses := map[time.Duration]bool{}
 	for range 5 {
 		got := <-ask(t.Context(), w.Engine, w.Start(agent.Request{Prompt: "go"}), wire.AskModelInput{})
@@ -141,7 +141,7 @@ func TestOneRefusalForTheRateHoldsTheOtherRunsOfItsKey(t *testing.T) {
 		}
 		pauses[later.Pause.Round(10*time.Millisecond)] = true
 	}
-	w.wantRequests(1)
+	w.WantRequests(1)
 	if len(pauses) < 3 {
 		t.Errorf("the runs would come back together, after %v", pauses)
 	}
@@ -160,7 +160,7 @@ func TestTurnThatIsSentAheadAsksOnlyOnceItsCallHasAPlainResult(t *testing.T) {
 		"a message":                    {steer: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := setUp(t, testsuite.Script(testsuite.Use("refund", order{"A17"}), testsuite.Say("done")), withTools(refunds("paid")))
+			w := setUp(t, testsuite.Script(testsuite.Use("refund", order{"A17"}), testsuite.Say("done")), coretest.WithTools(refunds("paid")))
 			run := w.Start(agent.Request{Prompt: "go", Tools: agent.ToolSet{Ask: c.asks}})
 			first := (<-ask(t.Context(), w.Engine, run, wire.AskModelInput{})).reply
 			on := w.Engine
@@ -180,9 +180,9 @@ func TestTurnThatIsSentAheadAsksOnlyOnceItsCallHasAPlainResult(t *testing.T) {
 				t.Fatalf("after %+v the turn got %+v", first, got)
 			}
 			if c.ready {
-				expect.Contains(t, lastText(w.LastRequest()), "paid")
+				expect.Contains(t, coretest.LastText(w.LastRequest()), "paid")
 			} else {
-				w.wantRequests(1)
+				w.WantRequests(1)
 			}
 		})
 	}
@@ -190,7 +190,7 @@ func TestTurnThatIsSentAheadAsksOnlyOnceItsCallHasAPlainResult(t *testing.T) {
 
 func TestRunThatIsTerminatedInTheQueueBuysNothing(t *testing.T) {
 	model := newGate()
-	w := setUp(t, model.respond, withProfile("default", llm.Profile{MaxConcurrent: 1}))
+	w := setUp(t, model.respond, coretest.WithProfile("default", llm.Profile{MaxConcurrent: 1}))
 	first := ask(t.Context(), w.Engine, w.Start(agent.Request{Prompt: "first"}), wire.AskModelInput{})
 	<-model.arrived
 	second := w.Start(agent.Request{Prompt: "second"})
@@ -204,5 +204,5 @@ func TestRunThatIsTerminatedInTheQueueBuysNothing(t *testing.T) {
 	if got := <-queued; !errors.Is(got.err, store.ErrEnded) {
 		t.Errorf("the turn got %+v", got)
 	}
-	w.wantRequests(1)
+	w.WantRequests(1)
 }

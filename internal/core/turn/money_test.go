@@ -15,7 +15,7 @@ import (
 )
 
 // priced makes each token of input cost half a dollar, and each of output a dollar.
-var priced = withProfile("default", llm.Profile{Price: &llm.Price{Input: 1e6 / 2, Output: 1e6}})
+var priced = coretest.WithProfile("default", llm.Profile{Price: &llm.Price{Input: 1e6 / 2, Output: 1e6}})
 
 // spender makes a call in each reply, which the provider says costs a dollar.
 func spender(r testsuite.ModelRequest) testsuite.Reply {
@@ -23,11 +23,11 @@ func spender(r testsuite.ModelRequest) testsuite.Reply {
 }
 
 func TestCostIsTheProvidersFigureOrElseFollowsFromThePrice(t *testing.T) {
-	w := setUp(t, inOrder(testsuite.Reply{Text: "a", CostUSD: 0.25}, testsuite.Reply{Text: "b", Reasoning: "a long line of thought"}),
-		priced, withProfile("unpriced", llm.Profile{}))
-	told := w.succeed(agent.Request{Prompt: "go"}).Usage
-	counted := w.succeed(agent.Request{Prompt: "go"}).Usage
-	unknown := w.succeed(agent.Request{Prompt: "go", Model: "unpriced"}).Usage
+	w := setUp(t, coretest.InOrder(testsuite.Reply{Text: "a", CostUSD: 0.25}, testsuite.Reply{Text: "b", Reasoning: "a long line of thought"}),
+		priced, coretest.WithProfile("unpriced", llm.Profile{}))
+	told := w.Succeed(agent.Request{Prompt: "go"}).Usage
+	counted := w.Succeed(agent.Request{Prompt: "go"}).Usage
+	unknown := w.Succeed(agent.Request{Prompt: "go", Model: "unpriced"}).Usage
 	if want := float64(counted.PromptTokens)/2 + float64(counted.CompletionTokens); told.CostUSD != 0.25 || counted.CostUSD != want {
 		t.Errorf("the costs are %v and %v, want 0.25 and %v", told.CostUSD, counted.CostUSD, want)
 	}
@@ -51,11 +51,11 @@ func TestCostCapStopsARunAndIsSharedWithItsChildren(t *testing.T) {
 			return testsuite.Reply{CostUSD: 1}.And("delegate", args{"role": "helper", "task": "spend"})
 		}
 		return spender(r)
-	}, priced, withTools(pages()))
-	result := w.finish(agent.Request{Prompt: "go", Roles: []agent.Role{{Name: "helper", Tools: []string{"page"}}}, Budget: agent.Budget{MaxCostUSD: new(9.0)}})
-	wantFailure(t, result, agent.CodeBudgetExceeded, "max_cost_usd")
-	expect.Contains(t, conversation(w.LastRequest()), "max_cost_usd")
-	w.wantRequests(9)
+	}, priced, coretest.WithTools(pages()))
+	result := w.Finish(agent.Request{Prompt: "go", Roles: []agent.Role{{Name: "helper", Tools: []string{"page"}}}, Budget: agent.Budget{MaxCostUSD: new(9.0)}})
+	coretest.WantFailure(t, result, agent.CodeBudgetExceeded, "max_cost_usd")
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "max_cost_usd")
+	w.WantRequests(9)
 	if result.Usage.CostUSD != 9 {
 		t.Errorf("the run cost $%v", result.Usage.CostUSD)
 	}
@@ -63,13 +63,13 @@ func TestCostCapStopsARunAndIsSharedWithItsChildren(t *testing.T) {
 
 func TestOutputOfABrokenStreamIsCharged(t *testing.T) {
 	broken := testsuite.Reply{Text: strings.Repeat("word ", 8000), Cut: true}
-	w := setUp(t, always(broken), withProfile("default", llm.Profile{Price: &llm.Price{Input: 1, Output: 15}}))
-	wantFailure(t, w.finish(agent.Request{Prompt: "go", Budget: agent.Budget{MaxCostUSD: new(0.05)}}), agent.CodeBudgetExceeded, "max_cost_usd")
-	w.wantRequests(1)
+	w := setUp(t, coretest.Always(broken), coretest.WithProfile("default", llm.Profile{Price: &llm.Price{Input: 1, Output: 15}}))
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go", Budget: agent.Budget{MaxCostUSD: new(0.05)}}), agent.CodeBudgetExceeded, "max_cost_usd")
+	w.WantRequests(1)
 }
 
 func TestMonthlyLimitStopsOnlyItsTenant(t *testing.T) {
-	w := setUp(t, spender, priced, withTools(pages()), func(s *settings) {
+	w := setUp(t, spender, priced, coretest.WithTools(pages()), func(s *coretest.Settings) {
 		s.Config.Tenants = map[string]policy.Tenant{"acme": {MonthlyCostUSD: new(3.0)}, "*": {MonthlyCostUSD: new(1.0)}}
 	})
 	asked := 0
@@ -77,15 +77,15 @@ func TestMonthlyLimitStopsOnlyItsTenant(t *testing.T) {
 		tenant string
 		calls  int
 	}{{"acme", 3}, {"acme", 0}, {"other", 1}, {"third", 1}} {
-		wantFailure(t, w.finish(agent.Request{Prompt: "go", Scope: agent.Scope{Tenant: c.tenant}}), agent.CodeBudgetExceeded, "monthly_cost_usd")
+		coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go", Scope: agent.Scope{Tenant: c.tenant}}), agent.CodeBudgetExceeded, "monthly_cost_usd")
 		asked += c.calls
-		w.wantRequests(asked)
+		w.WantRequests(asked)
 	}
 }
 
 func TestReplyWithoutCountsIsChargedByEstimate(t *testing.T) {
-	w := setUp(t, always(testsuite.Reply{Text: strings.Repeat("word ", 1000), NoUsage: true}), priced)
-	usage := w.succeed(agent.Request{Prompt: strings.Repeat("text ", 4000)}).Usage
+	w := setUp(t, coretest.Always(testsuite.Reply{Text: strings.Repeat("word ", 1000), NoUsage: true}), priced)
+	usage := w.Succeed(agent.Request{Prompt: strings.Repeat("text ", 4000)}).Usage
 	near := func(got, want int) bool { return got > want/2 && got < want*2 }
 	if !near(usage.PromptTokens, w.LastRequest().Tokens) || !near(usage.CompletionTokens, 1250) || usage.CostUSD == 0 {
 		t.Errorf("a request of %d tokens was charged %+v", w.LastRequest().Tokens, usage)
@@ -93,12 +93,12 @@ func TestReplyWithoutCountsIsChargedByEstimate(t *testing.T) {
 }
 
 func TestCappedRunStopsOnceItsModelHasLostItsPrice(t *testing.T) {
-	w := setUp(t, spender, priced, withTools(pages()))
+	w := setUp(t, spender, priced, coretest.WithTools(pages()))
 	run := w.Start(agent.Request{Prompt: "go", Budget: agent.Budget{MaxCostUSD: new(100.0)}})
 	w.takeStep(run, 1)
-	w.reconfigure("default", func(m *llm.Profile) { m.Price = nil })
-	wantFailure(t, run.End(agent.Failed), agent.CodeUnenforceable, "models.default.price")
-	w.wantRequests(1)
+	w.Reconfigure("default", func(m *llm.Profile) { m.Price = nil })
+	coretest.WantFailure(t, run.End(agent.Failed), agent.CodeUnenforceable, "models.default.price")
+	w.WantRequests(1)
 }
 
 func TestCallThatIsLostInFlightIsChargedByTheNextAttempt(t *testing.T) {

@@ -42,27 +42,27 @@ func TestFallbackThatCannotSeeTheRequestsFilesIsPassedOver(t *testing.T) {
 			return testsuite.Reply{Status: 401}
 		}
 		return testsuite.Say(r.Model)
-	}, withProfile("default", llm.Profile{Vision: new(true), Fallback: []string{"blind", "sighted"}}),
-		withProfile("blind", llm.Profile{Model: "blind", Vision: new(false)}), withProfile("sighted", llm.Profile{Model: "sighted", Vision: new(true)}))
-	if result := w.succeed(agent.Request{Prompt: "look", Images: []string{"https://example.com/a.png"}}); result.Text != "sighted" {
+	}, coretest.WithProfile("default", llm.Profile{Vision: new(true), Fallback: []string{"blind", "sighted"}}),
+		coretest.WithProfile("blind", llm.Profile{Model: "blind", Vision: new(false)}), coretest.WithProfile("sighted", llm.Profile{Model: "sighted", Vision: new(true)}))
+	if result := w.Succeed(agent.Request{Prompt: "look", Images: []string{"https://example.com/a.png"}}); result.Text != "sighted" {
 		t.Errorf("the model %s answered", result.Text)
 	}
 }
 
 func TestOutageEndsTheRunAfterRetryFor(t *testing.T) {
-	w := setUp(t, failingAfterOneReply(testsuite.Reply{Status: 500, Text: "Down."}, new(atomic.Bool)), withTools(refunds("ok")),
-		withProfile("default", llm.Profile{RetryFor: new(agent.Duration(time.Second))}))
-	result := w.finish(agent.Request{Prompt: "go"})
-	wantFailure(t, result, agent.CodeModelUnavailable, "Down.")
+	w := setUp(t, failingAfterOneReply(testsuite.Reply{Status: 500, Text: "Down."}, new(atomic.Bool)), coretest.WithTools(refunds("ok")),
+		coretest.WithProfile("default", llm.Profile{RetryFor: new(agent.Duration(time.Second))}))
+	result := w.Finish(agent.Request{Prompt: "go"})
+	coretest.WantFailure(t, result, agent.CodeModelUnavailable, "Down.")
 	if result.Retryable || len(w.Model.Requests()) < 3 {
 		t.Errorf("after %d requests: %+v", len(w.Model.Requests()), result)
 	}
 }
 
 func TestRunThatHasDoneNothingFailsFastAndRetryable(t *testing.T) {
-	w := setUp(t, always(testsuite.Reply{Status: 429, RetryAfter: 10 * time.Minute}))
-	result := w.finish(agent.Request{Prompt: "go"})
-	wantFailure(t, result, agent.CodeModelUnavailable, "429")
+	w := setUp(t, coretest.Always(testsuite.Reply{Status: 429, RetryAfter: 10 * time.Minute}))
+	result := w.Finish(agent.Request{Prompt: "go"})
+	coretest.WantFailure(t, result, agent.CodeModelUnavailable, "429")
 	if !result.Retryable {
 		t.Errorf("got %+v", result)
 	}
@@ -81,11 +81,11 @@ func TestFallbackOnAnotherAPITakesOverInMidRun(t *testing.T) {
 					return testsuite.Reply{Reasoning: "hm"}.And("page", page{r.Turn(), 10})
 				}
 				return testsuite.Say("done")
-			}, withTools(pages()),
-				withProfile("default", llm.Profile{Model: "claude", API: "anthropic", Fallback: []string{"broken", "backup"}}),
-				withProfile("broken", llm.Profile{Model: "broken"}),
-				withProfile("backup", llm.Profile{Model: "gemini", API: "gemini"}))
-			result := w.succeed(agent.Request{Prompt: "go"})
+			}, coretest.WithTools(pages()),
+				coretest.WithProfile("default", llm.Profile{Model: "claude", API: "anthropic", Fallback: []string{"broken", "backup"}}),
+				coretest.WithProfile("broken", llm.Profile{Model: "broken"}),
+				coretest.WithProfile("backup", llm.Profile{Model: "gemini", API: "gemini"}))
+			result := w.Succeed(agent.Request{Prompt: "go"})
 			var asked []string
 			for _, request := range w.Model.Requests() {
 				asked = append(asked, request.Model)
@@ -93,7 +93,7 @@ func TestFallbackOnAnotherAPITakesOverInMidRun(t *testing.T) {
 			if got := strings.Join(asked, " "); got != "claude claude broken gemini gemini gemini" || len(result.Usage.ByModel) != 2 {
 				t.Errorf("it asked %s, and used %+v", got, result.Usage)
 			}
-			expect.Contains(t, conversation(w.LastRequest()), "page 0", "page 2")
+			expect.Contains(t, coretest.Conversation(w.LastRequest()), "page 0", "page 2")
 			expect.Contains(t, strings.Join(result.Warnings, "\n"), "the fallback backup answered")
 		})
 	}
@@ -101,9 +101,9 @@ func TestFallbackOnAnotherAPITakesOverInMidRun(t *testing.T) {
 
 func TestFallbackThatTheConversationCannotFitDoesNotEndTheRun(t *testing.T) {
 	var mended atomic.Bool
-	w := setUp(t, failingAfterOneReply(overloaded, &mended), withTools(refunds("ok")),
-		withProfile("default", llm.Profile{Fallback: []string{"tiny"}}), withProfile("tiny", llm.Profile{Model: "tiny", ContextWindow: 100}))
-	run := w.Start(inSession("go"))
+	w := setUp(t, failingAfterOneReply(overloaded, &mended), coretest.WithTools(refunds("ok")),
+		coretest.WithProfile("default", llm.Profile{Fallback: []string{"tiny"}}), coretest.WithProfile("tiny", llm.Profile{Model: "tiny", ContextWindow: 100}))
+	run := w.Start(coretest.InSession("go"))
 	expect.Contains(t, w.awaitPause(run).Outage.Reason, "Overloaded.", "model tiny")
 	w.skipPause(run)
 	mended.Store(true)
@@ -115,25 +115,25 @@ func TestFinalRefusalIsSentOnceWhateverItsStatus(t *testing.T) {
 		"model_quota":    {Status: 429, Text: "Your project has exceeded its monthly spending cap."},
 		"model_rejected": {Status: 500, Text: "Failed to load image."},
 	}
-	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply { return replies[lastText(r)] })
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply { return replies[coretest.LastText(r)] })
 	for code, reply := range replies {
-		wantFailure(t, w.finish(agent.Request{Prompt: code}), agent.Code(code), reply.Text)
+		coretest.WantFailure(t, w.Finish(agent.Request{Prompt: code}), agent.Code(code), reply.Text)
 	}
-	w.wantRequests(len(replies))
+	w.WantRequests(len(replies))
 }
 
 func TestCutStreamIsRetriedAndLeavesNoText(t *testing.T) {
 	t.Parallel()
 	for _, api := range []string{"chat", "responses"} {
 		t.Run(api, func(t *testing.T) {
-			w := setUp(t, inOrder(testsuite.Reply{Chunks: []string{"half ", "of it"}, Cut: true}, testsuite.Say("whole"), testsuite.Say("more")),
-				withProfile("default", llm.Profile{API: api}))
-			result := w.succeed(inSession("first"))
+			w := setUp(t, coretest.InOrder(testsuite.Reply{Chunks: []string{"half ", "of it"}, Cut: true}, testsuite.Say("whole"), testsuite.Say("more")),
+				coretest.WithProfile("default", llm.Profile{API: api}))
+			result := w.Succeed(coretest.InSession("first"))
 			if result.Text != "whole" || result.Usage.ModelCalls != 1 || result.Usage.UnknownCalls != 1 {
 				t.Errorf("got %+v", result)
 			}
-			w.succeed(inSession("second"))
-			if got := conversation(w.LastRequest()); got != "first\nwhole\nsecond\n" {
+			w.Succeed(coretest.InSession("second"))
+			if got := coretest.Conversation(w.LastRequest()); got != "first\nwhole\nsecond\n" {
 				t.Errorf("the session holds %q", got)
 			}
 		})
@@ -161,9 +161,9 @@ func TestSilentProviderTimesOutAndUsesUpTheUnknownCalls(t *testing.T) {
 				}
 			}))
 			t.Cleanup(silent.Close)
-			w := setUp(t, testsuite.Script(), withProfile("default", llm.Profile{Model: "silent", ContextWindow: 128_000, BaseURL: silent.URL, FirstByteTimeout: agent.Duration(time.Second)}))
-			result := w.finish(agent.Request{Prompt: "go", Budget: agent.Budget{MaxUnknownCalls: new(1)}})
-			wantFailure(t, result, agent.CodeBudgetExceeded, "max_unknown_calls")
+			w := setUp(t, testsuite.Script(), coretest.WithProfile("default", llm.Profile{Model: "silent", ContextWindow: 128_000, BaseURL: silent.URL, FirstByteTimeout: agent.Duration(time.Second)}))
+			result := w.Finish(agent.Request{Prompt: "go", Budget: agent.Budget{MaxUnknownCalls: new(1)}})
+			coretest.WantFailure(t, result, agent.CodeBudgetExceeded, "max_unknown_calls")
 			if calls.Load() != 2 || result.Usage.UnknownCalls != 2 || result.Usage.PromptTokens == 0 {
 				t.Errorf("%d calls were sent, and the usage is %+v", calls.Load(), result.Usage)
 			}
@@ -180,13 +180,13 @@ func TestRefusalThatWouldRecurStopsAtOnceInTheProvidersWords(t *testing.T) {
 	}
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply { return refusals[agent.Code(r.Prompt())] })
 	for code, refusal := range refusals {
-		result := w.finish(agent.Request{Prompt: string(code)})
-		wantFailure(t, result, code, refusal.Text)
+		result := w.Finish(agent.Request{Prompt: string(code)})
+		coretest.WantFailure(t, result, code, refusal.Text)
 		if result.Retryable || result.SideEffects != agent.EffectsNone || result.Usage.PromptTokens != 0 {
 			t.Errorf("got %+v", result)
 		}
 	}
-	w.wantRequests(len(refusals))
+	w.WantRequests(len(refusals))
 }
 
 // ask serves the activity that gets a step's reply.
@@ -244,7 +244,7 @@ func (w *world) skipPause(r *coretest.Run) {
 
 func TestRunThatHasActedOutlastsMoreFailuresThanANewOneWould(t *testing.T) {
 	var mended atomic.Bool
-	w := setUp(t, failingAfterOneReply(overloaded, &mended), withTools(refunds("ok")))
+	w := setUp(t, failingAfterOneReply(overloaded, &mended), coretest.WithTools(refunds("ok")))
 	run := w.Start(agent.Request{Prompt: "go"})
 	first := w.awaitPause(run).Outage
 	for range 11 {
@@ -258,13 +258,13 @@ func TestRunThatHasActedOutlastsMoreFailuresThanANewOneWould(t *testing.T) {
 	if result := run.End(agent.Succeeded); result.Usage.ToolCalls != 1 || result.Usage.ModelCalls != 2 {
 		t.Errorf("the usage is %+v", result.Usage)
 	}
-	w.wantRequests(14)
+	w.WantRequests(14)
 }
 
 func TestTimeoutsOfAGatewayInOneOutageAreOneUnknownCall(t *testing.T) {
 	var mended atomic.Bool
 	timeout := testsuite.Reply{Status: 504, Text: "Timed out.", RetryAfter: time.Minute}
-	w := setUp(t, failingAfterOneReply(timeout, &mended), withTools(refunds("ok")))
+	w := setUp(t, failingAfterOneReply(timeout, &mended), coretest.WithTools(refunds("ok")))
 	run := w.Start(agent.Request{Prompt: "go", Budget: agent.Budget{MaxUnknownCalls: new(1)}})
 	for range 5 {
 		w.awaitPause(run)
@@ -274,12 +274,12 @@ func TestTimeoutsOfAGatewayInOneOutageAreOneUnknownCall(t *testing.T) {
 	if usage := run.End(agent.Succeeded).Usage; usage.UnknownCalls != 1 {
 		t.Errorf("the usage is %+v", usage)
 	}
-	w.wantRequests(7)
+	w.WantRequests(7)
 }
 
 func TestPauseOutlivesTheWorkerAndNothingIsAskedDuringIt(t *testing.T) {
 	limited := testsuite.Reply{Status: 429, Text: "Slow down.", RetryAfter: 10 * time.Minute}
-	w := setUp(t, failingAfterOneReply(limited, new(atomic.Bool)), withTools(refunds("ok")))
+	w := setUp(t, failingAfterOneReply(limited, new(atomic.Bool)), coretest.WithTools(refunds("ok")))
 	run := w.Start(agent.Request{Prompt: "go"})
 	before := w.awaitPause(run)
 	w.Restart()
@@ -288,7 +288,7 @@ func TestPauseOutlivesTheWorkerAndNothingIsAskedDuringIt(t *testing.T) {
 		t.Errorf("a pause of %v became one of %v", before.For, after.For)
 	}
 	expect.Contains(t, after.Outage.Reason, "Slow down.")
-	w.wantRequests(2)
+	w.WantRequests(2)
 }
 
 func TestPauseIsLeftToARetryOfTheActivity(t *testing.T) {
@@ -302,12 +302,12 @@ func TestPauseIsLeftToARetryOfTheActivity(t *testing.T) {
 		}
 	}
 	t.Run("if the run has done nothing", func(t *testing.T) {
-		w := setUp(t, always(limited))
+		w := setUp(t, coretest.Always(limited))
 		_, err := w.ask(w.Start(agent.Request{Prompt: "go"}), wire.AskModelInput{Step: 1, CanPause: true})
 		wantLater(t, err)
 	})
 	t.Run("if the workflow cannot pause", func(t *testing.T) {
-		w := setUp(t, failingAfterOneReply(limited, new(atomic.Bool)), withTools(refunds("ok")))
+		w := setUp(t, failingAfterOneReply(limited, new(atomic.Bool)), coretest.WithTools(refunds("ok")))
 		run := w.Start(agent.Request{Prompt: "go"})
 		w.takeStep(run, 1)
 		_, err := w.ask(run, wire.AskModelInput{Step: 2})
@@ -318,11 +318,11 @@ func TestPauseIsLeftToARetryOfTheActivity(t *testing.T) {
 func TestWhatTheRunsOwnModelRefusesIsNotOfferedToAFallback(t *testing.T) {
 	refusals := map[string]testsuite.Reply{"filtered": {Filtered: true}, "rejected": {Status: 400, Text: "No."}}
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply { return refusals[r.Prompt()] },
-		withProfile("default", llm.Profile{Fallback: []string{"lenient"}}), withProfile("lenient", llm.Profile{Model: "lenient"}))
+		coretest.WithProfile("default", llm.Profile{Fallback: []string{"lenient"}}), coretest.WithProfile("lenient", llm.Profile{Model: "lenient"}))
 	for prompt := range refusals {
-		wantFailure(t, w.finish(agent.Request{Prompt: prompt}), agent.CodeModelRejected, "model scripted")
+		coretest.WantFailure(t, w.Finish(agent.Request{Prompt: prompt}), agent.CodeModelRejected, "model scripted")
 	}
-	w.wantRequests(len(refusals))
+	w.WantRequests(len(refusals))
 }
 
 func TestFailureNamesEveryModelThatWasTried(t *testing.T) {
@@ -331,14 +331,14 @@ func TestFailureNamesEveryModelThatWasTried(t *testing.T) {
 			return testsuite.Reply{Status: 404, Text: "No such model."}
 		}
 		return testsuite.Reply{Status: 401, Text: "Wrong key."}
-	}, withProfile("default", llm.Profile{Fallback: []string{"spare"}}), withProfile("spare", llm.Profile{Model: "spare"}))
-	result := w.finish(agent.Request{Prompt: "go"})
-	wantFailure(t, result, agent.CodeModelAuth, "Wrong key.")
+	}, coretest.WithProfile("default", llm.Profile{Fallback: []string{"spare"}}), coretest.WithProfile("spare", llm.Profile{Model: "spare"}))
+	result := w.Finish(agent.Request{Prompt: "go"})
+	coretest.WantFailure(t, result, agent.CodeModelAuth, "Wrong key.")
 	expect.Contains(t, result.Error.Reason, "model scripted", "model spare", "No such model.")
 }
 
 func TestWorkerThatLacksTheRunsProfileHandsTheTurnBack(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")), withProfile("special", llm.Profile{}))
+	w := setUp(t, coretest.Always(testsuite.Say("done")), coretest.WithProfile("special", llm.Profile{}))
 	run := w.Start(agent.Request{Prompt: "go", Model: "special"})
 	special := w.Options.Config.Models["special"]
 	delete(w.Options.Config.Models, "special")
@@ -346,8 +346,8 @@ func TestWorkerThatLacksTheRunsProfileHandsTheTurnBack(t *testing.T) {
 	if _, err := w.ask(run, wire.AskModelInput{Step: 1}); !errors.Is(err, task.ErrHandBack) {
 		t.Errorf("got %v", err)
 	}
-	w.wantRequests(0)
+	w.WantRequests(0)
 
-	w.reconfigure("special", func(m *llm.Profile) { *m = special })
+	w.Reconfigure("special", func(m *llm.Profile) { *m = special })
 	run.End(agent.Succeeded)
 }

@@ -56,7 +56,7 @@ func (w *world) wantRebuilt(r *coretest.Run, sent ...testsuite.ModelRequest) {
 			w.t.Errorf("turn %d (%s) is\n%.3000s\nand the model got\n%.3000s", i+1, got.Caveat, got.Body, request.Body)
 		}
 	}
-	w.wantRequests(asked)
+	w.WantRequests(asked)
 }
 
 func tinyPNG() []byte {
@@ -74,8 +74,8 @@ func TestEveryTurnIsRebuiltByteForByteThroughFilesSearchAndSteering(t *testing.T
 				thinking.And("tool_search", args{"query": "refund"}),
 				thinking.And("refund", order{"A17"}),
 				testsuite.Say("done"),
-			), withTools(refunds("ok \u2028 é"), pages()), withProfile("default", llm.Profile{API: api, Effort: "low"}),
-				func(s *settings) { s.Config.MaxTools = 1 })
+			), coretest.WithTools(refunds("ok \u2028 é"), pages()), coretest.WithProfile("default", llm.Profile{API: api, Effort: "low"}),
+				func(s *coretest.Settings) { s.Config.MaxTools = 1 })
 			w.Put("a.png", string(tinyPNG()))
 			request := w.InWorkspace("go")
 			request.Attachments = []agent.Attachment{{Name: "b.png", URL: media.DataURL("image/png", tinyPNG())}}
@@ -97,8 +97,8 @@ func TestEveryTurnIsRebuiltByteForByteThroughFilesSearchAndSteering(t *testing.T
 }
 
 func TestTurnsAreRebuiltThroughCompactionWithTheLimitsThenKnown(t *testing.T) {
-	w := setUp(t, reader(10, 2000, remark), withTools(pages()), withWindow(8000))
-	w.reconfigure("default", func(m *llm.Profile) { m.ContextWindow = 0 })
+	w := setUp(t, reader(10, 2000, remark), coretest.WithTools(pages()), withWindow(8000))
+	w.Reconfigure("default", func(m *llm.Profile) { m.ContextWindow = 0 })
 	run := w.Start(agent.Request{Prompt: "go"})
 	run.End(agent.Succeeded)
 	if len(w.summaries()) == 0 {
@@ -116,10 +116,10 @@ func TestTurnOfAFallbackIsRebuiltWithWhatItsServerHadRefused(t *testing.T) {
 			return testsuite.Reply{Status: 400, Text: "max_tokens is too large"}
 		}
 		return testsuite.Say("done")
-	}, withProfile("default", llm.Profile{Fallback: []string{"backup"}}), withProfile("backup", llm.Profile{Model: "claude-x", API: "anthropic"}))
+	}, coretest.WithProfile("default", llm.Profile{Fallback: []string{"backup"}}), coretest.WithProfile("backup", llm.Profile{Model: "claude-x", API: "anthropic"}))
 	run := w.Start(agent.Request{Prompt: "go"})
 	run.End(agent.Succeeded)
-	w.wantRequests(3)
+	w.WantRequests(3)
 	w.wantRebuilt(run, w.LastRequest())
 	if got := w.inspect(run, 1).Profile; got != "backup" {
 		t.Errorf("the profile is %q", got)
@@ -127,11 +127,11 @@ func TestTurnOfAFallbackIsRebuiltWithWhatItsServerHadRefused(t *testing.T) {
 }
 
 func TestRefusedRequestAndTheRecapThatReplacedItAreRebuilt(t *testing.T) {
-	w := setUp(t, poisoned(testsuite.Reply{Status: 400, Text: "Bad request."}), withTools(refunds("POISON")))
-	refused := w.Start(inSession("Refund order A17."))
+	w := setUp(t, poisoned(testsuite.Reply{Status: 400, Text: "Bad request."}), coretest.WithTools(refunds("POISON")))
+	refused := w.Start(coretest.InSession("Refund order A17."))
 	refused.End(agent.Failed)
 	sent := w.Model.Requests()
-	tried := w.Start(inSession("Go on."))
+	tried := w.Start(coretest.InSession("Go on."))
 	if !saysFresh(tried.End(agent.Succeeded)) {
 		t.Fatal("there was no trial")
 	}
@@ -140,7 +140,7 @@ func TestRefusedRequestAndTheRecapThatReplacedItAreRebuilt(t *testing.T) {
 }
 
 func TestRequestThatCannotBeRebuiltExactlySaysSo(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")))
+	w := setUp(t, coretest.Always(testsuite.Say("done")))
 	run := w.Start(agent.Request{Prompt: "go"})
 	run.End(agent.Succeeded)
 	wantCaveat := func(part string) {
@@ -150,10 +150,10 @@ func TestRequestThatCannotBeRebuiltExactlySaysSo(t *testing.T) {
 		}
 	}
 
-	w.reconfigure("default", func(m *llm.Profile) { m.Model = "newer" })
+	w.Reconfigure("default", func(m *llm.Profile) { m.Model = "newer" })
 	w.wantRebuilt(run, w.LastRequest())
 
-	w.reconfigure("default", func(m *llm.Profile) { m.ExtraBody = args{"temperature": 1} })
+	w.Reconfigure("default", func(m *llm.Profile) { m.ExtraBody = args{"temperature": 1} })
 	wantCaveat("has changed")
 
 	w.Check(w.Engine.Store.Write(t.Context(), func(tx *store.Tx) error {
@@ -166,7 +166,7 @@ func TestRequestThatCannotBeRebuiltExactlySaysSo(t *testing.T) {
 }
 
 func TestLargeRequestIsReadInChunksAndOnlyByItsTenant(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("done")), withWindow(1_000_000))
+	w := setUp(t, coretest.Always(testsuite.Say("done")), withWindow(1_000_000))
 	run := w.Start(agent.Request{Prompt: strings.Repeat("word ", 100_000), Scope: agent.Scope{Tenant: "acme"}})
 	run.End(agent.Succeeded)
 
@@ -199,7 +199,7 @@ func (api countedAPI) Ask(context.Context, provider.Request, func(provider.Delta
 
 func TestAddedProviderIsNotAskedForAnInspectionAndItsKeyIsLeftOut(t *testing.T) {
 	var asked int
-	w := setUp(t, always(testsuite.Say("unused")), withProfile("default", llm.Profile{API: "own"}), func(s *settings) {
+	w := setUp(t, coretest.Always(testsuite.Say("unused")), coretest.WithProfile("default", llm.Profile{API: "own"}), func(s *coretest.Settings) {
 		s.Providers = map[string]provider.Model{"own": countedAPI{&asked}}
 	})
 	run := w.Start(agent.Request{Prompt: "THE TASK"})

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/fake/expect"
@@ -24,19 +25,19 @@ func TestReplyAtTheOutputLimitIsContinuedWithoutItsCalls(t *testing.T) {
 	cut.Text = "Once upon"
 	cut.Length = true
 	w := setUp(t, testsuite.Script(cut, testsuite.Say(" a time.")))
-	if result := w.succeed(w.InWorkspace("go")); result.Text != "Once upon a time." || w.hasFile("a") {
-		t.Errorf("got %q; the file exists: %v", result.Text, w.hasFile("a"))
+	if result := w.Succeed(w.InWorkspace("go")); result.Text != "Once upon a time." || w.HasFile("a") {
+		t.Errorf("got %q; the file exists: %v", result.Text, w.HasFile("a"))
 	}
-	expect.Contains(t, lastText(w.LastRequest()), "output limit")
+	expect.Contains(t, coretest.LastText(w.LastRequest()), "output limit")
 }
 
 func TestContinuationIsBounded(t *testing.T) {
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
 		return testsuite.Reply{Text: strings.TrimPrefix(r.Prompt(), "empty"), Length: r.Prompt() != "empty"}
 	})
-	wantFailure(t, w.finish(agent.Request{Prompt: "on and on"}), agent.CodeNoProgress, "output limit")
-	wantFailure(t, w.finish(agent.Request{Prompt: "empty"}), agent.CodeNoProgress, "was empty")
-	w.wantRequests(8)
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "on and on"}), agent.CodeNoProgress, "output limit")
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "empty"}), agent.CodeNoProgress, "was empty")
+	w.WantRequests(8)
 }
 
 func TestBadCallsAreNotRunAndTheModelSeesWhy(t *testing.T) {
@@ -49,13 +50,13 @@ func TestBadCallsAreNotRunAndTheModelSeesWhy(t *testing.T) {
 		testsuite.Use("write_file", `{"path":"a`).And("write_file", args{"path": "a"}).And("write_file", args{"path": "a", "content": 7}).
 			And("no.such tool", nil).And("picky", nil).And("run_command", args{"command": "true"}),
 		testsuite.Say("done"),
-	), withTools(picky))
-	w.succeed(w.InWorkspace("go"))
+	), coretest.WithTools(picky))
+	w.Succeed(w.InWorkspace("go"))
 	for i, cause := range []string{"JSON", "content", "string", "no.such tool", "never good enough", "0"} {
 		expect.Contains(t, w.LastRequest().Results()[i], cause)
 	}
-	if w.hasFile("a") || attempts != 1 {
-		t.Errorf("the file exists: %v; picky ran %d times", w.hasFile("a"), attempts)
+	if w.HasFile("a") || attempts != 1 {
+		t.Errorf("the file exists: %v; picky ran %d times", w.HasFile("a"), attempts)
 	}
 }
 
@@ -63,7 +64,7 @@ func TestReplyThatWasCutTwiceIsJoinedInOrder(t *testing.T) {
 	w := setUp(t, testsuite.Script(
 		testsuite.Reply{Text: "one ", Length: true}, testsuite.Reply{Text: "two ", Length: true}, testsuite.Say("three"),
 	))
-	if result := w.succeed(agent.Request{Prompt: "go"}); result.Text != "one two three" {
+	if result := w.Succeed(agent.Request{Prompt: "go"}); result.Text != "one two three" {
 		t.Errorf("the answer is %q", result.Text)
 	}
 }
@@ -71,16 +72,16 @@ func TestReplyThatWasCutTwiceIsJoinedInOrder(t *testing.T) {
 func TestCompleteReplyForgivesTheCutsBeforeIt(t *testing.T) {
 	cut := testsuite.Reply{Text: "and ", Length: true}
 	w := setUp(t, testsuite.Script(cut, cut, cut, testsuite.Use("todo_read", nil), cut, cut, cut, testsuite.Say("done")))
-	if result := w.succeed(agent.Request{Prompt: "go"}); result.Text != "and and and done" {
+	if result := w.Succeed(agent.Request{Prompt: "go"}); result.Text != "and and and done" {
 		t.Errorf("the answer is %q", result.Text)
 	}
 }
 
 func TestEmptyReplyIsLeftOutOfTheConversation(t *testing.T) {
-	w := setUp(t, inOrder(testsuite.Say(" \n"), testsuite.Say("done")))
-	w.succeed(agent.Request{Prompt: "go"})
-	wantRoles(t, w.LastRequest(), "user user")
-	expect.Contains(t, lastText(w.LastRequest()), "was empty")
+	w := setUp(t, coretest.InOrder(testsuite.Say(" \n"), testsuite.Say("done")))
+	w.Succeed(agent.Request{Prompt: "go"})
+	coretest.WantRoles(t, w.LastRequest(), "user user")
+	expect.Contains(t, coretest.LastText(w.LastRequest()), "was empty")
 }
 
 func TestReplyWithTooManyCallsHasNoneRunAndTheRunGoesOn(t *testing.T) {
@@ -89,10 +90,10 @@ func TestReplyWithTooManyCallsHasNoneRunAndTheRunGoesOn(t *testing.T) {
 		flood = flood.And("write_file", args{"path": fmt.Sprint(n), "content": "x"})
 	}
 	w := setUp(t, testsuite.Script(flood, testsuite.Say("done")))
-	result := w.succeed(w.InWorkspace("go"))
+	result := w.Succeed(w.InWorkspace("go"))
 	told := w.LastRequest().Results()
-	if len(told) != 129 || len(w.allFiles()) > 0 || result.Usage.ToolCalls != 0 {
-		t.Fatalf("%d results, %d files, and the usage %+v", len(told), len(w.allFiles()), result.Usage)
+	if len(told) != 129 || len(w.AllFiles()) > 0 || result.Usage.ToolCalls != 0 {
+		t.Fatalf("%d results, %d files, and the usage %+v", len(told), len(w.AllFiles()), result.Usage)
 	}
 	expect.Contains(t, told[128], "128 calls at most")
 }
@@ -105,7 +106,7 @@ func TestWorkflowIsToldWhatItNeedsToScheduleEachCall(t *testing.T) {
 		And("todo_read", nil).
 		And("launch", args{"command": "one\ntwo"}).
 		And("delegate", args{"role": "explore", "task": "Find it."})
-	w := setUp(t, always(reply), withTools(refunds("ok")))
+	w := setUp(t, coretest.Always(reply), coretest.WithTools(refunds("ok")))
 	out, err := w.ask(w.Start(w.InWorkspace("go")), wire.AskModelInput{Step: 1})
 	expect.NoError(t, err)
 	want := []wire.Call{
@@ -126,12 +127,12 @@ func TestWorkflowIsToldWhatItNeedsToScheduleEachCall(t *testing.T) {
 
 const modelKey = "key-0f3a9c27d1e84b56"
 
-func withModelKey(s *settings) {
+func withModelKey(s *coretest.Settings) {
 	s.Credentials = func(context.Context, agent.Credential) (string, error) { return modelKey, nil }
 }
 
 func TestKeyThatTheModelEchoesIsKeptOutOfWhatTheRunReports(t *testing.T) {
-	w := setUp(t, inOrder(
+	w := setUp(t, coretest.InOrder(
 		testsuite.Reply{Text: "It is " + modelKey, Reasoning: "I know " + modelKey},
 		testsuite.Reply{Status: 401, Text: "Incorrect key " + modelKey},
 		testsuite.Use("launch", args{"command": "login " + modelKey}),
@@ -145,13 +146,13 @@ func TestKeyThatTheModelEchoesIsKeptOutOfWhatTheRunReports(t *testing.T) {
 
 	reported := strings.Join([]string{answer, thought, refusal, out.Calls[0].Summary}, "\n")
 	expect.Contains(t, reported, "It is ", "I know ", "Incorrect key ", "login ")
-	wantNoText(t, reported, modelKey)
+	coretest.WantNoText(t, reported, modelKey)
 	expect.Contains(t, w.LastRequest().Header.Get("Authorization"), modelKey)
 }
 
 func TestKeyThatIsRevokedInMidRunEndsItBeforeTheNextCall(t *testing.T) {
 	var revoked atomic.Bool
-	w := setUp(t, always(testsuite.Use("todo_read", nil)), func(s *settings) {
+	w := setUp(t, coretest.Always(testsuite.Use("todo_read", nil)), func(s *coretest.Settings) {
 		s.Credentials = func(context.Context, agent.Credential) (string, error) {
 			if revoked.Load() {
 				return "", errors.New("the account is closed")
@@ -162,8 +163,8 @@ func TestKeyThatIsRevokedInMidRunEndsItBeforeTheNextCall(t *testing.T) {
 	run := w.Start(agent.Request{Prompt: "go"})
 	w.takeStep(run, 1)
 	revoked.Store(true)
-	wantFailure(t, run.End(agent.Failed), agent.CodeModelAuth, "the account is closed")
-	w.wantRequests(1)
+	coretest.WantFailure(t, run.End(agent.Failed), agent.CodeModelAuth, "the account is closed")
+	w.WantRequests(1)
 }
 
 func TestReplyThatIsOvertakenByAnotherAttemptIsChargedAndDropped(t *testing.T) {
@@ -177,7 +178,7 @@ func TestReplyThatIsOvertakenByAnotherAttemptIsChargedAndDropped(t *testing.T) {
 		close(arrived)
 		return testsuite.Reply{Text: "the slow reply", Hold: release}
 	})
-	run := w.Start(inSession("go"))
+	run := w.Start(coretest.InSession("go"))
 	// It has never shown a sign of life, and so is not waited for.
 	frozen := w.another()
 	slow := make(chan error, 1)
@@ -194,8 +195,8 @@ func TestReplyThatIsOvertakenByAnotherAttemptIsChargedAndDropped(t *testing.T) {
 	if result := run.End(agent.Succeeded); result.Text != "the quick reply" || result.Usage.ModelCalls != 2 {
 		t.Errorf("got %+v", result)
 	}
-	w.succeed(inSession("again"))
-	if got := conversation(w.LastRequest()); got != "go\nthe quick reply\nagain\n" {
+	w.Succeed(coretest.InSession("again"))
+	if got := coretest.Conversation(w.LastRequest()); got != "go\nthe quick reply\nagain\n" {
 		t.Errorf("the session holds %q", got)
 	}
 }

@@ -8,13 +8,14 @@ import (
 	"testing"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
 )
 
 func TestEachBudgetStopsARunThatWouldGoOn(t *testing.T) {
-	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply { return testsuite.Use("page", page{N: r.Turn()}) }, withTools(pages()))
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply { return testsuite.Use("page", page{N: r.Turn()}) }, coretest.WithTools(pages()))
 	for _, c := range []struct {
 		limit  string
 		budget agent.Budget
@@ -27,8 +28,8 @@ func TestEachBudgetStopsARunThatWouldGoOn(t *testing.T) {
 		{"max_completion_tokens", agent.Budget{MaxCompletionTokens: new(1)}, 1},
 	} {
 		before := len(w.Model.Requests())
-		result := w.finish(agent.Request{Prompt: "go", Budget: c.budget})
-		wantFailure(t, result, agent.CodeBudgetExceeded, c.limit)
+		result := w.Finish(agent.Request{Prompt: "go", Budget: c.budget})
+		coretest.WantFailure(t, result, agent.CodeBudgetExceeded, c.limit)
 		if sent := len(w.Model.Requests()) - before; sent != c.calls || result.Usage.ModelCalls != c.calls {
 			t.Errorf("%s: %d calls were sent and %d counted, want %d", c.limit, sent, result.Usage.ModelCalls, c.calls)
 		}
@@ -40,22 +41,22 @@ func TestBatchThatWouldPassTheBudgetIsAnsweredAndNotDispatched(t *testing.T) {
 	request := w.InWorkspace("go")
 	request.Scope.Session = "s"
 	request.Budget.MaxToolCalls = new(1)
-	result := w.finish(request)
-	wantFailure(t, result, agent.CodeBudgetExceeded, "max_tool_calls")
-	if w.hasFile("a") || result.SideEffects != agent.EffectsNone || result.Usage.ToolCalls != 0 {
+	result := w.Finish(request)
+	coretest.WantFailure(t, result, agent.CodeBudgetExceeded, "max_tool_calls")
+	if w.HasFile("a") || result.SideEffects != agent.EffectsNone || result.Usage.ToolCalls != 0 {
 		t.Errorf("got %+v", result)
 	}
-	w.succeed(request)
+	w.Succeed(request)
 	if told := strings.Join(w.LastRequest().Results(), "\n"); strings.Count(told, "Not run") != 2 {
 		t.Errorf("the next run was told %q", told)
 	}
 }
 
 func TestModelThatRepeatsItselfIsWarnedAndThenStopped(t *testing.T) {
-	w := setUp(t, always(testsuite.Use("todo_read", nil)))
-	wantFailure(t, w.finish(agent.Request{Prompt: "go"}), agent.CodeNoProgress, "todo_read")
-	w.wantRequests(6)
-	expect.Contains(t, lastText(w.Model.Requests()[3]), "same call")
+	w := setUp(t, coretest.Always(testsuite.Use("todo_read", nil)))
+	coretest.WantFailure(t, w.Finish(agent.Request{Prompt: "go"}), agent.CodeNoProgress, "todo_read")
+	w.WantRequests(6)
+	expect.Contains(t, coretest.LastText(w.Model.Requests()[3]), "same call")
 }
 
 func TestSameCallWithNewResultsIsProgress(t *testing.T) {
@@ -66,17 +67,17 @@ func TestSameCallWithNewResultsIsProgress(t *testing.T) {
 			return testsuite.Say("done")
 		}
 		return testsuite.Use("clock", nil)
-	}, withTools(agent.NewTool("clock", "", tick, agent.WithClass(agent.ClassRead))))
-	w.succeed(agent.Request{Prompt: "go"})
-	wantNoText(t, conversation(w.LastRequest()), "same call")
+	}, coretest.WithTools(agent.NewTool("clock", "", tick, agent.WithClass(agent.ClassRead))))
+	w.Succeed(agent.Request{Prompt: "go"})
+	coretest.WantNoText(t, coretest.Conversation(w.LastRequest()), "same call")
 }
 
 func TestModelThatHeedsTheWarningStartsWithACleanSlate(t *testing.T) {
 	same := slices.Repeat([]testsuite.Reply{testsuite.Use("todo_read", nil)}, 4)
 	script := slices.Concat(same, []testsuite.Reply{testsuite.Use("page", page{1, 10})}, same, []testsuite.Reply{testsuite.Say("done")})
-	w := setUp(t, testsuite.Script(script...), withTools(pages()))
-	w.succeed(agent.Request{Prompt: "go"})
-	expect.Contains(t, conversation(w.LastRequest()), "same call")
+	w := setUp(t, testsuite.Script(script...), coretest.WithTools(pages()))
+	w.Succeed(agent.Request{Prompt: "go"})
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "same call")
 }
 
 func TestMessageThatIsDeliveredTwiceIsHeardOnce(t *testing.T) {
@@ -89,7 +90,7 @@ func TestMessageThatIsDeliveredTwiceIsHeardOnce(t *testing.T) {
 	}
 	run.Inbox = inbox
 	run.End(agent.Succeeded)
-	if heard := strings.Count(conversation(w.LastRequest()), "use tabs"); heard != 1 {
+	if heard := strings.Count(coretest.Conversation(w.LastRequest()), "use tabs"); heard != 1 {
 		t.Errorf("the model heard the message %d times", heard)
 	}
 }
@@ -109,9 +110,9 @@ func TestCallsThatOnlyAChildsShareWouldCoverAreWithheld(t *testing.T) {
 	request := w.InWorkspace("lead")
 	request.Budget.MaxToolCalls = new(10)
 	request.Roles = []agent.Role{{Name: "helper", Tools: []string{"read_file"}, MaxToolCalls: new(8)}}
-	w.succeed(request)
-	expect.Contains(t, conversation(w.LastRequest()), "until your children end")
-	if written := w.allFiles(); len(written) > 0 {
+	w.Succeed(request)
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "until your children end")
+	if written := w.AllFiles(); len(written) > 0 {
 		t.Errorf("the workspace has %v", written)
 	}
 }

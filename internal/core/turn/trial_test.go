@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/testsuite"
@@ -24,7 +25,7 @@ func TestFailureThatIsNotTheConversationsFaultKeepsIt(t *testing.T) {
 		"turn cap":    testsuite.Use("todo_read", nil),
 	}
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		if reply, fails := replies[lastText(r)]; fails {
+		if reply, fails := replies[coretest.LastText(r)]; fails {
 			return reply
 		}
 		return testsuite.Say("noted")
@@ -33,11 +34,11 @@ func TestFailureThatIsNotTheConversationsFaultKeepsIt(t *testing.T) {
 		in := func(prompt string) agent.Request {
 			return agent.Request{Prompt: prompt, Scope: agent.Scope{Session: failure}, Budget: agent.Budget{MaxTurns: new(1)}}
 		}
-		w.succeed(in("first"))
+		w.Succeed(in("first"))
 		w.Run(in(failure), agent.Failed)
 		w.Run(in(failure), agent.Failed)
-		result := w.succeed(in("next"))
-		if got := conversation(w.LastRequest()); !strings.HasPrefix(got, "first\nnoted\n"+failure) || saysFresh(result) {
+		result := w.Succeed(in("next"))
+		if got := coretest.Conversation(w.LastRequest()); !strings.HasPrefix(got, "first\nnoted\n"+failure) || saysFresh(result) {
 			t.Errorf("after %s the model was shown %q", failure, got)
 		}
 	}
@@ -47,9 +48,9 @@ func TestFailureThatIsNotTheConversationsFaultKeepsIt(t *testing.T) {
 func poisoned(refusal testsuite.Reply) responder {
 	return func(r testsuite.ModelRequest) testsuite.Reply {
 		switch {
-		case strings.Contains(conversation(r), "POISON"):
+		case strings.Contains(coretest.Conversation(r), "POISON"):
 			return refusal
-		case lastText(r) == "Refund order A17.":
+		case coretest.LastText(r) == "Refund order A17.":
 			return testsuite.Use("todo_write", `{"todos": [{"content": "WRITE TO THEM"}]}`).And("refund", order{"A17"})
 		}
 		return testsuite.Say("noted")
@@ -58,7 +59,7 @@ func poisoned(refusal testsuite.Reply) responder {
 
 func (w *world) wantRecap() {
 	w.t.Helper()
-	expect.Contains(w.t, conversation(w.LastRequest()), "Remember 42.", "Refund order A17.", `refund {"id":"A17"}`, "WRITE TO THEM", "\nGo on.\n")
+	expect.Contains(w.t, coretest.Conversation(w.LastRequest()), "Remember 42.", "Refund order A17.", `refund {"id":"A17"}`, "WRITE TO THEM", "\nGo on.\n")
 }
 
 func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T) {
@@ -68,14 +69,14 @@ func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T
 		"overflow": {Status: 400, Code: "context_length_exceeded"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := setUp(t, poisoned(refusal), withTools(refunds("POISON")))
-			w.succeed(inSession("Remember 42."))
-			failed := w.Run(inSession("Refund order A17."), agent.Failed)
+			w := setUp(t, poisoned(refusal), coretest.WithTools(refunds("POISON")))
+			w.Succeed(coretest.InSession("Remember 42."))
+			failed := w.Run(coretest.InSession("Refund order A17."), agent.Failed)
 			expect.Contains(t, failed.Error.Reason, "fresh branch")
 			if name != "overflow" {
-				w.wantRequests(3)
+				w.WantRequests(3)
 			}
-			if result := w.succeed(inSession("Go on.")); !saysFresh(result) || !saysFresh(failed) {
+			if result := w.Succeed(coretest.InSession("Go on.")); !saysFresh(result) || !saysFresh(failed) {
 				t.Errorf("the warnings are %q, and then %q", failed.Warnings, result.Warnings)
 			}
 			w.wantRecap()
@@ -84,30 +85,30 @@ func TestRefusedConversationGoesOnInAFreshBranchThatKnowsWhatStands(t *testing.T
 }
 
 func TestUnexplainedRefusalStartsAFreshBranchOnlyIfThatHelps(t *testing.T) {
-	w := setUp(t, poisoned(testsuite.Reply{Status: 400, Text: "Bad request."}), withTools(refunds("POISON")))
-	w.succeed(inSession("Remember 42."))
-	if failed := w.Run(inSession("Refund order A17."), agent.Failed); saysFresh(failed) {
+	w := setUp(t, poisoned(testsuite.Reply{Status: 400, Text: "Bad request."}), coretest.WithTools(refunds("POISON")))
+	w.Succeed(coretest.InSession("Remember 42."))
+	if failed := w.Run(coretest.InSession("Refund order A17."), agent.Failed); saysFresh(failed) {
 		t.Errorf("one refusal gave %q", failed.Warnings)
 	}
-	if result := w.succeed(inSession("Go on.")); !saysFresh(result) {
+	if result := w.Succeed(coretest.InSession("Go on.")); !saysFresh(result) {
 		t.Errorf("the warnings are %q", result.Warnings)
 	}
 	w.wantRecap()
-	w.succeed(inSession("And then?"))
+	w.Succeed(coretest.InSession("And then?"))
 	w.wantRecap()
-	w.wantRequests(6)
+	w.WantRequests(6)
 }
 
 func TestRecapOutlivesTheRecordsOfItsRuns(t *testing.T) {
-	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}), withTools(refunds("ok")))
-	w.succeed(inSession("Remember 42."))
-	w.succeed(inSession("Refund order A17."))
-	w.Run(inSession("POISON"), agent.Failed)
+	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}), coretest.WithTools(refunds("ok")))
+	w.Succeed(coretest.InSession("Remember 42."))
+	w.Succeed(coretest.InSession("Refund order A17."))
+	w.Run(coretest.InSession("POISON"), agent.Failed)
 	collected, err := w.Engine.Admin.CollectRecords(t.Context(), w.Operator(), wire.CollectInput{Before: time.Now().Add(time.Second)})
 	if err != nil || collected.Runs != 2 {
 		t.Fatalf("collected %+v: %v", collected, err)
 	}
-	w.succeed(inSession("Go on."))
+	w.Succeed(coretest.InSession("Go on."))
 	w.wantRecap()
 }
 
@@ -117,7 +118,7 @@ func TestRecapNamesTheFilesThatStillStand(t *testing.T) {
 	}
 	script := testsuite.Script(write("kept.txt"), write("undone.txt"), testsuite.Say("done"))
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		switch lastText(r) {
+		switch coretest.LastText(r) {
 		case "POISON":
 			return testsuite.Reply{Filtered: true}
 		case "Go on.":
@@ -125,24 +126,24 @@ func TestRecapNamesTheFilesThatStillStand(t *testing.T) {
 		}
 		return script(r)
 	})
-	request := inSession("Write.")
+	request := coretest.InSession("Write.")
 	request.Workspace = &agent.Workspace{Root: w.Workspace}
 	run := w.Start(request)
 	run.End(agent.Succeeded)
 	_, err := w.Engine.Admin.Rewind(t.Context(), w.Operator(), wire.RewindInput{Run: run.Name(), Rewind: agent.Rewind{Turn: 2}})
 	expect.NoError(t, err)
-	w.Run(inSession("POISON"), agent.Failed)
-	w.succeed(inSession("Go on."))
-	if recap := conversation(w.LastRequest()); !strings.Contains(recap, "kept.txt") || strings.Contains(recap, "undone.txt") {
+	w.Run(coretest.InSession("POISON"), agent.Failed)
+	w.Succeed(coretest.InSession("Go on."))
+	if recap := coretest.Conversation(w.LastRequest()); !strings.Contains(recap, "kept.txt") || strings.Contains(recap, "undone.txt") {
 		t.Errorf("the recap is %q", recap)
 	}
 }
 
 func TestPromptThatIsTooLargeTwiceKeepsTheConversation(t *testing.T) {
-	w := setUp(t, always(testsuite.Say("noted")), withWindow(8000))
-	w.succeed(inSession("Remember 42."))
+	w := setUp(t, coretest.Always(testsuite.Say("noted")), withWindow(8000))
+	w.Succeed(coretest.InSession("Remember 42."))
 	for range 2 {
-		if failed := w.Run(inSession(strings.Repeat("word ", 10_000)), agent.Failed); saysFresh(failed) {
+		if failed := w.Run(coretest.InSession(strings.Repeat("word ", 10_000)), agent.Failed); saysFresh(failed) {
 			t.Errorf("the warnings are %q", failed.Warnings)
 		}
 	}
@@ -150,8 +151,8 @@ func TestPromptThatIsTooLargeTwiceKeepsTheConversation(t *testing.T) {
 
 func TestRefusedPromptIsLeftOutOfTheRecap(t *testing.T) {
 	w := setUp(t, poisoned(testsuite.Reply{Filtered: true}))
-	w.succeed(inSession("Remember 42."))
-	wantFailure(t, w.finish(inSession("POISON")), agent.CodeModelRejected, "content filter")
-	w.succeed(inSession("Go on."))
-	expect.Contains(t, conversation(w.LastRequest()), "Remember 42.", "got no reply")
+	w.Succeed(coretest.InSession("Remember 42."))
+	coretest.WantFailure(t, w.Finish(coretest.InSession("POISON")), agent.CodeModelRejected, "content filter")
+	w.Succeed(coretest.InSession("Go on."))
+	expect.Contains(t, coretest.Conversation(w.LastRequest()), "Remember 42.", "got no reply")
 }
