@@ -1,12 +1,12 @@
 package job
 
 import (
-	"slices"
 	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/reckon/reckon/internal/system/outbound"

@@ -2,10 +2,10 @@ package job
 
 import (
 	"fmt"
+	"github.com/reckon/reckon/internal/workspace/confine"
 	"net"
 	"os"
 	"testing"
-	"github.com/reckon/reckon/internal/workspace/confine"
 )
 
 func TestConfinedReadingCommandChangesNothingButItsTemporaryDirectory(t *testing.T) {

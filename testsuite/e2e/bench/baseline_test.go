@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -26,8 +25,7 @@ type baseline struct {
 	temporal temporalclient.Client
 	queue    string
 	model    *llm.Client
-	// results takes a result from CallAhead to AskAhead.
-	results chan chat.Message
+	floor    *floor
 }
 
 func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
@@ -35,12 +33,13 @@ func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
 	if err != nil {
 		b.Fatal(err)
 	}
-	l := &baseline{b, h.Temporal, "baseline-" + rand.Text(), model, make(chan chat.Message, 1)}
+	l := &baseline{b: b, temporal: h.Temporal, queue: "baseline-" + rand.Text(), model: model}
+	l.floor = newFloor(b, l)
 	w := temporalworker.New(h.Temporal, l.queue, temporalworker.Options{MaxConcurrentWorkflowTaskPollers: 8, MaxConcurrentActivityTaskPollers: 8})
 	w.RegisterWorkflow(l.Loop)
-	w.RegisterWorkflow(l.LoopAhead)
-	w.RegisterActivity(l.CallAhead)
-	w.RegisterActivity(l.AskAhead)
+	w.RegisterWorkflow(l.floor.LoopAhead)
+	w.RegisterActivity(l.floor.CallAhead)
+	w.RegisterActivity(l.floor.AskAhead)
 	w.RegisterActivity(l.Ask)
 	w.RegisterActivity(l.Call)
 	if err := w.Start(); err != nil {
@@ -52,8 +51,13 @@ func newBaseline(b *testing.B, h *testsuite.Harness) *baseline {
 
 func (l *baseline) run(naive bool) { l.execute(l.Loop, naive) }
 
-func (l *baseline) execute(loop func(workflow.Context, bool) error, naive bool) {
-	run, err := l.temporal.ExecuteWorkflow(l.b.Context(), temporalclient.StartWorkflowOptions{TaskQueue: l.queue}, loop, naive)
+func (l *baseline) runFloor(durable bool) {
+	l.floor.transcript = nil
+	l.execute(l.floor.LoopAhead, durable)
+}
+
+func (l *baseline) execute(loop func(workflow.Context, bool) error, variant bool) {
+	run, err := l.temporal.ExecuteWorkflow(l.b.Context(), temporalclient.StartWorkflowOptions{TaskQueue: l.queue}, loop, variant)
 	if err == nil {
 		err = run.Get(l.b.Context(), nil)
 	}
@@ -93,30 +97,4 @@ func (l *baseline) Call(ctx context.Context, call chat.Call) (chat.Message, erro
 	}
 	text, err := work(ctx, agent.Call{}, in)
 	return chat.Message{Role: chat.Tool, CallID: call.ID, Text: text}, err
-}
-
-// LoopAhead is bare with each turn sent along with the call before it, as reckon does. It stores nothing, and
-// so is the floor for that. Only one may run at a time.
-func (l *baseline) LoopAhead(ctx workflow.Context, _ bool) error {
-	ctx = workflow.WithStartToCloseTimeout(ctx, time.Minute)
-	prompt := chat.Message{Role: chat.User, Text: "Go on."}
-	var reply chat.Message
-	err := workflow.ExecuteActivity(ctx, l.Ask, []chat.Message{prompt}).Get(ctx, &reply)
-	for err == nil && len(reply.Calls) > 0 {
-		call := workflow.ExecuteActivity(ctx, l.CallAhead, reply.Calls[0])
-		turn := workflow.ExecuteActivity(ctx, l.AskAhead, []chat.Message{prompt, reply})
-		reply = chat.Message{}
-		err = errors.Join(call.Get(ctx, nil), turn.Get(ctx, &reply))
-	}
-	return err
-}
-
-func (l *baseline) CallAhead(ctx context.Context, call chat.Call) error {
-	result, err := l.Call(ctx, call)
-	l.results <- result
-	return err
-}
-
-func (l *baseline) AskAhead(ctx context.Context, messages []chat.Message) (chat.Message, error) {
-	return l.Ask(ctx, append(messages, <-l.results))
 }

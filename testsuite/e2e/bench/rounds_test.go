@@ -61,16 +61,18 @@ func measureRounds(b *testing.B, server *rig.Server, j job, laps int) {
 	for i := range laps + 1 {
 		ours := timed(func() { reckon() })
 		bare := timed(func() { base.run(false) })
-		floor := timed(func() { base.execute(base.LoopAhead, false) })
+		floor := timed(func() { base.runFloor(false) })
+		durable := timed(func() { base.runFloor(true) })
 		if i == 0 {
 			continue // the warm-up
 		}
 		for unit, figure := range map[string]float64{
-			"ms/round":      milliseconds(ours.rounds) / float64(j.Rounds),
-			"bare-ms/round": milliseconds(bare.rounds) / float64(j.Rounds),
-			"x-bare":        ours.rounds.Seconds() / bare.rounds.Seconds(),
-			"run-x-bare":    ours.whole.Seconds() / bare.whole.Seconds(),
-			"floor-x-bare":  floor.rounds.Seconds() / bare.rounds.Seconds(),
+			"ms/round":       milliseconds(ours.rounds) / float64(j.Rounds),
+			"bare-ms/round":  milliseconds(bare.rounds) / float64(j.Rounds),
+			"x-bare":         ours.rounds.Seconds() / bare.rounds.Seconds(),
+			"run-x-bare":     ours.whole.Seconds() / bare.whole.Seconds(),
+			"durable-x-bare": durable.rounds.Seconds() / bare.rounds.Seconds(),
+			"floor-x-bare":   floor.rounds.Seconds() / bare.rounds.Seconds(),
 		} {
 			figures[unit] = append(figures[unit], figure)
 		}

@@ -43,7 +43,8 @@ func BenchmarkLongRun(b *testing.B) {
 		defer mutex.Unlock()
 		if _, taken := samples[n]; n%(tenth/10) == 0 && n <= *longRounds && !taken {
 			store, _ := os.Stat(filepath.Join(f.Config.DataDir, "store.db"))
-			if samples[n] = (sample{time.Now(), residentMB(b, w.PID()), float64(store.Size())}); n == *longRounds {
+			samples[n] = sample{at: time.Now(), memory: residentMB(b, w.PID()), stored: float64(store.Size())}
+			if n == *longRounds {
 				close(late)
 			}
 		}
