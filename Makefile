@@ -36,6 +36,7 @@ test-binaries:
 test: export GORACE = atexit_sleep_ms=0
 test: test-binaries
 	@go test $(QUICK) $(RACE) -tags slim $(UNIT)
+	go test $(QUICK) -tags slim,crashpoints -run Acknowledgement ./internal/core/turn
 	go test $(QUICK) -short -tags crashpoints $(SIMULATED)
 	@RECKON_TEST_BUILT=1 go test $(QUICK) -count 1 -short -tags crashpoints -p 3 -parallel 6 -timeout 20m $(SERVED)
 

@@ -32,14 +32,16 @@ type compaction struct {
 }
 
 // Compact makes room in the context, by trimming old results and if need be by a summary. One
-// that has been stored is not made again. The reply has at most a pause.
+// that has been stored is not made again. The reply has at most a pause, and its time in a queue.
 func (a *Asker) Compact(ctx context.Context, served task.Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
 	t, err := a.enter(ctx, served, in)
 	if err != nil {
 		return wire.AskModelOutput{}, err
 	}
 	c := &compaction{turn: t}
-	return t.play(ctx, c.chooseMove, c.buySummary)
+	out, err := t.play(ctx, c.chooseMove, c.buySummary)
+	out.QueuedFor = t.queuedFor
+	return out, err
 }
 
 // place is the step, and which of its compactions this is.
@@ -94,13 +96,12 @@ func (c *compaction) chooseMove(s *run.State) move {
 }
 
 func (c *compaction) buySummary(ctx context.Context, call paidCall) (move, error) {
-	var next move
-	err := c.turn.buy(ctx, call, false, func(s *run.State, got bought) {
-		if s.Session.Head == call.head {
-			next = c.keep(s, call.model, got)
+	return c.turn.buy(ctx, call, false, func(s *run.State, got bought) move {
+		if s.Session.Head != call.head {
+			return move{}
 		}
+		return c.keep(s, call.model, got)
 	})
-	return next, err
 }
 
 func (c *compaction) giveUp(s *run.State, blame store.Blame, reason string) move {

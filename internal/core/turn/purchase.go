@@ -134,8 +134,9 @@ func (call paidCall) loss(got bought, outage policy.Outage) agent.Usage {
 	return usage
 }
 
-// buy makes a model call and charges it. keep stores what came of it, in the same transaction.
-func (t *turn) buy(ctx context.Context, call paidCall, shown bool, keep func(*run.State, bought)) error {
+// buy makes a model call and charges it. keep stores what came of it, in the same transaction, and
+// chooses the next move.
+func (t *turn) buy(ctx context.Context, call paidCall, shown bool, keep func(*run.State, bought) move) (move, error) {
 	ctx, done := t.outlive(ctx, call.record)
 	defer done()
 	var onText func(string)
@@ -147,35 +148,51 @@ func (t *turn) buy(ctx context.Context, call paidCall, shown bool, keep func(*ru
 	}
 	got, err := t.send(ctx, call, onText)
 	if errors.Is(context.Cause(ctx), stops.ErrStopped) && err != nil {
-		return run.ErrStopping
+		return move{}, run.ErrStopping
 	}
 	if err != nil {
-		return err
+		return move{}, err
 	}
-	commit := func(s *run.State) {
-		if s.Run.Sent == call.number { // Otherwise a later attempt has charged this one as lost.
-			if got.failure != nil && got.failure.MaybeBilled {
-				s.Tx.Charge(&s.Run, call.loss(got, s.Run.Outage))
-			}
-			s.Run.InFlight = nil
+	return t.persist(ctx, func(s *run.State) move { return call.settle(s, got, keep) })
+}
+
+// settle charges a call, and has keep store what came of it.
+func (call paidCall) settle(s *run.State, got bought, keep func(*run.State, bought) move) move {
+	if s.Run.Sent == call.number { // Otherwise a later attempt has charged this one as lost.
+		if got.failure != nil && got.failure.MaybeBilled {
+			s.Tx.Charge(&s.Run, call.loss(got, s.Run.Outage))
 		}
-		if got.failure != nil {
-			keep(s, got)
-			return
-		}
-		// The reply and its calls share a row of the ledger.
-		charge := got.usage
-		before := s.Run.Usage.ToolCalls
-		s.Run.Usage = policy.Sum(s.Run.Usage, charge)
-		keep(s, got)
-		charge.ToolCalls = s.Run.Usage.ToolCalls - before
-		s.Tx.Book(&s.Run, charge)
+		s.Run.InFlight = nil
 	}
-	// A reply has been paid for, so it waits for a store that is down.
+	if got.failure != nil {
+		return keep(s, got)
+	}
+	// The reply and its calls share a row of the ledger.
+	charge := got.usage
+	before := s.Run.Usage.ToolCalls
+	s.Run.Usage = policy.Sum(s.Run.Usage, charge)
+	next := keep(s, got)
+	charge.ToolCalls = s.Run.Usage.ToolCalls - before
+	s.Tx.Book(&s.Run, charge)
+	return next
+}
+
+// persist commits a change once, and waits for a store that is down, since the reply has been paid for.
+// A try that seems to have failed may have committed, so the next one first looks for its mark.
+func (t *turn) persist(ctx context.Context, change func(*run.State) move) (move, error) {
+	var next move
+	var mark string
+	once := func(s *run.State) {
+		isDue := mark == "" || s.Tx.Lacks(t.run.Key, mark)
+		if isDue && s.Tx.Err() == nil { // a look that has failed says nothing
+			next = change(s)
+			mark = s.Tx.Mark(t.run.Key)
+		}
+	}
 	for {
-		err := t.run.Update(context.WithoutCancel(ctx), commit, store.StepOf(t.run.Key, t.in.Step), store.UntoldOf(t.run.Key))
+		err := t.run.Update(context.WithoutCancel(ctx), once, store.StepOf(t.run.Key, t.in.Step), store.UntoldOf(t.run.Key))
 		if !errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
-			return err
+			return next, err
 		}
 		nap(ctx, storePause)
 	}

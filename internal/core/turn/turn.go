@@ -180,9 +180,9 @@ func (t *turn) overflow(s *run.State, m profile.Model, blame store.Blame, reason
 
 // buyReply calls the model and stores its reply, unless another attempt has stored one first.
 func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
-	var next move
 	var overflow *provider.Error
-	err := t.buy(ctx, call, true, func(s *run.State, got bought) {
+	next, err := t.buy(ctx, call, true, func(s *run.State, got bought) (next move) {
+		overflow = nil // that of a try which did not commit
 		stored, beaten := s.Tx.FindStep(t.run.Key, t.in.Step)
 		failure := got.refusal()
 		switch {
@@ -208,6 +208,7 @@ func (t *turn) buyReply(ctx context.Context, call paidCall) (move, error) {
 				s.Run.Blame = blameFor(failure.Kind)
 			}
 		}
+		return next
 	})
 	if err != nil || overflow == nil {
 		return next, err
