@@ -2,7 +2,9 @@
 package fair
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sort"
 	"sync"
@@ -16,8 +18,9 @@ type Slots struct {
 	free    int
 	held    map[string]int
 	waiting map[string][]*request
-	// line has the tenants that wait. One goes to the back when it gets a slot.
-	line []string
+	// served is when a tenant was last given a slot for which it had waited. It is kept while the tenant
+	// holds one or waits.
+	served map[string]time.Time
 }
 
 type request struct {
@@ -27,7 +30,7 @@ type request struct {
 
 // New returns so many slots.
 func New(count int) *Slots {
-	return &Slots{free: count, held: map[string]int{}, waiting: map[string][]*request{}}
+	return &Slots{free: count, held: map[string]int{}, waiting: map[string][]*request{}, served: map[string]time.Time{}}
 }
 
 // TryTake takes a slot if one is free. The tenant must give it back with [Slots.Release].
@@ -68,9 +71,6 @@ func (s *Slots) takeOrQueue(tenant string, r *request) (taken bool) {
 		return true
 	}
 	queue := s.waiting[tenant]
-	if len(queue) == 0 {
-		s.line = append(s.line, tenant)
-	}
 	place := sort.Search(len(queue), func(i int) bool { return queue[i].since.After(r.since) })
 	s.waiting[tenant] = slices.Insert(queue, place, r)
 	return false
@@ -91,12 +91,15 @@ func (s *Slots) dequeue(tenant string, place int) {
 	s.waiting[tenant] = slices.Delete(s.waiting[tenant], place, place+1)
 	if len(s.waiting[tenant]) == 0 {
 		delete(s.waiting, tenant)
-		s.leaveLine(tenant)
+		s.forgetIfIdle(tenant)
 	}
 }
 
-func (s *Slots) leaveLine(tenant string) {
-	s.line = slices.DeleteFunc(s.line, func(other string) bool { return other == tenant })
+func (s *Slots) forgetIfIdle(tenant string) {
+	if s.held[tenant] == 0 && len(s.waiting[tenant]) == 0 {
+		delete(s.held, tenant)
+		delete(s.served, tenant)
+	}
 }
 
 // Release gives a slot back.
@@ -105,16 +108,24 @@ func (s *Slots) Release(tenant string) {
 	defer s.mutex.Unlock()
 	s.free++
 	s.held[tenant]--
-	if s.held[tenant] == 0 {
-		delete(s.held, tenant)
-	}
+	s.forgetIfIdle(tenant)
 	if len(s.waiting) == 0 {
 		return
 	}
-	next := slices.MinFunc(s.line, func(a, b string) int { return s.held[a] - s.held[b] })
-	s.leaveLine(next)
-	s.line = append(s.line, next)
+	next := slices.MinFunc(slices.Collect(maps.Keys(s.waiting)), func(a, b string) int {
+		return cmp.Or(s.held[a]-s.held[b], s.unservedSince(a).Compare(s.unservedSince(b)))
+	})
+	s.served[next] = time.Now()
 	s.takeFree(next)
 	close(s.waiting[next][0].granted)
 	s.dequeue(next, 0)
+}
+
+// unservedSince is a waiting tenant's place in the turns. A request that leaves and comes again does not move it back.
+func (s *Slots) unservedSince(tenant string) time.Time {
+	oldest := s.waiting[tenant][0].since
+	if served := s.served[tenant]; served.After(oldest) {
+		return served
+	}
+	return oldest
 }

@@ -62,14 +62,47 @@ func TestTenantsTakeTurnsAtASingleSlot(t *testing.T) {
 				slots.Take(t.Context(), tenant, time.Now())
 				granted <- tenant
 			}()
-			synctest.Wait()
+			time.Sleep(time.Second)
 		}
 		order := "a"
 		for range 4 {
 			slots.Release(order[len(order)-1:])
 			order += <-granted
+			time.Sleep(time.Second)
 		}
 		if order != "aabaa" {
+			t.Errorf("the slot went to %s", order)
+		}
+	})
+}
+
+func TestTenantThatLeavesTheQueueAndComesBackKeepsItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := fair.New(1)
+		slots.TryTake("a")
+		granted := make(chan string, 1)
+		queue := func(ctx context.Context, tenant string, since time.Time) {
+			go func() {
+				if slots.Take(ctx, tenant, since) {
+					granted <- tenant
+				}
+			}()
+			time.Sleep(time.Second)
+		}
+		for _, tenant := range []string{"a", "b", "a", "b", "a", "b"} {
+			queue(t.Context(), tenant, time.Now())
+		}
+		since := time.Now()
+		order := "a"
+		for range 3 {
+			patience, giveUp := context.WithCancel(t.Context())
+			queue(patience, "d", since)
+			slots.Release(order[len(order)-1:])
+			order += <-granted
+			giveUp()
+			time.Sleep(time.Second)
+		}
+		if order != "aabd" {
 			t.Errorf("the slot went to %s", order)
 		}
 	})
