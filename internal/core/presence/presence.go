@@ -77,13 +77,16 @@ func (p *Presence) Close() { _ = p.lock.Close() }
 // Alone reports whether no other worker uses the store, as of the last beat.
 func (p *Presence) Alone() bool { return p.alone.Load() }
 
-// Join makes the first beat. It comes before the worker takes any task.
+// Join makes the first beat. It comes before the worker takes any task, and so can wait for a slow store.
 func (p *Presence) Join(ctx context.Context) error {
-	_, err := p.beat(ctx)
-	return err
+	return p.options.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.Beat(p.ID, p.options.Queue)
+		return nil
+	})
 }
 
-// Run beats, and wakes the runs of the workers that are gone, until ctx ends.
+// Run beats, and wakes the runs of the workers that are gone, until ctx ends. Each write between two
+// beats is urgent: behind the activities' writes, a worker that is only busy would look gone.
 func (p *Presence) Run(ctx context.Context) {
 	defer p.wakers.Wait()
 	ticker := time.NewTicker(beatEvery)
@@ -105,7 +108,7 @@ func (p *Presence) Run(ctx context.Context) {
 }
 
 func (p *Presence) beat(ctx context.Context) (workers []store.Worker, err error) {
-	err = p.options.Store.Write(ctx, func(tx *store.Tx) error {
+	err = p.options.Store.WriteUrgently(ctx, func(tx *store.Tx) error {
 		tx.Beat(p.ID, p.options.Queue)
 		workers = tx.Workers()
 		return nil
@@ -139,7 +142,7 @@ func (p *Presence) lookAtOthers(ctx context.Context, workers []store.Worker) err
 }
 
 func (p *Presence) forget(ctx context.Context, gone store.Worker) error {
-	err := p.options.Store.Write(ctx, func(tx *store.Tx) error {
+	err := p.options.Store.WriteUrgently(ctx, func(tx *store.Tx) error {
 		tx.DeleteWorker(gone)
 		return nil
 	})

@@ -136,3 +136,29 @@ func TestRunIsWokenAgainWhileAFrozenWorkersPollsCanTakeItsTasks(t *testing.T) {
 		f.wantWoken(5*time.Second, frozen, 2)
 	})
 }
+
+func TestWorkerWhoseStoreIsBackedUpIsNotTakenForGone(t *testing.T) {
+	withFleet(t, func(f *fleet) {
+		busy, _ := f.start(f.t.TempDir(), "q")
+		var backlog sync.WaitGroup
+		for range 100 {
+			backlog.Go(func() {
+				_ = f.store.Write(f.t.Context(), func(*store.Tx) error { // only its time at the writer matters
+					time.Sleep(300 * time.Millisecond)
+					return nil
+				})
+			})
+		}
+		watch := busy.NewWatch()
+		for second := range 20 {
+			time.Sleep(time.Second)
+			workers, err := store.Get(f.t.Context(), f.store, (*store.Tx).Workers)
+			f.check(err)
+			if !watch.Alive(workers[0], time.Second) {
+				f.t.Errorf("after %d s the worker looks gone", second)
+				break
+			}
+		}
+		backlog.Wait()
+	})
+}

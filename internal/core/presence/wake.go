@@ -27,7 +27,7 @@ func (p *Presence) beginWaking(ctx context.Context, gone store.Worker) error {
 		return nil
 	}
 	var mine bool
-	err := p.options.Store.Write(ctx, func(tx *store.Tx) error {
+	err := p.options.Store.WriteUrgently(ctx, func(tx *store.Tx) error {
 		mine = tx.BecomeWaker(p.ID, gone)
 		return nil
 	})

@@ -16,6 +16,8 @@ type txKind int
 
 const (
 	writing txKind = iota
+	// urgent writes, and does not queue behind the other transactions of this process.
+	urgent
 	reading
 	// peeking reads with one consistent view for each trip, and so needs no trip to end.
 	peeking

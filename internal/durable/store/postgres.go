@@ -23,7 +23,9 @@ const (
 
 // postgresServer keeps nothing in a session but prepared statements, and behind a pooler not even those.
 type postgresServer struct {
-	pool      *pgxpool.Pool
+	pool *pgxpool.Pool
+	// reserve has one more connection, for urgent transactions.
+	reserve   *pgxpool.Pool
 	idleLimit string
 }
 
@@ -55,6 +57,14 @@ func (s *Store) openPostgres(ctx context.Context, dsn string) error {
 		each.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	if server.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return err
+	}
+	single := config.Copy()
+	single.MaxConns = 1
+	single.MinConns = 0
+	single.MinIdleConns = 0
+	if server.reserve, err = pgxpool.NewWithConfig(ctx, single); err != nil {
+		server.pool.Close()
 		return err
 	}
 	s.db = server
@@ -93,13 +103,20 @@ func lockMigrations(ctx context.Context, c *pgx.Conn) error {
 }
 
 func (p *postgresServer) begin(ctx context.Context, kind txKind) (conn, error) {
-	acquired, err := p.pool.Acquire(ctx)
+	pool := p.pool
+	if kind == urgent {
+		pool = p.reserve
+	}
+	acquired, err := pool.Acquire(ctx)
 	return &postgresConn{server: p, conn: acquired, kind: kind}, err
 }
 
 func (p *postgresServer) ping(ctx context.Context) error { return p.pool.Ping(ctx) }
 
-func (p *postgresServer) close() { p.pool.Close() }
+func (p *postgresServer) close() {
+	p.pool.Close()
+	p.reserve.Close()
+}
 
 type postgresConn struct {
 	server *postgresServer
@@ -137,7 +154,7 @@ func (c *postgresConn) send(ctx context.Context, statements []statement, last bo
 }
 
 func (c *postgresConn) queueBegin(batch *pgx.Batch, last bool) {
-	if c.kind == writing {
+	if c.kind == writing || c.kind == urgent {
 		// Whatever the server's default, a read after [Tx.Lock] must see the last holder's writes.
 		batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	} else {

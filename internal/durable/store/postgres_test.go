@@ -84,3 +84,15 @@ func TestPasswordStaysOutOfErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestUrgentWritePassesAPoolThatIsInUse(t *testing.T) {
+	t.Parallel()
+	s := open(t, location(t)+"&pool_max_conns=1")
+	write(t, s, func(*Tx) {
+		expect.NoError(t, s.WriteUrgently(t.Context(), func(tx *Tx) error {
+			tx.Beat("worker", "queue")
+			return nil
+		}))
+	})
+	expect.Equal(t, "workers", len(get(t, s, (*Tx).Workers)), 1)
+}

@@ -76,10 +76,10 @@ func (f *sqliteFile) joinOpening(path string) error {
 }
 
 func (f *sqliteFile) begin(ctx context.Context, kind txKind) (conn, error) {
-	if kind == writing {
-		return f.writer.begin(ctx, "BEGIN IMMEDIATE")
+	if kind == writing || kind == urgent {
+		return f.writer.begin(ctx, kind, "BEGIN IMMEDIATE")
 	}
-	return f.reader.begin(ctx, "BEGIN")
+	return f.reader.begin(ctx, kind, "BEGIN")
 }
 
 func (f *sqliteFile) ping(ctx context.Context) error {
@@ -101,8 +101,10 @@ func (f *sqliteFile) close() {
 // sqlitePool keeps each connection with its prepared statements, and lends them in the order of asking.
 // That of database/sql picks among waiters at random, so that under load some would wait for long.
 type sqlitePool struct {
-	db     *sql.DB
-	idle   chan *sqliteConn
+	db   *sql.DB
+	idle chan *sqliteConn
+	// ahead has no buffer. It hands a connection to an urgent transaction, if one is waiting.
+	ahead  chan *sqliteConn
 	closed atomic.Bool
 }
 
@@ -112,16 +114,21 @@ func openSQLitePool(path string, size int) (*sqlitePool, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(size)
-	pool := &sqlitePool{db: db, idle: make(chan *sqliteConn, size)}
+	pool := &sqlitePool{db: db, idle: make(chan *sqliteConn, size), ahead: make(chan *sqliteConn)}
 	for range size {
 		pool.idle <- &sqliteConn{pool: pool}
 	}
 	return pool, nil
 }
 
-func (p *sqlitePool) begin(ctx context.Context, how string) (conn, error) {
+func (p *sqlitePool) begin(ctx context.Context, kind txKind, how string) (conn, error) {
+	var ahead <-chan *sqliteConn
+	if kind == urgent {
+		ahead = p.ahead
+	}
 	var c *sqliteConn
 	select {
+	case c = <-ahead:
 	case c = <-p.idle:
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -227,5 +234,9 @@ func (c *sqliteConn) end(ctx context.Context) {
 		c.conn = nil
 		c.prepared = nil
 	}
-	c.pool.idle <- c
+	select {
+	case c.pool.ahead <- c:
+	default:
+		c.pool.idle <- c
+	}
 }

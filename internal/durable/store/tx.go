@@ -13,6 +13,9 @@ import (
 // patience bounds a transaction, so that a database that stops answering counts as down.
 const patience = time.Minute
 
+// urgentPatience is short, so that a connection that hangs is replaced before the worker is missed.
+const urgentPatience = 3 * time.Second
+
 // Tx is a transaction. Like a bufio.Writer it remembers its first failure: later methods then
 // do nothing and return zero values, and [Store.Write] or [Store.Read] returns that failure.
 // A write may be saved up for the next trip to the database, and so fail later. Code inside a
@@ -40,10 +43,22 @@ type Tx struct {
 
 // Write runs do in a transaction, and commits it durably unless do returns an error.
 func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
+	return s.write(ctx, writing, do)
+}
+
+// WriteUrgently is [Store.Write] for a worker's sign of life. It passes the transactions that wait for a
+// connection, and gives up after a few seconds.
+func (s *Store) WriteUrgently(ctx context.Context, do func(*Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, urgentPatience)
+	defer cancel()
+	return s.write(ctx, urgent, do)
+}
+
+func (s *Store) write(ctx context.Context, kind txKind, do func(*Tx) error) error {
 	if err := crashpoint.Pass(ctx, "before-commit"); err != nil {
 		return failure(err)
 	}
-	committed, err := s.transact(ctx, writing, do)
+	committed, err := s.transact(ctx, kind, do)
 	if err != nil {
 		return err
 	}
