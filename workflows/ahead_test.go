@@ -96,3 +96,41 @@ func TestShortWaitsInAQueueAreTakenOffTheClock(t *testing.T) {
 		t.Errorf("a minute was enough for %d turns of five seconds' work", turns)
 	}
 }
+
+func TestEachBatchGetsItsLongestWaitInAQueueBack(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		calls []wire.Call
+		// longest is the sum of each batch's longest wait.
+		longest time.Duration
+	}{
+		"one after another": {[]wire.Call{effect(0), effect(1), effect(2)}, (20 + 15 + 10) * time.Second},
+		"side by side":      {[]wire.Call{read(0), read(1), read(2)}, 20 * time.Second},
+		"both":              {[]wire.Call{read(0), read(1), effect(2)}, (20 + 10) * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.opened.Timeout = 5 * time.Minute
+			w.takes[string(wire.CallTool)] = 25 * time.Second
+			w.takes[string(wire.Conclude)] = forever
+			w.modelCalls(c.calls...)
+			stub(w, wire.CallTool, func(in wire.CallToolInput) (wire.CallToolOutput, error) {
+				return wire.CallToolOutput{QueuedFor: time.Duration(20-5*in.Call.Index) * time.Second}, nil
+			})
+			w.run(agent.CodeBudgetExceeded)
+			equal(t, "the end", w.elapsed(), w.opened.Timeout+c.longest)
+		})
+	}
+}
+
+func TestCompactionsWaitInAQueueIsTakenOffTheClock(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.opened.Timeout = time.Minute
+	w.takes[string(wire.Compact)] = 25 * time.Second
+	full := wire.AskModelOutput{Full: true}
+	script(w, wire.AskModel, full, full, full, answer)
+	script(w, wire.Compact, wire.AskModelOutput{QueuedFor: 20 * time.Second})
+	w.run("")
+}

@@ -82,6 +82,7 @@ func (r *run) compact(ctx workflow.Context, input wire.AskModelInput) error {
 		if err != nil {
 			return err
 		}
+		r.clock.refund(reply.QueuedFor)
 		if !r.mustPause(ctx, reply) {
 			return r.dispatchAll(ctx, place(r.Opened.AfterCompact))
 		}

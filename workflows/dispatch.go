@@ -28,9 +28,7 @@ func (r *run) dispatch(ctx workflow.Context, c *openCall) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if len(r.round.unfinished()) <= 1 { // calls that queue side by side would each take the same time back
-			r.clock.refund(output.QueuedFor)
-		}
+		r.clock.refund(c.noteQueued(output.QueuedFor))
 		input.Awaited = false
 		input.QueuedSince = output.QueuedSince
 		next := policy.AfterAttempt(r.attemptEnd(ctx, output, failure), tries)

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -30,6 +31,24 @@ type openCall struct {
 	done bool
 	// wait is set while the call waits for its tool.
 	wait *toolWait
+	// batch has the calls that began together, this one among them. It is nil for a call in the background.
+	batch []*openCall
+	// queuedFor is how long the call has waited for slots.
+	queuedFor time.Duration
+}
+
+// noteQueued records a wait for a slot, and returns how much longer that has held the run up. Calls that
+// queue side by side hold it up by the longest of their waits.
+func (c *openCall) noteQueued(waited time.Duration) time.Duration {
+	if c.batch == nil || c.wait != nil {
+		return 0 // the run goes on without the call
+	}
+	var longest time.Duration
+	for _, other := range c.batch {
+		longest = max(longest, other.queuedFor)
+	}
+	c.queuedFor += waited
+	return max(c.queuedFor-longest, 0)
 }
 
 func (r *run) newRound(calls []wire.Call) *round {
@@ -101,6 +120,7 @@ func (r *run) begin(ctx workflow.Context, g *round) error {
 		batch := left[:len(together)]
 		left = left[len(together):]
 		for _, c := range batch {
+			c.batch = batch
 			workflow.Go(ctx, func(ctx workflow.Context) { r.dispatchIn(ctx, g, c) })
 		}
 		if len(left) == 0 && r.mayAskAhead(ctx, g, batch) {

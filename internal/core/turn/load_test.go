@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime"
 	"testing"
 	"time"
 
@@ -205,4 +206,47 @@ func TestRunThatIsTerminatedInTheQueueBuysNothing(t *testing.T) {
 		t.Errorf("the turn got %+v", got)
 	}
 	w.WantRequests(1)
+}
+
+func TestCompactionReportsItsTimeInTheQueue(t *testing.T) {
+	model := newGate()
+	read := reader(100, 100, remark)
+	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
+		if r.Prompt() == "hold the slot" {
+			return model.respond(r)
+		}
+		return read(r)
+	}, coretest.WithTools(pages()), coretest.WithProfile("default", llm.Profile{ContextWindow: 8000, MaxConcurrent: 1}))
+	run := w.Start(agent.Request{Prompt: "go"})
+	in := wire.AskModelInput{Ref: run.Opened.Ref}
+	for full := false; !full; {
+		in.Step++
+		reply, err := coretest.Do(run, w.Engine.Asker.AskModel, in)
+		expect.NoError(t, err)
+		for _, call := range reply.Calls {
+			_, err := coretest.Do(run, w.Engine.Dispatcher.CallTool, wire.CallToolInput{Ref: in.Ref, Call: call, Attempt: 1})
+			expect.NoError(t, err)
+		}
+		full = reply.Full
+	}
+	holder := ask(t.Context(), w.Engine, w.Start(agent.Request{Prompt: "hold the slot"}), wire.AskModelInput{})
+	<-model.arrived
+	markOf := func() (mark string) {
+		w.Read(func(tx *store.Tx) { mark = tx.Run(run.Key).Mark })
+		return mark
+	}
+	before := markOf()
+	compacted := make(chan outcome, 1)
+	go func() {
+		reply, err := coretest.Do(run, w.Engine.Asker.Compact, in)
+		compacted <- outcome{reply, err}
+	}()
+	for markOf() == before { // it commits as it finds no slot
+		runtime.Gosched()
+	}
+	close(model.opened)
+	expect.NoError(t, (<-holder).err)
+	if got := <-compacted; got.err != nil || got.reply.QueuedFor == 0 {
+		t.Errorf("the compaction got %+v", got)
+	}
 }
