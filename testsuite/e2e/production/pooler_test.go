@@ -19,7 +19,8 @@ import (
 	"github.com/reckon/reckon/worker"
 )
 
-// startPgBouncer returns the URL of a database through a pooler that has fewer connections than one worker.
+// startPgBouncer returns the URL of a database through a pooler. In transaction mode that has fewer connections
+// than one worker. In session mode each of a worker's keeps one, so it has enough for two workers.
 func startPgBouncer(t *testing.T, database, mode string) string {
 	direct, err := url.Parse(database)
 	expect.NoError(t, err)
