@@ -111,6 +111,11 @@ func (t remoteTool) connect(ctx context.Context) (*connection, error) {
 	if policy.Riskier(now.Class, t.listed.Class) {
 		return nil, fmt.Errorf("%s is now of class %s, and was %s, so it is refused", now.Name, now.Class, t.listed.Class)
 	}
+	if t.listed.key != nil || t.listed.Class == agent.ClassIdempotent {
+		if err := t.pool.endRivals(ctx, c, t.listed.original); err != nil {
+			return nil, err
+		}
+	}
 	if c.bearer != nil {
 		if _, err := c.bearer.tokenForCall(ctx); err != nil {
 			return nil, c.failure(err)

@@ -46,6 +46,10 @@ type connection struct {
 	inFlight map[*exchange]bool
 	// pins counts the uses that are under way, also while they have no call in flight.
 	pins int
+	// retired is set once it gets no new calls.
+	retired bool
+	// givenUp has the server's names of the tools of which a call was ever given up.
+	givenUp map[string]bool
 }
 
 func newConnection(ctx context.Context, id identity, server Server, tokens *bearer, log *zap.Logger) *connection {
@@ -54,6 +58,7 @@ func newConnection(ctx context.Context, id identity, server Server, tokens *bear
 		log:      log.With(zap.String("mcp_server", id.server), zap.String("tenant", id.scope.Tenant)),
 		ready:    make(chan struct{}),
 		inFlight: map[*exchange]bool{},
+		givenUp:  map[string]bool{},
 	}
 	c.ctx, c.close = context.WithCancelCause(ctx)
 	c.idle = time.AfterFunc(maxIdle, func() { c.closeIfIdle() })
@@ -136,9 +141,30 @@ func (c *connection) pin() (unpin func()) {
 	return func() {
 		c.touch()
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.pins--
+		retired := c.retired
+		c.mu.Unlock()
+		if retired {
+			c.retire()
+		}
 	}
+}
+
+// retire closes the connection now or at its last unpin. One that may be at work closes once it has
+// been idle for long.
+func (c *connection) retire() {
+	c.mu.Lock()
+	c.retired = true
+	c.mu.Unlock()
+	if !c.mayBeAtWork() {
+		c.closeIfIdle()
+	}
+}
+
+func (c *connection) hasGivenUp(tool string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.givenUp[tool]
 }
 
 // mayBeAtWork reports whether to close the connection could kill a process in the middle of a call

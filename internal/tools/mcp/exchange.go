@@ -73,6 +73,9 @@ func (x *exchange) unanswered(cause error) error {
 
 // abandon stops waiting for the call. Its server may go on with it.
 func (x *exchange) abandon() {
+	x.conn.mu.Lock()
+	x.conn.givenUp[x.params.Name] = true
+	x.conn.mu.Unlock()
 	x.conn.abandoned.Store(true)
 	x.cancel()
 	x.leaveFlight()

@@ -44,7 +44,9 @@ type Pool struct {
 
 	mu          sync.Mutex
 	connections map[identity]*connection
-	held        map[string]*exchange
+	// alive has every connection of which something is left, also those that get no new calls.
+	alive map[*connection]bool
+	held  map[string]*exchange
 	// stalled marks the servers whose latest start or listing ran past its startup_timeout.
 	stalled map[string]bool
 }
@@ -70,6 +72,7 @@ func NewPool(servers map[string]Server, secret func(ctx context.Context, scope a
 		bearers:     map[string]*bearer{},
 		sessions:    sessions,
 		connections: map[identity]*connection{},
+		alive:       map[*connection]bool{},
 		held:        map[string]*exchange{},
 		stalled:     map[string]bool{},
 	}
@@ -188,9 +191,13 @@ func (p *Pool) findOrOpen(id identity) (*connection, error) {
 	}
 	c := newConnection(p.ctx, id, p.servers[id.server], tokens, p.log)
 	p.connections[id] = c
+	p.alive[c] = true
 	p.running.Go(func() {
 		c.run(func(err error) { p.noteStall(id.server, err) })
 		p.retire(c)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.alive, c)
 	})
 	return c, nil
 }
@@ -207,14 +214,12 @@ func (p *Pool) evict() bool {
 	return false
 }
 
-// retire gives a connection no new calls. It closes now, or once it has been idle for long.
+// retire gives a connection no new calls, and has it close when it can.
 func (p *Pool) retire(c *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.connections[c.id] == c {
 		delete(p.connections, c.id)
 	}
-	if !c.mayBeAtWork() {
-		c.closeIfIdle()
-	}
+	c.retire()
 }

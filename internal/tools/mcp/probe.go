@@ -194,6 +194,10 @@ func (t remoteTool) readOnce(ctx context.Context, params *sdk.CallToolParams) (*
 	if err != nil {
 		return nil, err
 	}
+	defer c.pin()()
+	if err := t.pool.endRivals(ctx, c, t.listed.original); err != nil {
+		return nil, err
+	}
 	x, err := c.send(params, intent{})
 	if err != nil {
 		return nil, c.failure(err)

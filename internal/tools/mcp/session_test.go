@@ -274,3 +274,59 @@ func TestServerThatHangsOnceOpenHoldsUpOnlyOneRun(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRepeatAndProbeWaitForTheEndOfAProcessThatMayHaveTheCall(t *testing.T) {
+	t.Parallel()
+	for name, followUp := range map[string]func(context.Context, remoteTool) error{
+		"repeat": func(ctx context.Context, tool remoteTool) error {
+			_, err := tool.connect(ctx)
+			return err
+		},
+		"probe": func(ctx context.Context, tool remoteTool) error {
+			_, err := tool.read(ctx, &sdk.CallToolParams{Name: "do"})
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := newLedger(t).quirky("second call lasts")
+			server.Classes = map[string]agent.Class{"do": agent.ClassIdempotent}
+			pool := newPool(t, server)
+			pid, _ := strconv.Atoi(mustUse(t, pool, acme, "mcp__s__do", nil).Text)
+			first, err := pool.connect(t.Context(), acme, "s")
+			if err != nil {
+				t.Fatal(err)
+			}
+			x, err := first.send(&sdk.CallToolParams{Name: "do"}, intent{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			x.abandon()
+			pool.retire(first)
+
+			tool := remoteTool{pool: pool, scope: acme, server: "s", listed: (*first.catalog.Load())["mcp__s__do"]}
+			if err := followUp(t.Context(), tool); err != nil {
+				t.Fatal(err)
+			}
+			if syscall.Kill(pid, 0) == nil {
+				t.Error("the first process is still there")
+			}
+		})
+	}
+}
+
+func TestConnectionThatIsTurnedAwayClosesWithItsLastCall(t *testing.T) {
+	pool := newPool(t, serve(t, onCall(newLedger(t).handler(), func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+	})))
+	c, err := pool.connect(t.Context(), acme, "s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result, err := use(t.Context(), pool, acme, "mcp__s__a_b", `{}`, nil); outcome(result, err) != "rejected" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+	if c.ctx.Err() == nil {
+		t.Error("the connection is still open")
+	}
+}
