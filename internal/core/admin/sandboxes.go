@@ -48,7 +48,7 @@ func userOf(tx *store.Tx, box store.Sandbox) store.Run {
 
 // CloseSandbox kills the sandbox of a session at rest, and returns once that is confirmed.
 func (a *Admin) CloseSandbox(ctx context.Context, c Caller, id string) (wire.None, error) {
-	closing, err := a.takeForClosing(ctx, c, id)
+	closing, err := a.takeForClosing(ctx, c, id, byKilling)
 	if err != nil || closing == nil {
 		return wire.None{}, err
 	}
@@ -68,15 +68,26 @@ func (a *Admin) AbandonSandbox(ctx context.Context, c Caller, in wire.AbandonInp
 	if evidence == "" {
 		return wire.None{}, plan.Invalid("abandoning a sandbox needs evidence: say how you know that it is gone, or no longer needed")
 	}
-	closing, err := a.takeForClosing(ctx, c, in.Sandbox)
+	closing, err := a.takeForClosing(ctx, c, in.Sandbox, byAbandoning)
 	if err != nil || closing == nil {
 		return wire.None{}, err
 	}
 	return wire.None{}, a.Sandboxes.Abandon(ctx, closing, evidence)
 }
 
+// closure is how a sandbox is to be closed.
+type closure int
+
+const (
+	byKilling closure = iota
+	byAbandoning
+)
+
 // takeForClosing keeps runs out of a sandbox. It returns nil for one that is closed already.
-func (a *Admin) takeForClosing(ctx context.Context, c Caller, id string) (closing *store.Sandbox, err error) {
+//
+// A kill that is under way may be finished whatever is open, since it proves that the sandbox's jobs
+// have ended. To abandon proves nothing, so each job must have been settled first.
+func (a *Admin) takeForClosing(ctx context.Context, c Caller, id string, how closure) (closing *store.Sandbox, err error) {
 	err = a.writeUnhindered(ctx, func(tx *store.Tx) error {
 		all := tx.Sandboxes()
 		i := slices.IndexFunc(all, func(box store.Sandbox) bool { return box.ID == id && id != "" })
@@ -88,12 +99,14 @@ func (a *Admin) takeForClosing(ctx context.Context, c Caller, id string) (closin
 		if !made || box.ID != id {
 			return nil // an earlier generation, and so closed
 		}
-		if box.Phase == wire.PhaseReady {
+		if box.Phase == wire.PhaseReady || box.Phase == wire.PhaseClosing && how == byAbandoning {
 			if session, kept := tx.FindSession(box.Session); kept {
 				if err := c.mustBeAtRest(tx, session); err != nil {
 					return err
 				}
 			}
+		}
+		if box.Phase == wire.PhaseReady {
 			beginClosing(tx, &box)
 		}
 		if box.Phase == wire.PhaseClosing {

@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/dispatch/calltest"
 	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -62,4 +63,26 @@ func TestSandboxAtAnOldEndpointRunsOutByTheLeaseThatItWasGiven(t *testing.T) {
 	if phase := c.tend(w).Phase; phase != wire.PhaseClosed {
 		t.Errorf("after the lease the sandbox is %s", phase)
 	}
+}
+
+func TestSandboxIsNotAbandonedWhileAJobInItIsInDoubt(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	w := c.worker(calltest.Obey)
+	r := w.Start(remotely("s", "nothing"))
+	r.End(agent.Succeeded)
+	session := c.owner().Session
+	calltest.Check(t, w.Engine.Store.Write(t.Context(), func(tx *store.Tx) error {
+		effect.DoubtJob(tx, tx.Run(r.Key), store.Job{ID: "job", RunKey: r.Key, Session: session}, "")
+		return nil
+	}))
+	c.changeRecord(w, func(box *store.Sandbox) { box.Phase = wire.PhaseClosing })
+
+	_, err := w.Engine.Admin.AbandonSandbox(t.Context(), w.Operator(), wire.AbandonInput{Sandbox: c.only().ID, Evidence: "not needed"})
+	calltest.Contains(t, "the refusal", fmt.Sprint(err), "background job", "reckon reconcile")
+	w.Read(func(tx *store.Tx) {
+		if open := tx.OpenEffects(session); len(open) != 1 {
+			t.Errorf("the open effects are %+v", open)
+		}
+	})
 }
