@@ -176,6 +176,15 @@ func TestLinkThatARunCouldHaveMadeIsNotFollowedFurtherAlongTheWay(t *testing.T) 
 	expect.Contains(t, strings.Join(r.Opened.Warnings, "\n"), "tools is a link in a directory that runs can write to")
 }
 
+func TestListedDirectoryMayBeALinkWithinItsWorkspaceRoot(t *testing.T) {
+	t.Parallel()
+	checkout := folder(t, map[string]string{".claude/skills": "-> ../.agents/skills", ".agents/skills/near/SKILL.md": skill("near", "")})
+	settings := config.Config{Skills: []string{checkout + "/.claude/skills"}, WorkspaceRoots: []string{checkout}}
+	w := newWorker(t, testsuite.Script(testsuite.Say("done")), settings)
+	w.Run(agent.Request{Prompt: "go"}, agent.Succeeded)
+	expect.Contains(t, w.LastRequest().System, "About near")
+}
+
 func TestSkillTooLargeForTheWindowIsCutAndStaysReadable(t *testing.T) {
 	t.Parallel()
 	dir := folder(t, map[string]string{"long/SKILL.md": skill("long", "") + strings.Repeat("A line of advice.\n", 4100)})

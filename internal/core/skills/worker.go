@@ -19,7 +19,7 @@ type workerDirs struct {
 func (w *workerDirs) sources(p *plan.Plan) []prompt.SkillSource {
 	var sources []prompt.SkillSource
 	for _, dir := range w.config.Skills {
-		files, err := w.open(dir)
+		files, err := w.open(w.followWithinRoot(dir))
 		if err != nil {
 			p.Warn("skills: %v", err)
 			continue
@@ -27,6 +27,19 @@ func (w *workerDirs) sources(p *plan.Plan) []prompt.SkillSource {
 		sources = append(sources, prompt.SkillSource{Files: files, Dir: ".", Follow: w.open})
 	}
 	return sources
+}
+
+// followWithinRoot returns where a configured directory leads, if its links lie in one workspace root
+// and lead to a place in it, as in a checkout. It returns any other directory as it is.
+func (w *workerDirs) followWithinRoot(dir string) string {
+	for _, root := range w.config.WorkspaceRoots {
+		others := slices.DeleteFunc(w.config.WrittenByRuns(), func(top string) bool { return top == root })
+		target, err := resolveTrusted(dir, others)
+		if err == nil && liesIn(target, []string{root}) && !liesIn(target, []string{w.config.DataDir}) {
+			return target
+		}
+	}
+	return dir
 }
 
 // open follows only links that no model can have made, since runs may read what lies behind them.
