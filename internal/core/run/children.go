@@ -35,7 +35,7 @@ func (k *Keeper) Report(ctx context.Context, _ task.Task, in wire.ReportInput) (
 		}
 		spender, _ := tx.FindRun(child.Key) // one that never began has spent nothing
 		child.Result = &in.Result
-		child.Unchanged = spender.LeftCopyUnchanged()
+		child.Unchanged = new(spender.LeftCopyUnchanged())
 		delete(parent.Reserved, child.Key)
 		if child.Background {
 			news := "A child has ended.\n" + text.Ends(DescribeChild(child), 16<<10)
@@ -68,13 +68,15 @@ func DescribeChild(child store.Child) string {
 	}
 	switch {
 	case child.Copy == "" || child.Merged:
-	case child.Expired && !child.Unchanged:
+	case child.Successor != "":
+		lines = append(lines, "Its work went on in child "+child.Successor+", which took over its copy of the workspace.")
+	case child.Expired && child.MayHaveChanges():
 		lines = append(lines, "Its copy of the workspace has expired, unmerged.")
 	case child.FailsChecks():
 		lines = append(lines, "It cannot be merged until its role's checks pass. To go on, delegate with continuation_of.")
 	case child.Unmerged():
 		lines = append(lines, "Its changes are in its own copy of the workspace until you call child_merge.")
-	case child.Unchanged && result.SideEffects != agent.EffectsNone:
+	case child.Unchanged != nil && *child.Unchanged && result.SideEffects != agent.EffectsNone:
 		lines = append(lines, "It has nothing to merge. Any ignored files that it wrote are not in your workspace.")
 	}
 	if len(result.Changed) > 0 {

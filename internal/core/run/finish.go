@@ -71,7 +71,8 @@ func (r *Run) finish(ctx context.Context, in wire.FinishInput) (agent.Result, er
 	if err != nil {
 		return agent.Result{}, err
 	}
-	if ended.LeftCopyUnchanged() {
+	// A retry of the run would need the home, and is not lent another.
+	if ended.LeftCopyUnchanged() && !ended.Result.Retryable {
 		r.removeIdleHome()
 	}
 	r.keeper.metrics.RunEnded(ended.Result.Outcome)

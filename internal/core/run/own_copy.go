@@ -34,12 +34,8 @@ func (r *Run) isAsMade(ctx context.Context, child store.Child) bool {
 	if err != nil {
 		return false
 	}
-	now, err := versions.TakeCopy(ctx, child.Copy)
-	if err != nil {
-		return false
-	}
-	changed, err := versions.Changed(ctx, child.Base, now)
-	return err == nil && len(changed) == 0
+	differs, err := versions.CopyDiffers(ctx, child.Copy, child.Base)
+	return err == nil && !differs
 }
 
 // removeIdleHome is for a child that has ended with nothing to merge, since no merge is coming to

@@ -127,13 +127,17 @@ func (m *Manager) latest(ctx context.Context, session string) (store.Sandbox, er
 func (m *Manager) change(ctx context.Context, box *store.Sandbox, do func(*store.Tx)) error {
 	return m.Store.Write(ctx, func(tx *store.Tx) error {
 		tx.Lock(box.Session)
-		if now, made := tx.FindSandbox(box.Session); made && now.Generation == box.Generation {
-			*box = now
-			do(tx)
-			tx.PutSandbox(*box)
-		}
+		changeLocked(tx, box, do)
 		return nil
 	})
+}
+
+func changeLocked(tx *store.Tx, box *store.Sandbox, do func(*store.Tx)) {
+	if now, made := tx.FindSandbox(box.Session); made && now.Generation == box.Generation {
+		*box = now
+		do(tx)
+		tx.PutSandbox(*box)
+	}
 }
 
 // markClosed records that a sandbox is known to be gone. So are its background jobs, then, and nobody
@@ -141,12 +145,17 @@ func (m *Manager) change(ctx context.Context, box *store.Sandbox, do func(*store
 func (m *Manager) markClosed(ctx context.Context, box *store.Sandbox, how func()) error {
 	var holder store.Run
 	var held bool
-	err := m.change(ctx, box, func(tx *store.Tx) {
+	record := func(tx *store.Tx) {
 		how()
 		box.Phase = wire.PhaseClosed
 		tx.EndSandboxJobs(box.Session)
 		tx.ExpireCopies(box.Session)
 		holder, held = tx.FindHolder(box.Session)
+	}
+	err := m.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.LockWithDescendants(box.Session)
+		changeLocked(tx, box, record)
+		return nil
 	})
 	if err == nil && held && holder.Live() {
 		m.Cluster.Wake(holder.ID)
@@ -182,7 +191,8 @@ func (m *Manager) Kill(ctx context.Context, box *store.Sandbox) error {
 	return m.markClosed(ctx, box, func() {})
 }
 
-// Abandon closes a sandbox on a person's word. If it lives on, it is an orphan.
+// Abandon closes a sandbox on a person's word. If it lives on, it is an orphan. Its session must be at
+// rest, since a job that is still open would be recorded as ended.
 func (m *Manager) Abandon(ctx context.Context, box *store.Sandbox, evidence string) error {
 	return m.markClosed(ctx, box, func() { box.Abandoned = evidence })
 }

@@ -32,6 +32,7 @@ type Versions interface {
 	HasCopy(ctx context.Context, dir string) (bool, error)
 	// TakeCopy records a copy's files, whatever their size.
 	TakeCopy(ctx context.Context, dir string) (string, error)
+	CopyDiffers(ctx context.Context, dir, base string) (bool, error)
 	RemoveCopy(ctx context.Context, dir string) error
 
 	PlanMerge(ctx context.Context, base, theirs string, options snapshot.MergeOptions) (snapshot.Merge, error)
@@ -97,6 +98,10 @@ func (localVersions) HasCopy(_ context.Context, dir string) (bool, error) {
 
 func (v localVersions) TakeCopy(ctx context.Context, dir string) (string, error) {
 	return v.vault.TakeWithLarge(ctx, dir)
+}
+
+func (v localVersions) CopyDiffers(ctx context.Context, dir, base string) (bool, error) {
+	return v.vault.CopyDiffers(ctx, dir, base)
 }
 
 func (localVersions) RemoveCopy(_ context.Context, dir string) error { return disk.RemoveTree(dir) }

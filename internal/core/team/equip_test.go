@@ -5,10 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/internal/core/config"
 	"github.com/reckon/reckon/internal/fake/expect"
+	"github.com/reckon/reckon/internal/models/llm"
 )
 
 func TestChildHasWhatSetupInstalledAndCannotChangeItsParents(t *testing.T) {
@@ -35,6 +37,21 @@ func TestHomeOfAChildWithNothingToMergeGoesWhenItEnds(t *testing.T) {
 	homes, err := os.ReadDir(s.Engine.Config.Dir(config.Homes))
 	s.Check(err)
 	expect.Equal(t, "homes", len(homes), 1)
+}
+
+func TestChildThatMayBeRetriedKeepsItsHome(t *testing.T) {
+	t.Parallel()
+	team := cast{
+		"lead": {use("run_command", command("touch $HOME/tool")), delegateAndMerge[0]},
+		"a":    {{Status: 429, RetryAfter: 10 * time.Minute}},
+	}
+	s := stageWith(t, team.respond, config.Config{Models: map[string]llm.Profile{"default": {RetryFor: new(agent.Duration(time.Second))}}})
+	r := s.Start(s.lead())
+	r.End(agent.Succeeded)
+	expect.Equal(t, "retryable", r.Children()[0].Result.Retryable, true)
+	tools, err := filepath.Glob(s.Engine.Config.Dir(config.Homes, "*", "tool"))
+	s.Check(err)
+	expect.Equal(t, "homes with the tool", len(tools), 2)
 }
 
 func TestLinkInAHomeBringsTheChildNothingFromOutside(t *testing.T) {

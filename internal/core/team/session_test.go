@@ -1,17 +1,23 @@
 package team_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/config"
+	"github.com/reckon/reckon/internal/core/run"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/workspace/snapshot"
 )
 
 // leaveUnmerged plays a first run, whose child writes the file "a". It returns the request of the
@@ -53,6 +59,46 @@ func TestUnmergedNamesAChildByWhatItsCopyHolds(t *testing.T) {
 			expect.Equal(t, "unmerged", len(s.Run(s.lead(), agent.Succeeded).Unmerged), c.unmerged)
 			expect.Equal(t, "calls for a merge", strings.Count(s.LastRequest().Results()[0], "child_merge"), c.unmerged)
 		})
+	}
+}
+
+func TestLargeFilesOfAChildAreComparedAndNotStored(t *testing.T) {
+	t.Parallel()
+	for line, unmerged := range map[string]int{
+		"touch large":                         0,
+		"printf x | dd of=large conv=notrunc": 1,
+		"echo >>large":                        1,
+		"cp large new; echo different >>new":  1,
+	} {
+		t.Run(line, func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t, cast{"lead": {delegateAndMerge[0]}, "a": {use("run_command", command(line))}})
+			s.Put("large", strings.Repeat("a", snapshot.MaxFileBytes+1))
+			expect.Equal(t, "unmerged", len(s.Run(s.lead(), agent.Succeeded).Unmerged), unmerged)
+			stored, err := exec.CommandContext(t.Context(), "find", s.Engine.Config.Dir(config.Checkpoints), "-size", "+16M").Output()
+			s.Check(err)
+			expect.Equal(t, "large files in the vault, with the base's", bytes.Count(stored, []byte("\n")), 1)
+		})
+	}
+}
+
+func TestChildThatWasContinuedNamesItsSuccessor(t *testing.T) {
+	t.Parallel()
+	continued := store.Child{ID: "first", Copy: "copy", Expired: true, Successor: "second", Result: &agent.Result{Changed: []string{"a"}}}
+	told := run.DescribeChild(continued)
+	expect.Contains(t, told, "second")
+	expect.Equal(t, "called unmerged", strings.Contains(told, "unmerged"), false)
+}
+
+func TestChildOfRelease1IsUnmergedOnlyIfItWroteFiles(t *testing.T) {
+	t.Parallel()
+	for record, want := range map[string]bool{
+		`{"copy":"copy","result":{}}`:                false,
+		`{"copy":"copy","result":{"changed":["a"]}}`: true,
+	} {
+		var stored store.Child
+		expect.NoError(t, json.Unmarshal([]byte(record), &stored))
+		expect.Equal(t, record, stored.Unmerged(), want)
 	}
 }
 

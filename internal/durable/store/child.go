@@ -23,8 +23,9 @@ type Child struct {
 	// Copy is a writing child's own workspace, and Base the checkpoint from which it was made.
 	Copy string `json:"copy,omitempty"`
 	Base string `json:"base,omitempty"`
-	// Unchanged is set if the child is known to have left the copy as it was made, but for ignored files.
-	Unchanged bool `json:"unchanged,omitempty"`
+	// Unchanged says whether the child is known to have left the copy as it was made, but for ignored
+	// files. It is nil until the child has reported, and in the records of release 1.
+	Unchanged *bool `json:"unchanged,omitempty"`
 	// Expired is set once the copy is gone for its age or with its sandbox.
 	Expired bool `json:"expired,omitempty"`
 	// Successor is the id of the child that continued this one, and took over its copy.
@@ -39,9 +40,20 @@ func (c Child) FailsChecks() bool {
 	return c.HasChecks && c.Result != nil && c.Result.Outcome != agent.Succeeded
 }
 
+// MayHaveChanges reports whether a child has ended, and may have changed its copy.
+func (c Child) MayHaveChanges() bool {
+	switch {
+	case c.Copy == "" || c.Result == nil:
+		return false
+	case c.Unchanged == nil:
+		return len(c.Result.Changed) > 0
+	}
+	return !*c.Unchanged
+}
+
 // Unmerged reports whether a child has ended, and may have changes that are still only in its copy.
 func (c Child) Unmerged() bool {
-	return c.Copy != "" && c.Result != nil && !c.Unchanged && !c.Merged && !c.Expired && c.Successor == ""
+	return c.MayHaveChanges() && !c.Merged && !c.Expired && c.Successor == ""
 }
 
 // Child loads a child that the store must have.
@@ -88,7 +100,19 @@ func (tx *Tx) PutChild(c Child) {
 		ON CONFLICT (run_key) DO UPDATE SET copy_name = excluded.copy_name, body = excluded.body`, c.Key, c.Parent, copyName, encode(tx, c))
 }
 
+// LockWithDescendants locks a session after those of its descendants that have children, deepest
+// first, which is the order in which a child's transactions lock.
+func (tx *Tx) LockWithDescendants(session string) {
+	for _, run := range slices.Backward(tx.WithDescendants(tx.SessionRuns(session)...)) {
+		if run.Parent != "" && len(tx.Children(run.Key)) > 0 {
+			tx.Lock(run.Session)
+		}
+	}
+	tx.Lock(session)
+}
+
 // ExpireCopies records that the copies of a session's children are gone, and those of their descendants.
+// The transaction must begin with [Tx.LockWithDescendants].
 func (tx *Tx) ExpireCopies(session string) {
 	for _, parent := range tx.WithDescendants(tx.SessionRuns(session)...) {
 		if len(tx.Children(parent.Key)) == 0 {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/url"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -83,4 +84,34 @@ func TestPasswordStaysOutOfErrors(t *testing.T) {
 			t.Errorf("got %v, want an error without the password", err)
 		}
 	}
+}
+
+func TestCopiesExpireWithoutADeadlockWhileAChildReports(t *testing.T) {
+	t.Parallel()
+	s := open(t, location(t))
+	begin(t, s, Run{Key: "root", Session: "top"})
+	begin(t, s, Run{Key: "child", Parent: "root"})
+	write(t, s, func(tx *Tx) {
+		tx.PutChild(Child{Key: "child", Parent: "root"})
+		tx.PutChild(Child{Key: "grandchild", Parent: "child", Copy: "copy"})
+	})
+	expired := make(chan error, 1)
+	write(t, s, func(tx *Tx) {
+		tx.LockRun("child")
+		go func() {
+			expired <- s.Write(t.Context(), func(tx *Tx) error {
+				tx.LockWithDescendants("top")
+				tx.ExpireCopies("top")
+				return nil
+			})
+		}()
+		const waiters = `SELECT pid::text FROM pg_locks WHERE locktype = 'advisory' AND NOT granted
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+		for tx.Err() == nil && len(values[string](tx, waiters)) == 0 {
+			runtime.Gosched()
+		}
+		tx.LockRun("root")
+	})
+	expect.NoError(t, <-expired)
+	expect.Equal(t, "expired", get(t, s, func(tx *Tx) Child { return tx.Child("grandchild") }).Expired, true)
 }
