@@ -31,6 +31,8 @@ type rewind struct {
 	checkpoint string
 	// writers are the keys of the undone runs that have checkpoints of the workspace.
 	writers []string
+	// laterTargets has an entry for each later run in the same workspace: its targets once that has been rewound.
+	laterTargets map[string]map[string]string
 	// filesGone is set once the workspace is known to have ended with its sandbox.
 	filesGone bool
 	// outputs are what the run's workspace holds once it has been rewound.
@@ -82,6 +84,7 @@ func (w *rewind) workOut(tx *store.Tx) error {
 	w.out = agent.Rewound{Files: []string{}, Standing: []agent.StandingEffect{}}
 	w.undone = nil
 	w.writers = nil
+	w.laterTargets = map[string]map[string]string{}
 	w.record = tx.Run(w.record.Key)
 	record := w.record
 	number := w.asked.Turn
@@ -110,6 +113,9 @@ func (w *rewind) workOut(tx *store.Tx) error {
 	}
 	effects := slices.DeleteFunc(tx.RunEffects(record.Key), func(e store.Effect) bool { return e.Call.Step < number })
 	for _, other := range later {
+		if w.sharesWorkspace(other) {
+			w.laterTargets[other.Key] = nil
+		}
 		if w.sharesWorkspace(other) && other.First != "" {
 			w.writers = append(w.writers, other.Key)
 			w.checkpoint = cmp.Or(w.checkpoint, other.First)
@@ -220,6 +226,11 @@ func (w *rewind) keepOutputs(ctx context.Context) {
 		return
 	}
 	_ = r.AtSite(ctx, func(at site.Site) (err error) {
+		for key := range w.laterTargets {
+			if later, err := w.admin.Runs.Visit(ctx, key); err == nil {
+				w.laterTargets[key], _ = later.KeepTargets(ctx, at)
+			}
+		}
 		w.outputs, err = r.KeepOutputs(ctx, at, w.record)
 		return err
 	})
@@ -267,10 +278,10 @@ func (w *rewind) commit(tx *store.Tx, session store.Session) {
 	if w.checkpoint == "" {
 		return
 	}
-	for _, key := range w.writers {
-		writer := tx.Run(key)
-		writer.Kept = nil
-		tx.PutRun(writer)
+	for key, targets := range w.laterTargets {
+		later := tx.Run(key)
+		later.Kept = targets
+		tx.PutRun(later)
 	}
 	record := tx.Run(w.record.Key)
 	record.Last = w.checkpoint

@@ -88,7 +88,7 @@ type Outputs struct {
 
 // KeepOutputs saves the run's patch and targets as they are now.
 func (r *Run) KeepOutputs(ctx context.Context, at site.Site, record store.Run) (outputs Outputs, err error) {
-	outputs.Targets, err = r.keepTargets(ctx, at)
+	outputs.Targets, err = r.KeepTargets(ctx, at)
 	if err != nil || !r.HasBase(record) {
 		return outputs, err
 	}
@@ -115,8 +115,8 @@ func (r *Run) Patch(ctx context.Context, at site.Site) ([]byte, error) {
 	return at.Patch(ctx, session.Base)
 }
 
-// keepTargets saves as artifacts the targets that are on no host, and so go when the workspace does.
-func (r *Run) keepTargets(ctx context.Context, at site.Site) (map[string]string, error) {
+// KeepTargets saves as artifacts the targets that are on no host, and so go when the workspace does.
+func (r *Run) KeepTargets(ctx context.Context, at site.Site) (map[string]string, error) {
 	if r.Plan.Host != "" {
 		return nil, nil
 	}

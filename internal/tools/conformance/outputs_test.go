@@ -67,3 +67,28 @@ func TestTargetOfALaterRunThatWasUndoneIsReadAsItIs(t *testing.T) {
 		expect.Equal(s.t, "the target", s.get(later, "report"), "first")
 	})
 }
+
+func TestTargetsOfLaterRunsOutliveTheSandboxAsARewindLeavesThem(t *testing.T) {
+	s := inSandbox(t, cast{"lead": {write("report", "first"), write("other", "1"), testsuite.Say("done"), shell("printf later >report")}})
+	first := s.Start(s.lead())
+	first.End(agent.Succeeded)
+	request := s.lead()
+	request.Targets = []string{"report"}
+	writer := s.Start(request)
+	writer.End(agent.Succeeded)
+	reader := s.Start(request)
+	reader.End(agent.Succeeded)
+	_, err := s.rewind(first, agent.Rewind{Turn: 2, Force: true})
+	s.Check(err)
+	s.cloud.Expire(s.cloud.Sandboxes()[0].ID)
+	expect.Equal(t, "the target of the run that only had it", s.get(reader, "report"), "first")
+	expect.Equal(t, "the target of the run that wrote it", s.get(writer, "report"), "first")
+}
+
+func TestChildInASandboxIsUnmergedOnlyIfItsLargeFileDiffers(t *testing.T) {
+	for line, unmerged := range map[string]int{"touch large": 0, "printf x | dd of=large conv=notrunc": 1, "echo >>large": 1} {
+		s := inSandbox(t, cast{"lead": {delegate("a")}, "a": {shell(line)}})
+		result := s.Run(s.lead("head -c 17000000 /dev/zero >large"), agent.Succeeded)
+		expect.Equal(t, line, len(result.Unmerged), unmerged)
+	}
+}
