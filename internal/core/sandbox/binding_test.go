@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/dispatch/calltest"
 	"github.com/reckon/reckon/internal/core/task"
 	"github.com/reckon/reckon/internal/durable/effect"
@@ -78,11 +79,18 @@ func TestSandboxIsNotAbandonedWhileAJobInItIsInDoubt(t *testing.T) {
 	}))
 	c.changeRecord(w, func(box *store.Sandbox) { box.Phase = wire.PhaseClosing })
 
-	_, err := w.Engine.Admin.AbandonSandbox(t.Context(), w.Operator(), wire.AbandonInput{Sandbox: c.only().ID, Evidence: "not needed"})
+	asked := wire.AbandonInput{Sandbox: c.only().ID, Evidence: "not needed"}
+	_, err := w.Engine.Admin.AbandonSandbox(t.Context(), w.Operator(), asked)
 	calltest.Contains(t, "the refusal", fmt.Sprint(err), "background job", "reckon reconcile")
-	w.Read(func(tx *store.Tx) {
-		if open := tx.OpenEffects(session); len(open) != 1 {
-			t.Errorf("the open effects are %+v", open)
-		}
-	})
+	var open []store.Effect
+	w.Read(func(tx *store.Tx) { open = tx.OpenEffects(session) })
+	if len(open) != 1 {
+		t.Fatalf("the open effects are %+v", open)
+	}
+
+	w.Options.Config.E2B = newCloud(t).settings
+	w.Restart()
+	calltest.Accepted(t, coretest.Decide(r, wire.SignalReconcile, calltest.Verdict(open[0].Pending(), agent.VerdictApplied)))
+	_, err = w.Engine.Admin.AbandonSandbox(t.Context(), w.Operator(), asked)
+	calltest.Check(t, err)
 }
