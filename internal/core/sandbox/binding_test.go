@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/core/dispatch/calltest"
 	"github.com/reckon/reckon/internal/core/task"
+	"github.com/reckon/reckon/internal/durable/effect"
 	"github.com/reckon/reckon/internal/durable/store"
 	"github.com/reckon/reckon/internal/wire"
 )
@@ -62,4 +64,33 @@ func TestSandboxAtAnOldEndpointRunsOutByTheLeaseThatItWasGiven(t *testing.T) {
 	if phase := c.tend(w).Phase; phase != wire.PhaseClosed {
 		t.Errorf("after the lease the sandbox is %s", phase)
 	}
+}
+
+func TestSandboxIsNotAbandonedWhileAJobInItIsInDoubt(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	w := c.worker(calltest.Obey)
+	r := w.Start(remotely("s", "nothing"))
+	r.End(agent.Succeeded)
+	session := c.owner().Session
+	calltest.Check(t, w.Engine.Store.Write(t.Context(), func(tx *store.Tx) error {
+		effect.DoubtJob(tx, tx.Run(r.Key), store.Job{ID: "job", RunKey: r.Key, Session: session}, "")
+		return nil
+	}))
+	c.changeRecord(w, func(box *store.Sandbox) { box.Phase = wire.PhaseClosing })
+
+	asked := wire.AbandonInput{Sandbox: c.only().ID, Evidence: "not needed"}
+	_, err := w.Engine.Admin.AbandonSandbox(t.Context(), w.Operator(), asked)
+	calltest.Contains(t, "the refusal", fmt.Sprint(err), "background job", "reckon reconcile")
+	var open []store.Effect
+	w.Read(func(tx *store.Tx) { open = tx.OpenEffects(session) })
+	if len(open) != 1 {
+		t.Fatalf("the open effects are %+v", open)
+	}
+
+	w.Options.Config.E2B = newCloud(t).settings
+	w.Restart()
+	calltest.Accepted(t, coretest.Decide(r, wire.SignalReconcile, calltest.Verdict(open[0].Pending(), agent.VerdictApplied)))
+	_, err = w.Engine.Admin.AbandonSandbox(t.Context(), w.Operator(), asked)
+	calltest.Check(t, err)
 }
