@@ -194,6 +194,9 @@ func (c *connection) failure(err error) error {
 	// The SDK says this of any fault of HTTP, also of one that came after the call had its effect.
 	message = strings.ReplaceAll(message, "rejected by transport: ", "")
 	if c.session == nil && c.process != nil {
+		if status := c.process.status.Load(); status > 0 {
+			message += fmt.Sprintf("; it exited with status %d", status)
+		}
 		// Later output could be about another run's calls.
 		if printed := c.process.printed.String(); printed != "" {
 			message += "; it printed:\n" + printed

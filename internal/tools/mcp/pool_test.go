@@ -100,6 +100,7 @@ func TestBrokenServerIsABoundedFailure(t *testing.T) {
 		{hung, "startup_timeout"},
 		{Server{Command: "sleep", Args: []string{"60"}, StartupTimeout: hung.StartupTimeout}, "startup_timeout"},
 		{Server{Command: "sh", Args: []string{"-c", "echo TOKEN is missing >&2"}}, "TOKEN is missing"},
+		{Server{Command: "sh", Args: []string{"-c", "exit 3"}}, "it exited with status 3"},
 		{Server{Command: "no-such-server"}, "not found"},
 	} {
 		if _, err := listAll(t, newPool(t, tc.server)); err == nil || !strings.Contains(err.Error(), tc.want) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,6 +32,8 @@ type process struct {
 	stdout  stdoutFilter
 	// exited is closed once the server and its process group are gone.
 	exited chan struct{}
+	// status is its exit status, once it has ended other than by a signal.
+	status atomic.Int64
 }
 
 // startProcess runs a server until it exits or ctx ends.
@@ -53,7 +56,8 @@ func startProcess(ctx context.Context, server Server, secret string) (*process, 
 		return nil, err
 	}
 	go func() {
-		_ = cmd.Wait() // the session reports the end, and stderr says more than a status
+		_ = cmd.Wait() // the session reports the end
+		p.status.Store(int64(cmd.ProcessState.ExitCode()))
 		killGroup()
 		close(p.exited)
 	}()
