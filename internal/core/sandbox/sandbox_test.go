@@ -50,25 +50,31 @@ func TestWhatASandboxCannotEnforceIsRefusedBeforeOneIsMade(t *testing.T) {
 	c.wantMade(0)
 }
 
-// withoutNamespaces makes sandboxes in which unshare fails.
-type withoutNamespaces struct {
+// shimmed makes sandboxes in which a shell function stands in for a program.
+type shimmed struct {
 	agent.SandboxProvider
 	agent.Sandbox
+	shim string
 }
 
-func (p withoutNamespaces) Open(id string) agent.Sandbox {
+const (
+	withoutNamespaces = "unshare() { echo 'Operation not permitted' >&2; return 1; }"
+	withFullDisk      = `stat() { if [ "$1" = -f ]; then echo 0; else command stat "$@"; fi; }`
+)
+
+func (p shimmed) Open(id string) agent.Sandbox {
 	p.Sandbox = p.SandboxProvider.Open(id)
 	return p
 }
 
-func (p withoutNamespaces) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
-	return p.Sandbox.Run(ctx, "unshare() { echo 'Operation not permitted' >&2; return 1; }\n"+script)
+func (p shimmed) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
+	return p.Sandbox.Run(ctx, p.shim+"\n"+script)
 }
 
 func TestWriteSetThatTheSandboxCannotEnforceIsRefusedBeforeTheModelIsAsked(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
-	w := workerOn(t, withoutNamespaces{SandboxProvider: c.api}, calltest.Obey, config.Config{})
+	w := workerOn(t, shimmed{shim: withoutNamespaces, SandboxProvider: c.api}, calltest.Obey, config.Config{})
 	request := remotely("", "$ touch stray")
 	request.Workspace.Writable = []string{"docs/"}
 	result := calltest.Fails(t, w.Start(request), agent.CodeUnenforceable)
@@ -287,25 +293,10 @@ func TestRemoteCommandThatProbesMissedIsProbedAgain(t *testing.T) {
 	calltest.Contains(t, "the answer", r.End(agent.Succeeded).Text, "finished")
 }
 
-// withFullDisk makes sandboxes whose disk reports no free room.
-type withFullDisk struct {
-	agent.SandboxProvider
-	agent.Sandbox
-}
-
-func (p withFullDisk) Open(id string) agent.Sandbox {
-	p.Sandbox = p.SandboxProvider.Open(id)
-	return p
-}
-
-func (p withFullDisk) Run(ctx context.Context, script string) (agent.ScriptResult, error) {
-	return p.Sandbox.Run(ctx, `stat() { if [ "$1" = -f ]; then echo 0; else command stat "$@"; fi; }`+"\n"+script)
-}
-
 func TestRunIsWarnedOfATurnWithNoCheckpoint(t *testing.T) {
 	t.Parallel()
 	respond := calltest.ThenDone(testsuite.Use("write_file", calltest.Write("a")), testsuite.Use("write_file", calltest.Write("b")))
-	w := workerOn(t, withFullDisk{SandboxProvider: newCloud(t).api}, respond, config.Config{})
+	w := workerOn(t, shimmed{shim: withFullDisk, SandboxProvider: newCloud(t).api}, respond, config.Config{})
 	warnings := w.Run(remotely("", "work"), agent.Succeeded).Warnings
 	calltest.Contains(t, "the warnings", strings.Join(warnings, "\n"), "no checkpoint", "lacked room")
 }

@@ -3,7 +3,6 @@ package team_test
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -164,14 +163,7 @@ func (s *stage) heard(prompt string, pieces ...string) {
 // hasFiles checks all that the workspace holds.
 func (s *stage) hasFiles(want map[string]string) {
 	s.t.Helper()
-	got := map[string]string{}
-	s.Check(fs.WalkDir(os.DirFS(s.Workspace), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			got[name] = s.File(name)
-		}
-		return err
-	}))
-	expect.Equal(s.t, "the workspace", got, want)
+	expect.Equal(s.t, "the workspace", s.AllFiles(), want)
 }
 
 func (s *stage) copies() []string {

@@ -9,6 +9,7 @@ import (
 	historypb "go.temporal.io/api/history/v1"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -21,7 +22,7 @@ func TestRunWithNoTimeLeftAsksNothing(t *testing.T) {
 		"deadline": {Deadline: time.Now().Add(-time.Hour)},
 	} {
 		result := w.run(agent.Request{Prompt: "go", Budget: budget})
-		wantFailure(t, result, agent.CodeBudgetExceeded, limit)
+		coretest.WantFailure(t, result, agent.CodeBudgetExceeded, limit)
 		if result.Usage.ModelCalls != 0 {
 			t.Errorf("%s: the usage is %+v", limit, result.Usage)
 		}
@@ -31,7 +32,7 @@ func TestRunWithNoTimeLeftAsksNothing(t *testing.T) {
 
 func TestTimeoutInterruptsAReplyUnderWay(t *testing.T) {
 	w := setUp(t, testsuite.Script(testsuite.Reply{Text: "hm", Hold: make(chan struct{})}))
-	wantFailure(t, w.run(agent.Request{Prompt: "go", Budget: agent.Budget{Timeout: new(agent.Duration(time.Second))}}), agent.CodeBudgetExceeded, "timeout")
+	coretest.WantFailure(t, w.run(agent.Request{Prompt: "go", Budget: agent.Budget{Timeout: new(agent.Duration(time.Second))}}), agent.CodeBudgetExceeded, "timeout")
 }
 
 func TestParentWaitsWhileItsChildHoldsWhatIsLeftOfTheBudget(t *testing.T) {
@@ -58,5 +59,5 @@ func TestParentWaitsWhileItsChildHoldsWhatIsLeftOfTheBudget(t *testing.T) {
 	})
 	hold.open()
 	rig.Result(t, run, agent.Succeeded)
-	expect.Contains(t, conversation(w.last()), "until your children end")
+	expect.Contains(t, coretest.Conversation(w.last()), "until your children end")
 }

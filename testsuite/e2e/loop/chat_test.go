@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -25,7 +26,7 @@ func (w *world) chat(key, prompt string) agent.Request {
 func TestRacingRepeatsOfSendAreHeardOnceAndLeaveNoFailedRun(t *testing.T) {
 	rig.Long(t)
 	const messages, repeats = 4, 3
-	w := setUp(t, always(testsuite.Say("noted")))
+	w := setUp(t, coretest.Always(testsuite.Say("noted")))
 	send := func(n int) string {
 		run, err := w.Client.Send(w.ctx, w.chat(fmt.Sprint(n), fmt.Sprintf("message %d.", n)))
 		if err != nil {
@@ -49,7 +50,7 @@ func TestRacingRepeatsOfSendAreHeardOnceAndLeaveNoFailedRun(t *testing.T) {
 		if ids[n] != [repeats]string{again, again, again} {
 			t.Errorf("message %d went to %v, and then to %s", n, ids[n], again)
 		}
-		if seen := strings.Count(conversation(w.last()), fmt.Sprintf("message %d.", n)); seen != 1 {
+		if seen := strings.Count(coretest.Conversation(w.last()), fmt.Sprintf("message %d.", n)); seen != 1 {
 			t.Errorf("the model saw message %d %d times", n, seen)
 		}
 	}
@@ -65,13 +66,13 @@ func TestRacingRepeatsOfSendAreHeardOnceAndLeaveNoFailedRun(t *testing.T) {
 		expect.NoError(t, err)
 		rig.Result(t, w.Client.Get(status.RunID), agent.Succeeded)
 	}
-	wantFailure(t, w.run(w.chat("0", "message 0.")), agent.CodeDuplicate, ids[0][0])
+	coretest.WantFailure(t, w.run(w.chat("0", "message 0.")), agent.CodeDuplicate, ids[0][0])
 }
 
 func TestDollarLimitsComeThroughSendAsBudgets(t *testing.T) {
 	costly := testsuite.Use("todo_read", nil)
 	costly.CostUSD = 2
-	w := setUp(t, always(costly), profile("default", worker.Model{Price: &worker.Price{Input: 1, Output: 1}}), func(s *settings) {
+	w := setUp(t, coretest.Always(costly), profile("default", worker.Model{Price: &worker.Price{Input: 1, Output: 1}}), func(s *settings) {
 		s.Config.Tenants = map[string]worker.Tenant{"*": {MonthlyCostUSD: new(3.0)}}
 	})
 	for i, cause := range []string{"max_cost_usd", "monthly_cost_usd", "monthly_cost_usd", "monthly_cost_usd"} {
@@ -81,7 +82,7 @@ func TestDollarLimitsComeThroughSendAsBudgets(t *testing.T) {
 		}
 		run, err := w.Client.Send(w.ctx, request)
 		expect.NoError(t, err)
-		wantFailure(t, w.wait(run), agent.CodeBudgetExceeded, cause)
+		coretest.WantFailure(t, w.wait(run), agent.CodeBudgetExceeded, cause)
 	}
 	w.wantRequests(2)
 }
@@ -116,7 +117,7 @@ func TestResetKeepsAHandoffAndAMessageThatCameDuringAWait(t *testing.T) {
 	expect.NoError(t, run.Answer(w.ctx, agent.Answer{Text: "7"}))
 	rig.Result(t, run, agent.Succeeded)
 	w.wantRequests(3)
-	wantRoles(t, w.last(), "user assistant tool assistant tool user")
+	coretest.WantRoles(t, w.last(), "user assistant tool assistant tool user")
 	expect.Contains(t, w.last().Model, "large")
 	var shown []string
 	for event, err := range run.Watch(w.ctx, "") {

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -34,13 +35,13 @@ func TestCancelDuringACommandLeavesEveryCallAResult(t *testing.T) {
 	if results := w.last().Results(); len(results) != 2 || !strings.Contains(results[1], "Not run") || w.has("second") {
 		t.Errorf("the next run was told %q", results)
 	}
-	wantRoles(t, w.last(), "user assistant tool tool user")
+	coretest.WantRoles(t, w.last(), "user assistant tool tool user")
 }
 
 func TestCancelInMidReplyLeavesNothingOfIt(t *testing.T) {
 	partial := testsuite.Use("todo_write", `{"todos": [{"cont`)
 	partial.Hold = make(chan struct{})
-	w := setUp(t, inOrder(partial, testsuite.Say("done")))
+	w := setUp(t, coretest.InOrder(partial, testsuite.Say("done")))
 	run := w.Start(inSession("first"))
 	w.awaitRequests(1)
 	expect.NoError(t, run.Cancel(w.ctx))
@@ -48,7 +49,7 @@ func TestCancelInMidReplyLeavesNothingOfIt(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	w.succeed(inSession("second"))
-	wantRoles(t, w.last(), "user user")
+	coretest.WantRoles(t, w.last(), "user user")
 }
 
 func TestMessageThatArrivesWhileToolsRunComesAfterTheirResults(t *testing.T) {
@@ -62,8 +63,8 @@ func TestMessageThatArrivesWhileToolsRunComesAfterTheirResults(t *testing.T) {
 	}
 	hold.open()
 	rig.Result(t, run, agent.Succeeded)
-	wantRoles(t, w.last(), "user assistant tool tool user")
-	expect.Contains(t, lastText(w.last()), "use tabs")
+	coretest.WantRoles(t, w.last(), "user assistant tool tool user")
+	expect.Contains(t, coretest.LastText(w.last()), "use tabs")
 }
 
 func TestMessageThatArrivesWithTheAnswerIsServedAndALaterOneRefused(t *testing.T) {
@@ -73,7 +74,7 @@ func TestMessageThatArrivesWithTheAnswerIsServedAndALaterOneRefused(t *testing.T
 	w.awaitRequests(1)
 	expect.NoError(t, run.Steer(w.ctx, agent.Steer{Text: "one more thing"}))
 	hold.open()
-	if result := w.wait(run); result.Text != "and that too" || lastText(w.last()) != "one more thing" {
+	if result := w.wait(run); result.Text != "and that too" || coretest.LastText(w.last()) != "one more thing" {
 		t.Errorf("got %+v", result)
 	}
 	if err := run.Steer(w.ctx, agent.Steer{Text: "too late"}); code(err) != agent.CodeRunClosed {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -19,7 +20,7 @@ func TestRoundAddsLittleToTheHistoryWhateverItsResult(t *testing.T) {
 	const rounds = 100
 	w := setUp(t, reader(rounds+1, 8<<10, ""), tools(pages()), window(400_000))
 	run := w.Start(agent.Request{Prompt: "go", Budget: agent.Budget{MaxPromptTokens: new(100_000_000)}})
-	if result := rig.Result(t, run, agent.Succeeded); result.Usage.ToolCalls != rounds+1 || len(conversation(w.last())) < rounds*8<<10 {
+	if result := rig.Result(t, run, agent.Succeeded); result.Usage.ToolCalls != rounds+1 || len(coretest.Conversation(w.last())) < rounds*8<<10 {
 		t.Fatalf("got %+v", result)
 	}
 	// The rounds lie between the second question to the model and the last. The first starts the clock too.
@@ -53,7 +54,7 @@ func TestContinueAsNewCarriesBudgetsMessagesAndJobs(t *testing.T) {
 		case 2:
 			return command("touch go; until test -e gone; do sleep 0.05; done")
 		}
-		return testsuite.Use("job_output", args{"job_id": jobID.FindStringSubmatch(conversation(r))[1]})
+		return testsuite.Use("job_output", args{"job_id": jobID.FindStringSubmatch(coretest.Conversation(r))[1]})
 	}, tools(hold.tool()))
 	request := w.inWorkspace("go")
 	request.Budget.MaxTurns = new(5)
@@ -74,7 +75,7 @@ func TestContinueAsNewCarriesBudgetsMessagesAndJobs(t *testing.T) {
 	hold.open()
 
 	result := w.wait(run)
-	wantFailure(t, result, agent.CodeBudgetExceeded, "max_turns")
+	coretest.WantFailure(t, result, agent.CodeBudgetExceeded, "max_turns")
 	if rig.History(t, w.Temporal, run.ID())[0].GetWorkflowExecutionStartedEventAttributes().GetContinuedExecutionRunId() == "" {
 		t.Error("the run did not continue as new")
 	}
@@ -82,7 +83,7 @@ func TestContinueAsNewCarriesBudgetsMessagesAndJobs(t *testing.T) {
 		t.Errorf("the usage is %+v", result.Usage)
 	}
 	expect.Contains(t, w.last().Results()[0], "survived")
-	if heard := regexp.MustCompile(`note \d+`).FindAllString(conversation(w.last()), -1); !slices.Equal(heard, sent) {
+	if heard := regexp.MustCompile(`note \d+`).FindAllString(coretest.Conversation(w.last()), -1); !slices.Equal(heard, sent) {
 		t.Errorf("%d messages were sent, and the model heard %d, or in another order", len(sent), len(heard))
 	}
 	if _, err := w.Client.Start(w.ctx, run.ID(), request); err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -61,7 +62,7 @@ func TestChildsOutageIsItsParentsToo(t *testing.T) {
 	child := failingAfterOneReply(testsuite.Reply{Status: 504, Text: "Timed out.", RetryAfter: 1100 * time.Millisecond}, &mended)
 	parent := testsuite.Script(testsuite.Use("delegate", `{"role": "clerk", "task": "REFUND"}`), testsuite.Say("done"))
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
-		if strings.HasPrefix(conversation(r), "REFUND") {
+		if strings.HasPrefix(coretest.Conversation(r), "REFUND") {
 			return child(r)
 		}
 		return parent(r)
@@ -73,7 +74,7 @@ func TestChildsOutageIsItsParentsToo(t *testing.T) {
 	if result := rig.Result(t, run, agent.Succeeded); result.Usage.UnknownCalls != 1 {
 		t.Errorf("the usage is %+v", result.Usage)
 	}
-	expect.Contains(t, conversation(w.last()), "outcome: succeeded")
+	expect.Contains(t, coretest.Conversation(w.last()), "outcome: succeeded")
 }
 
 func TestRunThatWaitsForAModelCanBeCanceled(t *testing.T) {

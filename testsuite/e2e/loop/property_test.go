@@ -12,6 +12,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/worker"
@@ -95,7 +96,7 @@ func (s *randomSession) wantHeard() {
 	defer s.mutex.Unlock()
 	for _, message := range s.accepted {
 		if !slices.ContainsFunc(s.Model.Requests(), func(r testsuite.ModelRequest) bool {
-			return !asksForSummary(r) && strings.Contains(conversation(r), message)
+			return !asksForSummary(r) && strings.Contains(coretest.Conversation(r), message)
 		}) {
 			s.t.Errorf("%q was accepted, and never reached the model", message)
 		}
@@ -108,7 +109,7 @@ func (s *randomSession) respond(r testsuite.ModelRequest) testsuite.Reply {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	expect.Contains(s.t, conversation(r), s.task)
+	expect.Contains(s.t, coretest.Conversation(r), s.task)
 	if s.left--; s.left >= 0 {
 		return s.anyReply()
 	}

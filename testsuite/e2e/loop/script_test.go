@@ -26,26 +26,6 @@ func write(path, content string) testsuite.Reply {
 	return testsuite.Use("write_file", args{"path": path, "content": content})
 }
 
-func always(reply testsuite.Reply) responder {
-	return func(testsuite.ModelRequest) testsuite.Reply { return reply }
-}
-
-// inOrder gives the next reply whatever the request holds, and repeats the last.
-func inOrder(replies ...testsuite.Reply) responder {
-	var asked atomic.Int64
-	return func(testsuite.ModelRequest) testsuite.Reply { return replies[min(int(asked.Add(1)), len(replies))-1] }
-}
-
-func lastText(r testsuite.ModelRequest) string { return r.Messages[len(r.Messages)-1].Text }
-
-func conversation(r testsuite.ModelRequest) string {
-	var all strings.Builder
-	for _, message := range r.Messages {
-		all.WriteString(message.Text + "\n")
-	}
-	return all.String()
-}
-
 func asksForSummary(r testsuite.ModelRequest) bool { return strings.HasPrefix(r.System, "Summarize") }
 
 // gate holds up tools or replies until the test opens it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/agent"
 	"github.com/reckon/reckon/client"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 	"github.com/reckon/reckon/testsuite/internal/rig"
@@ -15,7 +16,7 @@ import (
 
 // holdFirst makes the run whose prompt is "hold" wait at a gate, and answers all else at once.
 func holdFirst(r testsuite.ModelRequest) testsuite.Reply {
-	if lastText(r) == "hold" {
+	if coretest.LastText(r) == "hold" {
 		return testsuite.Use("wait", nil)
 	}
 	return testsuite.Say("done")
@@ -34,7 +35,7 @@ func TestTerminatedOwnerBlocksNothing(t *testing.T) {
 	}
 	request.Prompt = "next"
 	w.succeed(request)
-	wantRoles(t, w.last(), "user assistant tool user")
+	coretest.WantRoles(t, w.last(), "user assistant tool user")
 }
 
 func TestSendSteersTheLiveRunOrStartsTheNext(t *testing.T) {
@@ -53,7 +54,7 @@ func TestSendSteersTheLiveRunOrStartsTheNext(t *testing.T) {
 	hold.open()
 	rig.Result(t, first, agent.Succeeded)
 	rig.Result(t, send("later"), agent.Succeeded)
-	if got := conversation(w.last()); got != "hold\n\nwaited\nalso\ndone\nlater\n" {
+	if got := coretest.Conversation(w.last()); got != "hold\n\nwaited\nalso\ndone\nlater\n" {
 		t.Errorf("the session holds %q", got)
 	}
 }
@@ -61,7 +62,7 @@ func TestSendSteersTheLiveRunOrStartsTheNext(t *testing.T) {
 func TestSendLosesNoMessageWhileRunsStartAndEnd(t *testing.T) {
 	rig.Long(t)
 	const senders, each = 3, 5
-	w := setUp(t, always(testsuite.Say("noted")))
+	w := setUp(t, coretest.Always(testsuite.Say("noted")))
 	message := func(sender, n int) string { return fmt.Sprintf("message %d of %d.", n, sender) }
 	var sending sync.WaitGroup
 	for sender := range senders {
@@ -79,7 +80,7 @@ func TestSendLosesNoMessageWhileRunsStartAndEnd(t *testing.T) {
 		})
 	}
 	sending.Wait()
-	seen := conversation(w.last())
+	seen := coretest.Conversation(w.last())
 	for i := range senders * each {
 		if sent := message(i/each, i%each); strings.Count(seen, sent) != 1 {
 			t.Errorf("the model saw %q %d times", sent, strings.Count(seen, sent))

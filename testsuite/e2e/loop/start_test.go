@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/testsuite"
 )
@@ -55,7 +56,7 @@ func TestBadRequestFromARawClientIsRefusedWithItsCause(t *testing.T) {
 		if failure, ok := errors.AsType[*temporal.ApplicationError](err); !ok || failure.Type() != "Failed" || !failure.NonRetryable() || failure.Details(&result) != nil {
 			t.Fatalf("%.60s: got %v, want a final failure that carries the result", request, err)
 		}
-		wantFailure(t, result, agent.CodeInvalidRequest, cause)
+		coretest.WantFailure(t, result, agent.CodeInvalidRequest, cause)
 		if result.SideEffects != agent.EffectsNone || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.60s: side effects %s, error %v", request, result.SideEffects, err)
 		}
@@ -102,7 +103,7 @@ func TestStartAttachesToARunThatFailed(t *testing.T) {
 	for range 2 {
 		run, err := w.Client.Start(w.ctx, id, agent.Request{Prompt: "hi"})
 		expect.NoError(t, err)
-		wantFailure(t, w.wait(run), agent.CodeModelAuth, "bad key")
+		coretest.WantFailure(t, w.wait(run), agent.CodeModelAuth, "bad key")
 	}
 	w.wantRequests(1)
 }
@@ -124,7 +125,7 @@ func TestRunThatPreflightRefusesIsAnnouncedAndKeepsItsScope(t *testing.T) {
 		t.Fatalf("got %v, and %d notices", err, len(heard))
 	}
 	event := <-heard
-	wantFailure(t, *event.Data.Result, agent.CodeInvalidRequest, "none")
+	coretest.WantFailure(t, *event.Data.Result, agent.CodeInvalidRequest, "none")
 	status, err := w.Client.Get(event.RunID).Status(w.ctx)
 	if err != nil || status.Scope.Tenant != "acme" || event.Data.Metadata["ticket"] != "81" {
 		t.Errorf("got %+v and %+v (%v)", event, status, err)

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/core/coretest"
 	"github.com/reckon/reckon/testsuite"
 )
 
 func TestRateLimitIsWaitedOut(t *testing.T) {
 	asked := make(chan time.Time, 10)
-	replies := inOrder(testsuite.Reply{Status: 429, RetryAfter: 2 * time.Second}, testsuite.Say("done"))
+	replies := coretest.InOrder(testsuite.Reply{Status: 429, RetryAfter: 2 * time.Second}, testsuite.Say("done"))
 	w := setUp(t, func(r testsuite.ModelRequest) testsuite.Reply {
 		asked <- time.Now()
 		return replies(r)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/reckon/reckon/agent"
@@ -130,22 +129,4 @@ func code(err error) agent.Code {
 		return refusal.Code
 	}
 	return ""
-}
-
-func wantFailure(t *testing.T, result agent.Result, code agent.Code, cause string) {
-	t.Helper()
-	if result.Outcome != agent.Failed || result.Error.Code != code || !strings.Contains(result.Error.Reason, cause) {
-		t.Fatalf("the run ended %s (%v), want a failure %s that names %q", result.Outcome, result.Error, code, cause)
-	}
-}
-
-func wantRoles(t *testing.T, request testsuite.ModelRequest, want string) {
-	t.Helper()
-	var roles []string
-	for _, message := range request.Messages {
-		roles = append(roles, message.Role)
-	}
-	if got := strings.Join(roles, " "); got != want {
-		t.Errorf("the request has the roles %q, want %q", got, want)
-	}
 }
