@@ -26,13 +26,13 @@ type run struct {
 	conversing bool            // the model is being asked while calls wait
 	wakes      int             // counts the hints that the store has news
 	announced  []string        // the ids of pending things that the webhook has been told of
-	handling   int             // counts the decisions on their way to the store
 	awayFrom   int             // counts the calls that wait for the host
 	awaiting   int             // counts the calls that wait for a child
 	outage     *agent.Outage   // set from a pause for the model until its next reply
 	closing    bool            // no message can reach the model any more
 	result     *agent.Result
 
+	listener  *listener
 	async     asyncHooks
 	clock     clock
 	arrivals  arrivals

@@ -12,13 +12,11 @@ import (
 // sandboxOwner looks after a session's sandbox for as long as there is one. It remembers
 // nothing itself, so terminating or resetting it loses nothing.
 func sandboxOwner(ctx workflow.Context, session wire.TendInput) error {
-	var (
-		state    wire.SandboxState
-		woken    bool
-		handling int
-	)
-	receive(ctx, wire.SignalWake, func(workflow.Context, converter.RawValue) { woken = true })
-	err := serve(ctx, wire.SignalReconcile, &handling, func(ctx workflow.Context, input wire.DecideInput) agent.Ack {
+	var state wire.SandboxState
+	var woken bool
+	signals := newListener(ctx)
+	receive(ctx, signals, wire.SignalWake, func(workflow.Context, converter.RawValue) { woken = true })
+	err := signals.serve(ctx, wire.SignalReconcile, func(ctx workflow.Context, input wire.DecideInput) agent.Ack {
 		if workflow.Await(ctx, func() bool { return state.Phase != "" }) != nil {
 			return refusal(agent.CodeRunClosed, "the sandbox's owner was canceled").Ack
 		}
@@ -54,7 +52,7 @@ func sandboxOwner(ctx workflow.Context, session wire.TendInput) error {
 				return err
 			}
 		}
-		if err := awaitQuiet(ctx, &handling, wire.SignalWake, wire.SignalReconcile); err != nil {
+		if err := workflow.Await(ctx, func() bool { return signals.quiet(ctx, wire.SignalWake, wire.SignalReconcile) }); err != nil {
 			return err
 		}
 		switch {

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"encoding/json"
-	"slices"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
@@ -24,8 +23,9 @@ var decisionSignals = []string{wire.SignalReconcile, wire.SignalApprove, wire.Si
 // listen serves the run's query, signals and updates until the workflow closes.
 func (r *run) listen(ctx workflow.Context) error {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	r.listener = newListener(ctx)
 	for _, name := range decisionSignals {
-		err := serve(ctx, name, &r.handling, func(ctx workflow.Context, sent wire.DecideInput) agent.Ack {
+		err := r.listener.serve(ctx, name, func(ctx workflow.Context, sent wire.DecideInput) agent.Ack {
 			decided := r.handle(ctx, sent)
 			r.noteDecision(ctx, name, decided)
 			return decided.Ack
@@ -34,9 +34,9 @@ func (r *run) listen(ctx workflow.Context) error {
 			return err
 		}
 	}
-	receive(ctx, wire.SignalWake, func(workflow.Context, converter.RawValue) { r.wakes++ })
-	receive(ctx, wire.SignalChild, r.noteChild)
-	receive(ctx, wire.SignalWarn, r.warn)
+	receive(ctx, r.listener, wire.SignalWake, func(workflow.Context, converter.RawValue) { r.wakes++ })
+	receive(ctx, r.listener, wire.SignalChild, r.noteChild)
+	receive(ctx, r.listener, wire.SignalWarn, r.warn)
 	if err := workflow.SetQueryHandler(ctx, wire.QueryPosition, func() (position, error) { return r.Position, nil }); err != nil {
 		return err
 	}
@@ -58,52 +58,13 @@ func (r *run) noteDecision(ctx workflow.Context, signal string, decided wire.Dec
 	r.showDetails(ctx)
 }
 
-// serve takes a decision as a signal and as an update. The payload is raw because the SDK
-// drops a signal that does not decode.
-func serve(ctx workflow.Context, name string, busy *int, handle func(workflow.Context, wire.DecideInput) agent.Ack) error {
-	var signals int
-	receive(ctx, name, func(ctx workflow.Context, raw converter.RawValue) {
-		signals++
-		sent := wire.DecideInput{Signal: name, Payload: raw.Payload().GetData(), SignalNumber: signals}
-		*busy++
-		workflow.Go(ctx, func(ctx workflow.Context) {
-			handle(ctx, sent)
-			*busy--
-		})
-	})
-	return workflow.SetUpdateHandler(ctx, name, func(ctx workflow.Context, raw converter.RawValue) (agent.Ack, error) {
-		ctx, _ = workflow.NewDisconnectedContext(ctx)
-		return handle(ctx, wire.DecideInput{Signal: name, Payload: raw.Payload().GetData()}), nil
-	})
-}
-
-func receive[T any](ctx workflow.Context, name string, handle func(workflow.Context, T)) {
-	channel := workflow.GetSignalChannel(ctx, name)
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		for {
-			var payload T
-			channel.Receive(ctx, &payload)
-			handle(ctx, payload)
-		}
-	})
-}
-
 // awaitQuiet waits until every signal and update that has arrived has been dealt with.
 func (r *run) awaitQuiet(ctx workflow.Context) error {
 	return workflow.Await(ctx, func() bool { return r.quiet(ctx) })
 }
 
 func (r *run) quiet(ctx workflow.Context) bool {
-	return quiet(ctx, r.handling, append([]string{wire.SignalChild}, decisionSignals...))
-}
-
-func awaitQuiet(ctx workflow.Context, busy *int, signals ...string) error {
-	return workflow.Await(ctx, func() bool { return quiet(ctx, *busy, signals) })
-}
-
-func quiet(ctx workflow.Context, busy int, signals []string) bool {
-	queued := slices.ContainsFunc(signals, func(name string) bool { return workflow.GetSignalChannel(ctx, name).Len() > 0 })
-	return busy == 0 && !queued && workflow.AllHandlersFinished(ctx)
+	return r.listener.quiet(ctx, append([]string{wire.SignalChild}, decisionSignals...)...)
 }
 
 func (r *run) handle(ctx workflow.Context, input wire.DecideInput) wire.DecideOutput {

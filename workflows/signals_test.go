@@ -232,3 +232,15 @@ func TestLateVerdictReachesTheStoreOnlyIfItIsWellFormed(t *testing.T) {
 		}
 	}
 }
+
+func TestRunDoesNotContinueAsNewOverASignalOfTheSameTask(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.toolsWait(effect(0))
+	w.takes[string(wire.Decide)] = time.Minute
+	w.at(time.Minute, func() { w.env.SignalWorkflowSkippingWorkflowTask(wire.SignalComplete, agent.Completion{ID: "0"}) })
+	w.at(time.Hour, func() { w.env.SetContinueAsNewSuggested(true) })
+	w.env.ExecuteWorkflow(agent.WorkflowType, agent.Request{Prompt: "Go."}, nil)
+	equal(t, "the execution's end", w.elapsed(), time.Hour+time.Minute)
+	equal(t, "the dispatches", timesOf(w, wire.CallTool), []time.Duration{0, time.Hour + time.Minute})
+}
