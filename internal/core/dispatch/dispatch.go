@@ -5,13 +5,10 @@ package dispatch
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -77,6 +74,8 @@ type attempt struct {
 	record  store.Run
 	session store.Session
 	step    store.Step
+	// retired is set if this worker's host has been.
+	retired bool
 
 	// arguments are as hooks have rewritten them.
 	arguments json.RawMessage
@@ -128,10 +127,7 @@ func (d *Dispatcher) CallTool(ctx context.Context, t task.Task, in wire.CallTool
 }
 
 func (d *Dispatcher) callTool(ctx context.Context, t task.Task, in wire.CallToolInput) (wire.CallToolOutput, error) {
-	r, err := d.Runs.Enter(ctx, t, in.Ref)
-	if err == nil {
-		err = r.UsePlanAt(ctx, in.Call.Step)
-	}
+	r, err := d.Runs.Load(ctx, t, in.Ref)
 	if err != nil {
 		return wire.CallToolOutput{}, err
 	}
@@ -170,10 +166,7 @@ func (d *Dispatcher) callTool(ctx context.Context, t task.Task, in wire.CallTool
 }
 
 func (a *attempt) carryOut(ctx context.Context) (wire.CallToolOutput, error) {
-	if err := a.accountForEarlierTry(ctx); err != nil {
-		return wire.CallToolOutput{}, err
-	}
-	if err := a.load(ctx); err != nil {
+	if err := a.enter(ctx); err != nil {
 		return wire.CallToolOutput{}, err
 	}
 	if slices.ContainsFunc(a.effects, a.standsInTheWay) {
@@ -197,46 +190,6 @@ func (a *attempt) carryOut(ctx context.Context) (wire.CallToolOutput, error) {
 	out.Preview = a.preview(result)
 	out.Refusal = a.refusal(result)
 	return out, err
-}
-
-// accountForEarlierTry is for an attempt that Temporal has tried before. The workflow has not heard
-// how that went.
-func (a *attempt) accountForEarlierTry(ctx context.Context) error {
-	if a.run.Task.Attempt <= 1 || !a.call.MayAct() {
-		return nil
-	}
-	_, err := a.run.AccountFor(ctx, wire.SilentCall{Call: a.call, Attempt: a.number, Marks: a.run.Task.Position.Given()}, true)
-	return err
-}
-
-func (a *attempt) load(ctx context.Context) error {
-	r := a.run
-	here := a.dispatcher.Host
-	var retired bool
-	err := r.Store.Peek(ctx, func(tx *store.Tx) {
-		tx.Expect(store.RunOf(r.Key), store.SessionOf(r.Plan.Session), store.CallOf(a.id), store.EffectsOf(a.id), store.StepOf(r.Key, a.call.Step))
-		retired = tx.HostRetired(here)
-		a.record = tx.Run(r.Key)
-		a.session = tx.Session(r.Plan.Session)
-		a.stored = tx.Call(a.id)
-		a.reviewed = a.stored.Reviewed
-		a.effects = tx.CallEffects(a.id)
-		a.step, _ = tx.FindStep(r.Key, a.call.Step) // a chore or a hook can come before its step's reply
-	})
-	switch {
-	case err != nil:
-		return err
-	case retired && r.Plan.Host != here:
-		return fmt.Errorf("%w: host %s has been retired", task.ErrHandBack, here)
-	case a.call.InWorkspace && r.Plan.Host != "" && r.Plan.Host != here:
-		return fmt.Errorf("%w: its workspace is on host %s", task.ErrHandBack, r.Plan.Host)
-	case a.call.Kind != wire.KindTool && a.call.Kind != wire.KindFollow:
-		return nil
-	case a.call.Index >= len(a.step.Calls):
-		return store.ErrBehind
-	}
-	a.arguments = json.RawMessage(cmp.Or(strings.TrimSpace(a.step.Calls[a.call.Index].Arguments), "{}"))
-	return nil
 }
 
 // standsInTheWay reports whether an effect of the call must be settled before it can go on.

@@ -16,35 +16,57 @@ import (
 // ErrStopping ends a task of a run that is being halted.
 var ErrStopping = agent.Errorf(agent.CodeCanceled, "the run is stopping")
 
-// Enter returns the run that a task is to take further. It refuses unless Temporal, the store and
-// this host's data directory agree on how far the run has come, and the task's execution has it.
+// Enter is [Keeper.Load] and then [Run.Enter].
 func (k *Keeper) Enter(ctx context.Context, t task.Task, ref wire.Ref) (*Run, error) {
 	r, err := k.Load(ctx, t, ref)
 	if err != nil {
 		return nil, err
 	}
+	return r, r.Enter(ctx)
+}
+
+// Enter is where a task that is to take a run further begins. It refuses unless Temporal, the store and
+// this host's data directory agree on how far the run has come, and the task's execution has it.
+func (r *Run) Enter(ctx context.Context) error {
+	return r.EnterAndRead(ctx, func(*store.Tx, store.Run) {})
+}
+
+// EnterAndRead is [Run.Enter], and has read look at the run as the execution has it. If that is all
+// expected, it mostly takes no trip of its own.
+func (r *Run) EnterAndRead(ctx context.Context, read func(*store.Tx, store.Run), expected ...store.Lookup) error {
+	marks := r.Task.Position.Marks()
 	var record store.Run
-	var known, behind bool
-	found, err := k.journal.CompareWith(ctx, r.Plan.Session, func(tx *store.Tx) {
-		tx.ExpectMarks(t.Position.Marks()...)
+	var known, behind, admitted bool
+	found, err := r.keeper.journal.CompareWith(ctx, r.Plan.Session, func(tx *store.Tx) {
+		tx.Expect(expected...)
+		tx.ExpectMarks(marks...)
 		record, known = tx.FindRun(r.Key)
-		behind = record.Gap || tx.Lacks(r.Key, t.Position.Marks()...)
+		behind = record.Gap || tx.Lacks(r.Key, marks...)
+		admitted = record.Admits(r.Task.Execution)
+		if admitted && !behind {
+			read(tx, record)
+		}
 	})
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case found.Any() && known && record.Live():
 		// Only this host knows, and the run may well be ended on another.
-		return nil, cmp.Or(r.recordGap(ctx, found), error(store.ErrBehind))
+		return cmp.Or(r.recordGap(ctx, found), error(store.ErrBehind))
 	case behind, found.Any():
-		return nil, store.ErrBehind
+		return store.ErrBehind
 	case !known:
-		return nil, store.ErrDeleted
-	case record.Stopping && record.Live() && record.Admits(t.Execution):
+		return store.ErrDeleted
+	case admitted && record.Stopping && record.Live():
 		// A Temporal that was restored may have forgotten the cancel.
-		return nil, ErrStopping
+		return ErrStopping
+	case admitted:
+		return nil
 	}
-	return r, r.takeOver(ctx, record)
+	if err := r.takeOver(ctx, record); err != nil {
+		return err
+	}
+	return r.Peek(ctx, read, expected...)
 }
 
 // takeOver gives the run to the task's execution, if that has replaced the one in record through

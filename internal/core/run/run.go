@@ -89,6 +89,14 @@ func (r *Run) Record(ctx context.Context) (store.Run, error) {
 	return store.GetOne(ctx, r.Store, func(tx *store.Tx) store.Run { return tx.Run(r.Key) })
 }
 
+// Peek has read look at the run's record, and at others in the same trip if they are expected.
+func (r *Run) Peek(ctx context.Context, read func(*store.Tx, store.Run), expected ...store.Lookup) error {
+	return r.Store.Peek(ctx, func(tx *store.Tx) {
+		tx.Expect(expected...)
+		read(tx, tx.Run(r.Key))
+	})
+}
+
 // Session reads the record of the run's session.
 func (r *Run) Session(ctx context.Context) (store.Session, error) {
 	return store.GetOne(ctx, r.Store, func(tx *store.Tx) store.Session { return tx.Session(r.Plan.Session) })

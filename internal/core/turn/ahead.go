@@ -65,6 +65,7 @@ func (t *turn) awaitCall(ctx context.Context, id string) bool {
 	for pause := 10 * time.Millisecond; ; pause += pause / 4 {
 		select {
 		case <-call.Ended:
+			t.entered = call.Plain
 			return call.Plain
 		case <-ctx.Done():
 			return false

@@ -34,7 +34,7 @@ type compaction struct {
 // Compact makes room in the context, by trimming old results and if need be by a summary. One
 // that has been stored is not made again. The reply has at most a pause, and its time in a queue.
 func (a *Asker) Compact(ctx context.Context, served task.Task, in wire.AskModelInput) (wire.AskModelOutput, error) {
-	t, err := a.enter(ctx, served, in)
+	t, err := a.load(ctx, served, in)
 	if err != nil {
 		return wire.AskModelOutput{}, err
 	}

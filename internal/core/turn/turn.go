@@ -58,6 +58,8 @@ type turn struct {
 	in    wire.AskModelInput
 	// ahead is nil unless the turn was sent along with calls.
 	ahead *relay.Turn
+	// entered is set once a call that it was sent with has entered the run on this worker, and so for the turn too.
+	entered bool
 	// own is the run's profile. A fallback may answer for it.
 	own profile.Model
 	// slot is the profile of which the turn holds a slot, if any.
@@ -68,8 +70,9 @@ type turn struct {
 	givenUp int
 }
 
-func (a *Asker) enter(ctx context.Context, t task.Task, in wire.AskModelInput) (*turn, error) {
-	r, err := a.Runs.Enter(ctx, t, in.Ref)
+// load returns a turn that has yet to enter its run.
+func (a *Asker) load(ctx context.Context, t task.Task, in wire.AskModelInput) (*turn, error) {
+	r, err := a.Runs.Load(ctx, t, in.Ref)
 	if err == nil {
 		err = r.UsePlanAt(ctx, in.Step)
 	}
@@ -87,7 +90,7 @@ func (a *Asker) AskModel(ctx context.Context, served task.Task, in wire.AskModel
 		ahead = a.Relay.BeginTurn(served.Execution, sentWith(in))
 		defer ahead.End()
 	}
-	t, err := a.enter(ctx, served, in)
+	t, err := a.load(ctx, served, in)
 	if err != nil {
 		return wire.AskModelOutput{}, err
 	}

@@ -64,9 +64,18 @@ func (tx *Tx) MoveEffect(e *Effect, to EffectState, why string) {
 		tx.fail(ErrReplay)
 		return
 	}
+	begins := to == Claimed || e.State == unrecorded
 	e.History = append(e.History, Transition{From: e.State, To: to, Attempt: e.Attempt, Time: tx.Now(), Why: why})
 	e.State = to
-	stored, textID := tx.withoutText(*e)
+	if begins {
+		tx.putEffect(*e)
+	} else {
+		tx.updateEffect(*e)
+	}
+}
+
+func (tx *Tx) putEffect(e Effect) {
+	stored, textID := tx.withoutText(e)
 	tx.exec(`INSERT INTO effects (id, call_id, run_key, session_id, tool, kind, state, host, started, moved, doubted, decided_by, text_id, body)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 		ON CONFLICT (id) DO UPDATE SET
@@ -74,6 +83,14 @@ func (tx *Tx) MoveEffect(e *Effect, to EffectState, why string) {
 			doubted = excluded.doubted, decided_by = excluded.decided_by, text_id = excluded.text_id, body = excluded.body`,
 		e.ID, e.Call.ID(e.RunKey), e.RunKey, e.Session, e.Tool, string(e.Call.Kind), string(e.State), e.Host,
 		millis(e.Started), millis(e.Moved()), millis(e.doubted()), e.decidedBy(), textID, encode(tx, stored))
+}
+
+// updateEffect leaves out the columns that only a claim changes, since SQLite writes the indexes of
+// all that are set.
+func (tx *Tx) updateEffect(e Effect) {
+	stored, textID := tx.withoutText(e)
+	tx.exec(`UPDATE effects SET state = $2, moved = $3, doubted = $4, decided_by = $5, text_id = $6, body = $7 WHERE id = $1`,
+		e.ID, string(e.State), millis(e.Moved()), millis(e.doubted()), e.decidedBy(), textID, encode(tx, stored))
 }
 
 // NoteEffect stores what more is known of an effect that stays in its state.

@@ -60,7 +60,9 @@ func forRoot(child Run, event agent.Event) (_ agent.Event, passes bool) {
 }
 
 func (tx *Tx) appendEvent(key string, event agent.Event) {
-	tx.exec(`INSERT INTO events (run_key, seq, body) SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM events WHERE run_key = $1`, key, encode(tx, event))
+	// For INSERT … SELECT, SQLite would first copy the row to a temporary table.
+	tx.exec(`INSERT INTO events (run_key, seq, body) VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM events WHERE run_key = $1), $2)`,
+		key, encode(tx, event))
 	tx.onCommit = append(tx.onCommit, func() { tx.store.news.Ring(key) })
 }
 

@@ -188,14 +188,14 @@ func (tx *Tx) Context(s Session, known Context) Context {
 	if entries == nil {
 		entries = tx.Entries(s.ID, s.Head, known.Head)
 	}
-	var messages []chat.Message
+	var parts [][]chat.Message
 	if len(entries) > 0 && !entries[0].Base && entries[0].Parent == known.Head {
-		messages = append(messages, known.Messages...)
+		parts = append(parts, known.Messages)
 	}
 	for _, e := range entries {
-		messages = append(messages, e.Messages...)
+		parts = append(parts, e.Messages)
 	}
-	return Context{s.Head, messages}
+	return Context{s.Head, slices.Concat(parts...)}
 }
 
 // appendedSince is [Tx.Entries] with no trip, or nil unless the transaction has appended them all.

@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"golang.org/x/sys/unix"
 )
 
@@ -131,12 +131,15 @@ func (t *Trails) Tail(session string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	tail, err := io.ReadAll(io.NewSectionReader(file, max(info.Size()-tailBytes, 0), tailBytes))
+	tail := make([]byte, min(info.Size(), tailBytes))
+	if _, err := file.ReadAt(tail, info.Size()-int64(len(tail))); err != nil {
+		return nil, err
+	}
 	lines := slices.Collect(bytes.Lines(tail))
 	if latest := parse(bytes.Join(lines[max(len(lines)-tailLines, 0):], nil)); len(latest) > 0 {
-		return latest, err
+		return latest, nil
 	}
-	return parse(tail), err // a full disk has cut several short
+	return parse(tail), nil // a full disk has cut several short
 }
 
 // All returns a session's entries, oldest first.
@@ -152,7 +155,7 @@ func (t *Trails) All(session string) ([]Entry, error) {
 func parse(content []byte) (entries []Entry) {
 	for line := range bytes.Lines(content) {
 		var entry Entry
-		if json.Unmarshal(line, &entry) == nil && entry.Mark != "" {
+		if fastjson.Unmarshal(line, &entry) == nil && entry.Mark != "" {
 			entries = append(entries, entry)
 		}
 	}
