@@ -83,7 +83,7 @@ func TestStoredRecordsKeepTheirJSON(t *testing.T) {
 			}
 		}
 		fill(reflect.ValueOf(record).Elem())
-		encoded, err := json.MarshalIndent(record, "", " ")
+		encoded, err := json.MarshalIndent(json.RawMessage(encode(new(Tx), record)), "", " ")
 		expect.NoError(t, err)
 		if *update {
 			expect.NoError(t, os.WriteFile(golden, append(encoded, '\n'), 0o644))
@@ -92,4 +92,13 @@ func TestStoredRecordsKeepTheirJSON(t *testing.T) {
 		expect.NoError(t, err)
 		wantEqual(t, golden, string(encoded)+"\n", string(stored))
 	}
+}
+
+func TestZeroFieldsAreNotStoredUnlessAPointerSetsThem(t *testing.T) {
+	t.Parallel()
+	record := Run{Key: "run", UnchangedAt: new(0), InFlight: new(agent.Usage), Usage: agent.Usage{ToolCalls: 1}}
+	tx := new(Tx)
+	stored := encode(tx, record)
+	wantEqual(t, "the JSON", stored, `{"key":"run","usage":{"tool_calls":1},"in_flight":{},"unchanged_at":0}`)
+	wantEqual(t, "the record", decode[Run](tx, []byte(stored)), record)
 }

@@ -1,11 +1,12 @@
 package store
 
 import (
-	"encoding/json"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/reckon/reckon/agent"
@@ -134,8 +135,11 @@ func first[T any](all []T) (one T, found bool) {
 	return all[0], true
 }
 
+// sparse is the JSON of encoding/json without the fields that are zero, which read back the same.
+var sparse = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv2.OmitZeroStructFields(true))
+
 func encode[T any](tx *Tx, record T) string {
-	encoded, err := json.Marshal(record)
+	encoded, err := jsonv2.Marshal(record, sparse)
 	if err != nil {
 		tx.fail(err)
 	}

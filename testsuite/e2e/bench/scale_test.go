@@ -1,9 +1,9 @@
 package bench
 
 import (
+	"database/sql"
 	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -42,8 +42,7 @@ func BenchmarkLongRun(b *testing.B) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if _, taken := samples[n]; n%(tenth/10) == 0 && n <= *longRounds && !taken {
-			store, _ := os.Stat(filepath.Join(f.Config.DataDir, "store.db"))
-			samples[n] = sample{at: time.Now(), memory: residentMB(b, w.PID()), stored: float64(store.Size())}
+			samples[n] = sample{at: time.Now(), memory: residentMB(b, w.PID()), stored: storedBytes(b, f.Config.DataDir)}
 			if n == *longRounds {
 				close(late)
 			}
@@ -86,6 +85,19 @@ func BenchmarkLongRun(b *testing.B) {
 	b.ReportMetric(took(0, 10)/took(0, 1), "x-time-for-10x-rounds")
 	b.ReportMetric(samples[10*tenth].stored/samples[tenth].stored, "x-store-for-10x-rounds")
 	b.ReportMetric(samples[10*tenth].stored/float64(*longRounds*j.Size), "store/content")
+}
+
+// storedBytes counts the pages that are still in the store's log too, which the file's size leaves out.
+func storedBytes(b *testing.B, dataDir string) (size float64) {
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(dataDir, "store.db")+"?mode=ro")
+	if err == nil {
+		defer db.Close()
+		err = db.QueryRowContext(b.Context(), "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").Scan(&size)
+	}
+	if err != nil {
+		b.Error(err)
+	}
+	return size
 }
 
 func BenchmarkThousandParkedRuns(b *testing.B) {
