@@ -18,11 +18,14 @@ const changeOneListener = "one-listener"
 // It leaves a signal in its channel until it deals with it. One that the SDK has handed to a blocked
 // Receive is in no channel, so the workflow could close over it in the very task that brought it.
 type listener struct {
-	// blocks is set for the histories that have a blocked Receive for each signal all the same.
+	// blocks is set for histories from before changeOneListener. Those have a blocked Receive for
+	// each signal, and no sources.
 	blocks  bool
 	sources []source
-	// deciding counts the decisions that came as signals, and are on their way to the store.
+	// deciding counts the decisions that came as signals and have not ended, and starting those
+	// whose handler has yet to begin.
 	deciding int
+	starting int
 }
 
 // source is one signal's channel. take deals with the first that is in it.
@@ -41,9 +44,10 @@ func newListener(ctx workflow.Context) *listener {
 	return l
 }
 
+func (l *listener) hasSignal() bool { return slices.ContainsFunc(l.sources, source.hasSignal) }
+
 func (l *listener) listen(ctx workflow.Context) {
-	anySignal := func() bool { return slices.ContainsFunc(l.sources, source.hasSignal) }
-	for workflow.Await(ctx, anySignal) == nil {
+	for workflow.Await(ctx, l.hasSignal) == nil {
 		for _, s := range l.sources {
 			for s.hasSignal() {
 				s.take(ctx)
@@ -52,7 +56,7 @@ func (l *listener) listen(ctx workflow.Context) {
 	}
 }
 
-// receive has handle called for each signal of a name, in order. It must not block.
+// receive has handle called for each signal of a name, in order. handle must not block.
 func receive[T any](ctx workflow.Context, l *listener, name string, handle func(workflow.Context, T)) {
 	channel := workflow.GetSignalChannel(ctx, name)
 	if l.blocks {
@@ -81,7 +85,9 @@ func (l *listener) serve(ctx workflow.Context, name string, handle func(workflow
 		signals++
 		sent := wire.DecideInput{Signal: name, Payload: raw.Payload().GetData(), SignalNumber: signals}
 		l.deciding++
+		l.starting++
 		workflow.Go(ctx, func(ctx workflow.Context) {
+			l.starting--
 			handle(ctx, sent)
 			l.deciding--
 		})
@@ -92,8 +98,12 @@ func (l *listener) serve(ctx workflow.Context, name string, handle func(workflow
 	})
 }
 
-// quiet reports whether every update, and every signal of these names, has been dealt with.
-func (l *listener) quiet(ctx workflow.Context, signals ...string) bool {
-	queued := slices.ContainsFunc(signals, func(name string) bool { return workflow.GetSignalChannel(ctx, name).Len() > 0 })
-	return l.deciding == 0 && !queued && workflow.AllHandlersFinished(ctx)
+// isBehind reports whether a signal has come of which its handler knows nothing yet.
+func (l *listener) isBehind() bool { return !l.blocks && (l.hasSignal() || l.starting > 0) }
+
+// quiet reports whether every signal and update has been dealt with. If the listener blocks, it
+// sees only the signals that have queued under some names.
+func (l *listener) quiet(ctx workflow.Context, names ...string) bool {
+	queued := slices.ContainsFunc(names, func(name string) bool { return workflow.GetSignalChannel(ctx, name).Len() > 0 })
+	return !queued && !l.isBehind() && l.deciding == 0 && workflow.AllHandlersFinished(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -240,7 +241,28 @@ func TestRunDoesNotContinueAsNewOverASignalOfTheSameTask(t *testing.T) {
 	w.takes[string(wire.Decide)] = time.Minute
 	w.at(time.Minute, func() { w.env.SignalWorkflowSkippingWorkflowTask(wire.SignalComplete, agent.Completion{ID: "0"}) })
 	w.at(time.Hour, func() { w.env.SetContinueAsNewSuggested(true) })
-	w.env.ExecuteWorkflow(agent.WorkflowType, agent.Request{Prompt: "Go."}, nil)
+	w.runUntilContinued()
 	equal(t, "the execution's end", w.elapsed(), time.Hour+time.Minute)
 	equal(t, "the dispatches", timesOf(w, wire.CallTool), []time.Duration{0, time.Hour + time.Minute})
+}
+
+func TestWarningOfTheLastTaskGoesOnToTheNextExecution(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.toolsWait(effect(0))
+	w.at(time.Minute, func() { w.env.SignalWorkflowSkippingWorkflowTask(wire.SignalWarn, "it ran") })
+	w.at(time.Hour, func() { w.env.SetContinueAsNewSuggested(true) })
+	equal(t, "warnings", w.runUntilContinued().Opened.Warnings, []string{"it ran"})
+}
+
+func TestMessageThatComesInTheTaskOfTheAnswerGetsAnotherTurn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	var once sync.Once
+	stub(w, wire.Conclude, func(wire.ConcludeInput) (wire.ConcludeOutput, error) {
+		once.Do(func() { w.env.SignalWorkflowSkippingWorkflowTask(wire.SignalSteer, agent.Steer{Text: "wait"}) })
+		return wire.ConcludeOutput{}, nil
+	})
+	w.run("")
+	equal(t, "activities", w.story(), "Preflight AskModel Conclude Receive AskModel Conclude Finish")
 }

@@ -84,7 +84,7 @@ func (r *run) awaitMessages(ctx workflow.Context) error {
 
 // hasMessage reports whether the model has a message to read. If it says no, none is on its way.
 func (r *run) hasMessage(ctx workflow.Context) (bool, error) {
-	err := workflow.Await(ctx, func() bool { return len(r.Inbox) > 0 || !r.arrivals.storing })
+	err := workflow.Await(ctx, func() bool { return len(r.Inbox) > 0 || !r.arrivals.storing && !r.listener.isBehind() })
 	return len(r.Inbox) > 0, err
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -76,15 +75,7 @@ func TestWaitGoesOnInTheNextExecution(t *testing.T) {
 		w.env.SetContinueAsNewSuggested(true)
 		w.env.SignalWorkflow(wire.SignalWake, wire.None{})
 	})
-	w.env.ExecuteWorkflow(agent.WorkflowType, agent.Request{Prompt: "Go."}, nil)
-	continued, ok := errors.AsType[*workflow.ContinueAsNewError](w.env.GetWorkflowError())
-	if !ok {
-		t.Fatalf("it ended with %v", w.env.GetWorkflowError())
-	}
-	var from carried
-	if err := converter.GetDefaultDataConverter().FromPayload(continued.Input.GetPayloads()[1], &from); err != nil {
-		t.Fatal(err)
-	}
+	from := w.runUntilContinued()
 
 	next := newWorld(t)
 	next.toolsWait()

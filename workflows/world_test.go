@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
@@ -213,6 +214,20 @@ func (w *world) run(want agent.Code) agent.Result {
 	w.t.Helper()
 	w.env.ExecuteWorkflow(agent.WorkflowType, agent.Request{Prompt: "Go."}, nil)
 	return w.ended(want)
+}
+
+// runUntilContinued takes a run to the end of its first execution, and returns what that hands on.
+func (w *world) runUntilContinued() (from carried) {
+	w.t.Helper()
+	w.env.ExecuteWorkflow(agent.WorkflowType, agent.Request{Prompt: "Go."}, nil)
+	continued, ok := errors.AsType[*workflow.ContinueAsNewError](w.env.GetWorkflowError())
+	if !ok {
+		w.t.Fatalf("it ended with %v", w.env.GetWorkflowError())
+	}
+	if err := converter.GetDefaultDataConverter().FromPayload(continued.Input.GetPayloads()[1], &from); err != nil {
+		w.t.Fatal(err)
+	}
+	return from
 }
 
 func (w *world) ended(want agent.Code) agent.Result {
