@@ -74,7 +74,7 @@ type attempt struct {
 	record  store.Run
 	session store.Session
 	step    store.Step
-	// retired is set if this worker's host has been.
+	// retired is set if this worker's host has been retired.
 	retired bool
 
 	// arguments are as hooks have rewritten them.

@@ -1,6 +1,6 @@
 // Package relay tells a turn that was sent ahead, along with the last calls of the step before it, how
-// those have ended. It knows only of its own worker's calls, and what it says is a hint: the turn
-// still looks for their results in the store.
+// those have ended. It knows only of its own worker's calls. The turn still looks for their results in
+// the store.
 package relay
 
 import (
@@ -32,7 +32,8 @@ type Relay struct {
 
 // Call is one dispatch, which may be yet to begin.
 type Call struct {
-	// Ended is closed once Plain is set. That means that the workflow has nothing more to do about it.
+	// Ended is closed once Plain is set. That means that the call has entered its run, which the turn
+	// then need not do, and that the workflow has nothing more to do about it.
 	Ended chan struct{}
 	Plain bool
 	// Here is set once it has begun on this worker.

@@ -31,8 +31,8 @@ func (r *Run) Enter(ctx context.Context) error {
 	return r.EnterAndRead(ctx, func(*store.Tx, store.Run) {})
 }
 
-// EnterAndRead is [Run.Enter], and has read look at the run as the execution has it. If that is all
-// expected, it mostly takes no trip of its own.
+// EnterAndRead is [Run.Enter] and then [Run.Peek], in one trip unless the run must be taken over.
+// After an error, what read has seen is of no use.
 func (r *Run) EnterAndRead(ctx context.Context, read func(*store.Tx, store.Run), expected ...store.Lookup) error {
 	marks := r.Task.Position.Marks()
 	var record store.Run

@@ -96,7 +96,7 @@ func (k *Keeper) Handle(t task.Task, key string, p *plan.Plan) *Run {
 	return &Run{Key: key, Plan: p, Task: t, Store: k.store, keeper: k}
 }
 
-// Load returns the run that a task belongs to. A task that takes the run further must then call [Run.Enter].
+// Load returns the run that a task belongs to. To take it further, see [Run.Enter].
 func (k *Keeper) Load(ctx context.Context, t task.Task, ref wire.Ref) (*Run, error) {
 	if err := k.CheckStore(ref.Store); err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func endWith(s *run.State, step store.Step) move {
 	return move{reply: &step.Reply, failure: step.Failure}
 }
 
-// play enters the run, and makes moves until one ends the activity.
+// play enters the run, unless a call has done that for it, and makes moves until one ends the activity.
 func (t *turn) play(ctx context.Context, choose func(*run.State) move, buy func(context.Context, paidCall) (move, error)) (wire.AskModelOutput, error) {
 	if !t.entered {
 		if err := t.run.Enter(ctx); err != nil {

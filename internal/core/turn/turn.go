@@ -58,7 +58,7 @@ type turn struct {
 	in    wire.AskModelInput
 	// ahead is nil unless the turn was sent along with calls.
 	ahead *relay.Turn
-	// entered is set once a call that it was sent with has entered the run on this worker, and so for the turn too.
+	// entered is set if a call that the turn was sent with has just entered the run on this worker.
 	entered bool
 	// own is the run's profile. A fallback may answer for it.
 	own profile.Model
