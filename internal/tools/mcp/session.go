@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/reckon/reckon/agent"
@@ -71,17 +72,15 @@ func (c *connection) checkSession(ctx context.Context) error {
 
 // listPatiently is list, tried again after a passing fault of HTTP.
 func (c *connection) listPatiently(ctx context.Context) error {
-	for try := 1; ; try++ {
+	list := func() (struct{}, error) {
 		err := c.list(ctx)
-		if try == relistTries || !c.server.isStreamable() || !isPassingFault(err) {
-			return err
+		if c.server.isStreamable() && isPassingFault(err) {
+			return struct{}{}, err
 		}
-		select {
-		case <-time.After(relistPause):
-		case <-ctx.Done():
-			return err
-		}
+		return struct{}{}, backoff.Permanent(err)
 	}
+	_, err := backoff.Retry(ctx, list, backoff.WithBackOff(backoff.NewConstantBackOff(relistPause)), backoff.WithMaxTries(relistTries))
+	return err
 }
 
 // retireIfBroken retires the connection of a call that is done, if that has ended under it or has

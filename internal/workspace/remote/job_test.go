@@ -34,7 +34,7 @@ func TestStatusTellsHowACommandEnded(t *testing.T) {
 		want    job.Status
 	}{
 		{"cat; echo out; echo err >&2; exit 124", job.Status{Output: "out\nerr\n", ExitStatus: 124}},
-		{`printf '%s\377' "$NOTE"`, job.Status{Output: hostile + "\uFFFD"}},
+		{`printf '%s\377' "$NOTE"`, job.Status{Output: hostile + "?"}},
 		{"kill -KILL $$", job.Status{ExitStatus: 137}},
 		{"trap '' TERM; kill 0; echo on", job.Status{Output: "on\n"}},
 		{"mkdir d; touch a b 'd/c\nd' same", job.Status{Changed: []string{"a", "b", "d/c\nd", "same"}}},

@@ -3,7 +3,6 @@ package remote
 import (
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/reckon/reckon/internal/text"
 	"github.com/reckon/reckon/internal/workspace/job"
@@ -38,7 +37,8 @@ func parseStatus(report string) (job.Status, error) {
 	}
 	status.TimedOut = ending == "timeout"
 	status.Stopped = ending == "stopped"
-	status.Output = joinEnds(rest[:kept], total)
+	gap := max(kept-endLimit, 0)
+	status.Output = job.Ends([]byte(rest[:gap]), []byte(rest[gap:kept]), max(total, int64(kept)))
 	if trouble != "none" {
 		status.Trouble = trouble
 		status.Where = "the sandbox's ~/.reckon/jobs"
@@ -47,16 +47,4 @@ func parseStatus(report string) (job.Status, error) {
 		status.Changed = records(rest[kept:])
 	}
 	return status, nil
-}
-
-// joinEnds marks the gap in the middle of kept, if the output was longer than that.
-func joinEnds(kept string, total int64) string {
-	if missing := total - int64(len(kept)); missing > 0 {
-		gap := len(kept) - endLimit
-		// Cutting a rune's length short moves each cut to a rune boundary.
-		head := text.Head(kept[:gap], gap-utf8.UTFMax)
-		tail := text.Tail(kept[gap:], endLimit-utf8.UTFMax)
-		kept = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head, total-int64(len(head)+len(tail)), tail)
-	}
-	return strings.ToValidUTF8(kept, string(utf8.RuneError))
 }

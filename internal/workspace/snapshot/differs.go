@@ -69,11 +69,14 @@ func (r *Remote) CopyDiffers(ctx context.Context, dir, base string) (bool, error
 
 // changesInCopy takes files over maxSize for skipped.
 func (r *Remote) changesInCopy(ctx context.Context, dir, base string, maxSize int64) ([]change, error) {
-	inCopy := r.Workspace.InCopy(dir)
-	now, err := r.take(ctx, inCopy, nil, maxSize, inCopy.Identify)
+	then, err := r.load(ctx, base)
 	if err != nil {
 		return nil, err
 	}
-	changes, _, err := r.diff(ctx, base, now)
-	return changes, err
+	inCopy := r.Workspace.InCopy(dir)
+	now, err := scanPatiently(ctx, inCopy, nil, maxSize, inCopy.Identify)
+	if err != nil {
+		return nil, err
+	}
+	return then.changesTo(now), nil
 }

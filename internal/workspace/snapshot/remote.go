@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,37 +39,55 @@ type Remote struct{ Workspace *remote.Workspace }
 
 // Take is [Vault.Take].
 func (r *Remote) Take(ctx context.Context) (string, error) {
-	return r.take(ctx, r.Workspace, nil, MaxFileBytes, r.Workspace.Keep)
+	m, err := scanPatiently(ctx, r.Workspace, nil, MaxFileBytes, r.Workspace.Keep)
+	if err != nil {
+		return "", err
+	}
+	return r.save(ctx, m)
 }
 
 // TakeAs is [Vault.TakeAs]. It stores no content, so that a disk that is filling can still be rewound:
 // its snapshot can only be compared.
 func (r *Remote) TakeAs(ctx context.Context, like string) (string, error) {
-	m, err := r.load(ctx, like)
+	_, now, err := r.scanAs(ctx, like)
 	if err != nil {
 		return "", err
 	}
-	ignores, err := r.ignoreFiles(ctx, m)
+	return r.save(ctx, now)
+}
+
+// scanAs returns a snapshot, and the workspace as that snapshot's rules would have it.
+func (r *Remote) scanAs(ctx context.Context, like string) (then, now manifest, err error) {
+	then, err = r.load(ctx, like)
 	if err != nil {
-		return "", err
+		return nil, nil, err
 	}
-	return r.take(ctx, r.Workspace, ignores, MaxFileBytes, r.Workspace.Identify)
+	ignores, err := r.ignoreFiles(ctx, then)
+	if err != nil {
+		return nil, nil, err
+	}
+	now, err = scanPatiently(ctx, r.Workspace, ignores, MaxFileBytes, r.Workspace.Identify)
+	return then, now, err
 }
 
 // TakeCopy is [Vault.TakeWithLarge] of a working copy.
 func (r *Remote) TakeCopy(ctx context.Context, dir string) (string, error) {
 	inCopy := r.Workspace.InCopy(dir)
-	return r.take(ctx, inCopy, nil, anySize, inCopy.Keep)
+	m, err := scanPatiently(ctx, inCopy, nil, anySize, inCopy.Keep)
+	if err != nil {
+		return "", err
+	}
+	return r.save(ctx, m)
 }
 
-func (r *Remote) take(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64, hash hasher) (string, error) {
+func scanPatiently(ctx context.Context, w *remote.Workspace, ignores ignoreFiles, maxSize int64, hash hasher) (manifest, error) {
 	for try := 1; ; try++ {
 		m, err := scanRemote(ctx, w, ignores, maxSize, hash)
 		switch {
 		case err == nil:
-			return r.save(ctx, m)
+			return m, nil
 		case try == scanTries || !errors.Is(err, remote.ErrUnread):
-			return "", fmt.Errorf("snapshot: %w", err)
+			return nil, fmt.Errorf("snapshot: %w", err)
 		}
 	}
 }
@@ -102,15 +121,15 @@ func listUnignored(ctx context.Context, w *remote.Workspace, ignores ignoreFiles
 	// It has no key for a directory that is ignored.
 	rules := map[string]*gitignore.Rules{}
 	enter := func(dir string, inherited *gitignore.Rules) (err error) {
-		var content string
 		item, onDisk := found.byPath[dir+ignoreFile]
-		if onDisk && item.Mode.IsRegular() && item.Readable {
-			content, err = fetchIgnoreFile(ctx, w, item.Path)
-		}
-		if err == nil {
-			rules[dir], err = ignores.extend(inherited, dir, onDisk, func() string { return content })
-		}
-		return err
+		var unread error
+		rules[dir], err = ignores.extend(inherited, dir, onDisk, func() (content string) {
+			if item.Mode.IsRegular() && item.Readable {
+				content, unread = fetchIgnoreFile(ctx, w, item.Path)
+			}
+			return content
+		})
+		return cmp.Or(unread, err)
 	}
 	if err := enter("", nil); err != nil {
 		return nil, err
@@ -172,19 +191,16 @@ func (r *Remote) Restore(ctx context.Context, to string, allows func(path string
 	if err := r.Workspace.ForgetUpdate(ctx, restoring); err != nil {
 		return err
 	}
-	now, err := r.TakeAs(ctx, to)
+	then, now, err := r.scanAs(ctx, to)
 	if err != nil {
 		return err
 	}
-	changes, _, err := r.diff(ctx, now, to)
-	if err != nil {
-		return err
-	}
-	ticket, err := r.stage(ctx, restoring, restorable(changes, allows))
+	ticket, err := r.stage(ctx, restoring, restorable(now.changesTo(then), allows))
 	if err != nil {
 		return fmt.Errorf("restore the workspace: %w", err)
 	}
-	return r.commit(ctx, restoring, ticket)
+	_, err = r.commit(ctx, restoring, ticket)
+	return err
 }
 
 func (r *Remote) stage(ctx context.Context, update string, changes []change) (ticket string, err error) {
@@ -210,20 +226,20 @@ func (r *Remote) stage(ctx context.Context, update string, changes []change) (ti
 }
 
 // commit asks the sandbox what became of an update whose answer was lost. That also bars it from landing
-// late, so it is done even if the caller has left.
-func (r *Remote) commit(ctx context.Context, update, ticket string) error {
-	err := r.Workspace.Commit(ctx, update, ticket)
+// late, so it is done even if the caller has left. With an error, untouched says that nothing has changed.
+func (r *Remote) commit(ctx context.Context, update, ticket string) (untouched bool, err error) {
+	err = r.Workspace.Commit(ctx, update, ticket)
 	if err == nil {
-		return nil
+		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settlePatience)
 	defer cancel()
 	marks, unsettled := r.Workspace.SettleUpdate(ctx, update)
 	switch {
 	case unsettled != nil:
-		return fmt.Errorf("%w; the files may yet change, since the request could not be called off: %w", err, unsettled)
+		return false, fmt.Errorf("%w; the files may yet change, since the request could not be called off: %w", err, unsettled)
 	case marks.Ended():
-		return nil
+		return false, nil
 	}
-	return err
+	return marks.Untouched(), err
 }

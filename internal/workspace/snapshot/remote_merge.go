@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -131,17 +130,12 @@ func (r *Remote) Apply(ctx context.Context, m Merge) error {
 	if err != nil || marks.Ended() {
 		return err
 	}
+	untouched := marks.Untouched()
 	ticket, err := r.stageMerge(ctx, m, marks)
 	if err == nil {
-		err = r.commit(ctx, m.ID, ticket)
-		if err == nil {
-			return nil
-		}
-		var unsettled error
-		marks, unsettled = r.Workspace.SettleUpdate(ctx, m.ID)
-		err = errors.Join(err, unsettled)
+		untouched, err = r.commit(ctx, m.ID, ticket)
 	}
-	if marks.Untouched() {
+	if err != nil && untouched {
 		return fmt.Errorf("%w: %w", agent.ErrRejected, err)
 	}
 	return err
