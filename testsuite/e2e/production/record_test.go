@@ -55,7 +55,7 @@ type feature struct {
 func features() map[string]feature {
 	managed, unclear := &agent.Workspace{}, testsuite.Use("post", posting{Ledger: os.DevNull, Unclear: true})
 	var long, wordy []testsuite.Reply
-	for i := range 195 {
+	for i := range 230 { // at 9 events a round, enough to continue as new
 		long = append(long, testsuite.Use("read_artifact", fmt.Sprintf(`{"id": "%d"}`, i)))
 		wordy = append(wordy, long[i])
 		wordy[i].Text = strings.Repeat("Let me think. ", 500)
