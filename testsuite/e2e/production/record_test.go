@@ -94,7 +94,7 @@ func features() map[string]feature {
 		"host-lost":  {agent.Request{Workspace: managed}, []testsuite.Reply{question, write}, strand, agent.Failed},
 		"compaction": {agent.Request{Model: "small", Budget: agent.Budget{MaxTurns: new(10)}}, wordy, nil, agent.Failed},
 		"outage":     {agent.Request{Model: "brief"}, []testsuite.Reply{long[0], {Status: 503, RetryAfter: 2 * time.Second}}, nil, agent.Failed},
-		"continue":   {agent.Request{}, append(long, done), nil, agent.Succeeded},
+		"continue":   {agent.Request{Budget: agent.Budget{MaxTurns: new(len(long) + 1)}}, append(long, done), nil, agent.Succeeded},
 		"children": {
 			agent.Request{Roles: []agent.Role{{Name: "helper"}}},
 			[]testsuite.Reply{testsuite.Use("delegate", `{"role": "helper", "task": "help"}`), done}, nil, agent.Succeeded,
