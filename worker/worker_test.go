@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/reckon/reckon/agent"
+	"github.com/reckon/reckon/internal/devserver/instance"
 	"github.com/reckon/reckon/internal/fake/expect"
 	"github.com/reckon/reckon/worker"
 )
@@ -94,6 +95,7 @@ func TestHostIsTheDataDirectoryAndNotTheProcess(t *testing.T) {
 // freeAddress returns one on loopback that nothing listens on.
 func freeAddress(t *testing.T) string {
 	listener := listen(t)
+	instance.Reserve(listener)
 	expect.NoError(t, listener.Close())
 	return listener.Addr().String()
 }

@@ -215,3 +215,29 @@ func TestTakenPortIsNamedOrReplaced(t *testing.T) {
 		t.Errorf("ports %v, %v; want five, without %d", info.Ports, err, taken)
 	}
 }
+
+// A connection that asks for the port by number is refused it for the same reason as one that takes any.
+func TestChosenPortsAreKeptForTheServer(t *testing.T) {
+	elsewhere, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer elsewhere.Close()
+	info, err := own(t).Choose(instance.Ports{}, 3)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, port := range info.Ports {
+		chosen := &net.TCPAddr{IP: net.ParseIP(instance.Host), Port: port}
+		stranger := net.Dialer{LocalAddr: chosen}
+		if connection, err := stranger.Dial("tcp", elsewhere.Addr().String()); err == nil {
+			t.Errorf("another connection has taken port %d", port)
+			defer connection.Close()
+		}
+		listener, err := net.ListenTCP("tcp", chosen)
+		if err != nil {
+			t.Fatalf("the server cannot have its port: %v", err)
+		}
+		defer listener.Close()
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"syscall"
+	"time"
 )
 
 // Ports says where a server should listen.
@@ -42,7 +43,22 @@ func (o *Owner) Choose(want Ports, internal int) (Info, error) {
 			return Info{}, fmt.Errorf("use port %d: %w", port, err)
 		}
 		defer listener.Close() // held to the end, so that no port is chosen twice
+		Reserve(listener)
 		ports[i] = listener.Addr().(*net.TCPAddr).Port
 	}
 	return Info{PID: os.Getpid(), Port: ports[0], UIPort: ports[1], Ports: ports}, nil
+}
+
+// Reserve keeps the system from handing out the listener's port for about a minute after it is closed,
+// by leaving a connection there in TIME_WAIT. A server can still ask for the port by number.
+// If Reserve fails, the port is merely free.
+func Reserve(listener net.Listener) {
+	dialed, err := net.DialTimeout("tcp", listener.Addr().String(), time.Second)
+	if err != nil {
+		return
+	}
+	defer dialed.Close()
+	if accepted, err := listener.Accept(); err == nil {
+		accepted.Close() // the end that closes first is the one that waits
+	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/reckon/reckon/internal/devserver/instance"
 )
 
 // Database makes an empty database on the server that .ci/with-postgres started, and returns its URL.
@@ -79,5 +81,6 @@ func FreeAddress(t testing.TB) string {
 	t.Helper()
 	listener := must(t, func() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") })
 	defer listener.Close()
+	instance.Reserve(listener)
 	return listener.Addr().String()
 }
