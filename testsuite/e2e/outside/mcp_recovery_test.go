@@ -28,14 +28,19 @@ import (
 type bank struct {
 	// deduplicates makes it pay once for each request id. Otherwise it only records the id.
 	deduplicates bool
-	// before and after run around a payment, and stop it or its reply with an error.
-	before, after func() error
+	// before and after run around a payment.
+	before, after func()
 
 	mu       sync.Mutex
 	paid     map[string]int    // by payee
 	statuses map[string]string // by request id
 	serving  map[string]bool   // by payee
+	// living is the senderHeader of the one worker whose calls are paid.
+	living string
 }
+
+// senderHeader tells workers apart, since a call can reach the bank after its sender has died.
+const senderHeader = "Sender"
 
 type order struct {
 	To        string `json:"to"`
@@ -56,19 +61,25 @@ func (b *bank) locked(do func()) {
 	do()
 }
 
-func (b *bank) pay(_ context.Context, _ *sdk.CallToolRequest, in order) (*sdk.CallToolResult, standing, error) {
+func (b *bank) pay(_ context.Context, request *sdk.CallToolRequest, in order) (*sdk.CallToolResult, standing, error) {
 	b.locked(func() { b.serving[in.To] = true })
 	defer b.locked(func() { delete(b.serving, in.To) })
-	if err := b.before(); err != nil {
-		return nil, standing{}, err
-	}
+	b.before()
+	var dropped bool
 	b.locked(func() {
+		if dropped = request.Extra.Header.Get(senderHeader) != b.living; dropped {
+			return
+		}
 		if !b.deduplicates || b.statuses[in.RequestID] == "" {
 			b.paid[in.To]++
 		}
 		b.statuses[in.RequestID] = "paid"
 	})
-	return nil, standing{Status: "paid"}, b.after()
+	if dropped {
+		return nil, standing{}, context.Canceled
+	}
+	b.after()
+	return nil, standing{Status: "paid"}, nil
 }
 
 func (b *bank) find(_ context.Context, _ *sdk.CallToolRequest, in lookup) (*sdk.CallToolResult, standing, error) {
@@ -98,7 +109,7 @@ var recoveries = map[string]string{
 
 // newBank returns a bank, and a fleet that uses it with one of the recoveries.
 func newBank(t *testing.T, recovery string, respond script) (*bank, *rig.Fleet) {
-	pass := func() error { return nil }
+	pass := func() {}
 	b := &bank{
 		deduplicates: recovery == "key", before: pass, after: pass,
 		paid: map[string]int{}, statuses: map[string]string{}, serving: map[string]bool{},
@@ -167,10 +178,9 @@ func TestProbeThatDoesNotShowAPaymentYetRepeatsNothing(t *testing.T) {
 	arrived, goOn := make(chan struct{}, 8), make(chan struct{})
 	release := sync.OnceFunc(func() { close(goOn) })
 	defer release()
-	b.before = func() error {
+	b.before = func() {
 		arrived <- struct{}{}
 		<-goOn
-		return nil
 	}
 	victim := f.Worker()
 	run := f.Start(work)
@@ -209,22 +219,8 @@ func killDuringPayments(t *testing.T, recovery string) (interrupted, parked int)
 	b, f := newBank(t, recovery, func(r testsuite.ModelRequest) testsuite.Reply {
 		return thenReport(testsuite.Use("mcp__bank__pay", order{To: r.Prompt()}))(r)
 	})
-	var deaths int
-	b.before = func() (err error) {
-		var before int
-		b.locked(func() { before = deaths })
-		time.Sleep(rand.N(halfCall))
-		b.locked(func() {
-			if deaths != before {
-				err = context.Canceled
-			}
-		})
-		return err
-	}
-	b.after = func() error {
-		time.Sleep(rand.N(halfCall))
-		return nil
-	}
+	b.before = func() { time.Sleep(rand.N(halfCall)) }
+	b.after = b.before
 
 	victim := f.Worker()
 	hit := map[string]bool{}
@@ -239,11 +235,15 @@ func killDuringPayments(t *testing.T, recovery string) (interrupted, parked int)
 			return busy
 		})
 		time.Sleep(halfCall/4 + rand.N(halfCall))
+		next := fmt.Sprint("worker-", wave+1)
 		b.locked(func() {
 			victim.Kill()
-			deaths++
+			b.living = next
 			maps.Copy(hit, b.serving)
 		})
+		entry := f.Config.MCPServers["bank"]
+		entry.Headers = map[string]string{senderHeader: next}
+		f.Config.MCPServers["bank"] = entry
 		victim = f.Worker()
 		for payee, run := range runs {
 			if b.seeThrough(t, run, payee) {
